@@ -1,0 +1,3 @@
+_target_: sodlab.augment.Policy
+name: none
+steps: []

@@ -1,0 +1,4 @@
+_target_: sodlab.models.Backbone
+name: resnet50.a1_in1k
+pretrained: true
+weights: null

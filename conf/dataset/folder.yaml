@@ -1,0 +1,3 @@
+_target_: sodlab.data.FolderSet
+images: ???
+masks: ???

@@ -1,0 +1,4 @@
+_target_: sodlab.training.WandbTracker
+project: sodlab
+entity: null
+mode: auto

@@ -1,0 +1,12 @@
+# @package _global_
+defaults:
+  - override /backbone: resnet18
+  - override /loss: bce_iou
+
+model:
+  _target_: sodlab.models.UNet
+  widths: [256, 128, 64, 32, 16]
+
+module:
+  _target_: sodlab.training.UNetModule
+  backbone_lr_scale: 1.0

@@ -1,0 +1,2 @@
+_target_: sodlab.training.CosineRate
+warmup: 0.15

@@ -1,0 +1,3 @@
+_target_: sodlab.training.StepRate
+drop_at: 0.75
+factor: 0.1

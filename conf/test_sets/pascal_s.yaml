@@ -1,0 +1,4 @@
+pascal_s:
+  images: ${data_root}/PASCAL-S/images
+  masks: ${data_root}/PASCAL-S/masks
+  official_count: 850

@@ -1,0 +1,33 @@
+# docs/configuration.md explains every key.
+defaults:
+  - _self_
+  - dataset: duts
+  - test_sets: []
+  - augment: hflip
+  - backbone: resnet18
+  - loss: bce_iou
+  # After backbone and loss, because a model chooses its own.
+  - model: unet
+  - optimizer: adamw
+  - scheduler: cosine
+  - trainer: default
+  - logger: wandb
+  - experiment: null
+
+seed: 0
+study: ${oc.select:hydra.runtime.choices.experiment,default}
+data_root: ${oc.env:SODLAB_DATA,data}
+output_root: outputs
+
+image_size: 256
+batch_size: 16
+epochs: 20
+max_updates: null
+
+val_fraction: 0.1
+monitor: s_measure
+checkpoint: best
+init_from: null
+
+protocol: pysodmetrics
+workers: auto

@@ -1,0 +1,1 @@
+"""Train, score and compare salient object detection models."""

@@ -1,0 +1,63 @@
+"""Messages and progress: bars on a terminal, plain lines in a log. Both go to standard error."""
+
+import sys
+import time
+from types import TracebackType
+from typing import Self
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeRemainingColumn
+from rich.progress import Progress as RichProgress
+
+_SECONDS_BETWEEN_LINES = 30
+
+
+def tell(message: str) -> None:
+    """Print a message for the user."""
+    print(message, file=sys.stderr, flush=True)
+
+
+def warn(message: str) -> None:
+    """Print something that the user should know before trusting a result."""
+    tell(f"Warning: {message}")
+
+
+class Progress:
+    """A context manager that shows how far a piece of work has come, and then disappears."""
+
+    def __init__(self, label: str, total: int) -> None:
+        self._label, self._total, self._done = label, total, 0
+        self._last_line = time.monotonic()
+        self._bar = RichProgress(
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            MofNCompleteColumn(),
+            TimeRemainingColumn(),
+            console=Console(stderr=True),
+            transient=True,
+        )
+        self._task = self._bar.add_task(label, total=total)
+        self._on_terminal = sys.stderr.isatty()
+
+    def __enter__(self) -> Self:
+        if self._on_terminal:
+            self._bar.start()
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        if self._on_terminal:
+            self._bar.stop()
+
+    def advance(self, steps: int = 1) -> None:
+        """Count finished steps."""
+        self._done += steps
+        if self._on_terminal:
+            self._bar.update(self._task, completed=self._done)
+        elif time.monotonic() - self._last_line > _SECONDS_BETWEEN_LINES:
+            self._last_line = time.monotonic()
+            tell(f"{self._label}: {self._done}/{self._total}")

@@ -1,0 +1,43 @@
+"""The error for mistakes that the user can mend, and helpers that word it."""
+
+import difflib
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+
+class SodlabError(ValueError):
+    """A bad setting or file. The message names the cause and the remedy.
+
+    Commands print it without a traceback.
+    """
+
+
+@contextmanager
+def exit_on_mistakes() -> Iterator[None]:
+    """End the process with a message, not a traceback, on what the user can mend."""
+    try:
+        yield
+    except (SodlabError, OSError) as error:
+        sys.exit(f"Error: {describe(error)}")
+
+
+def describe(error: BaseException) -> str:
+    """Return an error's own message, without the traceback that a loader worker puts before it."""
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    return str(error).rpartition(f"{__name__}.{SodlabError.__name__}: ")[2].strip()
+
+
+def some_of(items: Sequence[object], limit: int = 5, separator: str = ", ") -> str:
+    """Join the first few items, and count the rest."""
+    shown = separator.join(str(item) for item in items[:limit])
+    return shown if len(items) <= limit else f"{shown}{separator}and {len(items) - limit} more"
+
+
+def suggest(wrong: str, known: Iterable[str]) -> str:
+    """Return a sentence that offers the known name nearest to a misspelt one, or all of them."""
+    names = sorted(known)
+    if close := difflib.get_close_matches(wrong, names, n=1):
+        return f"Did you mean '{close[0]}'?"
+    return f"Choose from: {some_of(names, limit=30)}." if names else ""
