@@ -1,0 +1,119 @@
+"""Scores as torchmetrics classes, which gather batches and processes."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import Tensor
+from torchmetrics import Metric
+from torchmetrics.utilities import dim_zero_cat
+
+from sodlab.metrics.inputs import Maps, as_8_bit_pairs
+from sodlab.metrics.names import higher_is_better, select_scores
+from sodlab.metrics.protocols import DEFAULT_PROTOCOL, protocol_named
+from sodlab.metrics.tally import Tally, measure
+
+
+class _TallyMetric(Metric):
+    """Keeps a `Tally` in torchmetrics states."""
+
+    is_differentiable = False
+    full_state_update = False
+
+    def __init__(self, scores: Iterable[str] | None, protocol: str, **options: Any) -> None:
+        super().__init__(**options)
+        self._empty = Tally.empty(select_scores(scores), protocol_named(protocol))
+        # A MetricCollection merges metrics whose states have equal names and happen to be equal
+        # after the first batch. With the settings in the name, only true twins are merged.
+        self._rows_state = "_".join(["rows", protocol, *self._empty.names])
+        self.add_state(self._rows_state, [], dist_reduce_fx="cat")
+        for name, zeros in self._empty.curve_sums.items():
+            self.add_state(f"{name}_sum", zeros.clone(), dist_reduce_fx="sum")
+        self.reset()
+
+    def update(self, preds: Maps, target: Maps) -> None:
+        """Add a batch, in any form that `saliency_scores` takes."""
+        maps, masks = as_8_bit_pairs(preds, target)
+        if not masks:
+            return
+        (batch,) = measure([maps], masks, self._empty.names, self._empty.protocol)
+        getattr(self, self._rows_state).append(batch.rows.to(self.device))
+        for name, total in batch.curve_sums.items():
+            getattr(self, f"{name}_sum").add_(total.to(self.device))
+
+    def reset(self) -> None:
+        """Forget every image."""
+        super().reset()
+        # A process that gets no image must still offer the others rows of the right shape.
+        getattr(self, self._rows_state).append(self._empty.rows.to(self.device))
+
+    def per_image(self) -> dict[str, Tensor]:
+        """Return each image's scores, fixed-threshold counts, object area and centre, (n,).
+
+        Images are in the order of the updates; under DDP, process by process.
+        """
+        with self.sync_context():
+            return self._tally().per_image()
+
+    def curves(self) -> dict[str, Tensor]:
+        """Return the image-averaged curves behind the scores, from the lowest threshold up."""
+        with self.sync_context():
+            return self._tally().curves()
+
+    def _tally(self) -> Tally:
+        sums = {name: getattr(self, f"{name}_sum") for name in self._empty.curve_sums}
+        rows = dim_zero_cat(getattr(self, self._rows_state))
+        return replace(self._empty, rows=rows, curve_sums=sums)
+
+    def _apply(self, fn: Callable, exclude_state: Sequence[str] = "") -> torch.nn.Module:
+        # States follow a parent module to its device, but never to a lower precision.
+        return super()._apply(lambda state: state.to(fn(state).device), exclude_state)
+
+
+class SaliencyMetrics(_TallyMetric):
+    """Any number of saliency scores, from one pass over the pixels.
+
+    Args:
+        scores: Names from `SCORES`; all of them by default.
+        protocol: `pysodmetrics`, `ida` or `basnet`.
+        **options: The options of `torchmetrics.Metric`, such as `sync_on_compute`.
+
+    Example:
+        >>> metrics = SaliencyMetrics(["mae", "iou"])
+        >>> metrics.update(torch.tensor([[0.0, 1.0, 1.0, 1.0]]), torch.tensor([[0, 0, 1, 1]]))
+        >>> {name: round(score.item(), 3) for name, score in metrics.compute().items()}
+        {'mae': 0.25, 'iou': 0.667}
+    """
+
+    def __init__(
+        self, scores: Iterable[str] | None = None, protocol: str = DEFAULT_PROTOCOL, **options: Any
+    ) -> None:
+        super().__init__(scores, protocol, **options)
+
+    def compute(self) -> dict[str, Tensor]:
+        """Return a float64 scalar per score."""
+        return self._tally().checked_scores()
+
+
+class SaliencyScore(_TallyMetric):
+    """One saliency score as a scalar metric, which Lightning's `self.log` accepts.
+
+    Args:
+        score: A name from `SCORES`.
+        protocol: `pysodmetrics`, `ida` or `basnet`.
+        **options: The options of `torchmetrics.Metric`.
+    """
+
+    def __init__(self, score: str, protocol: str = DEFAULT_PROTOCOL, **options: Any) -> None:
+        super().__init__([score], protocol, **options)
+        self.score = score
+
+    @property
+    def higher_is_better(self) -> bool:  # type: ignore[override]
+        """Whether a larger value is an improvement."""
+        return higher_is_better(self.score)
+
+    def compute(self) -> Tensor:
+        """Return the score as a float64 scalar."""
+        return self._tally().checked_scores()[self.score]

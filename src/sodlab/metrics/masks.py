@@ -1,0 +1,74 @@
+"""The interface to all work on pixels, and the constants that its two implementations share.
+
+`TensorMasks` runs on any device. `OpenCVMasks` gives the same numbers faster on the CPU.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+from torch import Tensor
+
+FOREGROUND_ABOVE = 128
+
+# Weighted F (Margolin et al., 2014) smooths errors with a 7×7 Gaussian of σ = 5, and a false
+# positive's extra weight is half way to its limit at 5 pixels from the object.
+SMOOTHING_RADIUS = 3
+_BELL = [math.exp(-(step**2) / 50) for step in range(-SMOOTHING_RADIUS, SMOOTHING_RADIUS + 1)]
+SMOOTHING_TAPS = [tap / sum(_BELL) for tap in _BELL]
+HALF_WEIGHT_DISTANCE = 5
+
+
+def _offsets_within(squared_distance: int) -> list[tuple[int, int]]:
+    reach = range(-math.isqrt(squared_distance), math.isqrt(squared_distance) + 1)
+    offsets = sorted((dy**2 + dx**2, dx, dy) for dy in reach for dx in reach)
+    return [(dy, dx) for squared, dx, dy in offsets if squared <= squared_distance]
+
+
+# (dy, dx) to where a smoothed background pixel's nearest foreground can lie. They are nearest
+# first, with ties in the order in which SciPy's distance transform, and so PySODMetrics, picks.
+NEAR_OFFSETS = _offsets_within(2 * SMOOTHING_RADIUS**2)
+NEAR_REACH = max(dy for dy, _ in NEAR_OFFSETS)
+
+BOUNDARY_TOLERANCE = 3
+BOUNDARY_OFFSETS = _offsets_within(BOUNDARY_TOLERANCE**2)
+
+
+class Masks(ABC):
+    """A batch of N masks, which keeps what depends on them alone for any number of methods.
+
+    In every method `maps` holds one (H, W) uint8 tensor per mask, of that mask's size, and
+    `values` is the (N, 256) saliency of each map's levels.
+
+    Attributes:
+        sizes: (N, 2) float64 height and width.
+        centroids: (N, 2) float64 mean row and column of the foreground; 0 where there is none.
+    """
+
+    sizes: Tensor
+    centroids: Tensor
+
+    def block_corners(self) -> Tensor:
+        """Return the first row and column, (N, 2) int64, of the S-measure's last block."""
+        return self.centroids.round().long() + 1
+
+    @abstractmethod
+    def histogram(self, maps: Sequence[Tensor]) -> Tensor:
+        """Count pixels by S-measure block, label and level: (N, 4, 2, 256) int64."""
+
+    @abstractmethod
+    def grey_error(self, maps: Sequence[Tensor], values: Tensor) -> Tensor:
+        """Sum the absolute difference from the grey mask: (N,) float64."""
+
+    @abstractmethod
+    def weighted_errors(self, maps: Sequence[Tensor], values: Tensor) -> Tensor:
+        """Sum weighted F's errors on the background and on the foreground: (N, 2) float64."""
+
+    @abstractmethod
+    def boundary_counts(self, maps: Sequence[Tensor], marked: Tensor) -> Tensor:
+        """Count boundary pixels, with the levels in `marked`, (N, 256) bool, as salient.
+
+        Returns:
+            (N, 2, 2) float64. For the map and then the mask: those within the tolerance of the
+            other's boundary, and all of them.
+        """

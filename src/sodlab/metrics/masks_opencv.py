@@ -1,0 +1,183 @@
+"""Pixel work on the CPU, where OpenCV beats batched tensor operations several times over."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import product
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from sodlab.metrics.masks import (
+    BOUNDARY_OFFSETS,
+    BOUNDARY_TOLERANCE,
+    FOREGROUND_ABOVE,
+    HALF_WEIGHT_DISTANCE,
+    NEAR_OFFSETS,
+    NEAR_REACH,
+    SMOOTHING_RADIUS,
+    SMOOTHING_TAPS,
+    Masks,
+)
+
+# calcHist returns float32, which counts exactly up to here.
+_EXACT_COUNT = 2**24
+_TAPS = np.array(SMOOTHING_TAPS, dtype=np.float32)
+_CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
+_DISC = np.zeros((2 * BOUNDARY_TOLERANCE + 1,) * 2, dtype=np.uint8)
+_DISC[tuple(np.transpose(BOUNDARY_OFFSETS) + BOUNDARY_TOLERANCE)] = 1
+# Row d lists the offsets of squared length d in the order of NEAR_OFFSETS, repeated to fill it.
+_OFFSETS_BY_SQUARE = np.array(
+    [
+        np.resize([(dy, dx) for dy, dx in NEAR_OFFSETS if dy**2 + dx**2 == square] or 0, (8, 2))
+        for square in range(2 * SMOOTHING_RADIUS**2 + 1)
+    ]
+)
+
+
+class OpenCVMasks(Masks):
+    """Masks in host memory, worked on one by one."""
+
+    def __init__(self, masks: Sequence[Tensor], *, scale: bool) -> None:
+        self._masks = [_Mask(_array(mask), scale=scale) for mask in masks]
+        self.sizes = _tensor([mask.foreground.shape for mask in self._masks])
+        self.centroids = _tensor([mask.centroid() for mask in self._masks])
+
+    def histogram(self, maps: Sequence[Tensor]) -> Tensor:
+        counts = [mask.histogram(*rest) for mask, *rest in self._each(maps, self.block_corners())]
+        return torch.from_numpy(np.stack(counts))
+
+    def grey_error(self, maps: Sequence[Tensor], values: Tensor) -> Tensor:
+        return _tensor([mask.grey_error(*rest) for mask, *rest in self._each(maps, values)])
+
+    def weighted_errors(self, maps: Sequence[Tensor], values: Tensor) -> Tensor:
+        each = self._each(maps, values.float())
+        return _tensor([mask.weighted_errors(*rest) for mask, *rest in each])
+
+    def boundary_counts(self, maps: Sequence[Tensor], marked: Tensor) -> Tensor:
+        each = self._each(maps, marked.byte())
+        return _tensor([mask.boundary_counts(*rest) for mask, *rest in each])
+
+    def _each(
+        self, maps: Sequence[Tensor], rows: Tensor
+    ) -> Iterator[tuple["_Mask", np.ndarray, np.ndarray]]:
+        return zip(self._masks, map(_array, maps), _array(rows), strict=True)
+
+
+class _Geometry(NamedTuple):
+    """What weighted F needs from a mask.
+
+    Attributes:
+        background_weights: (H, W) weight of a false positive; 0 on the foreground.
+        box: The foreground's box, grown by the smoothing radius.
+        rim: Flat indices, within the box, of the background that smoothing can reach.
+        nearest: Flat indices, within the box, of each rim pixel's nearest foreground.
+    """
+
+    background_weights: np.ndarray
+    box: tuple[slice, slice]
+    rim: np.ndarray
+    nearest: np.ndarray
+
+
+class _Mask:
+    def __init__(self, grey: np.ndarray, *, scale: bool) -> None:
+        brightest = int(grey.max())
+        self.grey = grey
+        self.white = brightest if (brightest > 0 if scale else brightest == 1) else 255
+        self.foreground = (grey > FOREGROUND_ABOVE * self.white // 255).view(np.uint8)
+
+    def centroid(self) -> list[float]:
+        per_row, per_column = (
+            cv2.reduce(self.foreground, axis, cv2.REDUCE_SUM, dtype=cv2.CV_32S).ravel()
+            for axis in (1, 0)
+        )
+        area = max(int(per_row.sum()), 1)
+        return [int(sums @ np.arange(len(sums))) / area for sums in (per_row, per_column)]
+
+    def histogram(self, levels: np.ndarray, corner: np.ndarray) -> np.ndarray:
+        counts = np.zeros((4, 2, 256), dtype=np.int64)
+        halves = [(slice(split), slice(split, None)) for split in corner.tolist()]
+        for total, block in zip(counts, product(*halves), strict=True):
+            labels, pixels = self.foreground[block], levels[block]
+            if not pixels.size:
+                continue
+            step = max(_EXACT_COUNT // pixels.shape[1], 1)
+            for top in range(0, len(pixels), step):
+                band = [labels[top : top + step], pixels[top : top + step]]
+                total += cv2.calcHist(band, [0, 1], None, [2, 256], [0, 2, 0, 256]).astype(np.int64)
+        return counts
+
+    def grey_error(self, levels: np.ndarray, values: np.ndarray) -> float:
+        truth = cv2.LUT(self.grey, np.arange(256) / self.white)
+        return cv2.norm(cv2.LUT(levels, values), truth, cv2.NORM_L1)
+
+    def weighted_errors(self, levels: np.ndarray, values: np.ndarray) -> tuple[float, float]:
+        saliency = cv2.LUT(levels, values)
+        if self._geometry is None:
+            return 2 * _sum(saliency), 0
+        weights, box, rim, nearest = self._geometry
+        missed = 1 - saliency[box]
+        missed.ravel()[rim] = missed.ravel()[nearest]
+        smoothed = cv2.sepFilter2D(missed, -1, _TAPS, _TAPS, borderType=cv2.BORDER_CONSTANT)
+        return _sum(saliency * weights), _sum(np.minimum(missed, smoothed) * self.foreground[box])
+
+    def boundary_counts(self, levels: np.ndarray, marked: np.ndarray) -> list[list[int]]:
+        drawn, near_drawn = _boundary_and_surroundings(cv2.LUT(levels, marked))
+        true, near_true = self._boundary
+        return [
+            [cv2.countNonZero(boundary & near_other), cv2.countNonZero(boundary)]
+            for boundary, near_other in ((drawn, near_true), (true, near_drawn))
+        ]
+
+    @cached_property
+    def _boundary(self) -> tuple[np.ndarray, np.ndarray]:
+        return _boundary_and_surroundings(self.foreground)
+
+    @cached_property
+    def _geometry(self) -> _Geometry | None:
+        left, top, width, height = cv2.boundingRect(self.foreground)
+        if not width:
+            return None
+        background = 1 - self.foreground
+        distance = cv2.distanceTransform(background, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+        weights = (2 - np.exp2(distance / -HALF_WEIGHT_DISTANCE)) * background
+
+        box = (
+            slice(max(top - SMOOTHING_RADIUS, 0), top + height + SMOOTHING_RADIUS),
+            slice(max(left - SMOOTHING_RADIUS, 0), left + width + SMOOTHING_RADIUS),
+        )
+        squares = np.square(distance[box])
+        rim = np.flatnonzero((squares > 0) & (squares < len(_OFFSETS_BY_SQUARE) - 0.5))
+        rim_squares = np.rint(squares.ravel()[rim]).astype(np.intp)
+
+        # The distance leaves at most eight places for the nearest pixel: take the first.
+        box_width = squares.shape[1]
+        padded = np.pad(self.foreground[box], NEAR_REACH)
+        rows, columns = np.divmod(rim, box_width)
+        origins = (rows + NEAR_REACH) * padded.shape[1] + columns + NEAR_REACH
+        candidates = origins[:, None] + (_OFFSETS_BY_SQUARE @ (padded.shape[1], 1))[rim_squares]
+        first = padded.ravel()[candidates].argmax(axis=1)
+        nearest = rim + (_OFFSETS_BY_SQUARE @ (box_width, 1))[rim_squares, first]
+        return _Geometry(weights, box, rim, nearest)
+
+
+def _boundary_and_surroundings(region: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    interior = cv2.erode(region, _CROSS, borderType=cv2.BORDER_CONSTANT, borderValue=(0,))
+    boundary = region - interior
+    return boundary, cv2.dilate(boundary, _DISC)
+
+
+def _sum(pixels: np.ndarray) -> float:
+    # The values are not negative, and the norm accumulates in float64.
+    return cv2.norm(pixels, cv2.NORM_L1)
+
+
+def _array(tensor: Tensor) -> np.ndarray:
+    return np.ascontiguousarray(tensor.numpy())
+
+
+def _tensor(rows: Sequence[Any]) -> Tensor:
+    return torch.tensor(rows, dtype=torch.float64)

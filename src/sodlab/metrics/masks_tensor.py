@@ -1,0 +1,149 @@
+"""Pixel work as batched tensor operations that never wait for the device."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from sodlab.metrics.masks import (
+    BOUNDARY_OFFSETS,
+    FOREGROUND_ABOVE,
+    HALF_WEIGHT_DISTANCE,
+    NEAR_OFFSETS,
+    SMOOTHING_RADIUS,
+    SMOOTHING_TAPS,
+    Masks,
+)
+
+# From this distance on, a false positive's weight is within 2e-8 of its limit.
+_FAR = 128
+
+
+class TensorMasks(Masks):
+    """Masks padded to one size, (N, H, W), on their own device."""
+
+    def __init__(self, masks: Sequence[Tensor], *, scale: bool) -> None:
+        device = masks[0].device
+        sizes = [tuple(mask.shape) for mask in masks]
+        self._shape = (max(height for height, _ in sizes), max(width for _, width in sizes))
+        self.sizes = torch.tensor(sizes, dtype=torch.float64).to(device, non_blocking=True)
+        self._rows = torch.arange(self._shape[0], device=device)[:, None]
+        self._columns = torch.arange(self._shape[1], device=device)
+        heights, widths = self.sizes[:, :, None, None].unbind(dim=1)
+        self._inside = (self._rows < heights) & (self._columns < widths)
+
+        self._grey = self._padded(masks)
+        brightest = self._grey.amax(dim=(1, 2), keepdim=True).long()
+        self._white = torch.where(brightest > 0 if scale else brightest == 1, brightest, 255)
+        self._foreground = self._grey > FOREGROUND_ABOVE * self._white // 255
+
+        per_row, per_column = self._foreground.sum(dim=2), self._foreground.sum(dim=1)
+        moments = [(per_row * self._rows.T).sum(dim=1), (per_column * self._columns).sum(dim=1)]
+        area = per_row.sum(dim=1, keepdim=True)
+        self.centroids = torch.stack(moments, dim=1).double() / area.clamp(min=1)
+
+    def histogram(self, maps: Sequence[Tensor]) -> Tensor:
+        corner_rows, corner_columns = self.block_corners()[:, :, None, None].unbind(dim=1)
+        cells = (self._rows >= corner_rows) * 1024 + (self._columns >= corner_columns) * 512
+        cells = (cells + self._foreground * 256 + self._padded(maps)).flatten(1)
+        # scatter_add_, because bincount waits for the device.
+        counts = cells.new_zeros(len(cells), 2048)
+        return counts.scatter_add_(1, cells, self._inside.flatten(1).long()).view(-1, 4, 2, 256)
+
+    def grey_error(self, maps: Sequence[Tensor], values: Tensor) -> Tensor:
+        error = (self._looked_up(maps, values) - self._grey / self._white.double()).abs()
+        return (error * self._inside).sum(dim=(1, 2))
+
+    def weighted_errors(self, maps: Sequence[Tensor], values: Tensor) -> Tensor:
+        saliency = self._looked_up(maps, values.float())
+        missed = 1 - saliency
+        spread = missed.flatten(1).gather(1, self._nearest_foreground).view_as(missed)
+        smoothed = _smoothed(spread * self._inside)
+        errors = [saliency * self._background_weights, missed.minimum(smoothed) * self._foreground]
+        return torch.stack([error.sum(dim=(1, 2), dtype=torch.float64) for error in errors], dim=1)
+
+    def boundary_counts(self, maps: Sequence[Tensor], marked: Tensor) -> Tensor:
+        drawn = _boundary(self._looked_up(maps, marked) & self._inside)
+        true, near_true = self._boundary_and_surroundings
+        pixels = [drawn & near_true, drawn, true & _surroundings(drawn), true]
+        return torch.stack([each.sum(dim=(1, 2)) for each in pixels], dim=1).view(-1, 2, 2).double()
+
+    @cached_property
+    def _background_weights(self) -> Tensor:
+        weights = 2 - torch.exp2(-_distance_to(self._foreground) / HALF_WEIGHT_DISTANCE)
+        return weights * (self._inside & ~self._foreground)
+
+    @cached_property
+    def _nearest_foreground(self) -> Tensor:
+        """(N, H·W) flat index of each pixel's nearest foreground if that is near, else its own."""
+        width = self._shape[1]
+        step = torch.zeros_like(self._foreground, dtype=torch.int32)
+        farthest_first = NEAR_OFFSETS[::-1]
+        views = _shifted(self._foreground, farthest_first)
+        for (dy, dx), found in zip(farthest_first, views, strict=True):
+            step.masked_fill_(found, dy * width + dx)
+        return (self._rows * width + self._columns + step).flatten(1)
+
+    @cached_property
+    def _boundary_and_surroundings(self) -> tuple[Tensor, Tensor]:
+        boundary = _boundary(self._foreground)
+        return boundary, _surroundings(boundary)
+
+    def _padded(self, images: Sequence[Tensor]) -> Tensor:
+        height, width = self._shape
+        if any(image.shape != self._shape for image in images):
+            images = [F.pad(i, (0, width - i.shape[1], 0, height - i.shape[0])) for i in images]
+        return torch.stack(list(images))
+
+    def _looked_up(self, maps: Sequence[Tensor], table: Tensor) -> Tensor:
+        return table.gather(1, self._padded(maps).flatten(1).long()).view_as(self._grey)
+
+
+def _shifted(images: Tensor, offsets: Iterable[tuple[int, int]], fill: int = 0) -> Iterator[Tensor]:
+    """Yield, for each (dy, dx), what every pixel sees at that offset; `fill` lies outside."""
+    offsets = list(offsets)
+    rows, columns = (max(abs(step) for step in axis) for axis in zip(*offsets, strict=True))
+    padded = F.pad(images, (columns, columns, rows, rows), value=fill)
+    for dy, dx in offsets:
+        yield padded.narrow(1, rows + dy, images.shape[1]).narrow(2, columns + dx, images.shape[2])
+
+
+def _smoothed(images: Tensor) -> Tensor:
+    # Sums of shifts, because autocast and TF32 would cost a convolution its precision.
+    steps = range(-SMOOTHING_RADIUS, SMOOTHING_RADIUS + 1)
+    for offsets in ([(step, 0) for step in steps], [(0, step) for step in steps]):
+        total = torch.zeros_like(images)
+        for tap, view in zip(SMOOTHING_TAPS, _shifted(images, offsets), strict=True):
+            total.add_(view, alpha=tap)
+        images = total
+    return images
+
+
+def _distance_to(foreground: Tensor) -> Tensor:
+    """Return the Euclidean distance to the foreground, exact up to `_FAR` and capped there."""
+    height, width = foreground.shape[1:]
+    rows = torch.arange(height, dtype=torch.int32, device=foreground.device)[:, None]
+    above = rows - torch.where(foreground, rows, -_FAR).cummax(dim=1).values
+    below = torch.where(foreground, rows, height + _FAR).flip(1).cummin(dim=1).values.flip(1) - rows
+    vertical = above.minimum(below).clamp(max=_FAR).short() ** 2
+
+    reach = min(_FAR, width)
+    offsets = [(0, dx) for dx in range(1 - reach, reach)]
+    squared = vertical
+    for (_, dx), view in zip(offsets, _shifted(vertical, offsets, fill=_FAR**2), strict=True):
+        squared = squared.minimum(view + dx**2)  # below 2·128², so int16 holds it
+    return squared.float().sqrt()
+
+
+def _boundary(regions: Tensor) -> Tensor:
+    up, down, left, right = _shifted(regions, [(-1, 0), (1, 0), (0, -1), (0, 1)])
+    return regions & ~(up & down & left & right)
+
+
+def _surroundings(boundary: Tensor) -> Tensor:
+    near = torch.zeros_like(boundary)
+    for view in _shifted(boundary, BOUNDARY_OFFSETS):
+        near |= view
+    return near

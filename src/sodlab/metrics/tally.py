@@ -1,0 +1,140 @@
+"""Measuring 8-bit maps, and adding the measurements up."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from sodlab.errors import SodlabError
+from sodlab.metrics.comparison import CURVES, IMAGE_FACTS, IMAGE_SCORES, Comparison
+from sodlab.metrics.curve_scores import CURVE_SCORES
+from sodlab.metrics.masks_opencv import OpenCVMasks
+from sodlab.metrics.masks_tensor import TensorMasks
+from sodlab.metrics.protocols import Protocol
+
+# Bounds on what is worked on at once, so that memory does not follow the caller's batch.
+_CHUNK_PIXELS = 2**24
+_CHUNK_IMAGES = 64
+
+
+@dataclass(frozen=True)
+class Tally:
+    """All that is kept of the images measured so far.
+
+    Attributes:
+        names: The scores being measured.
+        protocol: The rules they follow.
+        rows: (n, len(columns)) float64, a row per image in the order of measuring.
+        curve_sums: Each curve that the scores need, summed over the images.
+    """
+
+    names: tuple[str, ...]
+    protocol: Protocol
+    rows: Tensor
+    curve_sums: dict[str, Tensor]
+
+    @classmethod
+    def empty(cls, names: tuple[str, ...], protocol: Protocol) -> "Tally":
+        """Return the tally of no image."""
+        pixel = [torch.zeros(1, 1, dtype=torch.uint8)]
+        (one,) = measure([pixel], pixel, names, protocol)
+        sums = {name: torch.zeros_like(curve) for name, curve in one.curve_sums.items()}
+        return replace(one, rows=one.rows[:0], curve_sums=sums)
+
+    @classmethod
+    def joined(cls, tallies: Sequence["Tally"]) -> "Tally":
+        """Add up tallies of the same scores."""
+        first = tallies[0]
+        sums = {
+            name: torch.stack([tally.curve_sums[name] for tally in tallies]).sum(dim=0)
+            for name in first.curve_sums
+        }
+        return replace(first, rows=torch.cat([tally.rows for tally in tallies]), curve_sums=sums)
+
+    def per_image(self) -> dict[str, Tensor]:
+        """Return each per-image score and fact, (n,)."""
+        return dict(zip(_columns(self.names), self.rows.unbind(dim=1), strict=True))
+
+    def curves(self) -> dict[str, Tensor]:
+        """Return each curve averaged over the images, from the lowest threshold up."""
+        return {name: total / len(self.rows) for name, total in self.curve_sums.items()}
+
+    def empty_masks(self) -> int:
+        """Count the masks without foreground. This waits for the device."""
+        return int((self.per_image()["area"] == 0).sum())
+
+    def checked_scores(self) -> dict[str, Tensor]:
+        """Return the scores, with a warning if the masks look like class ids."""
+        if len(self.rows) == self.empty_masks() > 0:
+            warnings.warn(
+                "Every mask is empty: no uint8 level is above 128. "
+                "For class ids, pass a boolean mask such as `target > 0`.",
+                stacklevel=3,
+            )
+        return self.scores()
+
+    def scores(self) -> dict[str, Tensor]:
+        """Return each score of the whole set, as a float64 scalar."""
+        if not len(self.rows):
+            raise SodlabError("There is no score without images. Pass at least one map.")
+        per_image, curves = self.per_image(), self.curves()
+
+        def score(name: str) -> Tensor:
+            if name in IMAGE_SCORES:
+                return per_image[name].mean()
+            needed, compute = CURVE_SCORES[name]
+            return compute(*(curves[curve] for curve in needed))
+
+        return {name: score(name) for name in self.names}
+
+
+def measure(
+    methods: Sequence[Sequence[Tensor]],
+    masks: Sequence[Tensor],
+    names: tuple[str, ...],
+    protocol: Protocol,
+) -> list[Tally]:
+    """Return a tally for each method. The work on the masks is done once for all of them.
+
+    Args:
+        methods: For each method, a map per mask: (H, W) uint8, of the mask's size and device.
+        masks: At least one (H, W) uint8 mask.
+        names: The scores to measure.
+        protocol: The rules to follow.
+    """
+    kind = OpenCVMasks if masks[0].device.type == "cpu" else TensorMasks
+    parts: list[list[Tally]] = [[] for _ in methods]
+    for chunk in _chunks(masks):
+        prepared = kind(masks[chunk], scale=protocol.scale_masks)
+        for maps, tallies in zip(methods, parts, strict=True):
+            tallies.append(tally_of(Comparison(maps[chunk], prepared, protocol), names))
+    return [Tally.joined(tallies) for tallies in parts]
+
+
+def tally_of(comparison: Comparison, names: tuple[str, ...]) -> Tally:
+    """Measure the named scores of one comparison."""
+    measures = IMAGE_SCORES | IMAGE_FACTS
+    rows = torch.stack([measures[column](comparison) for column in _columns(names)], dim=1)
+    needed = {
+        curve for name in names if name in CURVE_SCORES for curve in CURVE_SCORES[name].curves
+    }
+    sums = {name: curve(comparison).sum(dim=0) for name, curve in CURVES.items() if name in needed}
+    return Tally(names, comparison.protocol, rows, sums)
+
+
+def _columns(names: Sequence[str]) -> list[str]:
+    return [name for name in names if name in IMAGE_SCORES] + list(IMAGE_FACTS)
+
+
+def _chunks(masks: Sequence[Tensor]) -> Iterator[slice]:
+    """Cut the masks into runs that stay within the bounds when padded to one size."""
+    start = height = width = 0
+    for index, mask in enumerate(masks):
+        height, width = max(height, mask.shape[0]), max(width, mask.shape[1])
+        count = index - start + 1
+        if count > _CHUNK_IMAGES or (count > 1 and count * height * width > _CHUNK_PIXELS):
+            yield slice(start, index)
+            start, (height, width) = index, mask.shape
+    yield slice(start, len(masks))

@@ -1,0 +1,66 @@
+"""The stored result of one method on one test set. `docs/runs.md` gives the format."""
+
+from collections.abc import Mapping, Sequence
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pydantic import BaseModel
+
+from sodlab.runs.documents import read_document, write_document
+from sodlab.runs.tables import Cell, write_table
+
+
+class Result(BaseModel, frozen=True):
+    """A set's scores, and what is needed to read them rightly.
+
+    Attributes:
+        n: How many images were scored.
+        protocol: The protocol's name.
+        scores: Each score by its name.
+        rules: The protocol's rules.
+        expected_n: How many images the whole set has, where that is known.
+        empty_masks: How many masks have no foreground.
+        resized_maps: How many maps were resized to their mask.
+        fingerprint: A digest of the set's content.
+        hide_f: Whether tables leave out the F family.
+    """
+
+    n: int
+    protocol: str
+    scores: dict[str, float]
+    rules: dict[str, Any]
+    expected_n: int | None
+    empty_masks: int
+    resized_maps: int
+    fingerprint: str
+    hide_f: bool
+
+
+class DetailedResult(NamedTuple):
+    """A result with the columns of its `curves`, by threshold, and of its `images`."""
+
+    result: Result
+    curves: Mapping[str, Sequence[float]]
+    images: Mapping[str, Sequence[Cell]]
+
+
+def result_files(path: Path) -> tuple[Path, Path, Path]:
+    """Return a result's JSON file, and those of its curves and of its images."""
+    return path, path.with_suffix(".curves.csv"), path.with_suffix(".images.csv")
+
+
+def write_result(path: Path, detailed: DetailedResult) -> None:
+    """Save a result at `path`, a JSON file, and its two tables beside it."""
+    _, curves_file, images_file = result_files(path)
+    # The JSON file goes first and comes last, so it never stands beside another's tables.
+    path.unlink(missing_ok=True)
+    points = enumerate(zip_longest(*detailed.curves.values()))
+    write_table(curves_file, ["threshold", *detailed.curves], ((t, *row) for t, row in points))
+    write_table(images_file, list(detailed.images), zip(*detailed.images.values(), strict=True))
+    write_document(path, detailed.result)
+
+
+def read_result(path: Path) -> Result:
+    """Load a result without its tables."""
+    return read_document(path, Result)

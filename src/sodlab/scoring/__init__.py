@@ -1,0 +1,1 @@
+"""From maps and masks to the results that are stored."""
