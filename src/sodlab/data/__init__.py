@@ -1,0 +1,6 @@
+"""Data sets, and the one reader that serves training, scoring and prediction."""
+
+from sodlab.data.folder import FolderSet
+from sodlab.data.synthetic import SyntheticSet
+
+__all__ = ["FolderSet", "SyntheticSet"]

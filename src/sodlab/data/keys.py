@@ -1,0 +1,71 @@
+"""Keyed randomness: every draw follows from the seed and the position, never from a stream.
+
+A run therefore repeats with any number of workers, and resumes exactly.
+"""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from sodlab.data.sets import Sample
+
+
+class Purpose(IntEnum):
+    """Keeps the draws for different ends independent. The values are part of every result."""
+
+    WEIGHTS = 0
+    ORDER = 1
+    SAMPLE = 2
+    BATCH = 3
+
+
+def keyed_generator(seed: int, purpose: Purpose, *position: int) -> np.random.Generator:
+    """Return the generator for one purpose and position."""
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(purpose, *position)))
+
+
+def keyed_seed(seed: int, purpose: Purpose, *position: int) -> int:
+    """Return a seed for torch, for one purpose and position."""
+    return int(keyed_generator(seed, purpose, *position).integers(2**63))
+
+
+class SampleKey(NamedTuple):
+    """What the sampler hands to a worker. It carries the epoch, which workers cannot see."""
+
+    epoch: int
+    position: int
+
+
+class KeyedSampler:
+    """Yields every sample's key once, in an order that follows from the seed and the epoch."""
+
+    def __init__(self, count: int, seed: int, epoch: int) -> None:
+        self._count, self._seed, self._epoch = count, seed, epoch
+
+    def set_epoch(self, epoch: int) -> None:
+        """Choose the epoch; Lightning calls this."""
+        self._epoch = epoch
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __iter__(self) -> Iterator[SampleKey]:
+        order = keyed_generator(self._seed, Purpose.ORDER, self._epoch).permutation(self._count)
+        return iter([SampleKey(self._epoch, position) for position in order.tolist()])
+
+
+def hold_out(samples: Sequence[Sample], fraction: float) -> tuple[list[Sample], list[Sample]]:
+    """Divide samples into training and validation by a digest of their names, not by a seed.
+
+    A fraction above 0 holds out at least one sample.
+    """
+    count = max(round(fraction * len(samples)), 1) if fraction else 0
+    held = set(sorted((sample.name for sample in samples), key=_digest)[:count])
+    return [s for s in samples if s.name not in held], [s for s in samples if s.name in held]
+
+
+def _digest(name: str) -> bytes:
+    return hashlib.sha256(name.encode(errors="surrogateescape")).digest()

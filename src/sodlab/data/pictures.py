@@ -1,0 +1,127 @@
+"""Reading photographs and saliency maps, and writing maps. Pillow decodes."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from sodlab.atomic import open_atomically
+from sodlab.errors import SodlabError
+
+MAX_PIXELS = 80_000_000
+JPEG_EXTENSIONS = (".jpg", ".jpeg", ".jpe", ".jfif")
+EXTENSIONS = (*JPEG_EXTENSIONS, ".png", ".bmp", ".tif", ".tiff", ".webp")
+
+_FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
+# How far lossy compression drives the channels of a grey picture apart.
+_GREY_SPREAD = 24
+
+
+def open_picture(path: Path) -> Image.Image:
+    """Decode a file, turned upright as its EXIF tag says."""
+    too_large = SodlabError(f"{path} has more than {MAX_PIXELS:,} pixels. Scale it down.")
+    try:
+        with Image.open(path, formats=_FORMATS) as picture:
+            if picture.width * picture.height > MAX_PIXELS:
+                raise too_large
+            picture.load()
+            ImageOps.exif_transpose(picture, in_place=True)
+            return picture
+    except (SodlabError, Image.DecompressionBombError):
+        raise too_large from None
+    except UnidentifiedImageError:
+        raise SodlabError(
+            f"{path} is not a readable JPEG, PNG, BMP, TIFF or WebP file. Replace or remove it."
+        ) from None
+    except (OSError, SyntaxError, ValueError) as error:
+        raise SodlabError(f"{path} cannot be read ({error}). Replace or remove it.") from error
+
+
+def read_image(path: Path) -> np.ndarray:
+    """Return a photograph as (H, W, 3) uint8 RGB. Transparency is dropped."""
+    picture = open_picture(path)
+    if is_deep(picture):
+        picture = Image.fromarray(to_8_bits(*deep_values(picture, path)))
+    # Pillow warns when a palette's transparency is dropped in one step.
+    return np.asarray((picture.convert("RGBA") if picture.mode == "P" else picture).convert("RGB"))
+
+
+def read_map(path: Path) -> np.ndarray:
+    """Return a saliency map as (H, W) uint8."""
+    picture = open_picture(path)
+    if is_deep(picture):
+        return to_8_bits(*deep_values(picture, path))
+    if picture.mode in ("1", "L"):
+        return np.array(picture.convert("L"))
+    colours, alpha = colours_and_alpha(picture)
+    if alpha is not None and (colours == colours[0, 0]).all():
+        return alpha
+    if alpha is not None or not is_grey(colours):
+        raise SodlabError(
+            f"{path} is in colour or partly transparent, so its saliency is unclear. "
+            "Score the grey map, not a heat map, overlay or cut-out."
+        )
+    return brightness(colours)
+
+
+def write_map(path: Path, saliency_map: np.ndarray) -> None:
+    """Save an (H, W) uint8 map as PNG."""
+    with open_atomically(path) as file:
+        Image.fromarray(saliency_map).save(file, format="PNG")
+
+
+def is_deep(picture: Image.Image) -> bool:
+    """Say whether a picture is grey with more than 8 bits."""
+    return picture.mode.startswith(("I", "F"))
+
+
+def deep_values(picture: Image.Image, path: Path) -> tuple[np.ndarray, int]:
+    """Return a deep picture's values as uint16, and the value that stands for white.
+
+    Tools often put 8-bit values in a 16-bit file, so values up to 255 are taken as they are.
+    """
+    values = np.asarray(picture)
+    lowest, highest = values.min(), values.max()
+    if not 0 <= lowest <= highest <= 65535:
+        raise SodlabError(
+            f"{path} holds values from {lowest:g} to {highest:g}. Save it with 8 or 16 bits."
+        )
+    if picture.mode == "F":
+        values = np.rint(values * 255 if highest <= 1 else values)
+    return values.astype(np.uint16), 255 if highest <= 255 else 65535
+
+
+def to_8_bits(values: np.ndarray, white: int) -> np.ndarray:
+    """Round integer values in 0..white to uint8."""
+    if white == 255:
+        return values.astype(np.uint8)
+    return ((values.astype(np.uint32) * 255 + white // 2) // white).astype(np.uint8)
+
+
+def colours_and_alpha(picture: Image.Image) -> tuple[np.ndarray, np.ndarray | None]:
+    """Return (H, W, 3) uint8 colours, and the (H, W) alpha if it draws a shape."""
+    if not picture.has_transparency_data:
+        return np.asarray(picture.convert("RGB")), None
+    pixels = np.asarray(picture.convert("RGBA"))
+    colours, alpha = pixels[..., :3], pixels[..., 3].copy()
+    lowest, highest = alpha.min(), alpha.max()
+    # Some programs write an alpha of 0 under a picture that is meant to be seen.
+    nothing_drawn = highest == 0 and (colours == colours[0, 0]).all()
+    return colours, alpha if (lowest <= 128 and lowest < highest) or nothing_drawn else None
+
+
+def strongest_channel(colours: np.ndarray) -> np.ndarray:
+    """Return the largest of each pixel's three values; much faster than `max` over that axis."""
+    return np.maximum(np.maximum(colours[..., 0], colours[..., 1]), colours[..., 2])
+
+
+def is_grey(colours: np.ndarray) -> bool:
+    """Say whether (..., 3) uint8 colours are grey, but for compression noise."""
+    strongest = strongest_channel(colours)
+    spread = strongest - (255 - strongest_channel(255 - colours))
+    return bool(spread.max() <= min(_GREY_SPREAD, strongest.max() // 4))
+
+
+def brightness(colours: np.ndarray) -> np.ndarray:
+    """Return the luma of (H, W, 3) uint8 colours."""
+    return np.array(Image.fromarray(colours).convert("L"))

@@ -1,0 +1,29 @@
+"""The two ways in which pictures change size."""
+
+import cv2
+import numpy as np
+from PIL import Image
+
+Size = tuple[int, int]
+"""Height and width."""
+
+
+def size_of(picture: np.ndarray) -> Size:
+    """Return an array's height and width."""
+    return picture.shape[0], picture.shape[1]
+
+
+def resize_input(picture: np.ndarray, size: Size) -> np.ndarray:
+    """Resize a uint8 image or mask for a network: bilinearly, with antialiasing."""
+    return np.array(Image.fromarray(picture).resize(size[::-1], Image.Resampling.BILINEAR))
+
+
+def resize_map(saliency_map: np.ndarray, size: Size) -> np.ndarray:
+    """Resize an (H, W) uint8 map to its mask: bilinearly, rounded to 8 bits."""
+    if saliency_map.shape == size:
+        return saliency_map
+    # In floating point, because OpenCV's 8-bit arithmetic differs between builds.
+    resized = cv2.resize(
+        saliency_map.astype(np.float32), size[::-1], interpolation=cv2.INTER_LINEAR
+    )
+    return np.rint(resized).astype(np.uint8)

@@ -1,0 +1,109 @@
+"""Generated scenes: an ellipse on a colour ramp. They need no download."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from sodlab.data.sets import Inventory, SaliencySet
+from sodlab.errors import SodlabError
+
+Condition = Literal["clean", "clutter", "camouflage"]
+
+_SIDE = 64
+_LEAST_CONTRAST = 0.35
+_NOISE = 0.02
+_ROWS, _COLUMNS = np.mgrid[:_SIDE, :_SIDE]
+
+
+@dataclass(frozen=True, slots=True)
+class Scene:
+    """One 64×64 scene, drawn anew from its key whenever it is asked for."""
+
+    seed: int
+    index: int
+    condition: Condition
+
+    @property
+    def name(self) -> str:
+        return f"scene_{self.index:05d}"
+
+    def mask(self) -> np.ndarray:
+        return _ellipse(self._random()).astype(np.uint8) * np.uint8(255)
+
+    def image(self) -> np.ndarray:
+        random = self._random()
+        inside = _ellipse(random)
+        ends = random.uniform(size=(2, 3))
+        colour = random.uniform(size=3)
+        while np.linalg.norm(ends - colour, axis=1).min() < _LEAST_CONTRAST:
+            colour = random.uniform(size=3)
+
+        scene = _ramp(ends, random)
+        if self.condition == "clutter":
+            for _ in range(25):
+                scene[_rectangle(2, 3, random)] = random.permutation([0, 1, random.uniform()])
+        elif self.condition == "camouflage":
+            behind = np.argwhere(inside).mean(axis=0)
+            scene[_rectangle(20, 39, random, behind)] = colour + random.normal(0, 0.05, size=3)
+        scene[inside] = colour
+        scene += random.normal(0, _NOISE, size=scene.shape)
+        return np.rint(scene.clip(0, 1) * 255).astype(np.uint8)
+
+    def _random(self) -> np.random.RandomState:
+        # RandomState's stream is frozen across NumPy versions, so the fingerprint stays true.
+        return np.random.RandomState([self.seed, self.index])
+
+
+@dataclass(frozen=True, kw_only=True)
+class SyntheticSet(SaliencySet):
+    """Synthetic scenes.
+
+    Attributes:
+        count: How many.
+        seed: Which ones. Sets with different seeds share no scene.
+        condition: `clutter` adds vivid specks, `camouflage` a patch of nearly the object's colour.
+    """
+
+    count: int
+    seed: int
+    condition: Condition = "clean"
+
+    def __post_init__(self) -> None:
+        if self.count < 1 or self.seed < 0:
+            raise SodlabError(
+                f"count must be at least 1 and seed at least 0, not {self.count} and {self.seed}."
+            )
+
+    def inspect(self, key: str) -> Inventory:
+        recipe = f"synthetic {self.count} {self.seed} {self.condition}"
+        return Inventory(
+            samples=[Scene(self.seed, index, self.condition) for index in range(self.count)],
+            fingerprint=hashlib.sha256(recipe.encode()).hexdigest(),
+        )
+
+
+def _ellipse(random: np.random.RandomState) -> np.ndarray:
+    centre_y, centre_x = random.uniform(14, 50, size=2)
+    first_axis, second_axis = random.uniform(6, 16, size=2)
+    angle = random.uniform(0, np.pi)
+    y, x = _ROWS - centre_y, _COLUMNS - centre_x
+    along, across = x * np.cos(angle) + y * np.sin(angle), y * np.cos(angle) - x * np.sin(angle)
+    return (along / first_axis) ** 2 + (across / second_axis) ** 2 <= 1
+
+
+def _ramp(ends: np.ndarray, random: np.random.RandomState) -> np.ndarray:
+    angle = random.uniform(0, 2 * np.pi)
+    position = _COLUMNS * np.cos(angle) + _ROWS * np.sin(angle)
+    share = ((position - position.min()) / np.ptp(position))[..., None]
+    return (1 - share) * ends[0] + share * ends[1]
+
+
+def _rectangle(
+    shortest: int, longest: int, random: np.random.RandomState, centre: np.ndarray | None = None
+) -> tuple[slice, slice]:
+    sides = random.randint(shortest, longest + 1, size=2)
+    middle = random.uniform(0, _SIDE, size=2) if centre is None else centre
+    top, left = np.rint(middle - sides / 2).astype(int).clip(0, _SIDE - sides)
+    return slice(top, top + sides[0]), slice(left, left + sides[1])
