@@ -1,0 +1,42 @@
+"""A loss as a weighted sum of named terms."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from sodlab.errors import SodlabError
+from sodlab.losses.terms import Term
+
+
+class Loss(NamedTuple):
+    """The `total` to minimise, and each of its `terms` before weighting. All are scalars."""
+
+    total: Tensor
+    terms: dict[str, Tensor]
+
+
+class WeightedSum(nn.Module):
+    """Applies every term to every supervised output, and adds up.
+
+    Args:
+        terms: The terms, by the names under which they are logged.
+    """
+
+    def __init__(self, terms: Mapping[str, Term]) -> None:
+        super().__init__()
+        if not any(term.weight for term in terms.values()):
+            raise SodlabError("terms must hold at least one term with a weight above 0.")
+        self.terms = nn.ModuleDict(terms)
+        self._weights = {name: term.weight for name, term in terms.items()}
+
+    def forward(self, outputs: Tensor | Sequence[Tensor], masks: Tensor) -> Loss:
+        """Compare one or several (N, 1, H, W) logits with masks of that shape in [0, 1]."""
+        outputs = [outputs] if isinstance(outputs, Tensor) else outputs
+        terms = {
+            name: torch.stack([term(logits, masks) for logits in outputs]).sum()
+            for name, term in self.terms.items()
+        }
+        weighted = [weight * terms[name] for name, weight in self._weights.items()]
+        return Loss(torch.stack(weighted).sum(), terms)

@@ -1,0 +1,77 @@
+"""Any timm model as a feature pyramid."""
+
+from pathlib import Path
+from typing import Any
+
+import timm
+import torch
+from timm.models import PretrainedCfg
+from torch import Tensor, nn
+
+from sodlab.errors import SodlabError, suggest
+from sodlab.models.pretrained import create_with_weights
+
+
+class Backbone(nn.Module):
+    """Normalises images as its weights expect, and returns their features from fine to coarse.
+
+    Args:
+        name: A timm model, with or without the tag of its weights: `resnet18.a1_in1k`.
+        pretrained: Whether to start from timm's weights, which are downloaded once.
+        weights: A file of timm weights for this model, to use instead of the download.
+        image_size: The input's side, which models with position embeddings are built for.
+
+    Attributes:
+        channels: The channels of each level.
+        strides: How many input pixels one pixel of each level spans.
+    """
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(
+        self,
+        name: str,
+        pretrained: bool = True,
+        weights: Path | None = None,
+        *,
+        image_size: int | None = None,
+    ) -> None:
+        super().__init__()
+        self.name = name
+        config = _pretrained_config(name)
+        options: dict[str, Any] = {"features_only": True}
+        if config.fixed_input_size and image_size:
+            options["img_size"] = image_size
+        self.trunk = create_with_weights(name, options, pretrained=pretrained, file=weights)
+        self.channels: list[int] = self.trunk.feature_info.channels()
+        self.strides: list[int] = self.trunk.feature_info.reduction()
+        self._channels_come_last = getattr(self.trunk, "output_fmt", None) == "NHWC"
+        self.register_buffer("mean", torch.tensor(config.mean).view(1, 3, 1, 1))
+        self.register_buffer("std", torch.tensor(config.std).view(1, 3, 1, 1))
+
+    def normalise(self, images: Tensor) -> Tensor:
+        """Bring (N, 3, H, W) RGB images in [0, 1] to what the trunk was trained on."""
+        return (images - self.mean) / self.std
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        """Return (N, channels, H / stride, W / stride) features of RGB images in [0, 1]."""
+        levels = self.trunk(self.normalise(images))
+        return [
+            level.permute(0, 3, 1, 2) if self._channels_come_last else level for level in levels
+        ]
+
+
+def _pretrained_config(name: str) -> PretrainedCfg:
+    # Only registered names: timm would also take `hf-hub:` and `local-dir:`, and a stored
+    # config must not choose what is fetched.
+    architecture = name.partition(".")[0]
+    if not timm.is_model(architecture):
+        raise SodlabError(
+            f"timm has no model '{architecture}'. {suggest(architecture, timm.list_models())}"
+        )
+    try:
+        return timm.get_pretrained_cfg(name) or PretrainedCfg()
+    except RuntimeError:
+        tagged = timm.list_models(f"{architecture}.*", include_tags=True)
+        raise SodlabError(f"timm has no weights '{name}'. {suggest(name, tagged)}") from None

@@ -1,0 +1,73 @@
+"""Creating a timm model with the weights that were asked for, or not at all."""
+
+from pathlib import Path
+from typing import Any
+
+import timm
+from timm.models import load_state_dict
+from torch import Tensor
+
+from sodlab.errors import SodlabError, some_of
+
+
+def create_with_weights(
+    name: str, options: dict[str, Any], *, pretrained: bool, file: Path | None
+) -> Any:
+    """Call `timm.create_model`, with weights from `file`, from timm's hub, or random ones."""
+    if file is not None:
+        if not pretrained:
+            raise SodlabError(
+                "backbone.weights names a file, but backbone.pretrained is false. "
+                "Set backbone.pretrained=true to use it, or backbone.weights=null."
+            )
+        overlay = {"state_dict": _read_fitting_weights(file, name), "custom_load": False}
+        return _create(name, pretrained=True, pretrained_cfg_overlay=overlay, **options)
+
+    # Random weights first, so that a failure below can only be the download's.
+    model = _create(name, **options)
+    if not pretrained:
+        return model
+    try:
+        return timm.create_model(name, pretrained=True, **options)
+    except Exception as error:  # the hub's client raises whatever its HTTP library does
+        raise SodlabError(
+            f"The weights of {name} cannot be downloaded ({_first_line(error)}). Download them on "
+            "another machine and set backbone.weights=FILE, or train from random weights with "
+            "backbone.pretrained=false."
+        ) from error
+
+
+def _create(name: str, **options: Any) -> Any:
+    try:
+        return timm.create_model(name, **options)
+    except (AssertionError, AttributeError, RuntimeError, TypeError) as error:
+        raise SodlabError(
+            f"timm cannot build {name} as a feature pyramid ({_first_line(error)}). "
+            "Choose another backbone.name."
+        ) from error
+
+
+def _read_fitting_weights(file: Path, name: str) -> dict[str, Tensor]:
+    """Read weights and match them with the model: for a pyramid, timm skips what is missing."""
+    try:
+        weights = load_state_dict(str(file), weights_only=True)
+    except Exception as error:  # each file format fails in its own way
+        raise SodlabError(
+            f"backbone.weights: {file} cannot be read as a .safetensors or .pth file of tensors."
+        ) from error
+
+    whole, headless = (
+        _create(name, **classes).state_dict() for classes in ({}, {"num_classes": 0})
+    )
+    needed = [key for key in headless if not key.endswith("num_batches_tracked")]
+    unfit = [key for key in needed if getattr(weights.get(key), "shape", None) != whole[key].shape]
+    if unfit := unfit + [key for key in weights if key not in whole]:
+        raise SodlabError(
+            f"backbone.weights: {file} does not hold timm's {name}. These tensors are missing, "
+            f"extra or of another shape: {some_of(unfit, limit=3)}. Set backbone.name to match."
+        )
+    return weights
+
+
+def _first_line(error: Exception) -> str:
+    return (str(error).strip() or type(error).__name__).splitlines()[0][:160].rstrip(".")

@@ -1,0 +1,57 @@
+"""UNet (Ronneberger et al., 2015), with a pretrained encoder, padding and batch norm."""
+
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from sodlab.errors import SodlabError
+from sodlab.models.backbone import Backbone
+from sodlab.models.layers import conv_norm_relu, resize_like
+from sodlab.models.network import Logits, Network
+
+
+class UNet(Network):
+    """A decoder stage per octave, each joined by the backbone's level of its stride, if any.
+
+    Args:
+        backbone: The encoder.
+        widths: The channels of the stages at strides 16, 8, 4, 2 and 1. With fewer, the decoder
+            stops early, which is faster, and its logits are enlarged bilinearly.
+    """
+
+    def __init__(self, backbone: Backbone, widths: Sequence[int] = (256, 128, 64, 32, 16)) -> None:
+        super().__init__()
+        if not 1 <= len(widths) <= 5 or min(widths) < 1:
+            raise SodlabError(f"widths must be 1 to 5 positive numbers, but is {list(widths)}.")
+        self.backbone = backbone
+        self.strides = [16 >> octave for octave in range(len(widths))]
+        # The deepest level is the decoder's input. Of the others, each stride's last is a skip.
+        self._skips = {stride: level for level, stride in enumerate(backbone.strides[:-1])}
+
+        self.stages = nn.ModuleList()
+        channels = backbone.channels[-1]
+        for stride, width in zip(self.strides, widths, strict=True):
+            channels += backbone.channels[self._skips[stride]] if stride in self._skips else 0
+            self.stages.append(
+                nn.Sequential(conv_norm_relu(channels, width), conv_norm_relu(width, width))
+            )
+            channels = width
+        self.head = nn.Conv2d(channels, 1, 3, padding=1)
+        for layer in self.stages.modules():
+            if isinstance(layer, nn.Conv2d):
+                nn.init.kaiming_uniform_(layer.weight, nonlinearity="relu")
+
+    def forward(self, images: Tensor) -> Logits:
+        levels = self.backbone(images)
+        features = levels[-1]
+        for stride, stage in zip(self.strides, self.stages, strict=True):
+            if stride in self._skips:
+                skip = levels[self._skips[stride]]
+                features = torch.cat([F.interpolate(features, skip.shape[2:]), skip], dim=1)
+            else:
+                size = [(side + stride - 1) // stride for side in images.shape[2:]]
+                features = F.interpolate(features, size)
+            features = stage(features)
+        return Logits(resize_like(self.head(features).float(), images))
