@@ -1,0 +1,5 @@
+"""`python -m sodlab`."""
+
+from sodlab.cli.app import main
+
+main()

@@ -1,0 +1,5 @@
+"""`sodlab data`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,6 @@
+"""`sodlab evaluate`."""
+
+
+def evaluate() -> None:
+    """Not written yet."""
+    raise NotImplementedError

@@ -1,0 +1,6 @@
+"""`sodlab predict`."""
+
+
+def predict() -> None:
+    """Not written yet."""
+    raise NotImplementedError

@@ -1,0 +1,6 @@
+"""`sodlab score`."""
+
+
+def score() -> None:
+    """Not written yet."""
+    raise NotImplementedError

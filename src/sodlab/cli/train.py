@@ -1,0 +1,6 @@
+"""`sodlab train`."""
+
+
+def train() -> None:
+    """Not written yet."""
+    raise NotImplementedError

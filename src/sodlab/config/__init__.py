@@ -1,0 +1,1 @@
+"""Composing, checking and identifying configs, and building what they describe."""
