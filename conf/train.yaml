@@ -20,6 +20,7 @@ data_root: ${oc.env:SODLAB_DATA,data}
 output_root: outputs
 
 image_size: 256
+crop_size: null
 batch_size: 16
 epochs: 20
 max_updates: null

@@ -2,3 +2,4 @@ _target_: sodlab.training.WandbTracker
 project: sodlab
 entity: null
 mode: auto
+timeout: 30

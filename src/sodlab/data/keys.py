@@ -20,6 +20,7 @@ class Purpose(IntEnum):
     ORDER = 1
     SAMPLE = 2
     BATCH = 3
+    CROP = 4
 
 
 def keyed_generator(seed: int, purpose: Purpose, *position: int) -> np.random.Generator:

@@ -22,7 +22,8 @@ class SaliencyDataModule(LightningDataModule):
         samples: The whole training set.
         policy: The augmentation, which validation samples do not get.
         val_fraction: The share that is held out.
-        image_size: The side of the network's square input.
+        image_size: The side of the network's square input; `None` keeps each image's own size.
+        crop_size: The side of a random crop of each resized training sample.
         batch_size: Samples per batch.
         seed: The key of the order and of the augmentation.
         workers: Loader processes.
@@ -34,7 +35,8 @@ class SaliencyDataModule(LightningDataModule):
         policy: Policy,
         *,
         val_fraction: float,
-        image_size: int,
+        image_size: int | None,
+        crop_size: int | None = None,
         batch_size: int,
         seed: int,
         workers: int,
@@ -46,7 +48,8 @@ class SaliencyDataModule(LightningDataModule):
                 f"val_fraction={val_fraction} leaves none of the {len(samples)} images to train "
                 "on. Add images, or set val_fraction=0 checkpoint=last."
             )
-        self.policy, self.image_size, self.batch_size = policy, image_size, batch_size
+        self.augmented = TrainingSamples(self.training, policy, image_size, crop_size, seed)
+        self.image_size, self.batch_size = image_size, batch_size
         self.seed, self.workers = seed, workers
 
     @property
@@ -61,7 +64,7 @@ class SaliencyDataModule(LightningDataModule):
         # On resume Lightning prefetches before it calls set_epoch, so start at the right epoch.
         epoch = self.trainer.fit_loop.epoch_progress.current.processed if self.trainer else 0
         return DataLoader(
-            TrainingSamples(self.training, self.policy, self.image_size, self.seed),
+            self.augmented,
             batch_size=self.batch_size,
             sampler=KeyedSampler(len(self.training), self.seed, epoch),
             num_workers=self.workers,
@@ -76,7 +79,7 @@ class SaliencyDataModule(LightningDataModule):
 
 
 def scoring_loader(
-    samples: Sequence[Sample], image_size: int, batch_size: int, workers: int
+    samples: Sequence[Sample], image_size: int | None, batch_size: int, workers: int
 ) -> DataLoader[ScoringBatch]:
     """Serve each sample exactly once across all processes. DDP's own sampler would repeat some."""
     shared = distributed.is_available() and distributed.is_initialized()

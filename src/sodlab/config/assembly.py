@@ -1,0 +1,77 @@
+"""Building what the settings describe. Each role's package is imported only when it is needed."""
+
+from functools import partial
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from sodlab.config.components import Component
+from sodlab.config.settings import Settings
+from sodlab.data.sets import SaliencySet
+
+if TYPE_CHECKING:
+    from sodlab.training import SaliencyModule
+
+# Per key: the module and name of the base class, and the arguments that sodlab passes itself.
+_ROLES = {
+    "augment": ("sodlab.augment", "Policy", ()),
+    "backbone": ("sodlab.models", "Backbone", ("image_size",)),
+    "model": ("sodlab.models", "Network", ("backbone",)),
+    "module": ("sodlab.training", "SaliencyModule", ("network", "loss", "optimizer", "rate")),
+    "loss": ("sodlab.losses", "WeightedSum", ()),
+    "optimizer": ("torch.optim", "Optimizer", ("params",)),
+    "scheduler": ("sodlab.training", "Rate", ()),
+    "logger": ("sodlab.training", "Tracker", ()),
+}
+
+
+def component(settings: Settings, key: str) -> Component[Any]:
+    """Check the component at one of the config's top keys."""
+    module, base, supplied = _ROLES[key]
+    return Component.parse(
+        getattr(settings, key), key, getattr(import_module(module), base), supplied
+    )
+
+
+def data_sets(settings: Settings, *, training: bool = True) -> dict[str, SaliencySet]:
+    """Return each test set under `test_sets.<name>`, and the `training` set under `dataset`."""
+    return {key: one.build() for key, one in _data_components(settings, training).items()}
+
+
+def build_module(
+    settings: Settings, *, fetch_weights: bool, total_updates: int = 1
+) -> "SaliencyModule":
+    """Build the network in its LightningModule.
+
+    Args:
+        settings: What to build.
+        fetch_weights: False where a checkpoint is about to replace the backbone's weights.
+        total_updates: The length over which the learning rate is scheduled.
+    """
+    parts = {key: component(settings, key) for key in _ROLES if key not in ("augment", "logger")}
+    blank = {} if fetch_weights else {"pretrained": False, "weights": None}
+    backbone = parts["backbone"].build(image_size=settings.image_size, **blank)
+    return parts["module"].build(
+        network=parts["model"].build(backbone=backbone),
+        loss=parts["loss"].build(),
+        optimizer=lambda groups: parts["optimizer"].build(params=groups),
+        rate=partial(parts["scheduler"].build().factor_at, total=total_updates),
+    )
+
+
+def stored_config(settings: Settings) -> dict[str, Any]:
+    """Check every component, and return the config as a run folder keeps it."""
+    config = settings.model_dump(mode="json")
+    config |= {key: component(settings, key).as_node() for key in _ROLES}
+    sets = {key: one.as_node() for key, one in _data_components(settings, True).items()}
+    config["dataset"] = sets["dataset"]
+    config["test_sets"] = {name: sets[f"test_sets.{name}"] for name in settings.test_sets}
+    return config
+
+
+def _data_components(settings: Settings, training: bool) -> dict[str, Component[SaliencySet]]:
+    nodes = {"dataset": settings.dataset} if training else {}
+    nodes |= {f"test_sets.{name}": node for name, node in settings.test_sets.items()}
+    return {
+        key: Component.parse({"_target_": "sodlab.data.FolderSet", **node}, key, SaliencySet)
+        for key, node in nodes.items()
+    }

@@ -1,0 +1,139 @@
+"""The one loader that turns a `_target_` and its arguments into an object."""
+
+import inspect
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, TypeVar, get_type_hints
+
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+
+from sodlab.config.settings import Node, absolute, describe_faults
+from sodlab.config.targets import resolve_target, stable_name
+from sodlab.errors import SodlabError, suggest
+
+Built = TypeVar("Built")
+
+_RULES = ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+
+
+@dataclass(frozen=True)
+class Component(Generic[Built]):
+    """A class that may be built, with checked arguments, among which may be further components.
+
+    Attributes:
+        key: Where it stands in the config.
+        target: The class's import path.
+        kind: The class.
+        arguments: What the config passes to it.
+    """
+
+    key: str
+    target: str
+    kind: type[Built]
+    arguments: dict[str, Any]
+
+    @classmethod
+    def parse(
+        cls, node: Node, key: str, role: type = object, supplied: Collection[str] = ()
+    ) -> "Component[Any]":
+        """Check a node and all below it, and build nothing.
+
+        Args:
+            node: `_target_` and arguments.
+            key: Where it stands in the config.
+            role: What the class must derive from.
+            supplied: The arguments that sodlab passes itself.
+        """
+        try:
+            if "_target_" not in node:
+                raise SodlabError("it is not set. Name a class, or choose a config file for it.")
+            kind = resolve_target(node["_target_"])
+            if not issubclass(kind, role) or inspect.isabstract(kind):
+                raise SodlabError(f"{node['_target_']} is not a usable {role.__name__}.")
+        except SodlabError as error:
+            raise SodlabError(f"{key}._target_: {error}") from None
+
+        known = {name: p for name, p in _parameters(kind).items() if name not in supplied}
+        given = {name: value for name, value in node.items() if name != "_target_"}
+        if unknown := [name for name in given if name not in known]:
+            raise SodlabError(
+                f"There is no setting '{key}.{unknown[0]}': {kind.__name__} takes no such "
+                f"argument from the config. {suggest(str(unknown[0]), known)}"
+            )
+        if missing := [n for n, p in known.items() if p.default is p.empty and n not in given]:
+            raise SodlabError(f"{key}.{missing[0]} is not set, but {kind.__name__} needs it.")
+
+        component = cls(key, node["_target_"], kind, {})
+        for name, value in given.items():
+            parsed = _with_components(value, f"{key}.{name}")
+            # An argument that holds components is checked once they are built.
+            component.arguments[name] = component._typed(name, value) if parsed == value else parsed
+        return component
+
+    def build(self, **supplied: Any) -> Built:
+        """Build the object. Of `supplied`, it gets what its class takes."""
+        arguments = {
+            name: self._typed(name, _mapped(value, Component.build))
+            for name, value in self.arguments.items()
+        }
+        arguments |= {name: supplied[name] for name in supplied.keys() & _parameters(self.kind)}
+        try:
+            return self.kind(**arguments)
+        except ValueError as error:
+            message = str(error)
+            named = f"{self.key}." in message
+            raise SodlabError(message if named else f"{self.key}: {message}") from error
+
+    def as_node(self) -> Node:
+        """Return the component as plain data, with absolute paths."""
+        return {"_target_": self.target, **_mapped(self.arguments, Component.as_node, str)}
+
+    def identity(self, fingerprint: Callable[[Path], str]) -> Node:
+        """Return what decides its behaviour. Arguments at their default are left out."""
+        parameters = _parameters(self.kind)
+        chosen = {
+            name: value
+            for name, value in self.arguments.items()
+            if _mapped(value, repr) != _mapped(parameters[name].default, repr)
+        }
+        described = _mapped(chosen, lambda inner: inner.identity(fingerprint), fingerprint)
+        return {"_class_": stable_name(self.target), **described}
+
+    def _typed(self, name: str, value: Any) -> Any:
+        hint = get_type_hints(self.kind.__init__).get(name, Any)
+        try:
+            typed = TypeAdapter(hint, config=_RULES).validate_python(value)
+        except ValidationError as error:
+            raise SodlabError(describe_faults(error, f"{self.key}.{name}")) from None
+        return absolute(typed) if isinstance(typed, Path) else typed
+
+
+def _parameters(kind: type) -> dict[str, inspect.Parameter]:
+    parameters = inspect.signature(kind).parameters.items()
+    return {n: p for n, p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)}
+
+
+def _with_components(value: Any, key: str) -> Any:
+    if isinstance(value, dict) and "_target_" in value:
+        return Component.parse(value, key)
+    if isinstance(value, dict):
+        return {name: _with_components(inner, f"{key}.{name}") for name, inner in value.items()}
+    if isinstance(value, list):
+        return [_with_components(inner, f"{key}.{index}") for index, inner in enumerate(value)]
+    return value
+
+
+def _mapped(
+    value: Any, of_component: Callable[[Any], Any], of_path: Callable[[Path], Any] = Path
+) -> Any:
+    """Copy a tree of arguments, replacing its components and paths. Tuples become lists."""
+    if isinstance(value, Component):
+        return of_component(value)
+    if isinstance(value, Path):
+        return of_path(value)
+    if isinstance(value, dict):
+        return {name: _mapped(inner, of_component, of_path) for name, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [_mapped(inner, of_component, of_path) for inner in value]
+    return value

@@ -1,0 +1,75 @@
+"""Composing settings with Hydra, and wording its errors for the user."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+import hydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
+
+from sodlab.config.search_path import register_search_path
+from sodlab.config.settings import Settings, checked_settings
+from sodlab.errors import SodlabError, suggest
+
+_PRIMARY_CONFIG = "train"
+_HYDRA_BEHAVIOUR = "1.3"
+
+
+def compose_settings(overrides: Sequence[str]) -> Settings:
+    """Return the settings that `sodlab train` would have with these overrides."""
+    register_search_path()
+    with _plain_errors(), hydra.initialize(version_base=_HYDRA_BEHAVIOUR):
+        config = hydra.compose(_PRIMARY_CONFIG, list(overrides), return_hydra_config=True)
+        HydraConfig.instance().set_config(config)
+        return settings_of(config)
+
+
+def launch(job: Callable[[DictConfig], None]) -> None:
+    """Let Hydra read `sys.argv`, and call `job` once, or for each config of a sweep."""
+    register_search_path()
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # or Hydra would print errors itself
+    with _plain_errors():
+        hydra.main(None, _PRIMARY_CONFIG, _HYDRA_BEHAVIOUR)(job)()
+
+
+def settings_of(config: DictConfig) -> Settings:
+    """Resolve and check a composed config."""
+    with _plain_errors():
+        ours = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+        return checked_settings(OmegaConf.to_container(ours, resolve=True, throw_on_missing=True))
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except (HydraException, OmegaConfBaseException) as error:
+        raise SodlabError(_reworded(error)) from None
+
+
+def _reworded(error: Exception) -> str:
+    cause = error.__cause__
+    if isinstance(error, OverrideParseException):
+        key, equals, value = error.override.partition("=")
+        if not equals:
+            return f"'{error.override}' is not an override. Write KEY=VALUE, such as epochs=5."
+        return (
+            f"Hydra cannot read {error.override}. Quote a value that has characters such as "
+            f"~, é or brackets, and keep the shell off the quotes: \"{key}='{value}'\""
+        )
+    if isinstance(error, MissingConfigException) and error.options:
+        group, _, option = str(error.missing_cfg_file).rpartition("/")
+        return f"There is no {group} '{option}'. {suggest(option, error.options)}"
+    if isinstance(error, MissingMandatoryValue):
+        return f"{error.full_key} is not set. Add {error.full_key}=... to the command."
+    if isinstance(cause, OmegaConfBaseException) and "not in struct" in str(cause):
+        known = [*map(str, cause.parent_node), *(["experiment"] * (cause.full_key == cause.key))]
+        return (
+            f"There is no setting '{cause.full_key}'. {suggest(str(cause.key), known)} "
+            "To pass an argument that a config file leaves out, put + before it."
+        )
+    message = str(error).partition("\n\nConfig search path")[0].partition("\n    object_type")[0]
+    return f"{message}\n{str(cause).splitlines()[0]}" if cause else message

@@ -1,0 +1,53 @@
+"""Which classes a `_target_` may name. A stored config is data from a stranger."""
+
+import os
+from importlib import import_module
+
+from sodlab.errors import SodlabError, suggest
+
+_TRUST_VARIABLE = "SODLAB_TRUST"
+_BUILT_IN_PACKAGES = (
+    *(f"sodlab.{subject}" for subject in ("augment", "data", "losses", "models", "training")),
+    "torch.optim",
+)
+
+
+def resolve_target(target: object) -> type:
+    """Import a class that is built in or comes from a trusted package. Nothing else is imported."""
+    if not isinstance(target, str) or not all(map(str.isidentifier, target.split("."))):
+        raise SodlabError(f"{target!r} is not a class's import path.")
+    module_name, _, class_name = target.rpartition(".")
+    package = target.partition(".")[0]
+
+    if module_name in _BUILT_IN_PACKAGES:
+        module = import_module(module_name)
+        classes = {n: c for n in module.__all__ if isinstance(c := getattr(module, n), type)}
+        if class_name not in classes:
+            raise SodlabError(f"There is no class {target}. {suggest(class_name, classes)}")
+        return classes[class_name]
+    if package == "sodlab":
+        raise SodlabError(f"{target} is not a public class of {', '.join(_BUILT_IN_PACKAGES)}.")
+    if package not in _trusted_packages():
+        raise SodlabError(
+            f"{target} is not part of sodlab, and building it would run its code. "
+            f"If you trust that package, set {_TRUST_VARIABLE}={package} in the environment."
+        )
+
+    try:
+        found = getattr(import_module(module_name), class_name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise SodlabError(f"{target} cannot be imported ({error}). Is it installed?") from error
+    # A trusted module also holds whatever it has imported.
+    if not isinstance(found, type) or found.__module__.partition(".")[0] not in _trusted_packages():
+        raise SodlabError(f"{target} is not a class that a trusted package defines.")
+    return found
+
+
+def stable_name(target: str) -> str:
+    """Return what a run's identity calls a class: built-in ones go without their import path."""
+    module_name, _, class_name = target.rpartition(".")
+    return class_name if module_name in _BUILT_IN_PACKAGES else target
+
+
+def _trusted_packages() -> list[str]:
+    return os.environ.get(_TRUST_VARIABLE, "").replace(",", " ").split()

@@ -1,0 +1,149 @@
+"""Setting up Lightning for a run, and fitting from the start or from the last epoch."""
+
+import logging
+import math
+import warnings
+from copy import deepcopy
+from pathlib import Path
+from typing import Any, cast
+
+import torch
+from pytorch_lightning import Trainer
+from pytorch_lightning.plugins.environments import LightningEnvironment
+from torch.utils.data import default_collate
+
+from sodlab.config.assembly import build_module, component
+from sodlab.config.settings import Precision, Settings
+from sodlab.console import tell
+from sodlab.data.keys import Purpose, SampleKey, keyed_seed
+from sodlab.data.module import SaliencyDataModule
+from sodlab.data.sets import Inventory
+from sodlab.errors import SodlabError
+from sodlab.jobs.trained import load_weights
+from sodlab.runs.folder import RunFolder
+from sodlab.training import SaliencyModule, Tracker
+from sodlab.training.callbacks import KeepCheckpoints, KeyedBatches, StopAfter, StopOnDivergence
+from sodlab.training.checkpoints import AtomicCheckpointIO, read_checkpoint
+from sodlab.training.hardware import choose_device, choose_workers
+from sodlab.training.history import EpochProgress, History, ValidationPanel
+
+# Advice from Lightning that does not apply: sodlab has chosen these things on purpose.
+_IDLE_WARNINGS = (
+    ".*does not have many workers",
+    ".*Consider setting `persistent_workers",
+    ".*GPU available but not used",
+    r".*module\(s\) in eval mode at the start of training",
+    ".*LeafSpec",
+)
+
+
+class Fit:
+    """The training of one run."""
+
+    def __init__(self, settings: Settings, training_set: Inventory) -> None:
+        self.settings = settings
+        self.device = choose_device(settings.trainer.accelerator)
+        self.data = SaliencyDataModule(
+            training_set.samples,
+            component(settings, "augment").build(),
+            val_fraction=settings.val_fraction,
+            image_size=settings.image_size,
+            crop_size=settings.crop_size,
+            batch_size=settings.batch_size,
+            seed=settings.seed,
+            workers=choose_workers(settings.workers, self.device),
+        )
+        per_epoch = math.ceil(
+            self.data.batches_per_epoch / settings.trainer.accumulate_grad_batches
+        )
+        self.total_updates = settings.max_updates or per_epoch * (settings.epochs or 0)
+        self.epochs = math.ceil(self.total_updates / per_epoch)
+
+    def prepare_module(self, initial_weights: Path | None, *, resumes: bool) -> SaliencyModule:
+        """Build the module with its first weights, and refuse one that cannot be trained."""
+        torch.manual_seed(keyed_seed(self.settings.seed, Purpose.WEIGHTS))
+        module = build_module(
+            self.settings,
+            fetch_weights=not resumes and initial_weights is None,
+            total_updates=self.total_updates,
+        )
+        if initial_weights and not resumes:
+            load_weights(module, read_checkpoint(initial_weights), initial_weights)
+        self._try_out(deepcopy(module))
+        return module
+
+    def run(
+        self, module: SaliencyModule, folder: RunFolder, config: dict[str, Any], tracker: Tracker
+    ) -> None:
+        """Train what is left, in a folder that the caller has locked."""
+        last = folder.checkpoint_file("last")
+        done = read_checkpoint(last)["global_step"] if last.exists() else 0
+        folder.update_record(updates=done)
+        if done >= self.total_updates:
+            return
+        precision = cast(Precision, folder.record().precision)
+        tell(
+            f"{'Resuming' if done else 'Training'} on {self.device.type} in {precision}: "
+            f"{len(self.data.training)} images and {len(self.data.validation)} for validation, "
+            f"updates {done + 1} to {self.total_updates}."
+        )
+        for name in ("pytorch_lightning", "lightning_fabric"):
+            logging.getLogger(name).setLevel(logging.WARNING)
+        with warnings.catch_warnings():
+            for message in _IDLE_WARNINGS:
+                warnings.filterwarnings("ignore", message)
+            trainer = self._trainer(folder, config, tracker, precision)
+            trainer.fit(module, self.data, ckpt_path=last if done else None, weights_only=True)
+
+    def _trainer(
+        self, folder: RunFolder, config: dict[str, Any], tracker: Tracker, precision: Precision
+    ) -> Trainer:
+        settings = self.settings
+        return Trainer(
+            accelerator=self.device.type,
+            devices=1,
+            precision=precision,
+            max_epochs=self.epochs,
+            accumulate_grad_batches=settings.trainer.accumulate_grad_batches,
+            gradient_clip_val=settings.trainer.gradient_clip_val,
+            log_every_n_steps=settings.trainer.log_every_n_steps,
+            limit_val_batches=None if self.data.validation else 0,
+            num_sanity_val_steps=0,
+            # In this order: nothing is saved of an epoch that diverged, and what is saved has
+            # that epoch's row of the history.
+            callbacks=[
+                KeyedBatches(settings.seed),
+                StopAfter(self.total_updates),
+                EpochProgress(settings.monitor),
+                StopOnDivergence(),
+                ValidationPanel(self.data.validation, settings.image_size, tracker),
+                History(folder.history_file, tracker),
+                KeepCheckpoints(folder, settings.monitor, config),
+            ],
+            # Under Slurm, Lightning's own choice would requeue jobs and load other checkpoints.
+            plugins=[AtomicCheckpointIO(config), LightningEnvironment()],
+            default_root_dir=folder.path,
+            use_distributed_sampler=False,
+            logger=False,
+            enable_checkpointing=False,
+            enable_model_summary=False,
+            enable_progress_bar=False,
+        )
+
+    def _try_out(self, module: SaliencyModule) -> None:
+        """Run the smallest batch now, rather than fail at the end of the first epoch."""
+        module.configure_optimizers()
+        count = min(self.data.smallest_batch, 2)
+        batch = default_collate([self.data.augmented[SampleKey(epoch=0, position=0)]] * count)
+        try:
+            with torch.no_grad():
+                module.loss(module.supervised(module(batch.images)), batch.masks / 255)
+        except (AssertionError, RuntimeError, ValueError) as error:
+            height, width = batch.images.shape[2:]
+            remedy = "Choose another image_size or backbone"
+            if count == 1:
+                remedy += ", or a batch_size that leaves no batch of one"
+            raise SodlabError(
+                f"This model and backbone cannot train on a batch of {count} images of "
+                f"{width}×{height} ({error}). {remedy}."
+            ) from error

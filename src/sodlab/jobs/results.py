@@ -1,0 +1,91 @@
+"""Bringing a run's stored results up to date with the test sets that are asked for."""
+
+from collections.abc import Mapping
+
+from sodlab.config.settings import Settings
+from sodlab.console import tell, warn
+from sodlab.data.sets import Inventory
+from sodlab.jobs.trained import load_trained
+from sodlab.report.score_table import print_scores
+from sodlab.runs.folder import RunFolder
+from sodlab.runs.provenance import code_fingerprint
+from sodlab.runs.results import read_result, write_result
+from sodlab.training import Tracker
+from sodlab.training.hardware import choose_device, choose_workers
+from sodlab.training.panel import draw_panel
+from sodlab.training.testing import score_on
+
+
+def unscored(
+    folder: RunFolder, test_sets: Mapping[str, Inventory], protocol: str
+) -> dict[str, Inventory]:
+    """Return the test sets without a result for these very files and this protocol."""
+    return {
+        name: test_set
+        for name, test_set in test_sets.items()
+        if not _is_scored(folder, name, test_set, protocol)
+    }
+
+
+def score_run(
+    folder: RunFolder,
+    test_sets: Mapping[str, Inventory],
+    settings: Settings,
+    tracker: Tracker,
+    *,
+    save_maps: bool = False,
+) -> None:
+    """Score the run's chosen checkpoint on each set, in a folder that the caller has locked."""
+    if not test_sets:
+        return
+    device = choose_device(settings.trainer.accelerator)
+    module, trained = load_trained(folder.checkpoint_file(settings.checkpoint))
+    module.to(device)
+    updates = folder.record().updates
+    for name, test_set in test_sets.items():
+        detailed = score_on(
+            module,
+            test_set,
+            label=name,
+            protocol=settings.protocol,
+            image_size=trained.image_size,
+            batch_size=settings.batch_size,
+            workers=choose_workers(settings.workers, device),
+            maps_folder=folder.maps_folder(name) if save_maps else None,
+        )
+        file = folder.result_file(name)
+        if file.exists() and read_result(file) != detailed.result:
+            tell(
+                f"The earlier result on {name} differs. It is now in {folder.supersede_result(name)}."
+            )
+        write_result(file, detailed)
+
+        scores = detailed.result.scores
+        tracker.log({f"test/{name}/{score}": value for score, value in scores.items()}, updates)
+        panel = draw_panel(module, test_set.samples, trained.image_size)
+        tracker.log_panel(f"test/{name}/panel", panel, updates)
+
+
+def warn_if_code_changed(folder: RunFolder) -> None:
+    """Say so if the run was begun with other code than is running now."""
+    if folder.record().code_fingerprint != code_fingerprint():
+        warn(
+            "sodlab's code has changed since this run began. To train it anew with today's code, "
+            "choose another study=NAME."
+        )
+
+
+def print_results(folder: RunFolder, test_sets: Mapping[str, Inventory]) -> None:
+    """Print the stored scores, and the run folder."""
+    if test_sets:
+        print_scores(
+            {name: read_result(folder.result_file(name)) for name in test_sets}, "test set"
+        )
+    print(f"Run folder: {folder.path}", flush=True)
+
+
+def _is_scored(folder: RunFolder, name: str, test_set: Inventory, protocol: str) -> bool:
+    if not folder.result_file(name).exists():
+        return False
+    result = read_result(folder.result_file(name))
+    return (result.fingerprint, result.protocol) == (test_set.fingerprint, protocol)

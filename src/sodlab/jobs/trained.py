@@ -1,0 +1,50 @@
+"""Loading a trained model from a run folder or a checkpoint."""
+
+from pathlib import Path
+
+from sodlab.config.assembly import build_module
+from sodlab.config.settings import Settings, checked_settings
+from sodlab.config.text import read_settings
+from sodlab.console import warn
+from sodlab.errors import SodlabError
+from sodlab.runs.folder import RunFolder
+from sodlab.training import SaliencyModule
+from sodlab.training.checkpoints import Checkpoint, read_checkpoint
+
+
+def checkpoint_at(path: Path) -> Path:
+    """Return the checkpoint that a path means: itself, or the one that a run is tested with."""
+    if path.is_file():
+        return path
+    if not path.exists():
+        raise SodlabError(f"There is no run folder or checkpoint {path}.")
+    folder = RunFolder.existing(path)
+    if (record := folder.record()).updates < record.total_updates:
+        warn(f"{path} has had only {record.updates} of its {record.total_updates} updates.")
+    return folder.checkpoint_file(read_settings(folder.config_file).checkpoint)
+
+
+def load_trained(file: Path) -> tuple[SaliencyModule, Settings]:
+    """Return a checkpoint's module, on the CPU and in evaluation mode, and its settings."""
+    checkpoint = read_checkpoint(file)
+    try:
+        settings = checked_settings(checkpoint.get("config"))
+        module = build_module(settings, fetch_weights=False)
+    except SodlabError as error:
+        raise SodlabError(f"{file}: {error}") from None
+    load_weights(module, checkpoint, file)
+    return module.eval(), settings
+
+
+def load_weights(module: SaliencyModule, checkpoint: Checkpoint, file: Path) -> None:
+    """Replace every weight of the module's network, or refuse."""
+    stored = checkpoint.get("state_dict", {}).items()
+    prefix = "network."
+    weights = {name.removeprefix(prefix): t for name, t in stored if name.startswith(prefix)}
+    try:
+        module.network.load_state_dict(weights)
+    except RuntimeError as error:
+        raise SodlabError(
+            f"The weights in {file} do not fit the network ({str(error).splitlines()[1].strip():.160}"
+            "). Choose the model and backbone that they were trained with."
+        ) from None

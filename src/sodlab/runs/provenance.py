@@ -1,0 +1,35 @@
+"""Which code produced a run."""
+
+import hashlib
+import platform
+import shutil
+import subprocess
+from importlib.metadata import version
+from pathlib import Path
+
+_PACKAGES = (
+    *("sodlab", "torch", "torchvision", "pytorch-lightning", "torchmetrics"),
+    *("timm", "numpy", "pillow", "hydra-core"),
+)
+
+
+def package_versions() -> dict[str, str]:
+    """Return the versions of Python and of the packages that can move a score."""
+    return {"python": platform.python_version(), **{name: version(name) for name in _PACKAGES}}
+
+
+def git_commit() -> str | None:
+    """Return the working directory's commit, ending in `-dirty` if tracked files have changed."""
+    if not shutil.which("git"):
+        return None
+    command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+    return subprocess.run(command, capture_output=True, text=True).stdout.strip() or None
+
+
+def code_fingerprint() -> str:
+    """Return a digest of sodlab's own source, which changes even where no version does."""
+    package = Path(__file__).parents[1]
+    digest = hashlib.sha256()
+    for file in sorted(package.rglob("*.py")):
+        digest.update(file.read_bytes())
+    return digest.hexdigest()

@@ -1,0 +1,53 @@
+"""Checkpoint files: atomic, versioned, and readable without running code."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from pytorch_lightning.plugins.io import CheckpointIO
+
+from sodlab.atomic import open_atomically
+from sodlab.errors import SodlabError
+from sodlab.runs.documents import FORMAT, check_format
+
+Checkpoint = dict[str, Any]
+
+
+def write_checkpoint(path: Path, content: Checkpoint, config: dict[str, Any]) -> None:
+    """Save tensors and plain data, with the config that builds their network."""
+    with open_atomically(path) as file:
+        torch.save({**content, "format": FORMAT, "config": config}, file)
+
+
+def read_checkpoint(path: Path) -> Checkpoint:
+    """Load a checkpoint onto the CPU."""
+    if not path.is_file():
+        raise SodlabError(f"There is no checkpoint {path}.")
+    try:
+        checkpoint = torch.load(path, map_location="cpu", weights_only=True)
+    except Exception as error:  # the unpickler raises whatever the bytes lead it to
+        raise SodlabError(
+            f"{path} is not a sodlab checkpoint, or is damaged. Restore or remove it."
+        ) from error
+    check_format(checkpoint.get("format") if isinstance(checkpoint, dict) else None, path)
+    return checkpoint
+
+
+class AtomicCheckpointIO(CheckpointIO):
+    """Lets Lightning use these files. Its own writer can truncate the previous checkpoint."""
+
+    def __init__(self, config: dict[str, Any]) -> None:
+        self._config = config
+
+    def save_checkpoint(
+        self, checkpoint: Checkpoint, path: Any, storage_options: Any = None
+    ) -> None:
+        write_checkpoint(Path(path), checkpoint, self._config)
+
+    def load_checkpoint(
+        self, path: Any, map_location: Any = None, weights_only: bool | None = None
+    ) -> Checkpoint:
+        return read_checkpoint(Path(path))
+
+    def remove_checkpoint(self, path: Any) -> None:
+        Path(path).unlink(missing_ok=True)

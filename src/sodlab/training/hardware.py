@@ -1,0 +1,35 @@
+"""Choosing the device, the precision and the number of loader workers."""
+
+import torch
+
+from sodlab.data.threads import usable_cores
+from sodlab.errors import SodlabError
+
+_MOST_WORKERS = 8
+
+
+def choose_device(accelerator: str) -> torch.device:
+    """Return the first CUDA device if there is one and it is wanted, and otherwise the CPU."""
+    if accelerator != "cpu" and torch.cuda.is_available():
+        return torch.device("cuda", 0)
+    if accelerator not in ("auto", "cpu"):
+        raise SodlabError("A GPU is asked for, but torch finds none. Choose auto or cpu.")
+    return torch.device("cpu")
+
+
+def choose_precision(precision: str, device: torch.device) -> str:
+    """Return Lightning's name of the precision; `auto` is mixed where the hardware has it."""
+    if precision != "auto":
+        return precision
+    if device.type == "cuda":
+        return "bf16-mixed" if torch.cuda.is_bf16_supported(False) else "16-mixed"
+    # Emulated bfloat16 is slower than float32.
+    is_native = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+    return "bf16-mixed" if is_native else "32-true"
+
+
+def choose_workers(workers: int | str, device: torch.device) -> int:
+    """Return the number of loader processes. On the CPU, `auto` leaves every core to torch."""
+    if isinstance(workers, int):
+        return workers
+    return 0 if device.type == "cpu" else min(usable_cores() - 1, _MOST_WORKERS)

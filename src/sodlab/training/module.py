@@ -1,0 +1,129 @@
+"""The training and prediction steps that all architectures share."""
+
+from collections.abc import Callable, Sequence
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from pytorch_lightning import LightningModule
+from pytorch_lightning.utilities.types import OptimizerLRSchedulerConfig
+from torch import Tensor
+from torch.optim import Optimizer
+from torch.optim.lr_scheduler import LambdaLR
+
+from sodlab.data.batches import NetworkInput, ScoringBatch, TrainingBatch
+from sodlab.data.resizing import Size, resize_map, size_of
+from sodlab.errors import SodlabError
+from sodlab.losses import WeightedSum
+from sodlab.metrics import SaliencyMetrics
+from sodlab.metrics.inputs import quantise
+from sodlab.models import Logits, Network
+
+ParameterGroup = dict[str, Any]
+
+
+class SaliencyModule(LightningModule):
+    """Trains a network. Subclasses override `supervised`, `saliency` and `parameter_groups`.
+
+    Args:
+        network: What is trained.
+        loss: What is minimised.
+        optimizer: Builds the optimizer for the parameter groups.
+        rate: Gives the learning rate's factor for an update.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        loss: WeightedSum,
+        optimizer: Callable[[list[ParameterGroup]], Optimizer],
+        rate: Callable[[int], float],
+    ) -> None:
+        super().__init__()
+        self.network = network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.loss = loss
+        self.validation_metrics = SaliencyMetrics()
+        self._build_optimizer, self._rate = optimizer, rate
+
+    def supervised(self, logits: Logits) -> Sequence[Tensor]:
+        """Return the outputs that the loss is applied to."""
+        return [logits.final, *logits.sides]
+
+    def saliency(self, logits: Logits) -> Tensor:
+        """Return the prediction, (N, 1, H, W) in [0, 1]."""
+        return logits.final.sigmoid()
+
+    def parameter_groups(self) -> list[ParameterGroup]:
+        """Return the optimizer's groups. A group's `lr_scale` multiplies its learning rate."""
+        return [{"params": [p for p in self.parameters() if p.requires_grad]}]
+
+    def forward(self, images: Tensor) -> Logits:
+        """Run the network on (N, 3, H, W) uint8 RGB images."""
+        return self.network((images / 255).contiguous(memory_format=torch.channels_last))
+
+    @torch.no_grad()
+    def predict_maps(self, inputs: Sequence[NetworkInput]) -> list[Tensor]:
+        """Return an (H, W) uint8 map per input, at the size of its original image.
+
+        Validation, testing and prediction all come through here. It works in float32 whatever
+        precision training had, so that a checkpoint gives the same maps everywhere.
+        """
+        maps = []
+        with torch.autocast(self.device.type, enabled=False):
+            for _, group in groupby(inputs, key=lambda one: one.image.shape):
+                images, sizes = zip(*group, strict=True)
+                batch = torch.from_numpy(np.stack(images)).to(self.device).permute(0, 3, 1, 2)
+                saliency = self.saliency(self(batch))
+                if not saliency.isfinite().all():
+                    raise SodlabError(
+                        "The network predicts NaN or infinity, so its training has diverged. "
+                        "Lower optimizer.lr, or set trainer.gradient_clip_val=1."
+                    )
+                maps += [_as_map(one, size) for one, size in zip(saliency, sizes, strict=True)]
+        return maps
+
+    def training_step(self, batch: TrainingBatch) -> Tensor:
+        total, terms = self.loss(self.supervised(self(batch.images)), batch.masks / 255)
+        values = {f"train/{name}": value for name, value in {"loss": total, **terms}.items()}
+        self.log_dict(values, on_step=False, on_epoch=True, batch_size=len(batch.images))
+        return total
+
+    def validation_step(self, batch: ScoringBatch) -> None:
+        self.validation_metrics.update(*at_mask_sizes(self.predict_maps(batch.inputs), batch.masks))
+
+    def on_validation_epoch_end(self) -> None:
+        scores = self.validation_metrics.compute()
+        self.log_dict({f"val/{name}": score for name, score in scores.items()})
+        self.validation_metrics.reset()
+
+    def configure_optimizers(self) -> OptimizerLRSchedulerConfig:
+        optimizer = self._build_optimizer(self.parameter_groups())
+        for group in optimizer.param_groups:
+            group["lr"] *= group.pop("lr_scale", 1)
+        # A plain function, because LambdaLR would save any other callable in the checkpoint.
+        scheduler = LambdaLR(optimizer, lambda update: self._rate(update))
+        return {
+            "optimizer": optimizer,
+            "lr_scheduler": {"scheduler": scheduler, "interval": "step"},
+        }
+
+
+def at_mask_sizes(
+    maps: Sequence[Tensor], masks: Sequence[np.ndarray]
+) -> tuple[list[Tensor], list[Tensor]]:
+    """Return maps and masks on the maps' device, with each map resized as a saved one would be."""
+    device = maps[0].device
+    fitted = [
+        one
+        if one.shape == mask.shape
+        else torch.from_numpy(resize_map(one.cpu().numpy(), size_of(mask))).to(device)
+        for one, mask in zip(maps, masks, strict=True)
+    ]
+    return fitted, [torch.from_numpy(mask).to(device) for mask in masks]
+
+
+def _as_map(saliency: Tensor, size: Size) -> Tensor:
+    shrinks = size[0] < saliency.shape[1] or size[1] < saliency.shape[2]
+    return quantise(F.interpolate(saliency[None], size, mode="bilinear", antialias=shrinks))[0, 0]

@@ -1,0 +1,32 @@
+"""A picture of a few predictions."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sodlab.data.batches import NetworkInput
+from sodlab.data.resizing import resize_input
+from sodlab.data.sets import Sample
+from sodlab.training.module import SaliencyModule
+
+_COLUMNS = 6
+_TILE = (160, 160)
+_GAP = 2
+
+
+def draw_panel(
+    module: SaliencyModule, samples: Sequence[Sample], image_size: int | None
+) -> np.ndarray:
+    """Return (H, W, 3) uint8: a column per sample, with its image, mask and prediction."""
+    columns = []
+    for sample in samples[:_COLUMNS]:
+        image = sample.image()
+        (prediction,) = module.predict_maps([NetworkInput.of(image, image_size)])
+        pictures = (image, sample.mask(), prediction.cpu().numpy())
+        columns.append(np.concatenate([_tile(picture) for picture in pictures]))
+    return np.concatenate(columns, axis=1)
+
+
+def _tile(picture: np.ndarray) -> np.ndarray:
+    tile = np.broadcast_to(np.atleast_3d(resize_input(picture, _TILE)), (*_TILE, 3))
+    return np.pad(tile, ((_GAP, _GAP), (_GAP, _GAP), (0, 0)), constant_values=128)

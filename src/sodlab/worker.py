@@ -1,0 +1,43 @@
+"""`python -m sodlab.worker CONFIG`: the process that carries out one training job."""
+
+import os
+import signal
+import sys
+import threading
+import time
+from pathlib import Path
+from types import FrameType
+
+from sodlab.errors import exit_on_mistakes
+
+
+def main() -> None:
+    """Train from the resolved config in `sys.argv`."""
+    # Ctrl-C reaches the command too, which passes it on as SIGTERM.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, _stop)
+    threading.Thread(target=_stop_when_orphaned, args=[os.getppid()], daemon=True).start()
+
+    # After the handlers, since loading torch takes seconds.
+    from sodlab.config.text import read_settings
+    from sodlab.jobs.train import train
+
+    with exit_on_mistakes():
+        train(read_settings(Path(sys.argv[1])))
+
+
+def _stop(number: int, frame: FrameType | None) -> None:
+    # Schedulers signal every process, and the command passes its signal on: heed only the first.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    sys.exit(128 + number)
+
+
+def _stop_when_orphaned(parent: int) -> None:
+    """A command that is killed outright cannot pass that on, and must not leave a job behind."""
+    while os.getppid() == parent:
+        time.sleep(0.2)
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+if __name__ == "__main__":
+    main()
