@@ -1,6 +1,70 @@
 """`sodlab score`."""
 
+from pathlib import Path
+from typing import Annotated, Literal
 
-def score() -> None:
-    """Not written yet."""
-    raise NotImplementedError
+import typer
+
+
+def score(
+    maps: Annotated[
+        Path, typer.Argument(metavar="MAPS", help="A folder of maps, or of <method>/<set> folders.")
+    ],
+    masks: Annotated[
+        Path, typer.Argument(metavar="MASKS", help="A folder of masks, or of <set> folders.")
+    ],
+    protocol: Annotated[
+        str, typer.Option(metavar="NAME", help="Whose rules apply: pysodmetrics, ida or basnet.")
+    ] = "pysodmetrics",
+    json: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Store every score, the curves and a row per image."),
+    ] = None,
+    scores: Annotated[
+        str | None,
+        typer.Option(metavar="NAMES", help="The scores to show, such as mae,max_e, or 'all'."),
+    ] = None,
+    suffix: Annotated[
+        str | None,
+        typer.Option(help="What maps' names add to their masks', where that is ambiguous."),
+    ] = None,
+    mask_encoding: Annotated[
+        Literal["auto", "graded", "ids", "alpha"],
+        typer.Option(help="How to read masks whose values are ambiguous."),
+    ] = "auto",
+    allow_missing: Annotated[
+        bool, typer.Option("--allow-missing", help="Leave out, and count, masks without a map.")
+    ] = False,
+) -> None:
+    """Score anyone's saliency maps against masks of the same names."""
+    import cv2
+    import torch
+
+    from sodlab.metrics.names import SCORES, select_scores
+    from sodlab.metrics.protocols import protocol_named
+    from sodlab.report.score_table import HEADLINE_SCORES, print_scores
+    from sodlab.scoring.destination import Destination
+    from sodlab.scoring.folders import score_set
+    from sodlab.scoring.layout import find_layout
+
+    rules = protocol_named(protocol)
+    chosen = HEADLINE_SCORES if scores is None else scores.replace(",", " ").split()
+    shown = select_scores(None if scores == "all" else chosen)
+    layout = find_layout(maps, masks, suffix=suffix, allow_missing=allow_missing)
+    destination = Destination(json, layout) if json else None
+    if destination:
+        destination.check()
+
+    # Every core already has a thread with its own images.
+    cv2.setNumThreads(1)
+    torch.set_num_threads(1)
+    results = {}
+    for mask_set in layout.sets:
+        detailed = score_set(mask_set, SCORES if destination else shown, rules, mask_encoding)
+        if mask_set is not layout.sets[0]:
+            print()
+        print_scores({name: each.result for name, each in detailed.items()}, mask_set.name, shown)
+        if destination:
+            results[mask_set.name] = detailed
+    if destination:
+        destination.write(results)

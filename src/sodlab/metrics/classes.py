@@ -40,7 +40,8 @@ class _TallyMetric(Metric):
         (batch,) = measure([maps], masks, self._empty.names, self._empty.protocol)
         getattr(self, self._rows_state).append(batch.rows.to(self.device))
         for name, total in batch.curve_sums.items():
-            getattr(self, f"{name}_sum").add_(total.to(self.device))
+            # Not in place: a state that was reset in inference mode refuses that outside it.
+            setattr(self, f"{name}_sum", getattr(self, f"{name}_sum") + total.to(self.device))
 
     def reset(self) -> None:
         """Forget every image."""
@@ -80,6 +81,7 @@ class SaliencyMetrics(_TallyMetric):
         **options: The options of `torchmetrics.Metric`, such as `sync_on_compute`.
 
     Example:
+        >>> import torch
         >>> metrics = SaliencyMetrics(["mae", "iou"])
         >>> metrics.update(torch.tensor([[0.0, 1.0, 1.0, 1.0]]), torch.tensor([[0, 0, 1, 1]]))
         >>> {name: round(score.item(), 3) for name, score in metrics.compute().items()}

@@ -1,5 +1,6 @@
 """Checking what callers pass, and bringing it to 8 bits."""
 
+import math
 from collections.abc import Sequence
 
 import torch
@@ -12,6 +13,7 @@ Maps = Tensor | Sequence[Tensor]
 # Resizing a map of probabilities can carry it past its range by a rounding error.
 _SLACK = 1e-4
 _NARROW = (torch.uint8, torch.bool)
+_SIGNED = (torch.int8, torch.int16, torch.int32, torch.int64)
 
 
 def quantise(probabilities: Tensor) -> Tensor:
@@ -38,6 +40,9 @@ def as_8_bit_pairs(preds: Maps, target: Maps) -> tuple[list[Tensor], list[Tensor
                 f"Expected preds as probabilities or uint8 levels, but got {one_map.dtype}. "
                 "Pass 0/1 predictions as bool."
             )
+    for mask in masks:
+        if not (mask.is_floating_point() or mask.dtype in _NARROW + _SIGNED):
+            raise SodlabError(f"Expected target as bool, uint8 or floats, but got {mask.dtype}.")
     _check_range(maps, "preds", "If these are logits, apply sigmoid first.")
     _check_range(masks, "target", "For class ids, pass a boolean mask such as `target > 0`.")
     return [_levels(plane) for plane in maps], [_levels(plane) for plane in masks]
@@ -70,6 +75,8 @@ def _check_range(planes: Sequence[Tensor], role: str, advice: str) -> None:
         return
     ends = torch.stack([torch.stack(plane.aminmax()).double() for plane in wide]).tolist()
     for plane, (lowest, highest) in zip(wide, ends, strict=True):
+        if math.isnan(lowest):
+            raise SodlabError(f"Got NaN in {role}. Find where it arises: it cannot be scored.")
         if not -_SLACK <= lowest <= highest <= 1 + _SLACK:
             raise SodlabError(
                 f"Expected {role} of type {plane.dtype} within [0, 1], but got values from "

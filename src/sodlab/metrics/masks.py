@@ -17,6 +17,8 @@ SMOOTHING_RADIUS = 3
 _BELL = [math.exp(-(step**2) / 50) for step in range(-SMOOTHING_RADIUS, SMOOTHING_RADIUS + 1)]
 SMOOTHING_TAPS = [tap / sum(_BELL) for tap in _BELL]
 HALF_WEIGHT_DISTANCE = 5
+# From this distance on, the weight is within 2e-8 of its limit, and equals it in float32.
+FAR = 128
 
 
 def _offsets_within(squared_distance: int) -> list[tuple[int, int]]:
@@ -43,10 +45,12 @@ class Masks(ABC):
     Attributes:
         sizes: (N, 2) float64 height and width.
         centroids: (N, 2) float64 mean row and column of the foreground; 0 where there is none.
+        brightest: (N,) float64 highest level of each mask.
     """
 
     sizes: Tensor
     centroids: Tensor
+    brightest: Tensor
 
     def block_corners(self) -> Tensor:
         """Return the first row and column, (N, 2) int64, of the S-measure's last block."""

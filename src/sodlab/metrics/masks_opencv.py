@@ -13,6 +13,7 @@ from torch import Tensor
 from sodlab.metrics.masks import (
     BOUNDARY_OFFSETS,
     BOUNDARY_TOLERANCE,
+    FAR,
     FOREGROUND_ABOVE,
     HALF_WEIGHT_DISTANCE,
     NEAR_OFFSETS,
@@ -21,6 +22,8 @@ from sodlab.metrics.masks import (
     SMOOTHING_TAPS,
     Masks,
 )
+
+_Box = tuple[slice, slice]
 
 # calcHist returns float32, which counts exactly up to here.
 _EXACT_COUNT = 2**24
@@ -35,6 +38,7 @@ _OFFSETS_BY_SQUARE = np.array(
         for square in range(2 * SMOOTHING_RADIUS**2 + 1)
     ]
 )
+_RIM_DISTANCE = (len(_OFFSETS_BY_SQUARE) - 0.5) ** 0.5
 
 
 class OpenCVMasks(Masks):
@@ -44,6 +48,7 @@ class OpenCVMasks(Masks):
         self._masks = [_Mask(_array(mask), scale=scale) for mask in masks]
         self.sizes = _tensor([mask.foreground.shape for mask in self._masks])
         self.centroids = _tensor([mask.centroid() for mask in self._masks])
+        self.brightest = _tensor([mask.brightest for mask in self._masks])
 
     def histogram(self, maps: Sequence[Tensor]) -> Tensor:
         counts = [mask.histogram(*rest) for mask, *rest in self._each(maps, self.block_corners())]
@@ -70,23 +75,23 @@ class _Geometry(NamedTuple):
     """What weighted F needs from a mask.
 
     Attributes:
-        background_weights: (H, W) weight of a false positive; 0 on the foreground.
+        background_weights: (H, W) float32 weight of a false positive; 0 on the foreground.
         box: The foreground's box, grown by the smoothing radius.
         rim: Flat indices, within the box, of the background that smoothing can reach.
         nearest: Flat indices, within the box, of each rim pixel's nearest foreground.
     """
 
     background_weights: np.ndarray
-    box: tuple[slice, slice]
+    box: _Box
     rim: np.ndarray
     nearest: np.ndarray
 
 
 class _Mask:
     def __init__(self, grey: np.ndarray, *, scale: bool) -> None:
-        brightest = int(grey.max())
-        self.grey = grey
-        self.white = brightest if (brightest > 0 if scale else brightest == 1) else 255
+        self.grey, self.brightest = grey, int(grey.max())
+        is_white = self.brightest > 0 if scale else self.brightest == 1
+        self.white = self.brightest if is_white else 255
         self.foreground = (grey > FOREGROUND_ABOVE * self.white // 255).view(np.uint8)
 
     def centroid(self) -> list[float]:
@@ -99,15 +104,17 @@ class _Mask:
 
     def histogram(self, levels: np.ndarray, corner: np.ndarray) -> np.ndarray:
         counts = np.zeros((4, 2, 256), dtype=np.int64)
+        lit = levels | self.foreground
         halves = [(slice(split), slice(split, None)) for split in corner.tolist()]
         for total, block in zip(counts, product(*halves), strict=True):
-            labels, pixels = self.foreground[block], levels[block]
-            if not pixels.size:
-                continue
-            step = max(_EXACT_COUNT // pixels.shape[1], 1)
-            for top in range(0, len(pixels), step):
-                band = [labels[top : top + step], pixels[top : top + step]]
-                total += cv2.calcHist(band, [0, 1], None, [2, 256], [0, 2, 0, 256]).astype(np.int64)
+            # Most of a map is black background, which need not be counted pixel by pixel.
+            box = _box_of(lit[block])
+            labels, pixels = self.foreground[block][box], levels[block][box]
+            total[0, 0] = lit[block].size - pixels.size
+            for band in _bands(*pixels.shape):
+                planes = [labels[band], pixels[band]]
+                found = cv2.calcHist(planes, [0, 1], None, [2, 256], [0, 2, 0, 256])
+                total += found.astype(np.int64)
         return counts
 
     def grey_error(self, levels: np.ndarray, values: np.ndarray) -> float:
@@ -122,7 +129,9 @@ class _Mask:
         missed = 1 - saliency[box]
         missed.ravel()[rim] = missed.ravel()[nearest]
         smoothed = cv2.sepFilter2D(missed, -1, _TAPS, _TAPS, borderType=cv2.BORDER_CONSTANT)
-        return _sum(saliency * weights), _sum(np.minimum(missed, smoothed) * self.foreground[box])
+        np.minimum(missed, smoothed, out=missed)
+        saliency *= weights
+        return _sum(saliency), _sum(missed, where=self.foreground[box])
 
     def boundary_counts(self, levels: np.ndarray, marked: np.ndarray) -> list[list[int]]:
         drawn, near_drawn = _boundary_and_surroundings(cv2.LUT(levels, marked))
@@ -138,30 +147,56 @@ class _Mask:
 
     @cached_property
     def _geometry(self) -> _Geometry | None:
-        left, top, width, height = cv2.boundingRect(self.foreground)
-        if not width:
+        tight = _box_of(self.foreground)
+        if not self.foreground[tight].size:
             return None
-        background = 1 - self.foreground
-        distance = cv2.distanceTransform(background, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
-        weights = (2 - np.exp2(distance / -HALF_WEIGHT_DISTANCE)) * background
+        box, surroundings = _grown(tight, SMOOTHING_RADIUS), _grown(tight, FAR)
+        distance = np.full(self.foreground.shape, FAR, dtype=np.float32)
+        background = self.foreground[surroundings] ^ 1
+        exact = cv2.distanceTransform(background, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+        np.minimum(exact, FAR, out=distance[surroundings])
+        rim, nearest = _nearest_foreground(self.foreground[box], distance[box])
 
-        box = (
-            slice(max(top - SMOOTHING_RADIUS, 0), top + height + SMOOTHING_RADIUS),
-            slice(max(left - SMOOTHING_RADIUS, 0), left + width + SMOOTHING_RADIUS),
-        )
-        squares = np.square(distance[box])
-        rim = np.flatnonzero((squares > 0) & (squares < len(_OFFSETS_BY_SQUARE) - 0.5))
-        rim_squares = np.rint(squares.ravel()[rim]).astype(np.intp)
-
-        # The distance leaves at most eight places for the nearest pixel: take the first.
-        box_width = squares.shape[1]
-        padded = np.pad(self.foreground[box], NEAR_REACH)
-        rows, columns = np.divmod(rim, box_width)
-        origins = (rows + NEAR_REACH) * padded.shape[1] + columns + NEAR_REACH
-        candidates = origins[:, None] + (_OFFSETS_BY_SQUARE @ (padded.shape[1], 1))[rim_squares]
-        first = padded.ravel()[candidates].argmax(axis=1)
-        nearest = rim + (_OFFSETS_BY_SQUARE @ (box_width, 1))[rim_squares, first]
+        # In place, since fresh memory costs more than this arithmetic does.
+        weights = np.multiply(distance, -1 / HALF_WEIGHT_DISTANCE, out=distance)
+        np.subtract(2, np.exp2(weights, out=weights), out=weights)
+        np.copyto(weights[box], 0, where=self.foreground[box].view(bool))
         return _Geometry(weights, box, rim, nearest)
+
+
+def _nearest_foreground(
+    foreground: np.ndarray, distance: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the flat indices of the rim, and those of its pixels' nearest foreground."""
+    rim = np.flatnonzero((distance > 0) & (distance < _RIM_DISTANCE))
+    rows, columns = np.divmod(rim, foreground.shape[1])
+    squares = np.rint(distance[rows, columns] ** 2).astype(np.intp)
+
+    # The distance leaves at most eight places for the nearest pixel: take the first.
+    padded = cv2.copyMakeBorder(foreground, *[NEAR_REACH] * 4, cv2.BORDER_CONSTANT, value=(0,))
+    origins = (rows + NEAR_REACH) * padded.shape[1] + columns + NEAR_REACH
+    candidates = (_OFFSETS_BY_SQUARE @ (padded.shape[1], 1)).take(squares, axis=0)
+    candidates += origins[:, None]
+    first = padded.take(candidates).argmax(axis=1)
+    return rim, rim + (_OFFSETS_BY_SQUARE @ (foreground.shape[1], 1))[squares, first]
+
+
+def _box_of(pixels: np.ndarray) -> _Box:
+    """Return the smallest box that holds every pixel above 0."""
+    left, top, width, height = cv2.boundingRect(pixels) if pixels.size else (0, 0, 0, 0)
+    return slice(top, top + height), slice(left, left + width)
+
+
+def _grown(box: _Box, margin: int) -> _Box:
+    rows, columns = (slice(max(side.start - margin, 0), side.stop + margin) for side in box)
+    return rows, columns
+
+
+def _bands(height: int, width: int) -> Iterator[_Box]:
+    """Cut an area into parts that `calcHist` counts exactly."""
+    step = max(_EXACT_COUNT // max(width, 1), 1)
+    for top, left in product(range(0, height, step), range(0, width, _EXACT_COUNT)):
+        yield slice(top, top + step), slice(left, left + _EXACT_COUNT)
 
 
 def _boundary_and_surroundings(region: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -170,9 +205,9 @@ def _boundary_and_surroundings(region: np.ndarray) -> tuple[np.ndarray, np.ndarr
     return boundary, cv2.dilate(boundary, _DISC)
 
 
-def _sum(pixels: np.ndarray) -> float:
+def _sum(pixels: np.ndarray, where: np.ndarray | None = None) -> float:
     # The values are not negative, and the norm accumulates in float64.
-    return cv2.norm(pixels, cv2.NORM_L1)
+    return cv2.norm(pixels, cv2.NORM_L1, mask=where)
 
 
 def _array(tensor: Tensor) -> np.ndarray:
@@ -180,4 +215,4 @@ def _array(tensor: Tensor) -> np.ndarray:
 
 
 def _tensor(rows: Sequence[Any]) -> Tensor:
-    return torch.tensor(rows, dtype=torch.float64)
+    return torch.from_numpy(np.array(rows, dtype=np.float64))

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from sodlab.metrics.masks import (
     BOUNDARY_OFFSETS,
+    FAR,
     FOREGROUND_ABOVE,
     HALF_WEIGHT_DISTANCE,
     NEAR_OFFSETS,
@@ -16,9 +17,6 @@ from sodlab.metrics.masks import (
     SMOOTHING_TAPS,
     Masks,
 )
-
-# From this distance on, a false positive's weight is within 2e-8 of its limit.
-_FAR = 128
 
 
 class TensorMasks(Masks):
@@ -36,6 +34,7 @@ class TensorMasks(Masks):
 
         self._grey = self._padded(masks)
         brightest = self._grey.amax(dim=(1, 2), keepdim=True).long()
+        self.brightest = brightest.flatten().double()
         self._white = torch.where(brightest > 0 if scale else brightest == 1, brightest, 255)
         self._foreground = self._grey > FOREGROUND_ABOVE * self._white // 255
 
@@ -122,17 +121,17 @@ def _smoothed(images: Tensor) -> Tensor:
 
 
 def _distance_to(foreground: Tensor) -> Tensor:
-    """Return the Euclidean distance to the foreground, exact up to `_FAR` and capped there."""
+    """Return the Euclidean distance to the foreground, exact up to `FAR` and capped there."""
     height, width = foreground.shape[1:]
     rows = torch.arange(height, dtype=torch.int32, device=foreground.device)[:, None]
-    above = rows - torch.where(foreground, rows, -_FAR).cummax(dim=1).values
-    below = torch.where(foreground, rows, height + _FAR).flip(1).cummin(dim=1).values.flip(1) - rows
-    vertical = above.minimum(below).clamp(max=_FAR).short() ** 2
+    above = rows - torch.where(foreground, rows, -FAR).cummax(dim=1).values
+    below = torch.where(foreground, rows, height + FAR).flip(1).cummin(dim=1).values.flip(1) - rows
+    vertical = above.minimum(below).clamp(max=FAR).short() ** 2
 
-    reach = min(_FAR, width)
+    reach = min(FAR, width)
     offsets = [(0, dx) for dx in range(1 - reach, reach)]
     squared = vertical
-    for (_, dx), view in zip(offsets, _shifted(vertical, offsets, fill=_FAR**2), strict=True):
+    for (_, dx), view in zip(offsets, _shifted(vertical, offsets, fill=FAR**2), strict=True):
         squared = squared.minimum(view + dx**2)  # below 2·128², so int16 holds it
     return squared.float().sqrt()
 

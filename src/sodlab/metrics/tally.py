@@ -18,6 +18,9 @@ from sodlab.metrics.protocols import Protocol
 _CHUNK_PIXELS = 2**24
 _CHUNK_IMAGES = 64
 
+# A mask that is no brighter than this more likely holds class ids than saliency.
+_LARGEST_SMALL_ID = 20
+
 
 @dataclass(frozen=True)
 class Tally:
@@ -26,7 +29,8 @@ class Tally:
     Attributes:
         names: The scores being measured.
         protocol: The rules they follow.
-        rows: (n, len(columns)) float64, a row per image in the order of measuring.
+        rows: (n, columns) float64, a row per image in the order of measuring. It holds what
+            `per_image` returns, and last the mask's highest level.
         curve_sums: Each curve that the scores need, summed over the images.
     """
 
@@ -38,7 +42,7 @@ class Tally:
     @classmethod
     def empty(cls, names: tuple[str, ...], protocol: Protocol) -> "Tally":
         """Return the tally of no image."""
-        pixel = [torch.zeros(1, 1, dtype=torch.uint8)]
+        pixel = [torch.zeros(1, 1, dtype=torch.uint8, device="cpu")]
         (one,) = measure([pixel], pixel, names, protocol)
         sums = {name: torch.zeros_like(curve) for name, curve in one.curve_sums.items()}
         return replace(one, rows=one.rows[:0], curve_sums=sums)
@@ -55,7 +59,7 @@ class Tally:
 
     def per_image(self) -> dict[str, Tensor]:
         """Return each per-image score and fact, (n,)."""
-        return dict(zip(_columns(self.names), self.rows.unbind(dim=1), strict=True))
+        return dict(zip(_columns(self.names), self.rows[:, :-1].unbind(dim=1), strict=True))
 
     def curves(self) -> dict[str, Tensor]:
         """Return each curve averaged over the images, from the lowest threshold up."""
@@ -66,14 +70,22 @@ class Tally:
         return int((self.per_image()["area"] == 0).sum())
 
     def checked_scores(self) -> dict[str, Tensor]:
-        """Return the scores, with a warning if the masks look like class ids."""
-        if len(self.rows) == self.empty_masks() > 0:
+        """Return the scores, with a warning if the masks look misread. Waits for the device."""
+        scores = self.scores()
+        area, brightest = self.per_image()["area"], self.rows[:, -1]
+        holds_ids = (brightest > 1) & (brightest <= _LARGEST_SMALL_ID)
+        doubts = {
+            "Some masks seem to hold class ids": holds_ids.any(),
+            "Every mask is empty": (area == 0).all(),
+            "Every mask is all foreground": (area == 1).all(),
+        }
+        if doubt := next((doubt for doubt, applies in doubts.items() if applies), None):
             warnings.warn(
-                "Every mask is empty: no uint8 level is above 128. "
+                f"{doubt}. Foreground is a uint8 level above 128. "
                 "For class ids, pass a boolean mask such as `target > 0`.",
                 stacklevel=3,
             )
-        return self.scores()
+        return scores
 
     def scores(self) -> dict[str, Tensor]:
         """Return each score of the whole set, as a float64 scalar."""
@@ -116,7 +128,8 @@ def measure(
 def tally_of(comparison: Comparison, names: tuple[str, ...]) -> Tally:
     """Measure the named scores of one comparison."""
     measures = IMAGE_SCORES | IMAGE_FACTS
-    rows = torch.stack([measures[column](comparison) for column in _columns(names)], dim=1)
+    columns = [measures[column](comparison) for column in _columns(names)]
+    rows = torch.stack([*columns, comparison.masks.brightest], dim=1)
     needed = {
         curve for name in names if name in CURVE_SCORES for curve in CURVE_SCORES[name].curves
     }

@@ -1,0 +1,140 @@
+"""Scoring the saved maps of any number of methods on one set of masks."""
+
+import hashlib
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from sodlab.console import Progress, warn
+from sodlab.data.listing import stem_of
+from sodlab.data.mask_census import MaskCensus
+from sodlab.data.masks import MaskEncoding
+from sodlab.data.pictures import read_map
+from sodlab.data.resizing import resize_map, size_of
+from sodlab.data.threads import map_in_threads
+from sodlab.errors import SodlabError
+from sodlab.metrics.protocols import Protocol
+from sodlab.metrics.tally import Tally, measure
+from sodlab.runs.results import DetailedResult
+from sodlab.scoring.layout import MaskSet, Method
+from sodlab.scoring.summary import summarise
+
+# Enough images to spread the fixed cost of a batch, and few enough to keep every thread busy.
+_MASKS_PER_TASK = 32
+# What a thread decodes before it measures, so that large pictures do not fill the memory.
+_PIXELS_PER_BATCH = 2**25
+
+
+class _Note(NamedTuple):
+    """What is kept of a map besides its scores."""
+
+    name: str
+    mask_digest: bytes
+    was_resized: bool
+    is_black: bool
+
+
+class _Sample(NamedTuple):
+    """A mask, and by method the maps that it has, at its size."""
+
+    mask: np.ndarray
+    maps: dict[str, np.ndarray]
+    notes: dict[str, _Note]
+
+
+def score_set(
+    mask_set: MaskSet, scores: tuple[str, ...], protocol: Protocol, encoding: MaskEncoding = "auto"
+) -> dict[str, DetailedResult]:
+    """Return each method's result. A mask is read, and its geometry found, once for all."""
+    census = MaskCensus(encoding, setting="--mask-encoding=")
+    files = [file for file in mask_set.masks if any(file in m.maps for m in mask_set.methods)]
+    tasks = [files[at : at + _MASKS_PER_TASK] for at in range(0, len(files), _MASKS_PER_TASK)]
+
+    def work(task: list[str]) -> list[tuple[str, Tally, list[_Note]]]:
+        parts = []
+        for batch in _batches(_read(file, mask_set, census) for file in task):
+            methods = list(batch[0].maps)
+            maps = [[torch.from_numpy(sample.maps[name]) for sample in batch] for name in methods]
+            masks = [torch.from_numpy(sample.mask) for sample in batch]
+            for name, tally in zip(methods, measure(maps, masks, scores, protocol), strict=True):
+                parts.append((name, tally, [sample.notes[name] for sample in batch]))
+        return parts
+
+    ledgers = {method.name: _Ledger(method, scores, protocol) for method in mask_set.methods}
+    with Progress(f"Scoring {mask_set.name}", len(files)) as progress:
+        for task, parts in zip(tasks, map_in_threads(work, tasks), strict=True):
+            for name, tally, notes in parts:
+                ledgers[name].add(tally, notes)
+            progress.advance(len(task))
+
+    if faults := census.faults():
+        raise SodlabError("\n".join(faults))
+    for note in census.notes():
+        warn(f"{mask_set.folder}: {note}")
+    if census.is_uniform():
+        warn(f"No mask in {mask_set.folder} has both object and background. Check the masks.")
+    return {name: ledger.result(len(mask_set.masks)) for name, ledger in ledgers.items()}
+
+
+def _read(file: str, mask_set: MaskSet, census: MaskCensus) -> _Sample:
+    mask = census.read(mask_set.folder / file)
+    name = unicodedata.normalize("NFC", stem_of(file))
+    digest = hashlib.sha256(ascii((name, mask.shape)).encode() + mask.tobytes()).digest()
+    sample = _Sample(np.require(mask, requirements="W"), {}, {})
+    for method in mask_set.methods:
+        if file in method.maps:
+            levels = read_map(method.folder / method.maps[file])
+            sample.maps[method.name] = resize_map(levels, size_of(mask))
+            was_resized = levels.shape != mask.shape
+            sample.notes[method.name] = _Note(name, digest, was_resized, levels.max() <= 1)
+    return sample
+
+
+def _batches(samples: Iterable[_Sample]) -> Iterator[list[_Sample]]:
+    """Gather neighbours that have maps from the same methods."""
+    batch: list[_Sample] = []
+    pixels = 0
+    for sample in samples:
+        if batch and (pixels > _PIXELS_PER_BATCH or sample.maps.keys() != batch[0].maps.keys()):
+            yield batch
+            batch, pixels = [], 0
+        batch.append(sample)
+        pixels += sample.mask.size * (1 + len(sample.maps))
+    yield batch
+
+
+class _Ledger:
+    """Adds up one method's batches, keeping only a name and a row per image."""
+
+    def __init__(self, method: Method, scores: tuple[str, ...], protocol: Protocol) -> None:
+        self._folder = method.folder
+        self._sums = Tally.empty(scores, protocol)
+        # Allocated at once: small lasting tensors would pin the freed pictures' memory.
+        self._rows = self._sums.rows.new_empty(len(method.maps), self._sums.rows.shape[1])
+        self._names: list[str] = []
+        self._digest = hashlib.sha256()
+        self._resized = self._black = 0
+
+    def add(self, tally: Tally, notes: Sequence[_Note]) -> None:
+        self._rows[len(self._names) : len(self._names) + len(notes)] = tally.rows
+        self._sums = Tally.joined([self._sums, replace(tally, rows=tally.rows[:0])])
+        for note in notes:
+            self._names.append(note.name)
+            self._digest.update(note.mask_digest)
+            self._resized += note.was_resized
+            self._black += note.is_black
+
+    def result(self, expected_n: int) -> DetailedResult:
+        if self._black == len(self._names):
+            warn(f"No map in {self._folder} has a level above 1. Maps are read as 0 to 255.")
+        return summarise(
+            replace(self._sums, rows=self._rows),
+            self._names,
+            fingerprint=self._digest.hexdigest(),
+            expected_n=expected_n,
+            resized_maps=self._resized,
+        )
