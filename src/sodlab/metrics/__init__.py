@@ -3,21 +3,24 @@
 `docs/metrics.md` defines each score and protocol.
 """
 
-from typing import TYPE_CHECKING, Any
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-from sodlab.metrics.functional import saliency_score, saliency_scores
 from sodlab.metrics.names import SCORES
-
-if TYPE_CHECKING:
-    from sodlab.metrics.classes import SaliencyMetrics, SaliencyScore
 
 __all__ = ["SCORES", "SaliencyMetrics", "SaliencyScore", "saliency_score", "saliency_scores"]
 
+if TYPE_CHECKING:
+    from sodlab.metrics.classes import SaliencyMetrics, SaliencyScore
+    from sodlab.metrics.functional import saliency_score, saliency_scores
+else:
+    # torch and torchmetrics each take seconds to import, so they load with the first name that
+    # needs them.
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        module = "classes" if name[0].isupper() else "functional"
+        return getattr(import_module(f"{__name__}.{module}"), name)
 
-def __getattr__(name: str) -> Any:
-    # torchmetrics takes seconds to import, which users of the functions should not pay.
-    if name in ("SaliencyMetrics", "SaliencyScore"):
-        from sodlab.metrics import classes
-
-        return getattr(classes, name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
