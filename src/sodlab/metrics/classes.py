@@ -1,6 +1,7 @@
 """Scores as torchmetrics classes, which gather batches and processes."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
 
@@ -54,13 +55,17 @@ class _TallyMetric(Metric):
 
         Images are in the order of the updates; under DDP, process by process.
         """
-        with self.sync_context():
+        with self._gathered():
             return self._tally().per_image()
 
     def curves(self) -> dict[str, Tensor]:
         """Return the image-averaged curves behind the scores, from the lowest threshold up."""
-        with self.sync_context():
+        with self._gathered():
             return self._tally().curves()
+
+    def _gathered(self) -> AbstractContextManager:
+        """Bring in the other processes' images, exactly when `compute` does."""
+        return self.sync_context(self.dist_sync_fn, should_sync=self.sync_on_compute)
 
     def _tally(self) -> Tally:
         sums = {name: getattr(self, f"{name}_sum") for name in self._empty.curve_sums}

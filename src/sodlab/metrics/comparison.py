@@ -21,8 +21,8 @@ class Comparison:
     """N maps against their masks, under one protocol."""
 
     def __init__(self, maps: Sequence[Tensor], masks: Masks, protocol: Protocol) -> None:
-        self.maps, self.masks, self.protocol = maps, masks, protocol
-        self.histogram = masks.histogram(maps).double()
+        self.maps, self.masks, self.protocol = masks.arrange(maps), masks, protocol
+        self.histogram = masks.histogram(self.maps).double()
         self.counts = self.histogram.sum(dim=1)
         self.level_counts = self.counts.sum(dim=1)
         self.pixels = self.level_counts.sum(dim=1)

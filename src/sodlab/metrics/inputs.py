@@ -1,7 +1,7 @@
 """Checking what callers pass, and bringing it to 8 bits."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor
@@ -18,12 +18,27 @@ _SIGNED = (torch.int8, torch.int16, torch.int32, torch.int64)
 
 def quantise(probabilities: Tensor) -> Tensor:
     """Round values in [0, 1] to the uint8 levels that a saved map would hold."""
-    return (probabilities.float() * 255).round().clamp(0, 255).byte()
+    return probabilities.float().mul(255).round_().clamp_(0, 255).byte()
 
 
 def as_8_bit_pairs(preds: Maps, target: Maps) -> tuple[list[Tensor], list[Tensor]]:
     """Return equally many maps and masks, each (H, W) uint8."""
-    maps, masks = _planes(preds, "preds"), _planes(target, "target")
+    map_stacks, mask_stacks = _stacks(preds, "preds"), _stacks(target, "target")
+    if len(devices := {str(stack.device) for stack in map_stacks + mask_stacks}) > 1:
+        raise SodlabError(f"Expected all tensors on one device, but got {sorted(devices)}.")
+    for stack in map_stacks:
+        if not (stack.is_floating_point() or stack.dtype in _NARROW):
+            raise SodlabError(
+                f"Expected preds as probabilities or uint8 levels, but got {stack.dtype}. "
+                "Pass 0/1 predictions as bool."
+            )
+    for stack in mask_stacks:
+        if not (stack.is_floating_point() or stack.dtype in _NARROW + _SIGNED):
+            raise SodlabError(f"Expected target as bool, uint8 or floats, but got {stack.dtype}.")
+    _check_range(map_stacks, "preds", "If these are logits, apply sigmoid first.")
+    _check_range(mask_stacks, "target", "For class ids, pass a boolean mask such as `target > 0`.")
+
+    maps, masks = _planes(map_stacks), _planes(mask_stacks)
     if len(maps) != len(masks):
         raise SodlabError(f"Expected a mask per map, but got {len(maps)} maps, {len(masks)} masks.")
     for index, (one_map, mask) in enumerate(zip(maps, masks, strict=True)):
@@ -32,57 +47,49 @@ def as_8_bit_pairs(preds: Maps, target: Maps) -> tuple[list[Tensor], list[Tensor
                 f"Map {index} is {tuple(one_map.shape)} but its mask is {tuple(mask.shape)}. "
                 "Resize the map to the mask, never the mask to the map."
             )
-    if len(devices := {str(plane.device) for plane in maps + masks}) > 1:
-        raise SodlabError(f"Expected all tensors on one device, but got {sorted(devices)}.")
-    for one_map in maps:
-        if not (one_map.is_floating_point() or one_map.dtype in _NARROW):
-            raise SodlabError(
-                f"Expected preds as probabilities or uint8 levels, but got {one_map.dtype}. "
-                "Pass 0/1 predictions as bool."
-            )
-    for mask in masks:
-        if not (mask.is_floating_point() or mask.dtype in _NARROW + _SIGNED):
-            raise SodlabError(f"Expected target as bool, uint8 or floats, but got {mask.dtype}.")
-    _check_range(maps, "preds", "If these are logits, apply sigmoid first.")
-    _check_range(masks, "target", "For class ids, pass a boolean mask such as `target > 0`.")
-    return [_levels(plane) for plane in maps], [_levels(plane) for plane in masks]
+    return maps, masks
 
 
-def _planes(maps: Maps, role: str) -> list[Tensor]:
-    single = isinstance(maps, Tensor) and maps.ndim <= 2
-    planes = []
-    for plane in [maps] if single else maps:
-        if not isinstance(plane, Tensor):
+def _stacks(maps: Maps, role: str) -> list[Tensor]:
+    """Return (n, H, W) tensors. A batch stays whole, so that it is converted in one go."""
+    is_list = isinstance(maps, Iterable) and not hasattr(maps, "shape")
+    stacks = []
+    for given in maps if is_list else [maps]:
+        if not isinstance(given, Tensor):
             raise SodlabError(
-                f"Expected tensors in {role}, but got {type(plane).__name__}. "
+                f"Expected tensors in {role}, but got {type(given).__name__}. "
                 "Convert arrays with torch.from_numpy."
             )
-        if plane.ndim == 3 and len(plane) == 1:
-            plane = plane[0]
-        if plane.ndim != 2 or not plane.numel():
+        stack = given[None] if given.ndim == 2 else given
+        if stack.ndim == 4 and stack.shape[1] == 1:
+            stack = stack[:, 0]
+        # Several planes in one item of a list are more likely colour channels than maps.
+        if stack.ndim != 3 or 0 in stack.shape[1:] or (is_list and len(stack) != 1):
             raise SodlabError(
                 f"Expected {role} as (N, H, W), (N, 1, H, W) or a list of (H, W) maps, "
-                f"but one of its maps is {tuple(plane.shape)}."
+                f"but got {'a list with ' if is_list else ''}{tuple(given.shape)}."
             )
-        planes.append(plane.detach())
-    return planes
+        if len(stack):
+            stacks.append(stack.detach())
+    return stacks
 
 
-def _check_range(planes: Sequence[Tensor], role: str, advice: str) -> None:
-    """Refuse values outside [0, 1] in the wider types, waiting for the device once per batch."""
-    wide = [plane for plane in planes if plane.dtype not in _NARROW]
+def _check_range(stacks: Sequence[Tensor], role: str, advice: str) -> None:
+    """Refuse values outside [0, 1] in the wider types, waiting for the device once for all."""
+    wide = [stack for stack in stacks if stack.dtype not in _NARROW]
     if not wide:
         return
-    ends = torch.stack([torch.stack(plane.aminmax()).double() for plane in wide]).tolist()
-    for plane, (lowest, highest) in zip(wide, ends, strict=True):
+    ends = torch.stack([torch.stack(stack.aminmax()).double() for stack in wide]).tolist()
+    for stack, (lowest, highest) in zip(wide, ends, strict=True):
         if math.isnan(lowest):
             raise SodlabError(f"Got NaN in {role}. Find where it arises: it cannot be scored.")
         if not -_SLACK <= lowest <= highest <= 1 + _SLACK:
             raise SodlabError(
-                f"Expected {role} of type {plane.dtype} within [0, 1], but got values from "
+                f"Expected {role} of type {stack.dtype} within [0, 1], but got values from "
                 f"{lowest:g} to {highest:g}. {advice} Pass 0-255 values as uint8."
             )
 
 
-def _levels(plane: Tensor) -> Tensor:
-    return plane if plane.dtype == torch.uint8 else quantise(plane)
+def _planes(stacks: Sequence[Tensor]) -> list[Tensor]:
+    levels = (stack if stack.dtype == torch.uint8 else quantise(stack) for stack in stacks)
+    return [plane for stack in levels for plane in stack]

@@ -3,11 +3,17 @@
 `TensorMasks` runs on any device. `OpenCVMasks` gives the same numbers faster on the CPU.
 """
 
+from __future__ import annotations
+
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from typing import TYPE_CHECKING, Generic, TypeVar
 
-from torch import Tensor
+if TYPE_CHECKING:  # readers of mask files take constants from here, and need no torch
+    from torch import Tensor
+
+Arranged = TypeVar("Arranged")
 
 FOREGROUND_ABOVE = 128
 
@@ -36,11 +42,11 @@ BOUNDARY_TOLERANCE = 3
 BOUNDARY_OFFSETS = _offsets_within(BOUNDARY_TOLERANCE**2)
 
 
-class Masks(ABC):
+class Masks(ABC, Generic[Arranged]):
     """A batch of N masks, which keeps what depends on them alone for any number of methods.
 
-    In every method `maps` holds one (H, W) uint8 tensor per mask, of that mask's size, and
-    `values` is the (N, 256) saliency of each map's levels.
+    In every method `maps` is what `arrange` returned, and `values` is the (N, 256) saliency of
+    each map's levels.
 
     Attributes:
         sizes: (N, 2) float64 height and width.
@@ -57,19 +63,23 @@ class Masks(ABC):
         return self.centroids.round().long() + 1
 
     @abstractmethod
-    def histogram(self, maps: Sequence[Tensor]) -> Tensor:
+    def arrange(self, maps: Sequence[Tensor]) -> Arranged:
+        """Lay out one (H, W) uint8 map per mask, of that mask's size, as the masks are."""
+
+    @abstractmethod
+    def histogram(self, maps: Arranged) -> Tensor:
         """Count pixels by S-measure block, label and level: (N, 4, 2, 256) int64."""
 
     @abstractmethod
-    def grey_error(self, maps: Sequence[Tensor], values: Tensor) -> Tensor:
+    def grey_error(self, maps: Arranged, values: Tensor) -> Tensor:
         """Sum the absolute difference from the grey mask: (N,) float64."""
 
     @abstractmethod
-    def weighted_errors(self, maps: Sequence[Tensor], values: Tensor) -> Tensor:
+    def weighted_errors(self, maps: Arranged, values: Tensor) -> Tensor:
         """Sum weighted F's errors on the background and on the foreground: (N, 2) float64."""
 
     @abstractmethod
-    def boundary_counts(self, maps: Sequence[Tensor], marked: Tensor) -> Tensor:
+    def boundary_counts(self, maps: Arranged, marked: Tensor) -> Tensor:
         """Count boundary pixels, with the levels in `marked`, (N, 256) bool, as salient.
 
         Returns:

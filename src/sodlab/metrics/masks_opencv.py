@@ -41,7 +41,7 @@ _OFFSETS_BY_SQUARE = np.array(
 _RIM_DISTANCE = (len(_OFFSETS_BY_SQUARE) - 0.5) ** 0.5
 
 
-class OpenCVMasks(Masks):
+class OpenCVMasks(Masks[list[np.ndarray]]):
     """Masks in host memory, worked on one by one."""
 
     def __init__(self, masks: Sequence[Tensor], *, scale: bool) -> None:
@@ -50,25 +50,28 @@ class OpenCVMasks(Masks):
         self.centroids = _tensor([mask.centroid() for mask in self._masks])
         self.brightest = _tensor([mask.brightest for mask in self._masks])
 
-    def histogram(self, maps: Sequence[Tensor]) -> Tensor:
+    def arrange(self, maps: Sequence[Tensor]) -> list[np.ndarray]:
+        return [_array(one) for one in maps]
+
+    def histogram(self, maps: list[np.ndarray]) -> Tensor:
         counts = [mask.histogram(*rest) for mask, *rest in self._each(maps, self.block_corners())]
         return torch.from_numpy(np.stack(counts))
 
-    def grey_error(self, maps: Sequence[Tensor], values: Tensor) -> Tensor:
+    def grey_error(self, maps: list[np.ndarray], values: Tensor) -> Tensor:
         return _tensor([mask.grey_error(*rest) for mask, *rest in self._each(maps, values)])
 
-    def weighted_errors(self, maps: Sequence[Tensor], values: Tensor) -> Tensor:
+    def weighted_errors(self, maps: list[np.ndarray], values: Tensor) -> Tensor:
         each = self._each(maps, values.float())
         return _tensor([mask.weighted_errors(*rest) for mask, *rest in each])
 
-    def boundary_counts(self, maps: Sequence[Tensor], marked: Tensor) -> Tensor:
+    def boundary_counts(self, maps: list[np.ndarray], marked: Tensor) -> Tensor:
         each = self._each(maps, marked.byte())
         return _tensor([mask.boundary_counts(*rest) for mask, *rest in each])
 
     def _each(
-        self, maps: Sequence[Tensor], rows: Tensor
+        self, maps: list[np.ndarray], rows: Tensor
     ) -> Iterator[tuple["_Mask", np.ndarray, np.ndarray]]:
-        return zip(self._masks, map(_array, maps), _array(rows), strict=True)
+        return zip(self._masks, maps, _array(rows), strict=True)
 
 
 class _Geometry(NamedTuple):

@@ -1,6 +1,6 @@
 """Pixel work as batched tensor operations that never wait for the device."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import torch
@@ -19,7 +19,7 @@ from sodlab.metrics.masks import (
 )
 
 
-class TensorMasks(Masks):
+class TensorMasks(Masks[Tensor]):
     """Masks padded to one size, (N, H, W), on their own device."""
 
     def __init__(self, masks: Sequence[Tensor], *, scale: bool) -> None:
@@ -32,7 +32,7 @@ class TensorMasks(Masks):
         heights, widths = self.sizes[:, :, None, None].unbind(dim=1)
         self._inside = (self._rows < heights) & (self._columns < widths)
 
-        self._grey = self._padded(masks)
+        self._grey = self.arrange(masks)
         brightest = self._grey.amax(dim=(1, 2), keepdim=True).long()
         self.brightest = brightest.flatten().double()
         self._white = torch.where(brightest > 0 if scale else brightest == 1, brightest, 255)
@@ -43,19 +43,27 @@ class TensorMasks(Masks):
         area = per_row.sum(dim=1, keepdim=True)
         self.centroids = torch.stack(moments, dim=1).double() / area.clamp(min=1)
 
-    def histogram(self, maps: Sequence[Tensor]) -> Tensor:
+    def arrange(self, maps: Sequence[Tensor]) -> Tensor:
+        if all(one.shape == self._shape for one in maps):
+            return torch.stack(list(maps))
+        padded = maps[0].new_zeros(len(maps), *self._shape)
+        for canvas, one in zip(padded, maps, strict=True):
+            canvas[: one.shape[0], : one.shape[1]] = one
+        return padded
+
+    def histogram(self, maps: Tensor) -> Tensor:
         corner_rows, corner_columns = self.block_corners()[:, :, None, None].unbind(dim=1)
         cells = (self._rows >= corner_rows) * 1024 + (self._columns >= corner_columns) * 512
-        cells = (cells + self._foreground * 256 + self._padded(maps)).flatten(1)
+        cells = (cells + self._foreground * 256 + maps).flatten(1)
         # scatter_add_, because bincount waits for the device.
         counts = cells.new_zeros(len(cells), 2048)
         return counts.scatter_add_(1, cells, self._inside.flatten(1).long()).view(-1, 4, 2, 256)
 
-    def grey_error(self, maps: Sequence[Tensor], values: Tensor) -> Tensor:
+    def grey_error(self, maps: Tensor, values: Tensor) -> Tensor:
         error = (self._looked_up(maps, values) - self._grey / self._white.double()).abs()
         return (error * self._inside).sum(dim=(1, 2))
 
-    def weighted_errors(self, maps: Sequence[Tensor], values: Tensor) -> Tensor:
+    def weighted_errors(self, maps: Tensor, values: Tensor) -> Tensor:
         saliency = self._looked_up(maps, values.float())
         missed = 1 - saliency
         spread = missed.flatten(1).gather(1, self._nearest_foreground).view_as(missed)
@@ -63,7 +71,7 @@ class TensorMasks(Masks):
         errors = [saliency * self._background_weights, missed.minimum(smoothed) * self._foreground]
         return torch.stack([error.sum(dim=(1, 2), dtype=torch.float64) for error in errors], dim=1)
 
-    def boundary_counts(self, maps: Sequence[Tensor], marked: Tensor) -> Tensor:
+    def boundary_counts(self, maps: Tensor, marked: Tensor) -> Tensor:
         drawn = _boundary(self._looked_up(maps, marked) & self._inside)
         true, near_true = self._boundary_and_surroundings
         pixels = [drawn & near_true, drawn, true & _surroundings(drawn), true]
@@ -90,21 +98,14 @@ class TensorMasks(Masks):
         boundary = _boundary(self._foreground)
         return boundary, _surroundings(boundary)
 
-    def _padded(self, images: Sequence[Tensor]) -> Tensor:
-        height, width = self._shape
-        if any(image.shape != self._shape for image in images):
-            images = [F.pad(i, (0, width - i.shape[1], 0, height - i.shape[0])) for i in images]
-        return torch.stack(list(images))
-
-    def _looked_up(self, maps: Sequence[Tensor], table: Tensor) -> Tensor:
-        return table.gather(1, self._padded(maps).flatten(1).long()).view_as(self._grey)
+    def _looked_up(self, maps: Tensor, table: Tensor) -> Tensor:
+        return table.gather(1, maps.flatten(1).long()).view_as(self._grey)
 
 
-def _shifted(images: Tensor, offsets: Iterable[tuple[int, int]], fill: int = 0) -> Iterator[Tensor]:
-    """Yield, for each (dy, dx), what every pixel sees at that offset; `fill` lies outside."""
-    offsets = list(offsets)
+def _shifted(images: Tensor, offsets: Sequence[tuple[int, int]]) -> Iterator[Tensor]:
+    """Yield, for each (dy, dx), what every pixel sees at that offset; 0 lies outside."""
     rows, columns = (max(abs(step) for step in axis) for axis in zip(*offsets, strict=True))
-    padded = F.pad(images, (columns, columns, rows, rows), value=fill)
+    padded = F.pad(images, (columns, columns, rows, rows))
     for dy, dx in offsets:
         yield padded.narrow(1, rows + dy, images.shape[1]).narrow(2, columns + dx, images.shape[2])
 
@@ -129,10 +130,11 @@ def _distance_to(foreground: Tensor) -> Tensor:
     vertical = above.minimum(below).clamp(max=FAR).short() ** 2
 
     reach = min(FAR, width)
-    offsets = [(0, dx) for dx in range(1 - reach, reach)]
+    padded = F.pad(vertical, (reach, reach), value=FAR**2)
     squared = vertical
-    for (_, dx), view in zip(offsets, _shifted(vertical, offsets, fill=FAR**2), strict=True):
-        squared = squared.minimum(view + dx**2)  # below 2·128², so int16 holds it
+    for dx in range(1, reach):
+        left, right = padded.narrow(2, reach - dx, width), padded.narrow(2, reach + dx, width)
+        squared = squared.minimum(left.minimum(right).add_(dx**2))  # int16 holds 128² + 127²
     return squared.float().sqrt()
 
 
