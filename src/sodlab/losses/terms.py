@@ -4,12 +4,16 @@ Each takes (N, 1, H, W) logits and masks in [0, 1], and works in float32 whateve
 """
 
 from abc import ABC, abstractmethod
+from typing import Literal
 
 import torch
 import torch.nn.functional as F
+from kornia.filters import box_blur, gaussian_blur2d
 from torch import Tensor, nn
 
 from sodlab.errors import SodlabError
+
+_PIXELS = (1, 2, 3)
 
 
 class Term(nn.Module, ABC):
@@ -41,10 +45,44 @@ class Term(nn.Module, ABC):
 
 
 class BCE(Term):
-    """Binary cross-entropy, averaged over pixels and images."""
+    """Binary cross-entropy, averaged over images.
+
+    Args:
+        weight: Its factor in a `WeightedSum`.
+        reduction: How an image's pixels are combined. DSS and PoolNet sum them, and their rates
+            and weight decays are meant for that scale.
+    """
+
+    def __init__(self, weight: float = 1.0, reduction: Literal["mean", "sum"] = "mean") -> None:
+        super().__init__(weight)
+        if reduction not in ("mean", "sum"):
+            raise SodlabError(f"reduction must be 'mean' or 'sum', but is {reduction!r}.")
+        self.reduction = reduction
 
     def measure(self, logits: Tensor, masks: Tensor) -> Tensor:
-        return F.binary_cross_entropy_with_logits(logits, masks)
+        entropy = F.binary_cross_entropy_with_logits(logits, masks, reduction=self.reduction)
+        return entropy / len(logits) if self.reduction == "sum" else entropy
+
+
+class SSIM(Term):
+    """One less the mean structural similarity, as in BASNet's code (Qin et al., 2019).
+
+    The window is an 11×11 Gaussian of σ 1.5. It is padded with zeros, and the borders count.
+    kornia's own SSIM pads by reflection and halves the loss, so its values differ.
+    """
+
+    def measure(self, logits: Tensor, masks: Tensor) -> Tensor:
+        probabilities = logits.sigmoid()
+        moments = (probabilities, masks, probabilities**2 + masks**2, probabilities * masks)
+        mean, mask_mean, squares, product = (
+            gaussian_blur2d(_as_channels(moment), 11, (1.5, 1.5), border_type="constant")
+            for moment in moments
+        )
+        product_of_means, squared_means = mean * mask_mean, mean**2 + mask_mean**2
+        covariance, variances = product - product_of_means, squares - squared_means
+        luminance = (2 * product_of_means + 0.01**2) / (squared_means + 0.01**2)
+        contrast = (2 * covariance + 0.03**2) / (variances + 0.03**2)
+        return 1 - (luminance * contrast).mean()
 
 
 class IoU(Term):
@@ -52,7 +90,41 @@ class IoU(Term):
 
     def measure(self, logits: Tensor, masks: Tensor) -> Tensor:
         probabilities = logits.sigmoid()
-        overlap = (probabilities * masks).sum(dim=(1, 2, 3))
-        union = (probabilities + masks).sum(dim=(1, 2, 3)) - overlap
+        overlap = (probabilities * masks).sum(_PIXELS)
+        union = (probabilities + masks).sum(_PIXELS) - overlap
         # The authors' code gives NaN where mask and prediction are both empty.
         return (1 - overlap / union.clamp(min=1e-6)).mean()
+
+
+class Structure(Term):
+    """F3Net's loss (Wei et al., 2020): BCE plus IoU, with pixels near a boundary weighing more.
+
+    A pixel weighs 1 + 5 |A - G|, where G is the mask and A its zero-padded 31×31 mean.
+
+    Args:
+        weight: Its factor in a `WeightedSum`.
+        weighted_bce: True follows the paper. False follows the authors' code, in which a misnamed
+            argument leaves the BCE unweighted.
+    """
+
+    def __init__(self, weight: float = 1.0, weighted_bce: bool = True) -> None:
+        super().__init__(weight)
+        self.weighted_bce = weighted_bce
+
+    def measure(self, logits: Tensor, masks: Tensor) -> Tensor:
+        around = box_blur(_as_channels(masks), 31, border_type="constant", separable=True)
+        emphasis = 1 + 5 * (around.reshape_as(masks) - masks).abs()
+
+        entropy = F.binary_cross_entropy_with_logits(logits, masks, reduction="none")
+        if self.weighted_bce:
+            entropy = (emphasis * entropy).sum(_PIXELS) / emphasis.sum(_PIXELS)
+
+        probabilities = logits.sigmoid()
+        overlap = (emphasis * probabilities * masks).sum(_PIXELS)
+        union = (emphasis * (probabilities + masks)).sum(_PIXELS) - overlap
+        return entropy.mean() + (1 - (overlap + 1) / (union + 1)).mean()
+
+
+def _as_channels(maps: Tensor) -> Tensor:
+    """Turn (N, 1, H, W) into (1, N, H, W), which a CPU filters several times as fast."""
+    return maps.flatten(0, 1)[None]

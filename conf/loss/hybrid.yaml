@@ -1,0 +1,4 @@
+defaults:
+  - bce
+  - ssim
+  - iou
