@@ -1,7 +1,22 @@
 """Networks as plain torch modules, which fit anyone's training loop."""
 
 from sodlab.models.backbone import Backbone
+from sodlab.models.basnet import BASNet
+from sodlab.models.dss import DSS, HED
 from sodlab.models.network import Logits, Network
+from sodlab.models.poolnet import PoolNet
+from sodlab.models.trunks import BASNetBackbone, PoolNetBackbone
 from sodlab.models.unet import UNet
 
-__all__ = ["Backbone", "Logits", "Network", "UNet"]
+__all__ = [
+    "DSS",
+    "HED",
+    "BASNet",
+    "BASNetBackbone",
+    "Backbone",
+    "Logits",
+    "Network",
+    "PoolNet",
+    "PoolNetBackbone",
+    "UNet",
+]

@@ -5,11 +5,15 @@ from typing import Any
 
 import timm
 import torch
-from timm.models import PretrainedCfg
+import torch.nn.functional as F
+from timm.models import PretrainedCfg, is_model_in_modules
 from torch import Tensor, nn
 
 from sodlab.errors import SodlabError, suggest
 from sodlab.models.pretrained import create_with_weights
+
+# These take any multiple of their patch size, once they are told to.
+_SWIN_FAMILIES = ["swin_transformer", "swin_transformer_v2", "swin_transformer_v2_cr"]
 
 
 class Backbone(nn.Module):
@@ -22,6 +26,7 @@ class Backbone(nn.Module):
         image_size: The input's side, which models with position embeddings are built for.
 
     Attributes:
+        architecture: `name` without its tag.
         channels: The channels of each level.
         strides: How many input pixels one pixel of each level spans.
     """
@@ -38,17 +43,28 @@ class Backbone(nn.Module):
         image_size: int | None = None,
     ) -> None:
         super().__init__()
-        self.name = name
+        self.name, self.architecture = name, name.partition(".")[0]
         config = _pretrained_config(name)
-        options: dict[str, Any] = {"features_only": True}
+        options: dict[str, Any] = {"features_only": True, **self._trunk_options()}
         if config.fixed_input_size and image_size:
             options["img_size"] = image_size
+        self._needs_whole_patches = is_model_in_modules(self.architecture, _SWIN_FAMILIES)
+        if self._needs_whole_patches:
+            options["strict_img_size"] = False
         self.trunk = create_with_weights(name, options, pretrained=pretrained, file=weights)
         self.channels: list[int] = self.trunk.feature_info.channels()
         self.strides: list[int] = self.trunk.feature_info.reduction()
         self._channels_come_last = getattr(self.trunk, "output_fmt", None) == "NHWC"
         self.register_buffer("mean", torch.tensor(config.mean).view(1, 3, 1, 1))
         self.register_buffer("std", torch.tensor(config.std).view(1, 3, 1, 1))
+        self._adapt_trunk()
+
+    def _trunk_options(self) -> dict[str, Any]:
+        """Return what a subclass passes to timm."""
+        return {}
+
+    def _adapt_trunk(self) -> None:
+        """Let a subclass change the trunk once it has its weights."""
 
     def normalise(self, images: Tensor) -> Tensor:
         """Bring (N, 3, H, W) RGB images in [0, 1] to what the trunk was trained on."""
@@ -56,7 +72,20 @@ class Backbone(nn.Module):
 
     def forward(self, images: Tensor) -> list[Tensor]:
         """Return (N, channels, H / stride, W / stride) features of RGB images in [0, 1]."""
-        levels = self.trunk(self.normalise(images))
+        height, width = images.shape[2:]
+        inputs, patch = self.normalise(images), self.strides[0]
+        if self._needs_whole_patches and (height % patch or width % patch):
+            size = [side + -side % patch for side in (height, width)]
+            inputs = F.interpolate(inputs, size, mode="bilinear")
+        try:
+            levels = self.trunk(inputs)
+        except RuntimeError as error:
+            if min(height, width) >= self.strides[-1]:
+                raise
+            raise SodlabError(
+                f"{self.architecture} needs sides of at least {self.strides[-1]} pixels, "
+                f"but the images are {width}×{height}."
+            ) from error
         return [
             level.permute(0, 3, 1, 2) if self._channels_come_last else level for level in levels
         ]

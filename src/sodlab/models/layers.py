@@ -1,20 +1,63 @@
 """Pieces that several networks share."""
 
+from collections.abc import Sequence
+
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from sodlab.errors import SodlabError
 
-def conv_norm_relu(in_channels: int, out_channels: int) -> nn.Sequential:
+OCTAVES = (1, 2, 4, 8, 16, 32)
+
+_GREATEST_WIDTH = 4
+
+
+def conv_norm_relu(
+    in_channels: int, out_channels: int, *, dilation: int = 1, bias: bool = False
+) -> nn.Sequential:
     """Return a 3×3 convolution that keeps the size, batch norm and ReLU."""
     return nn.Sequential(
-        nn.Conv2d(in_channels, out_channels, 3, padding=1, bias=False),
+        nn.Conv2d(in_channels, out_channels, 3, padding=dilation, dilation=dilation, bias=bias),
         nn.BatchNorm2d(out_channels),
         nn.ReLU(inplace=True),
     )
 
 
-def resize_like(features: Tensor, target: Tensor) -> Tensor:
+def resize_like(features: Tensor, target: Tensor, *, align_corners: bool = False) -> Tensor:
     """Resize (N, C, h, w) features bilinearly to the height and width of `target`."""
     if features.shape[2:] == target.shape[2:]:
         return features
-    return F.interpolate(features, target.shape[2:], mode="bilinear", align_corners=False)
+    return F.interpolate(features, target.shape[2:], mode="bilinear", align_corners=align_corners)
+
+
+def scaled(channels: int, width: float) -> int:
+    """Return a paper's number of channels, multiplied by a network's `width`."""
+    if not 0 < width <= _GREATEST_WIDTH:
+        raise SodlabError(
+            f"width multiplies the paper's channels, and must lie in (0, {_GREATEST_WIDTH}], "
+            f"but is {width}."
+        )
+    return max(round(channels * width), 1)
+
+
+def start_small(layers: nn.Module, width: float) -> None:
+    """Draw every convolution from N(0, 0.01²), with zero biases, as DSS and PoolNet do.
+
+    At another `width` the deviation is adjusted, so that a layer keeps the gain it has at 1.
+    """
+    for layer in layers.modules():
+        if isinstance(layer, nn.Conv2d):
+            nn.init.normal_(layer.weight, std=0.01 / width**0.5)
+            if layer.bias is not None:
+                nn.init.zeros_(layer.bias)
+
+
+def levels_by_stride(strides: Sequence[int]) -> dict[int, int]:
+    """Return the index of a backbone's last level at each of the `OCTAVES` that it has."""
+    levels = {stride: level for level, stride in enumerate(strides)}
+    if not levels.keys() <= set(OCTAVES):
+        raise SodlabError(
+            f"This model takes levels at strides {list(OCTAVES)}, but the backbone has "
+            f"{list(strides)}. Choose another backbone.name."
+        )
+    return levels

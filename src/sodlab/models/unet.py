@@ -27,8 +27,10 @@ class UNet(Network):
             raise SodlabError(f"widths must be 1 to 5 positive numbers, but is {list(widths)}.")
         self.backbone = backbone
         self.strides = [16 >> octave for octave in range(len(widths))]
-        # The deepest level is the decoder's input. Of the others, each stride's last is a skip.
-        self._skips = {stride: level for level, stride in enumerate(backbone.strides[:-1])}
+        # Each stride's last level is a skip. The deepest is the decoder's input, and is a skip too
+        # only if the first stage has to shrink it.
+        offered = backbone.strides if backbone.strides[-1] < 16 else backbone.strides[:-1]
+        self._skips = {stride: level for level, stride in enumerate(offered)}
 
         self.stages = nn.ModuleList()
         channels = backbone.channels[-1]

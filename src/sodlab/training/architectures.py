@@ -1,17 +1,22 @@
 """A thin LightningModule per architecture, with only what differs from `SaliencyModule`."""
 
+from collections import defaultdict
 from collections.abc import Callable
 
+import torch
+from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from sodlab.errors import SodlabError
 from sodlab.losses import WeightedSum
-from sodlab.models import Network
+from sodlab.models import DSS, Logits, Network
 from sodlab.training.module import ParameterGroup, SaliencyModule
 
+_DSS_TESTED_STRIDES = (4, 8, 16)
 
-class UNetModule(SaliencyModule):
-    """Trains the pretrained encoder at `backbone_lr_scale` times the decoder's rate."""
+
+class _BackboneModule(SaliencyModule):
+    """Trains a network's `backbone` at `backbone_lr_scale` times the rate of the rest."""
 
     def __init__(
         self,
@@ -22,14 +27,89 @@ class UNetModule(SaliencyModule):
         backbone_lr_scale: float = 1.0,
     ) -> None:
         super().__init__(network, loss, optimizer, rate)
-        if backbone_lr_scale < 0:
-            raise SodlabError(f"backbone_lr_scale must be at least 0, but is {backbone_lr_scale}.")
-        self._backbone_lr_scale = backbone_lr_scale
+        self._backbone_lr_scale = _checked_scale("backbone_lr_scale", backbone_lr_scale)
 
     def parameter_groups(self) -> list[ParameterGroup]:
         encoder = set(self.network.get_submodule("backbone").parameters())
         trained = [p for p in self.parameters() if p.requires_grad]
         return [
-            {"params": [p for p in trained if p not in encoder]},
+            {"params": [p for p in trained if p not in encoder], "lr_scale": 1.0},
             {"params": [p for p in trained if p in encoder], "lr_scale": self._backbone_lr_scale},
         ]
+
+
+class UNetModule(_BackboneModule):
+    """Supervises and predicts UNet's only output."""
+
+
+class DSSModule(_BackboneModule):
+    """Supervises every side and the fusion, and predicts from the fusion and the middle sides.
+
+    As in the authors' solver, biases have no weight decay. Theirs also has a `bias_lr_scale` of 2,
+    and a `score_lr_scale` of 0.1, which applies to the layers that put out a score map.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        loss: WeightedSum,
+        optimizer: Callable[[list[ParameterGroup]], Optimizer],
+        rate: Callable[[int], float],
+        backbone_lr_scale: float = 1.0,
+        bias_lr_scale: float = 1.0,
+        score_lr_scale: float = 1.0,
+    ) -> None:
+        super().__init__(network, loss, optimizer, rate, backbone_lr_scale)
+        if not isinstance(network, DSS):
+            raise SodlabError(f"DSSModule needs a DSS or HED, not a {type(network).__name__}.")
+        self._side_strides = network.strides
+        self._bias_lr_scale = _checked_scale("bias_lr_scale", bias_lr_scale)
+        self._score_lr_scale = _checked_scale("score_lr_scale", score_lr_scale)
+
+    def saliency(self, logits: Logits) -> Tensor:
+        sides = zip(self._side_strides, logits.sides, strict=True)
+        middle = [side for stride, side in sides if stride in _DSS_TESTED_STRIDES]
+        return _stretched(torch.stack([logits.final, *middle]).sigmoid().mean(dim=0))
+
+    def parameter_groups(self) -> list[ParameterGroup]:
+        biases = {p for name, p in self.named_parameters() if name.endswith(".bias")}
+        convolutions = (layer for layer in self.modules() if isinstance(layer, nn.Conv2d))
+        scoring = {p for one in convolutions if one.out_channels == 1 for p in one.parameters()}
+        alike = defaultdict(list)
+        for group in super().parameter_groups():
+            for parameter in group["params"]:
+                scale = group["lr_scale"] * (self._bias_lr_scale if parameter in biases else 1)
+                scale *= self._score_lr_scale if parameter in scoring else 1
+                alike[scale, parameter in biases].append(parameter)
+        return [
+            {"params": parameters, "lr_scale": scale, **({"weight_decay": 0.0} if is_bias else {})}
+            for (scale, is_bias), parameters in alike.items()
+        ]
+
+
+class BASNetModule(_BackboneModule):
+    """Supervises all eight outputs, and predicts the refined one, stretched to [0, 1]."""
+
+    def saliency(self, logits: Logits) -> Tensor:
+        return _stretched(logits.final.sigmoid())
+
+
+class PoolNetModule(_BackboneModule):
+    """Restarts the optimizer where the rate steps down to a lower level, as the authors do."""
+
+    def on_before_optimizer_step(self, optimizer: Optimizer) -> None:
+        update = self.global_step
+        if update and self._rate(update - 1) > self._rate(update) == self._rate(update + 1):
+            optimizer.state.clear()
+
+
+def _stretched(saliency: Tensor) -> Tensor:
+    """Min-max normalise each of the (N, 1, H, W) maps. A constant one stays as it is."""
+    low, high = saliency.amin((1, 2, 3), keepdim=True), saliency.amax((1, 2, 3), keepdim=True)
+    return torch.where(high > low, (saliency - low) / (high - low), saliency)
+
+
+def _checked_scale(name: str, scale: float) -> float:
+    if scale < 0:
+        raise SodlabError(f"{name} must be at least 0, but is {scale}.")
+    return scale

@@ -1,0 +1,141 @@
+"""PoolNet (Liu et al., CVPR 2019): a feature pyramid with pooling modules, without edge branch."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Self
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from sodlab.models.backbone import Backbone
+from sodlab.models.layers import resize_like, scaled, start_small
+from sodlab.models.network import Logits, Network
+
+_GUIDANCE_BINS = (1, 3, 5)
+_AGGREGATION_RATES = (2, 4, 8)
+_MOST_LEVELS = 5
+# Large enough for gradients to reach a branch, small enough for sixteen blocks not to explode.
+_UNTRAINED_BRANCH_SCALE = 0.25
+
+
+class PoolNet(Network):
+    """Merges up to five levels from coarse to fine, guided at each by the pooled deepest one.
+
+    The finest level has 128 channels, the two deepest have 512, and those between have 256. Levels
+    are projected to these, unless the backbone has exactly them, as the authors' VGG-16 does.
+
+    Args:
+        backbone: The encoder; a `PoolNetBackbone` in the paper.
+        width: A factor on all channels outside the backbone.
+        freeze_norms: Whether the backbone's batch norms keep their statistics and parameters, as
+            a batch of one needs.
+    """
+
+    def __init__(self, backbone: Backbone, width: float = 1.0, freeze_norms: bool = True) -> None:
+        super().__init__()
+        self.backbone, self._freezes_norms = backbone, freeze_norms
+        given = backbone.channels[-_MOST_LEVELS:]
+        published = [128, *[256] * (len(given) - 3), 512, 512][-len(given) :]
+        widths = [scaled(channels, width) for channels in published]
+        projects = given != widths
+
+        self.laterals = nn.ModuleList(
+            _conv_relu(source, channels, 1) if projects else nn.Identity()
+            for source, channels in zip(given, widths, strict=True)
+        )
+        self.reduction = _conv(given[-1], widths[-1], 1) if projects else nn.Identity()
+        self.pyramid = _PyramidPooling(widths[-1])
+        self.merges = nn.ModuleList(
+            _Merge(coarse, fine, widths[-1]) for coarse, fine in pairwise(reversed(widths))
+        )
+        self.last = _Aggregation(widths[0], widths[0])
+        self.head = nn.Conv2d(widths[0], 1, 1)
+
+        start_small(nn.ModuleList(part for part in self.children() if part is not backbone), width)
+        for norm in self._frozen_norms():
+            norm.requires_grad_(False).eval()
+            # Without pretraining, timm starts a block's last scale at 0. Frozen there, it would
+            # switch the block off for good.
+            if norm.affine and not norm.weight.any():
+                nn.init.constant_(norm.weight, _UNTRAINED_BRANCH_SCALE)
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        for norm in self._frozen_norms():
+            norm.eval()
+        return self
+
+    def forward(self, images: Tensor) -> Logits:
+        levels = self.backbone(images)[-_MOST_LEVELS:]
+        guidance = self.pyramid(self.reduction(levels[-1]))
+        laterals = [lateral(level) for lateral, level in zip(self.laterals, levels, strict=True)]
+        features = laterals.pop()
+        for merge in self.merges:
+            features = merge(features, laterals.pop(), guidance)
+        return Logits(_resized(self.head(self.last(features, features)).float(), images))
+
+    def _frozen_norms(self) -> Iterator[nn.BatchNorm2d]:
+        if self._freezes_norms:
+            yield from (one for one in self.backbone.modules() if isinstance(one, nn.BatchNorm2d))
+
+
+class _PyramidPooling(nn.Module):
+    """The heart of the global guidance module: joins a map with its means over three grids."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.branches = nn.ModuleList(_conv_relu(channels, channels, 1) for _ in _GUIDANCE_BINS)
+        self.merge = _conv_relu((1 + len(_GUIDANCE_BINS)) * channels, channels, 3)
+
+    def forward(self, features: Tensor) -> Tensor:
+        pooled = [
+            _resized(branch(F.adaptive_avg_pool2d(features, bins)), features)
+            for branch, bins in zip(self.branches, _GUIDANCE_BINS, strict=True)
+        ]
+        return self.merge(torch.cat([features, *pooled], dim=1))
+
+
+class _Aggregation(nn.Module):
+    """The feature aggregation module: adds three pooled views to a map, then resizes it."""
+
+    def __init__(self, in_channels: int, out_channels: int) -> None:
+        super().__init__()
+        self.branches = nn.ModuleList(
+            _conv(in_channels, in_channels, 3) for _ in _AGGREGATION_RATES
+        )
+        self.output = _conv(in_channels, out_channels, 3)
+
+    def forward(self, features: Tensor, target: Tensor) -> Tensor:
+        total = features
+        for branch, rate in zip(self.branches, _AGGREGATION_RATES, strict=True):
+            # The authors' code fails on a map that is smaller than the pool.
+            pool = [min(rate, side) for side in features.shape[2:]]
+            total = total + _resized(branch(F.avg_pool2d(features, pool)), features)
+        return self.output(_resized(total.relu(), target))
+
+
+class _Merge(nn.Module):
+    """Brings coarser features to the next level, and adds that level and the guidance."""
+
+    def __init__(self, in_channels: int, out_channels: int, guidance_channels: int) -> None:
+        super().__init__()
+        self.aggregation = _Aggregation(in_channels, out_channels)
+        self.guide = _conv_relu(guidance_channels, out_channels, 3)
+        self.output = _conv(out_channels, out_channels, 3)
+
+    def forward(self, features: Tensor, lateral: Tensor, guidance: Tensor) -> Tensor:
+        guided = self.guide(_resized(guidance, lateral))
+        return self.output(self.aggregation(features, lateral) + lateral + guided)
+
+
+def _conv(in_channels: int, out_channels: int, kernel: int) -> nn.Conv2d:
+    return nn.Conv2d(in_channels, out_channels, kernel, padding=kernel // 2, bias=False)
+
+
+def _conv_relu(in_channels: int, out_channels: int, kernel: int) -> nn.Sequential:
+    return nn.Sequential(_conv(in_channels, out_channels, kernel), nn.ReLU(inplace=True))
+
+
+def _resized(features: Tensor, target: Tensor) -> Tensor:
+    return resize_like(features, target, align_corners=True)
