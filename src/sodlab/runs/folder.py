@@ -29,6 +29,7 @@ class RunRecord(BaseModel):
     precision: str
     tracker_id: str
     data_fingerprint: str
+    imported_sha256: str | None = None  # of the file that `import-weights` made this run from
     code_fingerprint: str
     commit: str | None
     versions: dict[str, str]
