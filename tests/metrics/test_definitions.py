@@ -66,11 +66,18 @@ def test_distances_stay_exact_where_float32_cannot_square_a_coordinate(turned):
 def test_counts_stay_exact_past_float32s_last_integer():
     side = 4099
     mask = np.zeros((side, side), np.uint8)
-    mask[-1, -1] = 255
-    counts = (masks := OpenCVMasks(tensors([mask]), scale=False)).histogram(
-        masks.arrange(tensors([np.full_like(mask, 7)]))
-    )
-    assert counts[0, 0, :, 7].tolist() == [side**2 - 1, 1]
+    mask[-1, -2:] = 255
+    counts = OpenCVMasks(tensors([mask]), scale=False).histogram([np.full_like(mask, 7)])
+    assert counts[0, :, :, 7].sum(dim=0).tolist() == [side**2 - 2, 2]
+
+
+def test_weighted_f_repeats_to_the_last_bit():
+    pairs = random_pairs(3, largest=90)
+    runs, clutter = [], []
+    for size in range(12):
+        clutter.append([np.empty(size * 16 + more, np.uint8) for more in range(1000, 9000, 400)])
+        runs.append(next(tallies(*pairs, names=("weighted_f",))).per_image()["weighted_f"].tolist())
+    assert runs == [runs[0]] * 12
 
 
 def test_facts_describe_the_object_and_the_fixed_threshold():

@@ -61,9 +61,15 @@ def test_the_two_maxima_of_f_are_different_measures():
     assert_scores(
         [box(columns=(8, 12)), BOX],
         [BOX, box((8, 16), (8, 16))],
-        **{"max_f": 0.446617, "f_star": 0.625, "precision_star": 0.625, "recall_star": 0.625},
-        **{"mean_f": 0.445619, "mae": 0.1875, "s_measure": 0.533087},
-        **{"weighted_f": 0.386387, "adaptive_e": 0.499608},
+        max_f=0.446617,
+        f_star=0.625,
+        precision_star=0.625,
+        recall_star=0.625,
+        mean_f=0.445619,
+        mae=0.1875,
+        s_measure=0.533087,
+        weighted_f=0.386387,
+        adaptive_e=0.499608,
     )
 
 

@@ -22,7 +22,7 @@ class Comparison:
 
     def __init__(self, maps: Sequence[Tensor], masks: Masks, protocol: Protocol) -> None:
         self.maps, self.masks, self.protocol = masks.arrange(maps), masks, protocol
-        self.histogram = masks.histogram(self.maps).double()
+        self.histogram = masks.histogram(self.maps)
         self.counts = self.histogram.sum(dim=1)
         self.level_counts = self.counts.sum(dim=1)
         self.pixels = self.level_counts.sum(dim=1)

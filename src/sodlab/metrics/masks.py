@@ -68,7 +68,7 @@ class Masks(ABC, Generic[Arranged]):
 
     @abstractmethod
     def histogram(self, maps: Arranged) -> Tensor:
-        """Count pixels by S-measure block, label and level: (N, 4, 2, 256) int64."""
+        """Count pixels by S-measure block, label and level: (N, 4, 2, 256) float64."""
 
     @abstractmethod
     def grey_error(self, maps: Arranged, values: Tensor) -> Tensor:

@@ -54,8 +54,8 @@ class OpenCVMasks(Masks[list[np.ndarray]]):
         return [_array(one) for one in maps]
 
     def histogram(self, maps: list[np.ndarray]) -> Tensor:
-        counts = [mask.histogram(*rest) for mask, *rest in self._each(maps, self.block_corners())]
-        return torch.from_numpy(np.stack(counts))
+        each = self._each(maps, self.block_corners())
+        return _tensor([mask.histogram(*rest) for mask, *rest in each])
 
     def grey_error(self, maps: list[np.ndarray], values: Tensor) -> Tensor:
         return _tensor([mask.grey_error(*rest) for mask, *rest in self._each(maps, values)])
@@ -106,18 +106,15 @@ class _Mask:
         return [int(sums @ np.arange(len(sums))) / area for sums in (per_row, per_column)]
 
     def histogram(self, levels: np.ndarray, corner: np.ndarray) -> np.ndarray:
-        counts = np.zeros((4, 2, 256), dtype=np.int64)
+        counts = np.zeros((4, 2, 256))
         lit = levels | self.foreground
         halves = [(slice(split), slice(split, None)) for split in corner.tolist()]
         for total, block in zip(counts, product(*halves), strict=True):
             # Most of a map is black background, which need not be counted pixel by pixel.
-            box = _box_of(lit[block])
-            labels, pixels = self.foreground[block][box], levels[block][box]
-            total[0, 0] = lit[block].size - pixels.size
-            for band in _bands(*pixels.shape):
-                planes = [labels[band], pixels[band]]
-                found = cv2.calcHist(planes, [0, 1], None, [2, 256], [0, 2, 0, 256])
-                total += found.astype(np.int64)
+            box = _box_of(whole := lit[block])
+            if (pixels := levels[block][box]).size:
+                total += _counted(self.foreground[block][box], pixels)
+            total[0, 0] += whole.size - pixels.size
         return counts
 
     def grey_error(self, levels: np.ndarray, values: np.ndarray) -> float:
@@ -155,9 +152,7 @@ class _Mask:
             return None
         box, surroundings = _grown(tight, SMOOTHING_RADIUS), _grown(tight, FAR)
         distance = np.full(self.foreground.shape, FAR, dtype=np.float32)
-        background = self.foreground[surroundings] ^ 1
-        exact = cv2.distanceTransform(background, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
-        np.minimum(exact, FAR, out=distance[surroundings])
+        np.minimum(_distance_to(self.foreground[surroundings]), FAR, out=distance[surroundings])
         rim, nearest = _nearest_foreground(self.foreground[box], distance[box])
 
         # In place, since fresh memory costs more than this arithmetic does.
@@ -167,21 +162,35 @@ class _Mask:
         return _Geometry(weights, box, rim, nearest)
 
 
+def _distance_to(foreground: np.ndarray) -> np.ndarray:
+    # Intel's version is slower, and its last bits depend on where the array lies in memory, so
+    # that no two runs would agree. The switch belongs to this thread.
+    used_ipp = cv2.ipp.useIPP()
+    cv2.ipp.setUseIPP(False)
+    try:
+        return cv2.distanceTransform(foreground ^ 1, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+    finally:
+        cv2.ipp.setUseIPP(used_ipp)
+
+
 def _nearest_foreground(
     foreground: np.ndarray, distance: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the flat indices of the rim, and those of its pixels' nearest foreground."""
-    rim = np.flatnonzero((distance > 0) & (distance < _RIM_DISTANCE))
-    rows, columns = np.divmod(rim, foreground.shape[1])
-    squares = np.rint(distance[rows, columns] ** 2).astype(np.intp)
+    is_rim = (distance > 0) & (distance < _RIM_DISTANCE)
+    rim = np.flatnonzero(is_rim)
+    squares = np.rint(distance[is_rim] ** 2).astype(np.intp)
 
     # The distance leaves at most eight places for the nearest pixel: take the first.
-    padded = cv2.copyMakeBorder(foreground, *[NEAR_REACH] * 4, cv2.BORDER_CONSTANT, value=(0,))
-    origins = (rows + NEAR_REACH) * padded.shape[1] + columns + NEAR_REACH
+    padded = _with_margin(foreground)
     candidates = (_OFFSETS_BY_SQUARE @ (padded.shape[1], 1)).take(squares, axis=0)
-    candidates += origins[:, None]
-    first = padded.take(candidates).argmax(axis=1)
-    return rim, rim + (_OFFSETS_BY_SQUARE @ (foreground.shape[1], 1))[squares, first]
+    candidates += np.flatnonzero(_with_margin(is_rim.view(np.uint8)).view(bool))[:, None]
+    first = padded.take(candidates).view(bool).argmax(axis=1)
+    return rim, rim + (_OFFSETS_BY_SQUARE @ (foreground.shape[1], 1)).take(8 * squares + first)
+
+
+def _with_margin(pixels: np.ndarray) -> np.ndarray:
+    return cv2.copyMakeBorder(pixels, *[NEAR_REACH] * 4, cv2.BORDER_CONSTANT, value=(0,))
 
 
 def _box_of(pixels: np.ndarray) -> _Box:
@@ -195,11 +204,12 @@ def _grown(box: _Box, margin: int) -> _Box:
     return rows, columns
 
 
-def _bands(height: int, width: int) -> Iterator[_Box]:
-    """Cut an area into parts that `calcHist` counts exactly."""
-    step = max(_EXACT_COUNT // max(width, 1), 1)
-    for top, left in product(range(0, height, step), range(0, width, _EXACT_COUNT)):
-        yield slice(top, top + step), slice(left, left + _EXACT_COUNT)
+def _counted(labels: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """Count pixels by label and level, (2, 256)."""
+    if levels.size <= _EXACT_COUNT:
+        return cv2.calcHist([labels, levels], [0, 1], None, [2, 256], [0, 2, 0, 256])
+    halves = (np.array_split(plane, 2, int(np.argmax(plane.shape))) for plane in (labels, levels))
+    return np.sum(list(map(_counted, *halves)), axis=0, dtype=np.float64)
 
 
 def _boundary_and_surroundings(region: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

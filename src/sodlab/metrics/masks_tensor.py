@@ -57,7 +57,8 @@ class TensorMasks(Masks[Tensor]):
         cells = (cells + self._foreground * 256 + maps).flatten(1)
         # scatter_add_, because bincount waits for the device.
         counts = cells.new_zeros(len(cells), 2048)
-        return counts.scatter_add_(1, cells, self._inside.flatten(1).long()).view(-1, 4, 2, 256)
+        counts.scatter_add_(1, cells, self._inside.flatten(1).long())
+        return counts.view(-1, 4, 2, 256).double()
 
     def grey_error(self, maps: Tensor, values: Tensor) -> Tensor:
         error = (self._looked_up(maps, values) - self._grey / self._white.double()).abs()
