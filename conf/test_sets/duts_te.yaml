@@ -1,4 +1,11 @@
+# DUTS-TE (Wang et al., CVPR 2017). An early release has two stray JPEGs among its masks.
 duts_te:
   images: ${data_root}/DUTS-TE/DUTS-TE-Image
   masks: ${data_root}/DUTS-TE/DUTS-TE-Mask
+  mask_pattern: "*.png"
+  mask_encoding: graded
+  unequal_sizes: resize
   official_count: 5019
+  source: https://saliencydetection.net/duts/
+  archives:
+    DUTS-TE: https://saliencydetection.net/duts/download/DUTS-TE.zip

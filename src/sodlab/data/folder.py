@@ -3,39 +3,23 @@
 import hashlib
 import json
 import unicodedata
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Self
 
-import numpy as np
-
-from sodlab.console import Progress
+from sodlab.data.file_pairs import FilePair, UnequalSizes, check_pairs
+from sodlab.data.findings import Findings, named
 from sodlab.data.listing import list_pictures, stem_of
 from sodlab.data.mask_census import MaskCensus
-from sodlab.data.masks import MaskEncoding, read_mask
+from sodlab.data.masks import MaskEncoding
 from sodlab.data.pairing import pair_by_name, separate
-from sodlab.data.pictures import read_image
-from sodlab.data.resizing import size_of
+from sodlab.data.pictures import FORMAT_NAMES
 from sodlab.data.sets import Inventory, SaliencySet
 from sodlab.data.split_list import read_split
-from sodlab.data.threads import map_in_threads
 from sodlab.errors import SodlabError, some_of
 
-
-@dataclass(frozen=True, slots=True)
-class FilePair:
-    """A sample on disk."""
-
-    name: str
-    image_path: Path
-    mask_path: Path
-    mask_encoding: MaskEncoding
-
-    def image(self) -> np.ndarray:
-        return read_image(self.image_path)
-
-    def mask(self) -> np.ndarray:
-        return read_mask(self.mask_path, self.mask_encoding).levels
+_UNREAD_PICTURES = (".avif", ".gif", ".heic", ".heif", ".jp2", ".pbm", ".pgm", ".ppm")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,7 +39,9 @@ class FolderSet(SaliencySet):
         official_count: How many pairs the published set has; another count is shown.
         hide_f: Whether tables leave out the F family.
         source: Where the set comes from, in words.
-        archives: The addresses of its zip files, each with the folder to unpack it in.
+        archives: The addresses of its zip files, by the name of the folder that each one holds.
+        other_layouts: Folders of images and of masks, relative to the parent of `images`, that
+            stand in if neither `images` nor `masks` exists.
     """
 
     images: Path
@@ -65,167 +51,154 @@ class FolderSet(SaliencySet):
     mask_pattern: str = "*"
     mask_suffix: str | None = None
     mask_encoding: MaskEncoding = "auto"
-    unequal_sizes: Literal["error", "skip", "resize"] = "error"
+    unequal_sizes: UnequalSizes = "error"
     skip_unlabelled: bool = False
     official_count: int | None = None
     hide_f: bool = False
     source: str | None = None
-    archives: list[dict[Literal["url", "into"], str]] | None = None
+    archives: dict[str, str] | None = None
+    other_layouts: list[tuple[str, str]] | None = None
 
     def inspect(self, key: str) -> Inventory:
-        report = _Report(key, [], [])
+        findings = Findings(key)
         try:
-            pairs = self._find_pairs(report)
+            pairs = self.located().find_pairs(findings)
         except SodlabError as error:
-            return Inventory(faults=[str(error)])
+            return Inventory(faults=[*findings.faults, str(error)], notes=findings.notes)
 
-        census = MaskCensus(self.mask_encoding, setting=f"++{key}.mask_encoding=")
-        digests = self._read_pairs(pairs, census, report)
-        report.faults.extend(census.faults())
-        report.notes.extend(census.notes())
-        if not digests and not report.faults:
-            report.faults.append(f"No pair of {self.images} and {self.masks} is left to use.")
+        census = MaskCensus(self.mask_encoding, findings.setting("mask_encoding"))
+        digests = check_pairs(pairs, census, self.unequal_sizes, findings)
+        findings.faults.extend(census.faults())
+        findings.notes.extend(census.notes())
+        if not digests and not findings.faults:
+            chosen = f" that {self.split} lists" if self.split else ""
+            findings.fault(f"No pair of {self.images} and {self.masks}{chosen} is left to use.")
         content = [self.mask_encoding, [(pair.name, digest) for pair, digest in digests.items()]]
         return Inventory(
             samples=list(digests),
             fingerprint=hashlib.sha256(json.dumps(content).encode()).hexdigest(),
-            faults=report.faults,
-            notes=report.notes,
+            faults=findings.faults,
+            notes=findings.notes,
             mask_forms=census.forms(),
             has_uniform_masks=census.is_uniform(),
             official_count=self.official_count,
             hide_f=self.hide_f,
         )
 
-    def _list_files(self, key: str) -> tuple[list[str], list[str]]:
-        for role, folder in (("images", self.images), ("masks", self.masks)):
-            if not folder.is_dir():
-                remedy = f"Set {key}.{role} to the right one."
-                if self.source:
-                    remedy = "Set data_root to where the set lies, or see `sodlab data fetch`."
-                raise SodlabError(f"There is no folder {folder}. {remedy}")
-        images = list_pictures(self.images, self.image_pattern, without=self.masks)
-        masks = list_pictures(self.masks, self.mask_pattern, without=self.images)
-        if self.images.samefile(self.masks):
-            images, masks = self._separate(images, masks)
-        for role, folder, files in (("images", self.images, images), ("masks", self.masks, masks)):
-            if not files:
-                raise SodlabError(f"No {role} were found in {folder}. Check {key}.{role}.")
-        return images, masks
+    def located(self) -> Self:
+        """Return the set with the folders of whichever of its layouts is on the disk."""
+        if not (self.images.exists() or self.masks.exists()):
+            for layout in self.other_layouts or []:
+                images, masks = (self.images.parent / folder for folder in layout)
+                if images.is_dir() and masks.is_dir():
+                    return replace(self, images=images, masks=masks)
+        return self
 
-    def _separate(self, images: list[str], masks: list[str]) -> tuple[list[str], list[str]]:
-        """Tell images from masks in one folder. A side with a pattern claims its files."""
-        if self.mask_pattern != "*":
-            return sorted(set(images) - set(masks)), masks
-        if self.image_pattern != "*":
-            return images, sorted(set(masks) - set(images))
-        return separate(images)
-
-    def _find_pairs(self, report: "_Report") -> list[FilePair]:
-        images, masks = self._list_files(report.key)
-        if self.split is None:
-            files = self._pair_by_name(images, masks, report)
-        else:
-            chosen, faults = read_split(self.split, images, masks)
-            report.faults.extend(faults)
-            files = [(image, mask) for image, mask in chosen.items() if mask]
-            unpaired = [image for image, mask in chosen.items() if not mask]
-            files += self._pair_by_name(unpaired, masks, report)
+    def find_pairs(self, findings: Findings) -> list[FilePair]:
+        """Pair the files by their names alone, and return the pairs in the order of their names."""
+        images, masks = self._list_files(findings)
+        listed: dict[str, str | None] = dict.fromkeys(images)
+        if self.split:
+            listed = read_split(self.split, images, masks, findings)
+        files = [(image, mask) for image, mask in listed.items() if mask]
+        if wanted := {image for image, mask in listed.items() if not mask}:
+            files += self._pair_by_name(images, masks, wanted, findings)
 
         pairs: dict[str, FilePair] = {}
         for image, mask in files:
             name = unicodedata.normalize("NFC", stem_of(image))
             pair = FilePair(name, self.images / image, self.masks / mask, self.mask_encoding)
             if (earlier := pairs.setdefault(name, pair)) is not pair:
-                report.add_clash([earlier.image_path, pair.image_path])
+                clash = f"{earlier.image_path} and {pair.image_path}"
+                findings.fault(f"{clash} have the same name. Rename one.")
         return [pairs[name] for name in sorted(pairs)]
 
+    def _list_files(self, findings: Findings) -> tuple[list[str], list[str]]:
+        key, folders = findings.key, {"images": self.images, "masks": self.masks}
+        if missing := {role: path for role, path in folders.items() if not path.is_dir()}:
+            remedy = f"Check {' and '.join(f'{key}.{role}' for role in missing)}."
+            if self.source:
+                remedy = (
+                    "Set data_root to where the set lies, or run `sodlab data fetch` with the "
+                    "same overrides."
+                )
+            paths = " and no folder ".join(map(str, dict.fromkeys(missing.values())))
+            raise SodlabError(f"There is no folder {paths}. {remedy}")
+
+        for folder in dict.fromkeys(folders.values()):
+            if unread := list_pictures(folder, extensions=_UNREAD_PICTURES):
+                findings.note(
+                    f"Pictures in {folder} that are passed over, as they are not {FORMAT_NAMES} "
+                    f"{named(unread)}."
+                )
+        images = list_pictures(self.images, self.image_pattern, without=self.masks)
+        masks = list_pictures(self.masks, self.mask_pattern, without=self.images)
+        if self.images.samefile(self.masks) and images and masks:
+            return self._separate(images, masks, findings)
+        sides = (("images", images, self.image_pattern), ("masks", masks, self.mask_pattern))
+        for role, files, pattern in sides:
+            if not files:
+                matching = "" if pattern == "*" else f" that matches {pattern}"
+                raise SodlabError(
+                    f"{folders[role]} holds no {FORMAT_NAMES} file{matching}. Check {key}.{role}."
+                )
+        return images, masks
+
+    def _separate(
+        self, images: list[str], masks: list[str], findings: Findings
+    ) -> tuple[list[str], list[str]]:
+        """Tell images from masks in one folder. A side with a pattern claims its files."""
+        if self.mask_pattern != "*":
+            images = sorted(set(images) - set(masks))
+        elif self.image_pattern != "*":
+            masks = sorted(set(masks) - set(images))
+        else:
+            images, masks = separate(images, self.mask_suffix)
+        if not (images and masks):
+            raise SodlabError(
+                f"The pictures in {self.images} cannot be divided into images and masks. Check "
+                f"{findings.key}.masks, or set {findings.setting('mask_suffix')}SUFFIX or "
+                f"{findings.setting('mask_pattern')}PATTERN."
+            )
+        return images, masks
+
     def _pair_by_name(
-        self, images: list[str], masks: list[str], report: "_Report"
+        self, images: list[str], masks: list[str], wanted: Collection[str], findings: Findings
     ) -> list[tuple[str, str]]:
-        key, pairing = report.key, pair_by_name(images, masks, self.mask_suffix)
+        """Pair the whole set, so that a split cannot change who gets which mask."""
+        pairing = pair_by_name(images, masks, self.mask_suffix)
         if pairing.rival:
             readings = (f"NAME{a} with NAME{b}" for a, b in (pairing.suffixes, pairing.rival))
+            setting = findings.setting("image_pattern") + "PATTERN"
+            if pairing.suffixes[0] == pairing.rival[0]:
+                options = (f"\"'{b}'\"" for _, b in (pairing.suffixes, pairing.rival))
+                setting = " or ".join(findings.setting("mask_suffix") + one for one in options)
             raise SodlabError(
                 f"The files of {self.images} and {self.masks} pair in two ways: "
-                f"{', or '.join(readings)}. Set ++{key}.mask_suffix or ++{key}.image_pattern."
+                f"{', or '.join(readings)}. Set {setting}."
             )
-        if all(pairing.suffixes):
-            report.notes.append("Images NAME{} go with masks NAME{}.".format(*pairing.suffixes))
-        for clash in pairing.clashes:
-            report.add_clash(
-                [(self.images if clash[0] in images else self.masks) / f for f in clash]
+        if all(pairing.suffixes) and pairing.pairs:
+            findings.note("Images NAME{} go with masks NAME{}.".format(*pairing.suffixes))
+
+        pairs = [(image, mask) for image, mask in pairing.pairs if image in wanted]
+        unlabelled = [image for image in pairing.only_left if image in wanted]
+        if len(pairs) + len(unlabelled) < len(wanted):
+            clashes = [some_of(files, separator=" = ") for files in pairing.clashes]
+            findings.fault(
+                f"Names that several files in {self.images} or {self.masks} claim "
+                f"{named(clashes)}. Keep one file of each name, or choose with "
+                f"{findings.setting('image_pattern')} or {findings.setting('mask_pattern')}."
             )
-        if unlabelled := pairing.only_left:
-            finding = f"{len(unlabelled)} images in {self.images} have no mask"
-            if self.skip_unlabelled:
-                report.notes.append(f"{finding}, and are left out.")
-            else:
-                report.faults.append(
-                    f"{finding}: {some_of(unlabelled)}. Add their masks to {self.masks}, or leave "
-                    f"them out with ++{key}.skip_unlabelled=true."
-                )
-        if (orphans := pairing.only_right) and self.split is None:
-            report.faults.append(
-                f"{len(orphans)} masks in {self.masks} have no image: {some_of(orphans)}. "
+        if unlabelled and self.skip_unlabelled:
+            findings.note(f"Images without a mask, which are left out: {len(unlabelled)}.")
+        elif unlabelled:
+            findings.fault(
+                f"Images in {self.images} that have no mask {named(unlabelled)}. Add their masks "
+                f"to {self.masks}, or skip them with {findings.setting('skip_unlabelled')}true."
+            )
+        if pairing.only_right and self.split is None:
+            findings.fault(
+                f"Masks in {self.masks} that have no image {named(pairing.only_right)}. "
                 f"Add their images to {self.images}, or remove them."
             )
-        return pairing.pairs
-
-    def _read_pairs(
-        self, pairs: list[FilePair], census: MaskCensus, report: "_Report"
-    ) -> dict[FilePair, str]:
-        """Decode every file once, and return the usable pairs with their digests."""
-        digests, unequal = {}, []
-        with Progress(f"Checking {report.key}", len(pairs)) as progress:
-            readings = map_in_threads(lambda pair: _read(pair, census), pairs)
-            for pair, reading in zip(pairs, readings, strict=True):
-                progress.advance()
-                report.faults.extend(reading.faults)
-                if reading.mismatch:
-                    unequal.append(f"{pair.name} ({reading.mismatch})")
-                if not reading.faults and not (reading.mismatch and self.unequal_sizes == "skip"):
-                    digests[pair] = reading.digest
-        if unequal:
-            finding = f"{len(unequal)} pairs differ in size: {some_of(unequal)}."
-            setting = f"++{report.key}.unequal_sizes"
-            if self.unequal_sizes == "error":
-                report.faults.append(f"{finding} Set {setting}=skip or {setting}=resize.")
-            elif self.unequal_sizes == "skip":
-                report.notes.append(f"{finding} They are left out.")
-            else:
-                report.notes.append(f"{finding} Each image is stretched to its mask.")
-        return digests
-
-
-class _Report(NamedTuple):
-    key: str
-    faults: list[str]
-    notes: list[str]
-
-    def add_clash(self, paths: list[Path]) -> None:
-        self.faults.append(f"These files have the same name: {some_of(paths)}. Keep one.")
-
-
-class _Reading(NamedTuple):
-    faults: list[str]
-    mismatch: str = ""
-    digest: str = ""
-
-
-def _read(pair: FilePair, census: MaskCensus) -> _Reading:
-    sizes, faults = [], []
-    for read, path in ((read_image, pair.image_path), (census.read, pair.mask_path)):
-        try:
-            sizes.append("{1}×{0}".format(*size_of(read(path))))
-        except SodlabError as error:
-            faults.append(str(error))
-    if faults:
-        return _Reading(faults)
-    digest = "".join(_digest(path) for path in (pair.image_path, pair.mask_path))
-    return _Reading([], "" if sizes[0] == sizes[1] else "image {}, mask {}".format(*sizes), digest)
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        return pairs

@@ -10,7 +10,13 @@ from sodlab.data.pictures import EXTENSIONS
 from sodlab.errors import SodlabError
 
 
-def list_pictures(folder: Path, pattern: str = "*", *, without: Path | None = None) -> list[str]:
+def list_pictures(
+    folder: Path,
+    pattern: str = "*",
+    *,
+    without: Path | None = None,
+    extensions: tuple[str, ...] = EXTENSIONS,
+) -> list[str]:
     """Return the sorted POSIX paths, relative to `folder`, of the pictures at any depth.
 
     Hidden files, and files of other types, are passed over.
@@ -19,13 +25,15 @@ def list_pictures(folder: Path, pattern: str = "*", *, without: Path | None = No
         folder: Where to look.
         pattern: A shell pattern for the relative path, in which `*` also crosses folders.
         without: A subfolder to leave out.
+        extensions: The types to list, in lower case.
     """
     visited = {folder.resolve()} | ({without.resolve()} if without else set())
     wanted = comparable(pattern)
     return sorted(
         file
         for file in _walk(folder, "", visited)
-        if pattern == "*" or fnmatchcase(comparable(file), wanted)
+        if file.lower().endswith(extensions)
+        and (pattern == "*" or fnmatchcase(comparable(file), wanted))
     )
 
 
@@ -53,7 +61,6 @@ def _walk(folder: Path, prefix: str, ancestors: set[Path]) -> Iterator[str]:
         if is_hidden(entry.name):
             continue
         if not entry.is_dir():
-            if entry.name.lower().endswith(EXTENSIONS):
-                yield prefix + entry.name
+            yield prefix + entry.name
         elif (real := Path(entry.path).resolve()) not in ancestors:  # links can form a loop
             yield from _walk(real, f"{prefix}{entry.name}/", ancestors | {real})

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from sodlab.data.masks import MaskEncoding, MaskForm, UnclearMaskError, read_mask
-from sodlab.errors import SodlabError, some_of
+from sodlab.errors import some_of
 from sodlab.metrics.masks import FOREGROUND_ABOVE
 
 
@@ -33,7 +33,7 @@ class MaskCensus:
         try:
             levels, form = read_mask(path, self.encoding)
         except UnclearMaskError as error:
-            raise SodlabError(f"{error} {self._remedy}") from None
+            raise UnclearMaskError(f"{error} {self._remedy}") from None
         self._forms.append(form)
         if form is MaskForm.FAINT:
             self._faint.append(path)
@@ -68,8 +68,18 @@ class MaskCensus:
         notes = []
         for state, paths in (("empty", self._empty), ("all foreground", self._full)):
             if paths:
-                names = some_of(sorted(path.name for path in paths))
+                names = some_of(sorted(path.name for path in paths), limit=10)
                 notes.append(f"{len(paths)} of {len(self._forms)} masks are {state}: {names}.")
+        if self.encoding == "auto" and (graded := self._forms.count(MaskForm.GRADED)):
+            notes.append(
+                f"{graded} of {len(self._forms)} masks have grey regions, read as grades of "
+                f"saliency: up to 128 is background. If they are ids, set {self.setting}ids."
+            )
+        if with_void := self._forms.count(MaskForm.IDS_WITH_VOID):
+            notes.append(
+                f"{with_void} of {len(self._forms)} masks hold the id 255, which marks void as in "
+                "PASCAL VOC. It is read as background."
+            )
         if len(self._framed) > len(self._forms) / 2:
             notes.append(
                 f"{len(self._framed)} of {len(self._forms)} masks have foreground along most of "

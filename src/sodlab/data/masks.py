@@ -14,6 +14,7 @@ from sodlab.data.pictures import (
     deep_values,
     is_deep,
     is_grey,
+    is_jpeg,
     open_picture,
     strongest_channel,
     to_8_bits,
@@ -25,6 +26,7 @@ MaskEncoding = Literal["auto", "graded", "ids", "alpha"]
 
 # PASCAL VOC's classes end at 20, and the faintest grade of PASCAL-S is 21.
 _LARGEST_SMALL_ID = 20
+_VOC_PALETTE_START = [[0, 0, 0], [128, 0, 0], [0, 128, 0]]
 _VOC_VOID_COLOUR = (224, 224, 192)
 # Compression noise on a black background stays below this.
 _BLACK = 24
@@ -40,6 +42,7 @@ class MaskForm(StrEnum):
     GRADED = "graded"
     FAINT = "faint"
     IDS = "ids"
+    IDS_WITH_VOID = "ids with void"
     COLOURS = "coloured"
     ALPHA = "alpha"
 
@@ -58,105 +61,130 @@ class UnclearMaskError(SodlabError):
 def read_mask(path: Path, encoding: MaskEncoding = "auto") -> Mask:
     """Read a mask file. `docs/data.md` lists what each encoding makes of each form."""
     picture = open_picture(path)
+    source = _Source(path, encoding, is_jpeg(picture))
     if encoding == "alpha":
         if not picture.has_transparency_data:
             raise UnclearMaskError(f"{path} has no alpha channel.")
-        return Mask(np.array(picture.convert("RGBA").getchannel("A")), MaskForm.ALPHA)
+        alpha_channel = np.asarray(picture.convert("RGBA").getchannel("A"))
+        return _from_alpha(alpha_channel, source._replace(encoding="graded"))
     if is_deep(picture):
-        return _from_grey(*deep_values(picture, path), encoding, path)
+        return _from_grey(*deep_values(picture, path), source)
     if picture.mode in ("1", "L"):
-        return _from_grey(np.asarray(picture.convert("L")), 255, encoding, path)
-    if picture.mode == "P" and (encoding == "ids" or (encoding == "auto" and _has_ids(picture))):
-        return _from_ids(np.asarray(picture), 255)
+        return _from_grey(np.asarray(picture.convert("L")), 255, source)
+    if picture.mode == "P" and (mask := _from_palette(picture, encoding)):
+        return mask
 
     colours, alpha = colours_and_alpha(picture)
-    if encoding == "graded":
-        return _from_grey(brightness(colours), 255, encoding, path)
     if alpha is not None:
-        return _from_alpha(colours, alpha, encoding, path)
+        if not _shows_a_mask(colours, alpha):
+            return _from_alpha(alpha, source)
+        if encoding != "graded":
+            raise UnclearMaskError(
+                f"{path} has one shape in its alpha channel, another in its colours."
+            )
     if is_grey(colours):
-        return _from_grey(brightness(colours), 255, encoding, path)
-    return _from_colours(colours, encoding, path)
+        return _from_grey(brightness(colours), 255, source)
+    return _from_colours(colours, source)
 
 
-def _from_grey(values: np.ndarray, white: int, encoding: MaskEncoding, path: Path) -> Mask:
+class _Source(NamedTuple):
+    path: Path
+    encoding: MaskEncoding
+    is_lossy: bool
+
+
+def _from_grey(values: np.ndarray, white: int, source: _Source) -> Mask:
     highest = values.max()
     if highest <= 1:
-        return Mask(to_8_bits(values, 1), MaskForm.ZERO_ONE if highest else MaskForm.BLANK)
+        return Mask(_white_where(values > 0), MaskForm.ZERO_ONE if highest else MaskForm.BLANK)
     levels = to_8_bits(values, white)
     between = (values > 0) & (values < white)
     if not between.any():
         return Mask(levels, MaskForm.BINARY)
-    if encoding == "graded":
-        return Mask(levels, MaskForm.GRADED)
 
     # Edges and noise also have values between black and white, but only labels fill regions.
     labels = levels[between & _is_flat(values)]
+    is_faint = levels.max() <= FOREGROUND_ABOVE
+    form = MaskForm.GRADED if is_faint or _has_grades(labels) else MaskForm.SOFT
+    if source.encoding == "graded":
+        return Mask(levels, form)
+
     has_light_grey = bool((between & (levels > FOREGROUND_ABOVE)).any())
-    if encoding == "ids":
-        if highest == white and has_light_grey and not _has_grades(labels):
-            raise UnclearMaskError(f"{path} has soft edges, so its values are not ids.")
-        return _from_ids(values, white)
-    if not has_light_grey and (labels <= _LARGEST_SMALL_ID).any():
+    if source.encoding == "ids":
+        if source.is_lossy or (highest == white and has_light_grey and form is MaskForm.SOFT):
+            raise UnclearMaskError(f"{source.path} has blurred edges, so its values are not ids.")
+        return _from_ids(values, None if _are_spread_evenly(values, white) else white)
+    is_white_on_noise = has_light_grey or (source.is_lossy and not is_faint)
+    if not is_white_on_noise and (labels <= _LARGEST_SMALL_ID).any():
         raise UnclearMaskError(
-            f"{path} holds the values {some_of(np.unique(values).tolist(), limit=8)}, "
+            f"{source.path} holds the values {some_of(np.unique(values).tolist(), limit=8)}, "
             "which may be class ids or faint grades of saliency."
         )
-    if levels.max() <= FOREGROUND_ABOVE:
-        # One value alone, or a few specks of ids, would pass as faint: the set has to decide.
-        return Mask(levels, MaskForm.FAINT)
-    return Mask(levels, MaskForm.GRADED if _has_grades(labels) else MaskForm.SOFT)
+    # One value alone, or a few specks of ids, would pass as faint: the set has to decide.
+    return Mask(levels, MaskForm.FAINT if is_faint else form)
 
 
-def _from_ids(ids: np.ndarray, void: int) -> Mask:
-    """Take every id but 0 and `void`, with which VOC outlines objects, unless that stands alone."""
-    objects = (ids > 0) & (ids != void)
-    return Mask(_white_where(objects if objects.any() else ids > 0), MaskForm.IDS)
+def _from_ids(ids: np.ndarray, void: int | None) -> Mask:
+    """Take every id but 0 and `void`, with which VOC outlines objects."""
+    if void is None or ids.max() < void:
+        return Mask(_white_where(ids > 0), MaskForm.IDS)
+    return Mask(_white_where((ids > 0) & (ids != void)), MaskForm.IDS_WITH_VOID)
 
 
-def _from_alpha(colours: np.ndarray, alpha: np.ndarray, encoding: MaskEncoding, path: Path) -> Mask:
-    visible = strongest_channel(colours)[alpha > FOREGROUND_ABOVE]
-    black, white = (visible <= _BLACK).sum(), (visible >= 255 - _BLACK).sum()
-    if min(black, white) > 0.01 * visible.size and black + white > 0.95 * visible.size:
-        raise UnclearMaskError(
-            f"{path} has one shape in its alpha channel, another in its colours."
-        )
-    if encoding == "ids":
-        return Mask(_white_where(alpha > alpha.max() // 2), MaskForm.ALPHA)
-    is_faint = 0 < alpha.max() <= FOREGROUND_ABOVE
-    return Mask(alpha, MaskForm.FAINT if is_faint else MaskForm.ALPHA)
+def _from_palette(picture: Image.Image, encoding: MaskEncoding) -> Mask | None:
+    """Read the indices as ids, unless the palette only saves space and the colours count."""
+    palette = np.zeros((256, 3), np.uint8)
+    stored = np.array(picture.getpalette() or [], np.uint8).reshape(-1, 3)
+    palette[: len(stored)] = stored
+    used = np.flatnonzero(picture.histogram())
+    classes = palette[used[used > 0]]
+    # VOC paints class 7, car, in the grey that is just too dark to count as foreground.
+    is_voc = palette[:3].tolist() == _VOC_PALETTE_START
+    only_zero_is_black = not palette[0].any() and classes.any(axis=1).all()
+    is_painted = len(classes) > 0 and only_zero_is_black and not is_grey(classes)
+    is_unpainted = len(used) > 1 and not palette[used].any() and not picture.has_transparency_data
+    if not (is_voc or is_painted or is_unpainted or encoding == "ids"):
+        return None
+    has_void = tuple(palette[255]) == _VOC_VOID_COLOUR or len(classes) > 1
+    return _from_ids(np.asarray(picture), 255 if has_void else None)
 
 
-def _from_colours(colours: np.ndarray, encoding: MaskEncoding, path: Path) -> Mask:
+def _from_alpha(alpha: np.ndarray, source: _Source) -> Mask:
+    levels, form = _from_grey(alpha, 255, source)
+    return Mask(levels, form if form in (MaskForm.FAINT, MaskForm.BLANK) else MaskForm.ALPHA)
+
+
+def _from_colours(colours: np.ndarray, source: _Source) -> Mask:
     """Take whatever is painted on black."""
-    strength = strongest_channel(colours)
+    path, strength = source.path, strongest_channel(colours)
     strength[(colours == _VOC_VOID_COLOUR).all(axis=2)] = 0
-    flat = _is_flat(strength)
-    if encoding == "ids" and flat.mean() > 0.5:
-        dimmest = strength[flat & (strength > 0)].min(initial=255)
-        return Mask(_white_where(strength > dimmest // 2), MaskForm.IDS)
     if _is_flat(strength, tolerance=2).mean() < 0.5:
         raise SodlabError(f"{path} looks like a photograph, not a mask. Check the masks' folder.")
     if strength.min() > _BLACK:
         raise SodlabError(
-            f"{path} is coloured and has no black background. Save it white on black."
+            f"{path} is coloured and has no black background. Save it white on black, or with a "
+            "palette whose index 0 is the background, and set the mask encoding to ids."
         )
+    if source.encoding == "ids" and not source.is_lossy:
+        return Mask(_white_where(strength > 0), MaskForm.IDS)
     if strength.max() <= _BLACK:
         raise UnclearMaskError(f"{path} is nearly black, and its colours may be ids.")
     # Half way to the dimmest paint, so that blurred edges neither grow nor shrink the object.
-    dimmest = strength[flat & (strength > _BLACK)].min(initial=strength.max())
+    dimmest = strength[_is_flat(strength) & (strength > _BLACK)].min(initial=strength.max())
     return Mask(_white_where(strength > dimmest // 2), MaskForm.COLOURS)
 
 
-def _has_ids(picture: Image.Image) -> bool:
-    """Tell VOC-style palettes, where index 0 alone is black, from those that only save space."""
-    palette = np.array(picture.getpalette() or [], dtype=np.uint8).reshape(-1, 3)
-    used = np.flatnonzero(picture.histogram()[: len(palette)])
-    classes = palette[used[used > 0]]
-    if not len(classes) or palette[0].any() or not classes.any(axis=1).all():
-        return False
-    # VOC paints class 7, car, in the grey that is just too dark to count as foreground.
-    return not is_grey(classes) or palette[1:3].tolist() == [[128, 0, 0], [0, 128, 0]]
+def _shows_a_mask(colours: np.ndarray, alpha: np.ndarray) -> bool:
+    """Say whether the visible part of a picture is itself white on black."""
+    visible = strongest_channel(colours)[alpha > FOREGROUND_ABOVE]
+    black, white = (visible <= _BLACK).sum(), (visible >= 255 - _BLACK).sum()
+    return bool(black and white and black + white > 0.95 * visible.size)
+
+
+def _are_spread_evenly(ids: np.ndarray, white: int) -> bool:
+    """Spot ids that were stretched to be seen, as in 0, 85, 170, 255. White is then an object."""
+    found = np.unique(ids[ids > 0])
+    return bool(np.abs(found - np.linspace(0, white, len(found) + 1)[1:]).max() <= 1)
 
 
 def _has_grades(labels: np.ndarray) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import product
 
@@ -12,6 +12,7 @@ from sodlab.data.pictures import JPEG_EXTENSIONS
 _SEPARATOR = re.compile(r"[_\-. ]")
 _LONGEST_SUFFIX_IN_WORDS = 3
 _SUFFIXES_TRIED = 8
+_WORDS_FOR_MASK = ("mask", "gt", "label", "seg")
 
 _Index = dict[str, list[str]]
 
@@ -42,8 +43,8 @@ def pair_by_name(
 ) -> Pairing:
     """Pair relative paths whose names agree but for extension, letter case and a common suffix.
 
-    Whole paths are compared. Only if none agree, as when one side is nested and the other flat,
-    are bare names compared.
+    Whole paths are compared. Only if none agree are the folders that one side alone has left out,
+    so that `cats/images/1.jpg` finds `cats/masks/1.png`, and a nested side finds a flat one.
 
     Args:
         left: Paths from `list_pictures`.
@@ -51,28 +52,34 @@ def pair_by_name(
         right_suffix: The right side's suffix, where it should not be found out. Right files
             that belong to another suffix are then passed over.
     """
-    by_path = _pair(_index(left, bare=False), _index(right, bare=False), right_suffix)
+    by_path = _pair(_index(left), _index(right), right_suffix)
     if by_path.pairs or by_path.clashes:
         return by_path
-    return _pair(_index(left, bare=True), _index(right, bare=True), right_suffix)
+    unshared = _folders_of(left) ^ _folders_of(right)
+    return _pair(_index(left, unshared), _index(right, unshared), right_suffix)
 
 
-def separate(files: Sequence[str]) -> tuple[list[str], list[str]]:
+def separate(files: Sequence[str], mask_suffix: str | None = None) -> tuple[list[str], list[str]]:
     """Divide the files of one folder into images and masks.
 
-    Masks are the files whose name is another's plus a suffix. Where names differ only in their
-    extension, or not in that way, the JPEG files are the images.
+    Masks are the files that end in `mask_suffix`, or in the suffix that most often sets one name
+    apart from another. Where names differ in their extension instead, JPEG files are the images.
     """
     stems = {file: comparable(stem_of(file)) for file in files}
     jpegs = {file for file in files if file.lower().endswith(JPEG_EXTENSIONS)}
     masks = stems.keys() - jpegs
-    if not {stems[file] for file in jpegs} & {stems[file] for file in masks}:
+    if mask_suffix is None:
         known = set(stems.values())
-        masks = {
-            file
-            for file, stem in stems.items()
-            if any(stem.removesuffix(suffix) in known for suffix in _suffixes_of(stem))
-        } or masks
+        votes = Counter(
+            suffix
+            for stem in stems.values()
+            for suffix in _suffixes_of(stem)
+            if suffix[1:] in _WORDS_FOR_MASK or stem.removesuffix(suffix) in known
+        )
+        by_extension = len({stems[file] for file in jpegs} & {stems[file] for file in masks})
+        mask_suffix = next((s for s, count in votes.most_common(1) if count > by_extension), "")
+    if mask_suffix:
+        masks = {file for file, stem in stems.items() if stem.endswith(comparable(mask_suffix))}
     return [file for file in files if file not in masks], [file for file in files if file in masks]
 
 
@@ -89,30 +96,38 @@ def _pair(left: _Index, right: _Index, right_suffix: str | None) -> Pairing:
 
     counts = {(a, b): len(lefts[a].keys() & rights[b].keys()) for a, b in product(lefts, rights)}
     best = max(counts, key=counts.__getitem__)
-    rivals = (
-        other
-        for other, count in counts.items()
-        if count and 2 * count >= counts[best] and (other[0] == best[0]) != (other[1] == best[1])
-    )
-
     ours, theirs = lefts[best[0]], rights[best[1]]
     groups = sorted((ours[key], theirs[key]) for key in ours.keys() & theirs.keys())
     found_left, found_right = ({f for group in groups for f in group[side]} for side in (0, 1))
+
+    def is_rival(a: str, b: str) -> bool:
+        """Say whether another suffix on one side finds spare partners for half as many files."""
+        if not counts[a, b] or (a == best[0]) == (b == best[1]):
+            return False
+        keys = lefts[a].keys() & rights[b].keys()
+        side, found = (rights[b], found_right) if a == best[0] else (lefts[a], found_left)
+        return 2 * sum(side[key][0] not in found for key in keys) >= counts[best]
+
     return Pairing(
         pairs=[(a[0], b[0]) for a, b in groups if len(a) == len(b) == 1],
         only_left=sorted(f for files in left.values() for f in files if f not in found_left),
         only_right=sorted(f for files in right.values() for f in files if f not in found_right),
         clashes=[files for group in groups for files in group if len(files) > 1],
         suffixes=best,
-        rival=next(rivals, None),
+        rival=next((other for other in counts if is_rival(*other)), None),
     )
 
 
-def _index(files: Sequence[str], *, bare: bool) -> _Index:
+def _index(files: Sequence[str], ignored_folders: Collection[str] = ()) -> _Index:
     index = defaultdict(list)
     for file in files:
-        index[comparable(stem_of(file.rpartition("/")[2] if bare else file))].append(file)
+        *folders, name = comparable(stem_of(file)).split("/")
+        index["/".join([*(f for f in folders if f not in ignored_folders), name])].append(file)
     return dict(index)
+
+
+def _folders_of(files: Sequence[str]) -> set[str]:
+    return {folder for file in files for folder in comparable(file).split("/")[:-1]}
 
 
 def _by_suffix(index: _Index) -> dict[str, _Index]:

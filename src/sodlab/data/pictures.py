@@ -1,9 +1,12 @@
 """Reading photographs and saliency maps, and writing maps. Pillow decodes."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from sodlab.atomic import open_atomically
 from sodlab.errors import SodlabError
@@ -11,30 +14,29 @@ from sodlab.errors import SodlabError
 MAX_PIXELS = 80_000_000
 JPEG_EXTENSIONS = (".jpg", ".jpeg", ".jpe", ".jfif")
 EXTENSIONS = (*JPEG_EXTENSIONS, ".png", ".bmp", ".tif", ".tiff", ".webp")
+FORMAT_NAMES = "JPEG, PNG, BMP, TIFF or WebP"
 
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
 # How far lossy compression drives the channels of a grey picture apart.
 _GREY_SPREAD = 24
 
 
+class Outline(NamedTuple):
+    """An upright image's height and width, and whether its EXIF tag turned or mirrored it."""
+
+    size: tuple[int, int]
+    was_turned: bool
+
+
 def open_picture(path: Path) -> Image.Image:
     """Decode a file, turned upright as its EXIF tag says."""
-    too_large = SodlabError(f"{path} has more than {MAX_PIXELS:,} pixels. Scale it down.")
-    try:
-        with Image.open(path, formats=_FORMATS) as picture:
-            if picture.width * picture.height > MAX_PIXELS:
-                raise too_large
-            picture.load()
-            ImageOps.exif_transpose(picture, in_place=True)
-            return picture
-    except (SodlabError, Image.DecompressionBombError):
-        raise too_large from None
-    except UnidentifiedImageError:
-        raise SodlabError(
-            f"{path} is not a readable JPEG, PNG, BMP, TIFF or WebP file. Replace or remove it."
-        ) from None
-    except (OSError, SyntaxError, ValueError) as error:
-        raise SodlabError(f"{path} cannot be read ({error}). Replace or remove it.") from error
+    with _opened(path) as picture:
+        picture.load()
+        picture.getexif()
+        # Now that the tags are parsed: Pillow would write them back, and fail on a camera's quirks.
+        picture.info.pop("exif", None)
+        ImageOps.exif_transpose(picture, in_place=True)
+        return picture
 
 
 def read_image(path: Path) -> np.ndarray:
@@ -42,13 +44,32 @@ def read_image(path: Path) -> np.ndarray:
     picture = open_picture(path)
     if is_deep(picture):
         picture = Image.fromarray(to_8_bits(*deep_values(picture, path)))
-    # Pillow warns when a palette's transparency is dropped in one step.
-    return np.asarray((picture.convert("RGBA") if picture.mode == "P" else picture).convert("RGB"))
+    elif picture.mode == "P":
+        picture = picture.convert("RGBA")  # Pillow warns if transparency goes in one step
+    return np.asarray(picture if picture.mode == "RGB" else picture.convert("RGB"))
+
+
+def check_image(path: Path) -> Outline:
+    """Fail wherever `read_image` would, at a fraction of its cost for a JPEG."""
+    with _opened(path) as picture:
+        orientation = picture.getexif().get(ExifTags.Base.Orientation)
+        was_turned = orientation in range(2, 9)
+        if is_jpeg(picture):
+            width, height = picture.size
+            picture.draft(None, (1, 1))  # reads every byte, and decodes an eighth of each side
+            picture.load()
+            is_on_its_side = orientation in range(5, 9)
+            return Outline((width, height) if is_on_its_side else (height, width), was_turned)
+    height, width, _ = read_image(path).shape
+    return Outline((height, width), was_turned)
 
 
 def read_map(path: Path) -> np.ndarray:
     """Return a saliency map as (H, W) uint8."""
     picture = open_picture(path)
+    if picture.mode.startswith("I;16"):
+        # Even if no value passes 255: that is how a faint map of an empty scene looks.
+        return to_8_bits(np.asarray(picture), 65535)
     if is_deep(picture):
         return to_8_bits(*deep_values(picture, path))
     if picture.mode in ("1", "L"):
@@ -68,6 +89,11 @@ def write_map(path: Path, saliency_map: np.ndarray) -> None:
     """Save an (H, W) uint8 map as PNG."""
     with open_atomically(path) as file:
         Image.fromarray(saliency_map).save(file, format="PNG")
+
+
+def is_jpeg(picture: Image.Image) -> bool:
+    """Say whether a picture came from a JPEG file. Phones write the kind that is called MPO."""
+    return picture.format in ("JPEG", "MPO")
 
 
 def is_deep(picture: Image.Image) -> bool:
@@ -125,3 +151,25 @@ def is_grey(colours: np.ndarray) -> bool:
 def brightness(colours: np.ndarray) -> np.ndarray:
     """Return the luma of (H, W, 3) uint8 colours."""
     return np.array(Image.fromarray(colours).convert("L"))
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
+    """Yield a picture of which only the header is read, and word any failure for the user."""
+    too_large = SodlabError(f"{path} has more than {MAX_PIXELS:,} pixels. Scale it down.")
+    try:
+        with Image.open(path, formats=_FORMATS) as picture:
+            if picture.width * picture.height > MAX_PIXELS:
+                raise too_large
+            yield picture
+    except (SodlabError, Image.DecompressionBombError):
+        raise too_large from None
+    except UnidentifiedImageError:
+        raise SodlabError(
+            f"{path} is not a readable {FORMAT_NAMES} file. Replace or remove it."
+        ) from None
+    except MemoryError:
+        raise SodlabError(f"{path} does not fit in memory. Scale it down.") from None
+    except Exception as error:  # a damaged file makes Pillow's parsers raise almost anything
+        reason = getattr(error, "strerror", None) or error
+        raise SodlabError(f"{path} cannot be read ({reason}). Replace or remove it.") from error

@@ -5,75 +5,122 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
+from sodlab.data.findings import Findings, named
 from sodlab.data.listing import comparable, stem_of
+from sodlab.data.pictures import EXTENSIONS
 from sodlab.errors import SodlabError
 
-_GAP = re.compile(r"\s*[,;]\s*|\s+")
+MAX_LIST_BYTES = 100_000_000
+
+_LONGEST_LINE = 2000
+_GAP = re.compile(r"[\s,;|]+")
+_PADDING = " \t\N{NO-BREAK SPACE},;\"'"
+_COLUMN_TITLE = r"(image|img|mask|gt|label|file|name|id|path)s?"
+_HEADER = re.compile(rf"({_COLUMN_TITLE}[\W_]*)+", re.IGNORECASE)
 
 
 def read_split(
-    path: Path, images: Sequence[str], masks: Sequence[str]
-) -> tuple[dict[str, str | None], list[str]]:
-    """Find a list's entries among the listed images and masks.
+    path: Path, images: Sequence[str], masks: Sequence[str], findings: Findings
+) -> dict[str, str | None]:
+    """Return each listed image, with its mask if the line names one."""
+    image_finder, mask_finder = _Finder(images), _Finder(masks)
+    chosen: dict[str, str | None] = {}
+    unknown, repeated, crossed = [], [], []
+    for position, (number, entry) in enumerate(_entries(path)):
+        image, mask = _read_entry(entry.replace("\\", "/"), image_finder, mask_finder)
+        place = f"line {number} '{entry[:200]}'"
+        if image is None:
+            if position > 0 or not _HEADER.fullmatch(entry):
+                unknown.append(place)
+        elif image in chosen:
+            repeated.append(place)
+        else:
+            chosen[image] = mask
+            if mask and image_finder.find(stem_of(mask)) not in (None, image):
+                crossed.append(place)
 
-    Returns:
-        Each chosen image with the mask that its line names, if it names one; and the faults.
-    """
+    if unknown:
+        findings.fault(
+            f"Lines of {path} that name neither one image of the set nor an image and its mask "
+            f"{named(unknown)}. Mend or remove them."
+        )
+    if repeated:
+        findings.fault(f"Lines of {path} that repeat an image {named(repeated)}. Remove them.")
+    if crossed:
+        findings.note(
+            f"Lines of {path} whose mask has the name of another image {named(crossed)}. "
+            "They are paired as listed; check that the columns have not slipped."
+        )
+    return chosen
+
+
+def _entries(path: Path) -> list[tuple[int, str]]:
+    """Return the numbered lines that are neither blank nor comments."""
     try:
-        lines = path.read_text(encoding="utf-8-sig").splitlines()
+        if path.stat().st_size > MAX_LIST_BYTES:
+            raise SodlabError(f"The list {path} has more than {MAX_LIST_BYTES:,} bytes. Check it.")
+        lines = path.read_text(encoding="utf-8-sig").split("\n")
     except OSError as error:
         raise SodlabError(f"The list {path} cannot be read: {error.strerror}.") from error
     except UnicodeDecodeError as error:
         raise SodlabError(f"The list {path} is not UTF-8 text. Save it as UTF-8.") from error
-
-    image_finder, mask_finder = _Finder(images), _Finder(masks)
-    chosen: dict[str, str | None] = {}
-    faults = []
-    for number, line in enumerate(lines, start=1):
-        entry = line.strip().replace("\\", "/")
-        if not entry or entry.startswith("#"):
-            continue
-        image, mask = _read_entry(entry, image_finder, mask_finder)
-        if image is None:
-            faults.append(
-                f"{path}, line {number}: '{line.strip()}' names neither one image of the set nor "
-                "an image and its mask. Mend or remove the line."
-            )
-        elif image in chosen:
-            faults.append(f"{path}, line {number}: {image} is listed twice. Remove one line.")
-        else:
-            chosen[image] = mask
-    return chosen, faults
+    entries = enumerate((line.strip(_PADDING) for line in lines), start=1)
+    return [(number, entry) for number, entry in entries if entry and not entry.startswith("#")]
 
 
 class _Finder:
-    """Finds the one file that an entry means, with or without extension and leading folders."""
+    """Finds the one file that a field means, with or without extension and leading folders."""
 
     def __init__(self, files: Sequence[str]) -> None:
-        self._files: dict[str, set[str]] = defaultdict(set)
-        self._bare: dict[str, set[str]] = defaultdict(set)
+        self._whole: dict[str, list[str]] = defaultdict(list)
+        self._bare: dict[str, list[str]] = defaultdict(list)
         for file in files:
             for name in (comparable(file), comparable(stem_of(file))):
-                self._files[name].add(file)
-                self._bare[name.rpartition("/")[2]].add(file)
+                self._whole[name].append(file)
+                self._bare[name.rpartition("/")[2]].append(file)
 
-    def find(self, entry: str) -> str | None:
-        parts = comparable(entry.strip("\"'")).split("/")
+    def find(self, field: str) -> str | None:
+        parts = comparable(field.strip(_PADDING)).split("/")
         tails = ("/".join(parts[start:]) for start in range(len(parts)))
-        found = next((self._files[tail] for tail in tails if tail in self._files), set())
+        found = next((self._whole[tail] for tail in tails if tail in self._whole), [])
         if not found and len(parts) == 1:
-            found = self._bare.get(parts[0], set())
-        return next(iter(found)) if len(found) == 1 else None
+            found = self._bare.get(parts[0], [])
+        return found[0] if len(found) == 1 else None
 
 
 def _read_entry(entry: str, images: _Finder, masks: _Finder) -> tuple[str | None, str | None]:
+    if len(entry) > _LONGEST_LINE:
+        return None, None
+    fields = _fields(entry)
+    if len(fields) > 1:
+        # A third column, where PoolNet's lists have an edge map, is passed over.
+        mask = masks.find(fields[1]) if len(fields) <= 3 else None
+        return (images.find(fields[0]), mask) if mask else (None, None)
+
     if "/" not in entry and (image := images.find(entry)):
         return image, None
-    # Names may hold spaces, so every gap is tried as the one between image and mask.
+    # Without extensions, and as names may hold spaces, any gap may be the one between the two.
     starts_with_image = False
     for gap in _GAP.finditer(entry):
         if image := images.find(entry[: gap.start()]):
             starts_with_image = True
             if mask := masks.find(entry[gap.end() :]):
                 return image, mask
-    return None if starts_with_image else images.find(entry), None
+    if starts_with_image:
+        return None, None
+    # Lists of names are often made from the masks' folder, and so have the masks' extension.
+    return images.find(entry) or images.find(stem_of(entry) if _is_file(entry) else ""), None
+
+
+def _fields(entry: str) -> list[str]:
+    """Cut a line at each gap that follows a picture's extension."""
+    fields, start = [], 0
+    for gap in _GAP.finditer(entry):
+        if _is_file(entry[start : gap.start()]):
+            fields.append(entry[start : gap.start()])
+            start = gap.end()
+    return [*fields, entry[start:]]
+
+
+def _is_file(field: str) -> bool:
+    return field.rstrip(_PADDING).lower().endswith(EXTENSIONS)

@@ -1,6 +1,6 @@
 """Checking every data set before any work on it starts."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from sodlab.console import tell
 from sodlab.data.sets import Inventory, SaliencySet
@@ -12,11 +12,8 @@ _MOST_FAULTS_SHOWN = 10
 def take_inventories(sets: Mapping[str, SaliencySet]) -> dict[str, Inventory]:
     """Inspect the sets, given by their config keys, and report all their faults at once."""
     inventories = {key: one.inspect(key) for key, one in sets.items()}
-    faults = [f"{key}: {fault}" for key, found in inventories.items() for fault in found.faults]
-    faults += [
-        f"{key}: its masks are all empty or all foreground. Check the folder and the encoding."
-        for key, found in inventories.items()
-        if found.has_uniform_masks and key == "dataset" and not found.faults
+    faults = [
+        f"{key}: {fault}" for key, found in inventories.items() for fault in faults_of(key, found)
     ]
     if faults:
         more = "\n`sodlab data check` lists them all." if len(faults) > _MOST_FAULTS_SHOWN else ""
@@ -25,3 +22,10 @@ def take_inventories(sets: Mapping[str, SaliencySet]) -> dict[str, Inventory]:
         for note in found.notes:
             tell(f"{key}: {note}")
     return inventories
+
+
+def faults_of(key: str, inventory: Inventory) -> Sequence[str]:
+    """Return what stops a run. A test set may be all empty, as parts of SOC are."""
+    if inventory.has_uniform_masks and key == "dataset" and not inventory.faults:
+        return ["Its masks are all empty or all foreground. Check the folder and the encoding."]
+    return inventory.faults

@@ -1,0 +1,11 @@
+# THUR15K (Cheng et al., The Visual Computer 2014). Most of its images have no mask.
+thur15k:
+  images: ${data_root}/THUR15000
+  masks: ${data_root}/THUR15000
+  image_pattern: "*/Src/*.jpg"
+  mask_pattern: "*.png"
+  skip_unlabelled: true
+  mask_encoding: graded
+  unequal_sizes: resize
+  official_count: 6232
+  source: THUR15000.zip at https://mmcheng.net/gsal/

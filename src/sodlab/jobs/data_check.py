@@ -1,0 +1,70 @@
+"""Reporting everything that is wrong with the sets, and the photographs that they share."""
+
+from collections.abc import Mapping, Sequence
+from itertools import combinations_with_replacement
+
+from sodlab.console import Progress
+from sodlab.data.duplicates import Album, thumbnail
+from sodlab.data.sets import Inventory, SaliencySet, Sample
+from sodlab.data.threads import map_in_threads
+from sodlab.errors import SodlabError
+from sodlab.jobs.inventories import faults_of
+
+
+def check_sets(sets: Mapping[str, SaliencySet]) -> None:
+    """Print a report on the sets, given by their config keys, and fail if a run would."""
+    samples, faults = {}, 0
+    for key, one in sets.items():
+        inventory = one.inspect(key)
+        samples[key] = inventory.samples
+        stoppers = faults_of(key, inventory)
+        faults += len(stoppers)
+        _print(
+            _summary(key, inventory),
+            [*(f"Fault: {one}" for one in stoppers), *(f"Note: {one}" for one in inventory.notes)],
+        )
+    _report_copies(samples)
+    if faults:
+        raise SodlabError(f"Faults that would stop a run: {faults}. They are listed above.")
+    print("No fault would stop a run.")
+
+
+def _summary(key: str, inventory: Inventory) -> str:
+    count = len(inventory.samples)
+    summary = f"{key}: {count} {'pair' if count == 1 else 'pairs'}"
+    if inventory.official_count not in (None, count):
+        summary += f", where the published set has {inventory.official_count}"
+    if forms := ", ".join(f"{form} ({n})" for form, n in inventory.mask_forms.items()):
+        summary += f". Masks: {forms}"
+    return f"{summary}."
+
+
+def _report_copies(samples: Mapping[str, Sequence[Sample]]) -> None:
+    albums = {key: _album(key, members) for key, members in samples.items()}
+    is_clean = True
+    for first, second in combinations_with_replacement(samples, 2):
+        copies = [
+            f"{samples[first][theirs].name} = {samples[second][ours].name}"
+            for ours, theirs in albums[second].copies_in(albums[first])
+        ]
+        if copies:
+            is_clean = False
+            where = f"{first} holds twice" if first == second else f"{first} and {second} share"
+            leak = ", so test images are trained on" if first == "dataset" != second else ""
+            _print(f"Photographs that {where}{leak} ({len(copies)}):", copies)
+    if is_clean and any(samples.values()):
+        print("No photograph was found twice.")
+
+
+def _album(key: str, samples: Sequence[Sample]) -> Album:
+    thumbnails = []
+    with Progress(f"Hashing {key}", len(samples)) as progress:
+        for one in map_in_threads(lambda sample: thumbnail(sample.image()), samples):
+            thumbnails.append(one)
+            progress.advance()
+    return Album(thumbnails)
+
+
+def _print(heading: str, lines: Sequence[str]) -> None:
+    # A file name that is not UTF-8 reaches Python as surrogates, which `print` refuses.
+    print("\n  ".join([heading, *lines]).encode(errors="backslashreplace").decode(), flush=True)
