@@ -18,15 +18,15 @@ def score(
     ] = "pysodmetrics",
     json: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Store every score, the curves and a row per image."),
+        typer.Option(metavar="FILE", help="Store the scores, the curves and a row per image."),
     ] = None,
     scores: Annotated[
         str | None,
-        typer.Option(metavar="NAMES", help="The scores to show, such as mae,max_e, or 'all'."),
+        typer.Option(metavar="NAMES", help="Take only these scores, such as mae,max_e, or 'all'."),
     ] = None,
     suffix: Annotated[
         str | None,
-        typer.Option(help="What maps' names add to their masks', where that is ambiguous."),
+        typer.Option(metavar="TEXT", help="What maps' names add to their masks', if unclear."),
     ] = None,
     mask_encoding: Annotated[
         Literal["auto", "graded", "ids", "alpha"],
@@ -37,30 +37,30 @@ def score(
     ] = False,
 ) -> None:
     """Score anyone's saliency maps against masks of the same names."""
-    import cv2
-    import torch
-
     from sodlab.metrics.names import SCORES, select_scores
     from sodlab.metrics.protocols import protocol_named
     from sodlab.report.score_table import HEADLINE_SCORES, print_scores
     from sodlab.scoring.destination import Destination
-    from sodlab.scoring.folders import score_set
     from sodlab.scoring.layout import find_layout
 
     rules = protocol_named(protocol)
-    chosen = HEADLINE_SCORES if scores is None else scores.replace(",", " ").split()
-    shown = select_scores(None if scores == "all" else chosen)
+    if scores is None:
+        shown = select_scores(HEADLINE_SCORES)
+        measured = SCORES if json else shown
+    else:
+        named = scores.replace(",", " ").split()
+        shown = measured = select_scores(None if named == ["all"] else named)
     layout = find_layout(maps, masks, suffix=suffix, allow_missing=allow_missing)
     destination = Destination(json, layout) if json else None
     if destination:
         destination.check()
 
-    # Every core already has a thread with its own images.
-    cv2.setNumThreads(1)
-    torch.set_num_threads(1)
+    # Only now, so that a mistake above is reported without the wait for torch.
+    from sodlab.scoring.folders import score_set
+
     results = {}
     for mask_set in layout.sets:
-        detailed = score_set(mask_set, SCORES if destination else shown, rules, mask_encoding)
+        detailed = score_set(mask_set, measured, rules, mask_encoding)
         if mask_set is not layout.sets[0]:
             print()
         print_scores({name: each.result for name, each in detailed.items()}, mask_set.name, shown)

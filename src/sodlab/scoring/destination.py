@@ -1,5 +1,6 @@
 """Where `sodlab score --json` puts its results."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,12 +35,15 @@ class Destination:
     layout: Layout
 
     def check(self) -> None:
-        """Refuse, before any scoring, to replace anything but earlier scores."""
+        """Refuse, before any scoring, what cannot be written or holds anything but scores."""
         # With this ending, no file that is written can be a map or a mask.
         if self.file.suffix.lower() != ".json":
             raise SodlabError(f"--json is {self.file}, but it must end in .json.")
         results = [self.file.parent / entry.file for entry in self._entries()]
         for path in [self.file, *results]:
+            folder = next(parent for parent in path.absolute().parents if parent.exists())
+            if not (folder.is_dir() and os.access(folder, os.W_OK)):
+                raise SodlabError(f"{path} cannot be written in {folder}. Change --json.")
             if path.exists() and not _holds_scores(path):
                 raise SodlabError(
                     f"{path} exists and holds no scores of this sodlab, so it is not replaced. "
@@ -69,7 +73,7 @@ class Destination:
 
 
 def _holds_scores(path: Path) -> bool:
-    for kind in (Result, Index):
+    for kind in (Result, Index) if path.is_file() else ():
         try:
             read_document(path, kind)
         except SodlabError:

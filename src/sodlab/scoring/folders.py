@@ -3,9 +3,11 @@
 import hashlib
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 import torch
 
@@ -16,7 +18,7 @@ from sodlab.data.masks import MaskEncoding
 from sodlab.data.pictures import read_map
 from sodlab.data.resizing import resize_map, size_of
 from sodlab.data.threads import map_in_threads
-from sodlab.errors import SodlabError
+from sodlab.errors import SodlabError, some_of
 from sodlab.metrics.protocols import Protocol
 from sodlab.metrics.tally import Tally, measure
 from sodlab.runs.results import DetailedResult
@@ -35,6 +37,7 @@ class _Note(NamedTuple):
     name: str
     mask_digest: bytes
     was_resized: bool
+    is_turned: bool
     is_black: bool
 
 
@@ -65,7 +68,7 @@ def score_set(
         return parts
 
     ledgers = {method.name: _Ledger(method, scores, protocol) for method in mask_set.methods}
-    with Progress(f"Scoring {mask_set.name}", len(files)) as progress:
+    with _serial_libraries(), Progress(f"Scoring {mask_set.name}", len(files)) as progress:
         for task, parts in zip(tasks, map_in_threads(work, tasks), strict=True):
             for name, tally, notes in parts:
                 ledgers[name].add(tally, notes)
@@ -80,17 +83,37 @@ def score_set(
     return {name: ledger.result(len(mask_set.masks)) for name, ledger in ledgers.items()}
 
 
+@contextmanager
+def _serial_libraries() -> Iterator[None]:
+    """Keep OpenCV and torch from starting threads: every core has one with its own images."""
+    opencv_threads, torch_threads = cv2.getNumThreads(), torch.get_num_threads()
+    cv2.setNumThreads(1)
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        cv2.setNumThreads(opencv_threads)
+        torch.set_num_threads(torch_threads)
+
+
 def _read(file: str, mask_set: MaskSet, census: MaskCensus) -> _Sample:
     mask = census.read(mask_set.folder / file)
     name = unicodedata.normalize("NFC", stem_of(file))
-    digest = hashlib.sha256(ascii((name, mask.shape)).encode() + mask.tobytes()).digest()
-    sample = _Sample(np.require(mask, requirements="W"), {}, {})
+    sample = _Sample(np.require(mask, requirements="CW"), {}, {})
+    digest = hashlib.sha256(ascii((name, mask.shape)).encode())
+    digest.update(sample.mask.data)
     for method in mask_set.methods:
         if file in method.maps:
             levels = read_map(method.folder / method.maps[file])
-            sample.maps[method.name] = resize_map(levels, size_of(mask))
-            was_resized = levels.shape != mask.shape
-            sample.notes[method.name] = _Note(name, digest, was_resized, levels.max() <= 1)
+            fitted = resize_map(levels, size_of(mask))
+            sample.maps[method.name] = np.require(fitted, requirements="W")
+            sample.notes[method.name] = _Note(
+                name,
+                digest.digest(),
+                was_resized=levels.shape != mask.shape,
+                is_turned=levels.shape == mask.shape[::-1] != mask.shape,
+                is_black=levels.max() <= 1,
+            )
     return sample
 
 
@@ -116,6 +139,7 @@ class _Ledger:
         # Allocated at once: small lasting tensors would pin the freed pictures' memory.
         self._rows = self._sums.rows.new_empty(len(method.maps), self._sums.rows.shape[1])
         self._names: list[str] = []
+        self._turned: list[str] = []
         self._digest = hashlib.sha256()
         self._resized = self._black = 0
 
@@ -127,10 +151,17 @@ class _Ledger:
             self._digest.update(note.mask_digest)
             self._resized += note.was_resized
             self._black += note.is_black
+            if note.is_turned:
+                self._turned.append(note.name)
 
     def result(self, expected_n: int) -> DetailedResult:
         if self._black == len(self._names):
             warn(f"No map in {self._folder} has a level above 1. Maps are read as 0 to 255.")
+        if self._turned:
+            warn(
+                f"Maps in {self._folder} have their mask's width and height swapped, and may lie "
+                f"on their side: {some_of(self._turned)}. They are stretched, not turned."
+            )
         return summarise(
             replace(self._sums, rows=self._rows),
             self._names,

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sodlab.console import warn
-from sodlab.data.listing import is_hidden, list_pictures
+from sodlab.data.listing import comparable, is_hidden, list_pictures
 from sodlab.data.pairing import Pairing, pair_by_name
 from sodlab.errors import SodlabError, some_of
 
@@ -67,7 +67,9 @@ def find_layout(
     if tree := _tree(maps, masks):
         return Layout([mask_set(name, masks / name, tree[name]) for name in sorted(tree)], True)
 
-    only = mask_set(masks.resolve().name, masks, {maps.resolve().name: maps})
+    name, place = masks.resolve().name, maps.resolve()
+    # A folder that is named after the set usually lies in one that is named after the method.
+    only = mask_set(name, masks, {(place.parent if place.name == name else place).name: maps})
     parts = sorted({file.partition("/")[0] for file in only.methods[0].maps if "/" in file})
     if len(parts) > 1:
         warn(
@@ -79,7 +81,8 @@ def find_layout(
 
 def _tree(maps: Path, masks: Path) -> dict[str, dict[str, Path]]:
     """Return each set's folder of maps by method; nothing if `maps` is not such a tree."""
-    known = {folder.name for folder in _subfolders(masks)}
+    names = [folder.name for folder in _subfolders(masks)]
+    known = {comparable(name): name for name in names} | {name: name for name in names}
     tree: dict[str, dict[str, Path]] = {}
     unknown = []
     for method in _subfolders(maps):
@@ -87,16 +90,16 @@ def _tree(maps: Path, masks: Path) -> dict[str, dict[str, Path]]:
             continue
         folders = _subfolders(method)
         if not folders:
-            unknown.append(method)
+            unknown.append(method.relative_to(maps))
         for folder in folders:
+            name = known.get(folder.name) or known.get(comparable(folder.name))
             # Where the masks are nested in the same way, these are parts of one set.
-            if folder.name in known and not (masks / method.name / folder.name).is_dir():
-                tree.setdefault(folder.name, {})[method.name] = folder
-            else:
-                unknown.append(folder)
+            if not name or (masks / method.name / folder.name).is_dir():
+                unknown.append(folder.relative_to(maps))
+            elif (first := tree.setdefault(name, {}).setdefault(method.name, folder)) != folder:
+                raise SodlabError(f"Both {first} and {folder} claim the set {name}. Rename one.")
     if tree and unknown:
-        names = [folder.relative_to(maps) for folder in unknown]
-        warn(f"Not scored, as {masks} has no folder for their set: {some_of(names, limit=20)}.")
+        warn(f"Not scored, as {masks} has no folder for their set: {some_of(unknown, limit=20)}.")
     return tree
 
 
