@@ -1,0 +1,24 @@
+import pytest
+import torch
+
+from sodlab.errors import SodlabError
+from sodlab.losses import BCE, IoU, WeightedSum
+
+
+def test_terms_add_up_over_outputs_and_are_reported_before_weighting():
+    generator = torch.Generator().manual_seed(0)
+    first, second, masks = torch.rand(3, 2, 1, 8, 8, generator=generator)
+    loss = WeightedSum({"bce": BCE(weight=2), "iou": IoU(weight=0.5)})
+
+    total, terms = loss([first, second], masks)
+
+    bce, iou = (term(first, masks) + term(second, masks) for term in (BCE(), IoU()))
+    torch.testing.assert_close(terms, {"bce": bce, "iou": iou})
+    torch.testing.assert_close(total, 2 * bce + 0.5 * iou)
+    assert loss(first, masks).total == loss([first], masks).total
+
+
+@pytest.mark.parametrize("terms", [{}, {"bce": BCE(weight=0)}])
+def test_a_loss_that_would_train_nothing_is_refused(terms):
+    with pytest.raises(SodlabError, match="weight above 0"):
+        WeightedSum(terms)
