@@ -15,7 +15,7 @@ defaults:
   - experiment: null
 
 seed: 0
-study: ${oc.select:hydra.runtime.choices.experiment,default}
+study: ${hydra:runtime.choices.experiment}
 data_root: ${oc.env:SODLAB_DATA,data}
 output_root: outputs
 

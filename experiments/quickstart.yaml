@@ -11,4 +11,4 @@ model:
 optimizer:
   lr: 3.0e-3
 image_size: 64
-epochs: 3
+epochs: 4

@@ -90,6 +90,11 @@ class Settings(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=Tru
     trainer: TrainerSettings
     logger: Node
 
+    @field_validator("study", mode="before")
+    @classmethod
+    def _name_a_study_without_experiment(cls, study: object) -> object:
+        return "default" if study is None else study
+
     @model_validator(mode="after")
     def _check_together(self) -> Self:
         select_scores([self.monitor])

@@ -19,7 +19,7 @@ _OPEN_KEYS = ("test_sets", "data_root", "protocol", "workers", "trainer.accelera
 
 
 def evaluate(runs: Sequence[Path], overrides: Sequence[str], *, save_maps: bool) -> None:
-    """Score each run on the test sets of the overrides, or else on its own, and print the scores."""
+    """Score each run on the test sets of the overrides, or else on its own, and print all."""
     folders = [RunFolder.existing(run) for run in runs]
     for folder in folders:
         if (status := folder.record().status) != "finished":

@@ -55,9 +55,8 @@ def score_run(
         )
         file = folder.result_file(name)
         if file.exists() and read_result(file) != detailed.result:
-            tell(
-                f"The earlier result on {name} differs. It is now in {folder.supersede_result(name)}."
-            )
+            shelf = folder.supersede_result(name)
+            tell(f"The earlier result on {name} differs. It is now in {shelf}.")
         write_result(file, detailed)
 
         scores = detailed.result.scores

@@ -44,7 +44,8 @@ def load_weights(module: SaliencyModule, checkpoint: Checkpoint, file: Path) -> 
     try:
         module.network.load_state_dict(weights)
     except RuntimeError as error:
+        first_misfit = str(error).splitlines()[1].strip()
         raise SodlabError(
-            f"The weights in {file} do not fit the network ({str(error).splitlines()[1].strip():.160}"
-            "). Choose the model and backbone that they were trained with."
+            f"The weights in {file} do not fit the network ({first_misfit:.160}). "
+            "Choose the model and backbone that they were trained with."
         ) from None

@@ -1,4 +1,4 @@
-"""Learning rate schedules. They follow the share of the run that is done, so they fit any length."""
+"""Learning rate schedules. They follow the share of the run that is done, to fit any length."""
 
 import math
 from abc import ABC, abstractmethod

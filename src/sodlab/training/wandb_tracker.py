@@ -55,7 +55,7 @@ class WandbTracker(Tracker):
             warn(f"W&B cannot be used online, so logging offline. It says: {error}")
             self._run = self._init(run, "offline")
         self._run.define_metric("*", step_metric=_X_AXIS)
-        if self._run.url:
+        if not self._run.offline:
             tell(f"W&B: {self._run.url}")
 
     def log(self, values: Mapping[str, float], updates: int) -> None:
