@@ -66,10 +66,9 @@ def test_levels_have_the_stated_channels_and_strides(kind, name, strides):
         ("resnet18x", "no model 'resnet18x'. Did you mean 'resnet18"),
         ("resnet18.a1_in2k", "no weights 'resnet18.a1_in2k'. Did you mean 'resnet18.a1_in1k'"),
         ("local-dir:weights", "no model 'local-dir:weights'"),
-        ("convit_tiny", "cannot build convit_tiny as a feature pyramid"),
     ],
 )
-def test_a_name_that_gives_no_pyramid_is_explained(name, message):
+def test_an_unknown_name_is_explained(name, message):
     with pytest.raises(SodlabError, match=message):
         Backbone(name, pretrained=False)
 

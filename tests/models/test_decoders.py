@@ -63,9 +63,8 @@ def test_dss_starts_by_averaging_its_sides(backbone, images):
 
 @pytest.mark.parametrize("kind", [DSS, BASNet])
 def test_strides_that_are_no_octaves_are_refused(kind):
-    backbone = Backbone("vit_tiny_patch16_224", pretrained=False)
-    backbone.strides = [14, 14, 14]
-    with pytest.raises(SodlabError, match=r"the backbone has \[14, 14, 14\]"):
+    backbone = Backbone("levit_128s", pretrained=False)
+    with pytest.raises(SodlabError, match=r"the backbone has \[16, 32, 64\]"):
         kind(backbone)
 
 

@@ -58,7 +58,7 @@ def _basnet_parts() -> Parts:
         parts |= {f"resb{stage}_{n + 1}": f"added_levels.{stride}.{n}" for n in range(3)}
 
     parts |= _normed_layers("{}bg_{}", "1m2", "bridge") | {"outconvb": "bridge_head"}
-    for index, stage in enumerate("654321"):
+    for index, stage in enumerate(range(6, 0, -1)):
         parts |= _normed_layers(f"{{}}{stage}d_{{}}", "1m2", f"stages.{index}")
         parts[f"outconv{stage}"] = f"heads.{index}"
 
