@@ -1,4 +1,4 @@
-"""`python -m sodlab.worker CONFIG`: the process that carries out one training job."""
+"""`python -m sodlab.worker CONFIG LAUNCH`: the process that carries out one training job."""
 
 import os
 import signal
@@ -10,20 +10,29 @@ from types import FrameType
 
 from sodlab.errors import exit_on_mistakes
 
+_ORPHAN_GRACE_SECONDS = 120
+
 
 def main() -> None:
     """Train from the resolved config in `sys.argv`."""
-    # Ctrl-C reaches the command too, which passes it on as SIGTERM.
+    # Ctrl-C and Slurm's warning reach the command too, which passes them on as SIGTERM.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGUSR2, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, _stop)
     threading.Thread(target=_stop_when_orphaned, args=[os.getppid()], daemon=True).start()
 
     # After the handlers, since loading torch takes seconds.
     from sodlab.config.text import read_settings
-    from sodlab.jobs.train import train
+    from sodlab.jobs.train import assist, train
 
+    config_file, launch = sys.argv[1:]
     with exit_on_mistakes():
-        train(read_settings(Path(sys.argv[1])))
+        settings = read_settings(Path(config_file))
+        # Lightning starts this command again for each further device.
+        if int(os.environ.get("LOCAL_RANK", 0)):
+            assist(settings)
+        else:
+            train(settings, launch)
 
 
 def _stop(number: int, frame: FrameType | None) -> None:
@@ -37,6 +46,8 @@ def _stop_when_orphaned(parent: int) -> None:
     while os.getppid() == parent:
         time.sleep(0.2)
     os.kill(os.getpid(), signal.SIGTERM)
+    time.sleep(_ORPHAN_GRACE_SECONDS)  # it may be waiting for a process that is gone
+    os.kill(os.getpid(), signal.SIGKILL)
 
 
 if __name__ == "__main__":

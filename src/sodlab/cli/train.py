@@ -1,19 +1,8 @@
 """`sodlab train`."""
 
-import sys
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
-
-from sodlab.console import tell
-from sodlab.errors import SodlabError
-
-if TYPE_CHECKING:
-    from omegaconf import DictConfig
-
-
-class _JobFailedError(Exception):
-    """A job has failed, and has said why. Hydra runs the rest of a sweep before it raises this."""
 
 
 def train(
@@ -33,25 +22,6 @@ def train(
       sodlab train dataset=folder dataset.images=photos dataset.masks=masks
       sodlab train -m experiment=duts_cpu augment=none,hflip seed=0,1,2
     """  # noqa: D301 (Typer keeps the line breaks of a paragraph that starts with \b)
-    from sodlab.config.compose import launch
+    from sodlab.jobs.launch import launch_jobs
 
-    sys.argv = ["sodlab", *(["--multirun"] if multirun else []), *(overrides or [])]
-    try:
-        launch(_run_job)
-    except _JobFailedError:
-        if multirun:
-            tell("Error: not every job of the sweep finished. Their messages are above.")
-        sys.exit(1)
-
-
-def _run_job(config: "DictConfig") -> None:
-    from sodlab.config.compose import settings_of
-    from sodlab.jobs.process import train_in_worker
-
-    try:
-        has_succeeded = train_in_worker(settings_of(config))
-    except SodlabError as error:
-        tell(f"Error: {error}")
-        has_succeeded = False
-    if not has_succeeded:
-        raise _JobFailedError
+    launch_jobs([*(["--multirun"] if multirun else []), *(overrides or [])])

@@ -16,6 +16,7 @@ from sodlab.errors import SodlabError, suggest
 
 _PRIMARY_CONFIG = "train"
 _HYDRA_BEHAVIOUR = "1.3"
+_LAUNCHER_PLUGINS = ("hydra/launcher/joblib", "hydra/launcher/submitit_slurm")
 
 
 def compose_settings(overrides: Sequence[str]) -> Settings:
@@ -59,6 +60,11 @@ def _reworded(error: Exception) -> str:
         return (
             f"Hydra cannot read {error.override}. Quote a value that has characters such as "
             f"~, é or brackets, and keep the shell off the quotes: \"{key}='{value}'\""
+        )
+    if isinstance(error, MissingConfigException) and error.missing_cfg_file in _LAUNCHER_PLUGINS:
+        return (
+            "This launcher needs a Hydra plugin. "
+            "Run: pip install hydra-joblib-launcher hydra-submitit-launcher"
         )
     if isinstance(error, MissingConfigException) and error.options:
         group, _, option = str(error.missing_cfg_file).rpartition("/")

@@ -15,8 +15,8 @@ _COMPONENTS = ("augment", "backbone", "model", "module", "loss", "optimizer", "s
 # Where and how a run is carried out, watched and tested. The seed names the folder within.
 _LEFT_OUT: dict[str, Any] = {
     **dict.fromkeys(("seed", "study", "data_root", "output_root", "workers"), True),
-    **dict.fromkeys(("logger", "test_sets", "protocol"), True),
-    "trainer": {"accelerator", "log_every_n_steps"},
+    **dict.fromkeys(("logger", "test_sets", "protocol", "fresh"), True),
+    "trainer": {"accelerator", "devices", "log_every_n_steps", "checkpoint_minutes"},
 }
 
 

@@ -11,6 +11,7 @@ from hydra.plugins.config_source import ConfigResult
 from hydra.plugins.search_path_plugin import SearchPathPlugin
 from omegaconf import OmegaConf
 
+from sodlab.config.gpus import parallel_jobs
 from sodlab.config.text import read_config_text
 from sodlab.console import tell
 from sodlab.errors import SodlabError
@@ -88,3 +89,4 @@ def register_search_path() -> None:
     Plugins.instance().register(_ProjectSource)
     Plugins.instance().register(_ProjectsFirst)
     OmegaConf.register_new_resolver("path", lambda text: Path(str(text)).expanduser(), replace=True)
+    OmegaConf.register_new_resolver("parallel_jobs", parallel_jobs, replace=True)

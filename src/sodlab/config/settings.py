@@ -37,13 +37,16 @@ Place = Annotated[Path, AfterValidator(absolute)]
 
 
 class TrainerSettings(BaseModel, extra="forbid", frozen=True):
-    """The keys below `trainer`, named as in Lightning."""
+    """The keys below `trainer`, named as in Lightning where it has them."""
 
     accelerator: Literal["auto", "cpu", "gpu", "cuda"]
     precision: Literal["auto"] | Precision
     accumulate_grad_batches: Count
     gradient_clip_val: Annotated[float, Field(gt=0)] | None
     log_every_n_steps: Count
+    devices: Count = 1
+    sync_batchnorm: bool = False
+    checkpoint_minutes: Annotated[float, Field(ge=0)] = 10
 
     @field_validator("precision", mode="before")
     @classmethod
@@ -74,6 +77,7 @@ class Settings(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=Tru
     monitor: str
     checkpoint: Literal["best", "last"]
     init_from: Place | None = None
+    fresh: bool = False
 
     protocol: str
     workers: Literal["auto"] | Annotated[int, Field(strict=True, ge=0)]
@@ -106,10 +110,15 @@ class Settings(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=Tru
                 "checkpoint=best needs a validation split, but val_fraction is 0. "
                 "Set checkpoint=last, or val_fraction=0.1."
             )
-        if self.image_size is None and self.batch_size > 1:
+        if self.batch_size % (devices := self.trainer.devices):
             raise SodlabError(
-                "image_size=null keeps each image's own size, which needs batch_size=1. "
-                "Use trainer.accumulate_grad_batches for a larger batch."
+                f"batch_size={self.batch_size} is shared by the devices, so it must be a multiple "
+                f"of trainer.devices={devices}."
+            )
+        if self.image_size is None and self.batch_size > devices:
+            raise SodlabError(
+                f"image_size=null keeps each image's own size, which needs batch_size={devices}: "
+                "one image per device. Use trainer.accumulate_grad_batches for a larger batch."
             )
         if self.crop_size and self.crop_size > (self.image_size or 0):
             raise SodlabError(

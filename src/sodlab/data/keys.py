@@ -4,6 +4,7 @@ A run therefore repeats with any number of workers, and resumes exactly.
 """
 
 import hashlib
+import math
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from typing import NamedTuple
@@ -41,21 +42,40 @@ class SampleKey(NamedTuple):
 
 
 class KeyedSampler:
-    """Yields every sample's key once, in an order that follows from the seed and the epoch."""
+    """Yields every sample's key once, in an order that follows from the seed and the epoch.
 
-    def __init__(self, count: int, seed: int, epoch: int) -> None:
-        self._count, self._seed, self._epoch = count, seed, epoch
+    Processes share each batch. So that their shares are equal, the last batch is filled up with
+    at most `processes - 1` of the epoch's first samples.
+
+    Args:
+        count: How many samples there are.
+        seed: The key of the order.
+        start: The epoch to begin with, and how many of its samples all processes have had.
+        rank: This process.
+        processes: How many there are.
+    """
+
+    def __init__(
+        self, count: int, seed: int, start: tuple[int, int], rank: int = 0, processes: int = 1
+    ) -> None:
+        self._count, self._seed, self._start = count, seed, start
+        self._rank, self._processes = rank, processes
+        # On resume Lightning prefetches before it calls set_epoch.
+        self._epoch = start[0]
 
     def set_epoch(self, epoch: int) -> None:
         """Choose the epoch; Lightning calls this."""
         self._epoch = epoch
 
     def __len__(self) -> int:
-        return self._count
+        """Count a whole epoch, even a resumed one: Lightning adds the batches that are done."""
+        return math.ceil(self._count / self._processes)
 
     def __iter__(self) -> Iterator[SampleKey]:
         order = keyed_generator(self._seed, Purpose.ORDER, self._epoch).permutation(self._count)
-        return iter([SampleKey(self._epoch, position) for position in order.tolist()])
+        done = self._start[1] if self._epoch == self._start[0] else 0
+        own = np.resize(order, len(self) * self._processes)[done + self._rank :: self._processes]
+        return iter([SampleKey(self._epoch, position) for position in own.tolist()])
 
 
 def hold_out(samples: Sequence[Sample], fraction: float) -> tuple[list[Sample], list[Sample]]:

@@ -1,6 +1,7 @@
 """The DataModule."""
 
 import math
+import signal
 from collections.abc import Sequence
 
 import torch
@@ -24,7 +25,7 @@ class SaliencyDataModule(LightningDataModule):
         val_fraction: The share that is held out.
         image_size: The side of the network's square input; `None` keeps each image's own size.
         crop_size: The side of a random crop of each resized training sample.
-        batch_size: Samples per batch.
+        batch_size: Samples per batch, over all processes.
         seed: The key of the order and of the augmentation.
         workers: Loader processes.
     """
@@ -51,23 +52,28 @@ class SaliencyDataModule(LightningDataModule):
         self.augmented = TrainingSamples(self.training, policy, image_size, crop_size, seed)
         self.image_size, self.batch_size = image_size, batch_size
         self.seed, self.workers = seed, workers
+        self._start = (0, 0)
 
     @property
     def batches_per_epoch(self) -> int:
-        return math.ceil(len(self.training) / self.batch_size)
+        return math.ceil(len(self.augmented) / self.batch_size)
 
     @property
     def smallest_batch(self) -> int:
-        return len(self.training) % self.batch_size or self.batch_size
+        return len(self.augmented) % self.batch_size or self.batch_size
+
+    def resume_at(self, epoch: int, batches_done: int) -> None:
+        """Begin within an epoch."""
+        self._start = (epoch, batches_done * self.batch_size)
 
     def train_dataloader(self) -> DataLoader[TrainingBatch]:
-        # On resume Lightning prefetches before it calls set_epoch, so start at the right epoch.
-        epoch = self.trainer.fit_loop.epoch_progress.current.processed if self.trainer else 0
+        rank, processes = _own_share()
         return DataLoader(
             self.augmented,
-            batch_size=self.batch_size,
-            sampler=KeyedSampler(len(self.training), self.seed, epoch),
+            batch_size=self.batch_size // processes,
+            sampler=KeyedSampler(len(self.augmented), self.seed, self._start, rank, processes),
             num_workers=self.workers,
+            worker_init_fn=_outlast_sigterm,
             persistent_workers=self.workers > 0,
             pin_memory=self.trainer is not None
             and self.trainer.strategy.root_device.type == "cuda",
@@ -75,20 +81,34 @@ class SaliencyDataModule(LightningDataModule):
         )
 
     def val_dataloader(self) -> DataLoader[ScoringBatch]:
-        return scoring_loader(self.validation, self.image_size, self.batch_size, self.workers)
+        rank, processes = _own_share()
+        # Each sample exactly once. DDP's own sampler would repeat some.
+        own = self.validation[rank::processes]
+        loader = scoring_loader(own, self.image_size, self.batch_size // processes, self.workers)
+        loader.worker_init_fn = _outlast_sigterm
+        return loader
 
 
 def scoring_loader(
     samples: Sequence[Sample], image_size: int | None, batch_size: int, workers: int
 ) -> DataLoader[ScoringBatch]:
-    """Serve each sample exactly once across all processes. DDP's own sampler would repeat some."""
-    shared = distributed.is_available() and distributed.is_initialized()
-    rank, processes = (distributed.get_rank(), distributed.get_world_size()) if shared else (0, 1)
+    """Serve samples in their order, with masks at their own size."""
     return DataLoader(
         ScoringSamples(samples, image_size),
         batch_size=batch_size,
-        sampler=range(rank, len(samples), processes),
+        sampler=range(len(samples)),
         collate_fn=ScoringBatch.joined,
         num_workers=workers,
         generator=torch.Generator(),
     )
+
+
+def _own_share() -> tuple[int, int]:
+    """Return this process's rank, and the number of processes."""
+    is_shared = distributed.is_available() and distributed.is_initialized()
+    return (distributed.get_rank(), distributed.get_world_size()) if is_shared else (0, 1)
+
+
+def _outlast_sigterm(worker: int) -> None:
+    """Schedulers signal every process, and training needs its loader until it has saved."""
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)

@@ -1,4 +1,4 @@
-"""Setting up Lightning for a run, and fitting from the start or from the last epoch."""
+"""Setting up Lightning for a run, and fitting from the start or from the last checkpoint."""
 
 import logging
 import math
@@ -10,6 +10,8 @@ from typing import Any, cast
 import torch
 from pytorch_lightning import Trainer
 from pytorch_lightning.plugins.environments import LightningEnvironment
+from timm.layers import convert_sync_batchnorm
+from torch import distributed
 from torch.utils.data import default_collate
 
 from sodlab.config.assembly import build_module, component
@@ -22,10 +24,11 @@ from sodlab.errors import SodlabError
 from sodlab.jobs.trained import load_weights
 from sodlab.runs.folder import RunFolder
 from sodlab.training import SaliencyModule, Tracker
-from sodlab.training.callbacks import KeepCheckpoints, KeyedBatches, StopAfter, StopOnDivergence
+from sodlab.training.callbacks import KeyedBatches, StopAfter, StopOnDivergence
 from sodlab.training.checkpoints import AtomicCheckpointIO, read_checkpoint
-from sodlab.training.hardware import choose_device, choose_workers
+from sodlab.training.hardware import check_devices, choose_device, choose_workers
 from sodlab.training.history import EpochProgress, History, ValidationPanel
+from sodlab.training.saving import KeepBest, KeepLast
 
 # Advice from Lightning that does not apply: sodlab has chosen these things on purpose.
 _IDLE_WARNINGS = (
@@ -34,6 +37,8 @@ _IDLE_WARNINGS = (
     ".*GPU available but not used",
     r".*module\(s\) in eval mode at the start of training",
     ".*LeafSpec",
+    ".*resuming from a checkpoint that ended before the epoch ended",
+    ".*It is recommended to use `self.log",
 )
 
 
@@ -43,6 +48,8 @@ class Fit:
     def __init__(self, settings: Settings, training_set: Inventory) -> None:
         self.settings = settings
         self.device = choose_device(settings.trainer.accelerator)
+        devices = settings.trainer.devices
+        check_devices(devices, self.device)
         self.data = SaliencyDataModule(
             training_set.samples,
             component(settings, "augment").build(),
@@ -51,15 +58,58 @@ class Fit:
             crop_size=settings.crop_size,
             batch_size=settings.batch_size,
             seed=settings.seed,
-            workers=choose_workers(settings.workers, self.device),
+            workers=choose_workers(settings.workers, self.device, devices),
         )
-        per_epoch = math.ceil(
-            self.data.batches_per_epoch / settings.trainer.accumulate_grad_batches
+        if 0 < len(self.data.validation) < devices:
+            raise SodlabError(
+                f"{devices} devices cannot share {len(self.data.validation)} validation images. "
+                "Raise val_fraction, or lower trainer.devices."
+            )
+        self._syncs_norms = settings.trainer.sync_batchnorm and devices > 1
+        if self._syncs_norms and self.device.type != "cuda":
+            raise SodlabError("trainer.sync_batchnorm=true needs GPUs. Set it to false.")
+        accumulated = settings.trainer.accumulate_grad_batches
+        self._updates_per_epoch = math.ceil(self.data.batches_per_epoch / accumulated)
+        self.total_updates = settings.max_updates or self._updates_per_epoch * (
+            settings.epochs or 0
         )
-        self.total_updates = settings.max_updates or per_epoch * (settings.epochs or 0)
-        self.epochs = math.ceil(self.total_updates / per_epoch)
 
-    def prepare_module(self, initial_weights: Path | None, *, resumes: bool) -> SaliencyModule:
+    def run(
+        self,
+        folder: RunFolder,
+        config: dict[str, Any],
+        initial_weights: Path | None,
+        tracker: Tracker,
+    ) -> None:
+        """Train what is left, in a folder that the caller has locked."""
+        last = folder.checkpoint_file("last")
+        done = read_checkpoint(last)["global_step"] if last.exists() else 0
+        if done >= self.total_updates:
+            return
+        module = self._first_module(initial_weights, resumes=done > 0)
+        epoch, updates = divmod(done, self._updates_per_epoch)
+        self.data.resume_at(epoch, updates * self.settings.trainer.accumulate_grad_batches)
+
+        precision, devices = (
+            cast(Precision, folder.record().precision),
+            self.settings.trainer.devices,
+        )
+        tell(
+            f"{'Resuming' if done else 'Training'} on {f'{devices} × ' if devices > 1 else ''}"
+            f"{self.device.type} in {precision}: {len(self.data.augmented)} samples an epoch and "
+            f"{len(self.data.validation)} for validation, updates {done + 1} to {self.total_updates}."
+        )
+        for name in ("pytorch_lightning", "lightning_fabric"):
+            logging.getLogger(name).setLevel(logging.WARNING)
+        with warnings.catch_warnings():
+            for message in _IDLE_WARNINGS:
+                warnings.filterwarnings("ignore", message)
+            trainer = self._trainer(folder, config, tracker, precision)
+            trainer.fit(module, self.data, ckpt_path=last if done else None, weights_only=True)
+        if devices > 1:
+            distributed.destroy_process_group()  # the first process goes on alone
+
+    def _first_module(self, initial_weights: Path | None, *, resumes: bool) -> SaliencyModule:
         """Build the module with its first weights, and refuse one that cannot be trained."""
         torch.manual_seed(keyed_seed(self.settings.seed, Purpose.WEIGHTS))
         module = build_module(
@@ -70,55 +120,37 @@ class Fit:
         if initial_weights and not resumes:
             load_weights(module, read_checkpoint(initial_weights), initial_weights)
         self._try_out(deepcopy(module))
+        if self._syncs_norms:
+            # Lightning's conversion would drop the activations that timm fuses into its norms.
+            convert_sync_batchnorm(module.network)
         return module
-
-    def run(
-        self, module: SaliencyModule, folder: RunFolder, config: dict[str, Any], tracker: Tracker
-    ) -> None:
-        """Train what is left, in a folder that the caller has locked."""
-        last = folder.checkpoint_file("last")
-        done = read_checkpoint(last)["global_step"] if last.exists() else 0
-        folder.update_record(updates=done)
-        if done >= self.total_updates:
-            return
-        precision = cast(Precision, folder.record().precision)
-        tell(
-            f"{'Resuming' if done else 'Training'} on {self.device.type} in {precision}: "
-            f"{len(self.data.training)} images and {len(self.data.validation)} for validation, "
-            f"updates {done + 1} to {self.total_updates}."
-        )
-        for name in ("pytorch_lightning", "lightning_fabric"):
-            logging.getLogger(name).setLevel(logging.WARNING)
-        with warnings.catch_warnings():
-            for message in _IDLE_WARNINGS:
-                warnings.filterwarnings("ignore", message)
-            trainer = self._trainer(folder, config, tracker, precision)
-            trainer.fit(module, self.data, ckpt_path=last if done else None, weights_only=True)
 
     def _trainer(
         self, folder: RunFolder, config: dict[str, Any], tracker: Tracker, precision: Precision
     ) -> Trainer:
-        settings = self.settings
+        settings, history = self.settings, History(folder.history_file, tracker)
         return Trainer(
             accelerator=self.device.type,
-            devices=1,
+            devices=settings.trainer.devices,
+            strategy="ddp" if settings.trainer.devices > 1 else "auto",
             precision=precision,
-            max_epochs=self.epochs,
+            max_epochs=math.ceil(self.total_updates / self._updates_per_epoch),
             accumulate_grad_batches=settings.trainer.accumulate_grad_batches,
             gradient_clip_val=settings.trainer.gradient_clip_val,
             log_every_n_steps=settings.trainer.log_every_n_steps,
             limit_val_batches=None if self.data.validation else 0,
             num_sanity_val_steps=0,
-            # In this order: nothing is saved of an epoch that diverged, and what is saved has
-            # that epoch's row of the history.
+            # In this order: nothing is saved of an epoch that diverged, and once `last.ckpt` has
+            # passed an epoch, that epoch never comes again.
             callbacks=[
                 KeyedBatches(settings.seed),
                 StopAfter(self.total_updates),
-                EpochProgress(settings.monitor),
                 StopOnDivergence(),
                 ValidationPanel(self.data.validation, settings.image_size, tracker),
-                History(folder.history_file, tracker),
-                KeepCheckpoints(folder, settings.monitor, config),
+                history,
+                EpochProgress(history, settings.monitor),
+                KeepBest(folder, settings.monitor, config),
+                KeepLast(folder, settings.trainer.checkpoint_minutes),
             ],
             # Under Slurm, Lightning's own choice would requeue jobs and load other checkpoints.
             plugins=[AtomicCheckpointIO(config), LightningEnvironment()],
@@ -133,7 +165,7 @@ class Fit:
     def _try_out(self, module: SaliencyModule) -> None:
         """Run the smallest batch now, rather than fail at the end of the first epoch."""
         module.configure_optimizers()
-        count = min(self.data.smallest_batch, 2)
+        count = min(math.ceil(self.data.smallest_batch / self.settings.trainer.devices), 2)
         batch = default_collate([self.data.augmented[SampleKey(epoch=0, position=0)]] * count)
         try:
             with torch.no_grad():

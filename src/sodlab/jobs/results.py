@@ -61,6 +61,7 @@ def score_run(
 
         scores = detailed.result.scores
         tracker.log({f"test/{name}/{score}": value for score, value in scores.items()}, updates)
+        tracker.log_pr_curve(f"test/{name}/pr_curve", detailed.curves, updates)
         panel = draw_panel(module, test_set.samples, trained.image_size)
         tracker.log_panel(f"test/{name}/panel", panel, updates)
 
@@ -68,10 +69,7 @@ def score_run(
 def warn_if_code_changed(folder: RunFolder) -> None:
     """Say so if the run was begun with other code than is running now."""
     if folder.record().code_fingerprint != code_fingerprint():
-        warn(
-            "sodlab's code has changed since this run began. To train it anew with today's code, "
-            "choose another study=NAME."
-        )
+        warn("sodlab's code has changed since this run began. fresh=true trains it anew.")
 
 
 def print_results(folder: RunFolder, test_sets: Mapping[str, Inventory]) -> None:

@@ -1,16 +1,15 @@
 """One job of `sodlab train`: find the run's folder, and do what is left to do there."""
 
+import io
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from contextlib import contextmanager, redirect_stderr, suppress
 
 from sodlab.config.assembly import component, data_sets, stored_config
 from sodlab.config.identity import identity_hash, label
 from sodlab.config.settings import Settings
 from sodlab.config.text import write_config
 from sodlab.console import tell
-from sodlab.data.sets import Inventory
 from sodlab.errors import describe
 from sodlab.jobs.fit import Fit
 from sodlab.jobs.inventories import take_inventories
@@ -20,92 +19,125 @@ from sodlab.runs.folder import RunFolder, RunRecord
 from sodlab.runs.provenance import code_fingerprint, git_commit, package_versions
 from sodlab.training import Tracker
 from sodlab.training.hardware import choose_precision
-from sodlab.training.tracker import TrackedRun
+from sodlab.training.tracker import TrackedRun, guarded
 
 
-def train(settings: Settings) -> RunFolder:
-    """Train, resume or skip the run, score it on the test sets that it lacks, and print all."""
-    config = stored_config(settings)
-    initial_weights = checkpoint_at(settings.init_from) if settings.init_from else None
-    inventories = take_inventories(data_sets(settings))
-    training_set = inventories["dataset"]
-    test_sets = {name: inventories[f"test_sets.{name}"] for name in settings.test_sets}
-    folder = RunFolder.of(
-        settings.output_root / settings.study,
-        label(settings),
-        identity_hash(settings, training_set.fingerprint, initial_weights),
-        settings.seed,
-    )
+def train(settings: Settings, launch: str | None = None) -> RunFolder:
+    """Train, resume or skip the run, score it on the test sets that it lacks, and print all.
 
-    # Before the folder is made, so that a mistake leaves nothing behind.
-    fit, module = Fit(settings, training_set), None
-    if not _is_finished(folder):
-        resumes = folder.checkpoint_file("last").exists()
-        module = fit.prepare_module(initial_weights, resumes=resumes)
-
-    with folder.locked():
-        if folder.has_record():
-            warn_if_code_changed(folder)
-        if module is None or _is_finished(folder):
-            tell("This run is finished already, and is not trained again.")
-            if missing := unscored(folder, test_sets, settings.protocol):
-                with _tracked(folder, settings, config) as tracker:
-                    score_run(folder, missing, settings, tracker)
-        else:
-            write_config(folder.config_file, config)
-            if not folder.checkpoint_file("last").exists():
-                folder.write_record(_first_record(folder, fit, training_set))
-            with _running(folder), _tracked(folder, settings, config) as tracker:
-                fit.run(module, folder, config, tracker)
-                score_run(folder, unscored(folder, test_sets, settings.protocol), settings, tracker)
-        print_results(folder, test_sets)
-    if not test_sets:
+    Args:
+        settings: The run's settings.
+        launch: Names the command, so that `fresh` does not start a requeued job over.
+    """
+    job = _Job(settings)
+    if settings.fresh:
+        job.make_way(launch)
+    with job.folder.locked():
+        job.complete(launch)
+        print_results(job.folder, job.test_sets)
+    if not job.test_sets:
         tell("No test set was chosen. Score the run with: sodlab evaluate RUN test_sets=[NAME]")
-    return folder
+    return job.folder
 
 
-def _is_finished(folder: RunFolder) -> bool:
-    return folder.has_record() and folder.record().status == "finished"
+def assist(settings: Settings) -> None:
+    """Be a further process of a run on several devices. The first one does all the talking."""
+    with redirect_stderr(io.StringIO()):
+        job = _Job(settings.model_copy(update={"test_sets": {}}))
+        with _failure_recorded(job.folder):
+            job.fit.run(job.folder, job.config, job.initial_weights, Tracker())
 
 
-def _first_record(folder: RunFolder, fit: Fit, training_set: Inventory) -> RunRecord:
-    return RunRecord(
-        status="running",
-        updates=0,
-        total_updates=fit.total_updates,
-        precision=choose_precision(fit.settings.trainer.precision, fit.device),
-        tracker_id=folder.record().tracker_id if folder.has_record() else secrets.token_hex(6),
-        data_fingerprint=training_set.fingerprint,
-        code_fingerprint=code_fingerprint(),
-        commit=git_commit(),
-        versions=package_versions(),
-    )
+class _Job:
+    """Building one checks the config and the data, and leaves no run folder behind."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self.config = settings, stored_config(settings)
+        self.initial_weights = checkpoint_at(settings.init_from) if settings.init_from else None
+        self._tracker: Tracker = component(settings, "logger").build()
+        inventories = take_inventories(data_sets(settings))
+        self._training_set = inventories["dataset"]
+        self.test_sets = {name: inventories[f"test_sets.{name}"] for name in settings.test_sets}
+        self.fit = Fit(settings, self._training_set)
+        self.folder = RunFolder.of(
+            settings.output_root / settings.study,
+            label(settings),
+            identity_hash(settings, self._training_set.fingerprint, self.initial_weights),
+            settings.seed,
+        )
+
+    def make_way(self, launch: str | None) -> None:
+        """Move aside what other commands have left in the folder."""
+        with self.folder.locked():
+            if self.folder.has_record() and not (launch and self.folder.record().launch == launch):
+                tell(f"Starting over. The earlier run is now in {self.folder.supersede()}.")
+
+    def complete(self, launch: str | None) -> None:
+        """Do what is left, in the locked folder."""
+        folder, settings = self.folder, self.settings
+        if folder.has_record() and folder.record().status == "finished":
+            warn_if_code_changed(folder)
+            tell("This run is finished already. To train it anew, add fresh=true.")
+            if missing := unscored(folder, self.test_sets, settings.protocol):
+                with self._tracked() as tracker:
+                    score_run(folder, missing, settings, tracker)
+            return
+
+        write_config(folder.config_file, self.config)
+        if folder.checkpoint_file("last").exists():
+            warn_if_code_changed(folder)
+        else:
+            folder.write_record(self._first_record(launch))
+        folder.update_record(status="running", error=None, devices=settings.trainer.devices)
+        with _failure_recorded(folder), _interruption_recorded(folder), self._tracked() as tracker:
+            self.fit.run(folder, self.config, self.initial_weights, tracker)
+            folder.update_record(updates=self.fit.total_updates)
+            missing = unscored(folder, self.test_sets, settings.protocol)
+            score_run(folder, missing, settings, tracker)
+            tracker.log_checkpoint(folder.checkpoint_file(settings.checkpoint))
+        folder.update_record(status="finished")
+
+    def _first_record(self, launch: str | None) -> RunRecord:
+        earlier = self.folder.record() if self.folder.has_record() else None
+        return RunRecord(
+            status="running",
+            updates=0,
+            total_updates=self.fit.total_updates,
+            precision=choose_precision(self.settings.trainer.precision, self.fit.device),
+            launch=launch,
+            tracker_id=earlier.tracker_id if earlier else secrets.token_hex(6),
+            data_fingerprint=self._training_set.fingerprint,
+            code_fingerprint=code_fingerprint(),
+            commit=git_commit(),
+            versions=package_versions(),
+        )
+
+    @contextmanager
+    def _tracked(self) -> Iterator[Tracker]:
+        path, settings = self.folder.path, self.settings
+        run_id = self.folder.record().tracker_id
+        run = TrackedRun(run_id, settings.study, path.parent.name, settings.seed, self.config, path)
+        with guarded(self._tracker, run) as tracker:
+            yield tracker
 
 
 @contextmanager
-def _running(folder: RunFolder) -> Iterator[None]:
-    """Keep the run's status true, however the block ends."""
-    folder.update_record(status="running", error=None)
+def _failure_recorded(folder: RunFolder) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        # On a full disk this write fails too. Of several processes, the first to fail knows why.
+        with suppress(OSError):
+            cause = folder.record().error or f"{type(error).__name__}: {describe(error)}"
+            folder.update_record(status="failed", error=cause)
+        raise
+
+
+@contextmanager
+def _interruption_recorded(folder: RunFolder) -> Iterator[None]:
     try:
         yield
     except (KeyboardInterrupt, SystemExit):
         folder.update_record(status="interrupted")
-        tell("Interrupted. The same command resumes from the last whole epoch.")
+        tell(f"Interrupted. The same command resumes after update {folder.record().updates}.")
         raise
-    except Exception as error:
-        folder.update_record(status="failed", error=f"{type(error).__name__}: {describe(error)}")
-        raise
-    folder.update_record(status="finished")
-
-
-@contextmanager
-def _tracked(folder: RunFolder, settings: Settings, config: dict[str, Any]) -> Iterator[Tracker]:
-    tracker: Tracker = component(settings, "logger").build()
-    run_id, variant = folder.record().tracker_id, folder.path.parent.name
-    tracker.start(TrackedRun(run_id, settings.study, variant, settings.seed, config, folder.path))
-    failed = True
-    try:
-        yield tracker
-        failed = False
-    finally:
-        tracker.finish(failed=failed)

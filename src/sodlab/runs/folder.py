@@ -1,5 +1,6 @@
 """The files of one run. `docs/runs.md` describes them."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,12 +12,13 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
 from sodlab.atomic import remove_partial_files
+from sodlab.console import tell
 from sodlab.errors import SodlabError
 from sodlab.runs.documents import read_document, write_document
 from sodlab.runs.results import result_files
 
-# The loader workers of a killed run hold its lock until they notice, which takes five seconds.
-_LOCK_WAIT_SECONDS = 15
+SUPERSEDED = "superseded"
+"""The name of the folders that keep replaced runs and results."""
 
 
 class RunRecord(BaseModel):
@@ -26,7 +28,10 @@ class RunRecord(BaseModel):
     error: str | None = None
     updates: int
     total_updates: int
+    best: dict[str, float] = {}
     precision: str
+    devices: int = 1
+    launch: str | None = None  # the command that began the run
     tracker_id: str
     data_fingerprint: str
     imported_sha256: str | None = None  # of the file that `import-weights` made this run from
@@ -89,27 +94,61 @@ class RunFolder:
 
     def supersede_result(self, test_set: str) -> Path:
         """Move a result out of the way of a new one, and return where it went."""
-        shelves = (self.path / "results" / "superseded" / str(number) for number in count(1))
-        shelf = next(shelf for shelf in shelves if not shelf.exists())
-        shelf.mkdir(parents=True)
+        shelf = _new_shelf(self.path / "results")
         for file in filter(Path.exists, result_files(self.result_file(test_set))):
             file.rename(shelf / file.name)
         return shelf
 
+    def supersede(self) -> Path:
+        """Move the whole run out of the way of a new one, and return where it went."""
+        return self.path.rename(_new_shelf(self.path.parent) / self.path.name)
+
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Keep other processes out of the folder. The lock dies with its process."""
-        self.path.mkdir(parents=True, exist_ok=True)
+        """Wait until no other process works in the folder, and keep them out.
+
+        The lock dies with its process.
+        """
+        lock = FileLock(self._lock_file)
         try:
-            held = FileLock(self.path / ".lock").acquire(timeout=_LOCK_WAIT_SECONDS)
+            held = lock.acquire(timeout=1)
         except Timeout:
-            raise SodlabError(
-                f"Another process is working in {self.path}. Wait for it to end, or stop it."
-            ) from None
+            tell(f"Waiting for another process, which is working in {self.path}.")
+            held = lock.acquire(poll_interval=1)
         with held:
             remove_partial_files(self.path)
             yield
 
+    def is_locked(self) -> bool:
+        """Say whether a process is working in the folder."""
+        try:
+            with FileLock(self._lock_file, timeout=0):
+                return False
+        except Timeout:
+            return True
+
+    @property
+    def _lock_file(self) -> Path:
+        return self.path / ".lock"
+
     @property
     def _record_file(self) -> Path:
         return self.path / "run.json"
+
+
+def runs_below(path: Path) -> list[RunFolder]:
+    """Return the runs at or below a path, without superseded ones, with seeds in order."""
+    found = []
+    for place, folders, _ in os.walk(path):
+        if (folder := RunFolder(Path(place))).has_record():
+            found.append(folder)
+            folders.clear()
+        folders[:] = [name for name in folders if name != SUPERSEDED and not name.startswith(".")]
+    return sorted(found, key=lambda run: (run.path.parent, len(run.path.name), run.path.name))
+
+
+def _new_shelf(parent: Path) -> Path:
+    shelves = (parent / SUPERSEDED / str(number) for number in count(1))
+    shelf = next(shelf for shelf in shelves if not shelf.exists())
+    shelf.mkdir(parents=True, exist_ok=True)
+    return shelf

@@ -3,6 +3,7 @@
 from sodlab.training.architectures import BASNetModule, DSSModule, PoolNetModule, UNetModule
 from sodlab.training.module import SaliencyModule
 from sodlab.training.rates import ConstantRate, CosineRate, Rate, StepRate
+from sodlab.training.tensorboard_tracker import TensorBoardTracker
 from sodlab.training.tracker import Tracker
 from sodlab.training.wandb_tracker import WandbTracker
 
@@ -15,6 +16,7 @@ __all__ = [
     "Rate",
     "SaliencyModule",
     "StepRate",
+    "TensorBoardTracker",
     "Tracker",
     "UNetModule",
     "WandbTracker",

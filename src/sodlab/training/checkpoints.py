@@ -1,5 +1,6 @@
 """Checkpoint files: atomic, versioned, and readable without running code."""
 
+import io
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,11 @@ Checkpoint = dict[str, Any]
 
 def write_checkpoint(path: Path, content: Checkpoint, config: dict[str, Any]) -> None:
     """Save tensors and plain data, with the config that builds their network."""
+    # Through memory, because torch hides why a write has failed.
+    saved = io.BytesIO()
+    torch.save({**content, "format": FORMAT, "config": config}, saved)
     with open_atomically(path) as file:
-        torch.save({**content, "format": FORMAT, "config": config}, file)
+        file.write(saved.getbuffer())
 
 
 def read_checkpoint(path: Path) -> Checkpoint:

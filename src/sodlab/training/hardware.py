@@ -17,6 +17,12 @@ def choose_device(accelerator: str) -> torch.device:
     return torch.device("cpu")
 
 
+def check_devices(count: int, device: torch.device) -> None:
+    """Refuse more GPUs than there are. On the CPU, a device is a process."""
+    if device.type == "cuda" and count > (found := torch.cuda.device_count()):
+        raise SodlabError(f"trainer.devices is {count}, but torch finds only {found} GPUs.")
+
+
 def choose_precision(precision: str, device: torch.device) -> str:
     """Return Lightning's name of the precision; `auto` is mixed where the hardware has it."""
     if precision != "auto":
@@ -28,8 +34,8 @@ def choose_precision(precision: str, device: torch.device) -> str:
     return "bf16-mixed" if is_native else "32-true"
 
 
-def choose_workers(workers: int | str, device: torch.device) -> int:
-    """Return the number of loader processes. On the CPU, `auto` leaves every core to torch."""
+def choose_workers(workers: int | str, device: torch.device, devices: int = 1) -> int:
+    """Return the loader processes per device. On the CPU, `auto` leaves every core to torch."""
     if isinstance(workers, int):
         return workers
-    return 0 if device.type == "cpu" else min(usable_cores() - 1, _MOST_WORKERS)
+    return 0 if device.type == "cpu" else min(max(usable_cores() // devices - 1, 0), _MOST_WORKERS)

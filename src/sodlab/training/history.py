@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, cast
 
+import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
 
 from sodlab.console import Progress, tell
@@ -16,13 +17,19 @@ from sodlab.training.module import SaliencyModule
 from sodlab.training.panel import draw_panel
 from sodlab.training.tracker import Tracker
 
+_IMAGES = "images"
+
 
 class History(Callback):
-    """Keeps a row per epoch of all that the module logs. Checkpoints carry the rows."""
+    """Keeps a row per epoch of all that the module logs, with each `train/` value averaged.
+
+    Lightning's own averages would forget the part of an epoch before a resume.
+    """
 
     def __init__(self, file: Path, tracker: Tracker) -> None:
         self._file, self._tracker = file, tracker
-        self._rows: list[dict[str, float]] = []
+        self.rows: list[dict[str, float]] = []
+        self._sums: dict[str, Any] = {}
         self._rate = math.nan
 
     def on_train_batch_start(self, trainer: Trainer, *_: Any) -> None:
@@ -30,27 +37,48 @@ class History(Callback):
         self._updates_before = trainer.global_step
 
     def on_train_batch_end(
-        self, trainer: Trainer, pl_module: LightningModule, outputs: Any, *_: Any
+        self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Any, batch_idx: int
     ) -> None:
+        logged = trainer.callback_metrics
+        values = {name: value for name, value in logged.items() if name.startswith("train/")}
+        for name, value in {**values, _IMAGES: torch.tensor(1)}.items():
+            self._sums[name] = self._sums.get(name, 0) + len(batch.images) * value.double()
+
         updates = trainer.global_step
         if updates > self._updates_before and updates % trainer.log_every_n_steps == 0:  # type: ignore[attr-defined]
-            # Lightning has divided the loss by the number of batches that it accumulates.
-            loss = outputs["loss"].item() * trainer.accumulate_grad_batches
-            self._tracker.log({"train/batch_loss": loss, "lr": self._rate}, updates)
+            self._tracker.log(
+                {"train/batch_loss": values["train/loss"].item(), "lr": self._rate}, updates
+            )
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        sums, self._sums = self._sums_of_all(trainer), {}
+        images = sums.pop(_IMAGES)
         logged = {name: value.item() for name, value in trainer.callback_metrics.items()}
+        logged |= {name: total / images for name, total in sums.items()}
         row = {"epoch": trainer.current_epoch, "updates": trainer.global_step, "lr": self._rate}
-        self._rows.append(row | dict(sorted(logged.items())))
-        columns = list(dict.fromkeys(name for row in self._rows for name in row))
-        write_table(self._file, columns, (map(row.get, columns) for row in self._rows))
-        self._tracker.log(self._rows[-1], trainer.global_step)
+        self.rows.append(row | dict(sorted(logged.items())))
+        if trainer.is_global_zero:
+            columns = list(dict.fromkeys(name for row in self.rows for name in row))
+            write_table(self._file, columns, (map(row.get, columns) for row in self.rows))
+        self._tracker.log(self.rows[-1], trainer.global_step)
 
-    def state_dict(self) -> dict[str, Any]:
-        return {"rows": self._rows}
+    def on_save_checkpoint(
+        self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
+    ) -> None:
+        checkpoint["history"] = {"rows": self.rows, "sums": self._sums_of_all(trainer)}
 
-    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        self._rows = state_dict["rows"]
+    def on_load_checkpoint(
+        self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
+    ) -> None:
+        self.rows = checkpoint["history"]["rows"]
+        sums = checkpoint["history"]["sums"]
+        self._sums = {name: total / trainer.world_size for name, total in sums.items()}
+
+    def _sums_of_all(self, trainer: Trainer) -> dict[str, float]:
+        own = torch.tensor([float(total) for total in self._sums.values()], dtype=torch.float64)
+        if self._sums:
+            own = trainer.strategy.reduce(own.to(trainer.strategy.root_device), reduce_op="sum")
+        return dict(zip(self._sums, own.tolist(), strict=True))
 
 
 class ValidationPanel(Callback):
@@ -67,22 +95,31 @@ class ValidationPanel(Callback):
 class EpochProgress(Callback):
     """Shows progress within an epoch, and a line after it."""
 
-    def __init__(self, monitor: str) -> None:
+    def __init__(self, history: History, monitor: str) -> None:
+        self._history = history
         self._shown = dict.fromkeys(["train/loss", "val/mae", f"val/{monitor}"])
         self._open = ExitStack()
+        self._progress: Progress | None = None
 
-    def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self._label = f"Epoch {trainer.current_epoch + 1}/{trainer.max_epochs}"
-        self._start = time.monotonic()
-        progress = Progress(self._label, int(trainer.num_training_batches))
-        self._progress = self._open.enter_context(progress)
+    def on_train_batch_start(
+        self, trainer: Trainer, pl_module: LightningModule, batch: Any, batch_idx: int
+    ) -> None:
+        # Here, because Lightning does not announce an epoch that it resumes.
+        if self._progress is None:
+            self._label = f"Epoch {trainer.current_epoch + 1}/{trainer.max_epochs}"
+            self._start = time.monotonic()
+            progress = Progress(self._label, int(trainer.num_training_batches))
+            self._progress = self._open.enter_context(progress)
+            self._progress.advance(batch_idx)
 
     def on_train_batch_end(self, *_: Any) -> None:
+        assert self._progress
         self._progress.advance()
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._open.close()
-        logged = trainer.callback_metrics
+        self._progress = None
+        logged = self._history.rows[-1]
         values = "  ".join(f"{name} {logged[name]:.4f}" for name in self._shown if name in logged)
         tell(f"{self._label}  {values}  ({time.monotonic() - self._start:.0f} s)")
 

@@ -87,7 +87,7 @@ class SaliencyModule(LightningModule):
     def training_step(self, batch: TrainingBatch) -> Tensor:
         total, terms = self.loss(self.supervised(self(batch.images)), batch.masks / 255)
         values = {f"train/{name}": value for name, value in {"loss": total, **terms}.items()}
-        self.log_dict(values, on_step=False, on_epoch=True, batch_size=len(batch.images))
+        self.log_dict(values, batch_size=len(batch.images))
         return total
 
     def validation_step(self, batch: ScoringBatch) -> None:

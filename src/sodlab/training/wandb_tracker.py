@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -26,6 +26,7 @@ class WandbTracker(Tracker):
         entity: The team; by default the account's own.
         mode: `auto` also follows `WANDB_MODE` and `wandb offline`.
         timeout: The seconds to wait for the server at the start. The end waits ten times as long.
+        save_checkpoint: Whether to upload the tested checkpoint as an artifact.
     """
 
     def __init__(
@@ -34,8 +35,10 @@ class WandbTracker(Tracker):
         entity: str | None = None,
         mode: Literal["auto", "offline"] = "auto",
         timeout: float = 30.0,
+        save_checkpoint: bool = False,
     ) -> None:
         self._project, self._entity, self._mode, self._timeout = project, entity, mode, timeout
+        self._saves_checkpoint = save_checkpoint
         self._run: wandb.Run
 
     def start(self, run: TrackedRun) -> None:
@@ -67,10 +70,22 @@ class WandbTracker(Tracker):
         picture = wandb.Image(panel, caption="Rows: image, mask, prediction")
         self._run.log({name: picture, _X_AXIS: updates})
 
+    def log_pr_curve(self, name: str, curves: Mapping[str, Sequence[float]], updates: int) -> None:
+        import wandb
+
+        points = [list(point) for point in zip(curves["recall"], curves["precision"], strict=True)]
+        table = wandb.Table(columns=["recall", "precision"], data=points)
+        plot = wandb.plot.line(table, "recall", "precision", title=name)
+        self._run.log({name: plot, _X_AXIS: updates})
+
+    def log_checkpoint(self, file: Path) -> None:
+        if self._saves_checkpoint:
+            self._run.log_artifact(file, name=f"checkpoint-{self._run.id}", type="model")
+
     def finish(self, *, failed: bool) -> None:
         is_offline, files = self._run.offline, Path(self._run.settings.sync_dir)
         self._run.finish(exit_code=int(failed))
-        if is_offline:
+        if is_offline and not failed:
             # A resumed run has a folder for each of its parts.
             parts = sorted(map(str, files.parent.glob("offline-run-*")))
             tell(f"To upload the run to W&B: wandb sync {shlex.join(parts)}")

@@ -1,0 +1,17 @@
+"""`sodlab status`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def status(
+    path: Annotated[Path, typer.Argument(help="A study, a run, or any folder above.")] = Path(
+        "outputs"
+    ),
+) -> None:
+    """List the runs below PATH, and where each stands."""
+    from sodlab.report.status_table import print_status
+
+    print_status(path)

@@ -1,0 +1,57 @@
+"""`sodlab train`'s own process: it has Hydra compose and launch the jobs."""
+
+import secrets
+import sys
+from collections.abc import Sequence
+from contextlib import nullcontext
+
+from hydra.core.hydra_config import HydraConfig
+from hydra.types import RunMode
+from omegaconf import DictConfig
+
+from sodlab.config.compose import launch, settings_of
+from sodlab.config.gpus import claimed_gpus
+from sodlab.console import tell
+from sodlab.errors import SodlabError
+from sodlab.jobs.process import is_stopping, stoppable, train_in_worker
+
+
+class _JobFailedError(Exception):
+    """A job has failed, and has said why. Hydra runs the rest of a sweep before it raises this."""
+
+
+def launch_jobs(arguments: Sequence[str]) -> None:
+    """Run the job or the sweep that Hydra's command line describes. Exit with 1 if any fails."""
+    name = secrets.token_hex(6)
+
+    def job(config: DictConfig) -> None:
+        _run_job(config, name)
+
+    sys.argv = ["sodlab", *arguments]
+    try:
+        with stoppable():
+            launch(job)
+    except _JobFailedError as error:
+        sys.exit(str(error) or 1)
+
+
+def _run_job(config: DictConfig, launch_name: str) -> None:
+    hydra = HydraConfig.get()
+    is_sweep, launcher = hydra.mode == RunMode.MULTIRUN, hydra.launcher._target_
+    try:
+        settings = settings_of(config)
+        if not is_sweep and not launcher.endswith(".BasicLauncher"):
+            raise SodlabError("Hydra uses a launcher only for a sweep. Add -m to the command.")
+        shares_gpus = launcher.endswith(".JoblibLauncher") and settings.trainer.accelerator != "cpu"
+        with claimed_gpus(settings.trainer.devices) if shares_gpus else nullcontext({}) as gpus:
+            if not is_stopping() and train_in_worker(settings, launch_name, gpus):
+                return
+    except SodlabError as error:
+        tell(f"Error: {error}")
+    raise _JobFailedError(
+        f"Error: not every job of the sweep finished; the first is #{hydra.job.num} "
+        f"({' '.join(hydra.overrides.task)}). Each has printed its cause, and `sodlab status "
+        f"{config.output_root}` shows where the runs stand. The same command does what is left."
+        if is_sweep
+        else ""
+    )

@@ -1,0 +1,72 @@
+import pytest
+
+from sodlab.config.assembly import data_sets
+from sodlab.config.compose import compose_settings
+from tests.data.files import box, photograph, save, save_set
+
+# The choice in the config, where an image and its mask lie, and the published number of pairs.
+DISTRIBUTED = [
+    ("dataset=duts", "DUTS-TR/DUTS-TR-Image/{}.jpg", "DUTS-TR/DUTS-TR-Mask/{}.png", 10553),
+    ("dataset=msra10k", "MSRA10K_Imgs_GT/Imgs/{}.jpg", "MSRA10K_Imgs_GT/Imgs/{}.png", 10000),
+    ("dataset=msra_b", "MSRA-B/{}.jpg", "MSRA-B/{}.png", 5000),
+    ("duts_te", "DUTS-TE/DUTS-TE-Image/{}.jpg", "DUTS-TE/DUTS-TE-Mask/{}.png", 5019),
+    ("ecssd", "ECSSD/images/{}.jpg", "ECSSD/ground_truth_mask/{}.png", 1000),
+    ("pascal_s", "PASCAL-S/images/{}.jpg", "PASCAL-S/masks/{}.png", 850),
+    ("pascal_s", "PASCAL-S/Imgs/{}.jpg", "PASCAL-S/Imgs/{}.png", 850),
+    (
+        "pascal_s",
+        "PASCAL-S/salObj/datasets/imgs/pascal/{}.jpg",
+        "PASCAL-S/salObj/datasets/masks/pascal/{}.png",
+        850,
+    ),
+    ("dut_omron", "DUT-OMRON/DUT-OMRON-image/{}.jpg", "DUT-OMRON/pixelwiseGT-new-PNG/{}.png", 5168),
+    ("hku_is", "HKU-IS/imgs/{}.png", "HKU-IS/gt/{}.png", 4447),
+    ("thur15k", "THUR15000/{}/Src/1.jpg", "THUR15000/{}/Src/1.png", 6232),
+    ("thur15k", "THUR15000/{}/Src/1.jpg", "THUR15000/{}/GT/1.png", 6232),
+    ("soc", "SOC6K_Release/{}Set/Imgs/1.jpg", "SOC6K_Release/{}Set/gt/1.png", 6000),
+    ("sod", "SOD/images/{}.jpg", "SOD/masks/{}.png", 300),
+]
+
+
+def inspect(choice, root):
+    is_training = choice.startswith("dataset=")
+    override = choice if is_training else f"test_sets=[{choice}]"
+    key = "dataset" if is_training else f"test_sets.{choice}"
+    return data_sets(compose_settings([override, f"data_root='{root}'"]))[key].inspect(key)
+
+
+@pytest.mark.parametrize(("choice", "images", "masks", "count"), DISTRIBUTED)
+def test_a_preset_reads_its_layout(tmp_path, choice, images, masks, count):
+    save_set(tmp_path, "ab", images, masks)
+    inventory = inspect(choice, tmp_path)
+    assert not inventory.faults
+    assert [(sample.image_path, sample.mask_path) for sample in inventory.samples] == [
+        (tmp_path / images.format(name), tmp_path / masks.format(name)) for name in "ab"
+    ]
+    assert (inventory.official_count, inventory.hide_f) == (count, choice == "soc")
+
+
+@pytest.mark.parametrize(
+    ("choice", "stray"),
+    [
+        ("dataset=duts", "DUTS-TR/DUTS-TR-Mask/a.jpg"),
+        ("duts_te", "DUTS-TE/DUTS-TE-Mask/a.jpg"),
+        ("thur15k", "THUR15000/a/Src/unlabelled.jpg"),
+        ("soc", "SOC6K_Release/TestSet/Imgs/unlabelled.jpg"),
+        ("soc", "SOC6K_Release/aSet/Instance/1.png"),
+    ],
+)
+def test_a_preset_passes_over_the_known_extras(tmp_path, choice, stray):
+    _, images, masks, _ = next(row for row in DISTRIBUTED if row[0] == choice)
+    save_set(tmp_path, "ab", images, masks)
+    save(tmp_path / stray, box())
+    inventory = inspect(choice, tmp_path)
+    assert (len(inventory.samples), inventory.faults) == (2, [])
+
+
+def test_duts_trains_without_its_unequal_pairs(tmp_path):
+    save_set(tmp_path, "ab", *DISTRIBUTED[0][1:3])
+    save(tmp_path / "DUTS-TR/DUTS-TR-Image/b.jpg", photograph(size=(40, 32)))
+    inventory = inspect("dataset=duts", tmp_path)
+    assert ([sample.name for sample in inventory.samples], inventory.faults) == (["a"], [])
+    assert "b (image 32×40, mask 32×32)" in inventory.notes[0]
