@@ -19,7 +19,7 @@ SAVED = {
     "unix": lambda lines: "\n".join(lines) + "\n",
     "windows": lambda lines: "\ufeff" + "\r\n\r\n".join(lines).replace("/", "\\") + " \r\n\r\n",
     "old mac": lambda lines: "\r".join(lines),
-    "annotated": lambda lines: "\n".join(["image,mask", "# training", *lines, ",,"]),
+    "annotated": lambda lines: "\n".join(["image_path,Mask,comment", "# training", *lines, ",,"]),
 }
 
 

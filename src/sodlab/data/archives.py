@@ -7,7 +7,7 @@ import zlib
 from contextlib import ExitStack
 from pathlib import Path, PureWindowsPath
 
-import pooch
+import pooch  # type: ignore[import-untyped]
 from filelock import FileLock, Timeout
 
 from sodlab.console import Progress

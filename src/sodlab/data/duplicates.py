@@ -14,6 +14,8 @@ _HASHED_SIDE = 8
 _MOST_DIFFERING_BITS = 12
 _CANDIDATES = 8
 _LEAST_CORRELATION = 0.9
+# Left out of the comparison, or any two photographs in the same frame would agree.
+_MARGIN = 4
 
 
 def thumbnail(image: np.ndarray) -> np.ndarray:
@@ -60,5 +62,5 @@ def _hash(picture: np.ndarray) -> int:
 def _edges(picture: np.ndarray) -> np.ndarray:
     """Return the detail as a unit vector. A plain picture has none, and so matches nothing."""
     values = picture.astype(np.float32)
-    detail = (values - cv2.blur(values, (3, 3))).ravel()
+    detail = (values - cv2.blur(values, (3, 3)))[_MARGIN:-_MARGIN, _MARGIN:-_MARGIN].ravel()
     return detail / max(float(np.linalg.norm(detail)), 1.0)

@@ -42,7 +42,9 @@ def check_pairs(
     """Decode every file once, and return the usable pairs with the digests of their files."""
     digests = {}
     unclear: dict[str, str] = {}
-    unequal, turned, sideways = [], [], []
+    unequal: list[str] = []
+    sideways: list[str] = []
+    turned = []
     with Progress(f"Checking {findings.key}", len(pairs)) as progress:
         readings = map_in_threads(lambda pair: _read(pair, census), pairs)
         for pair, reading in zip(pairs, readings, strict=True):

@@ -72,7 +72,7 @@ def separate(files: Sequence[str], mask_suffix: str | None = None) -> tuple[list
         known = set(stems.values())
         votes = Counter(
             suffix
-            for stem in stems.values()
+            for stem in sorted(known)
             for suffix in _suffixes_of(stem)
             if suffix[1:] in _WORDS_FOR_MASK or stem.removesuffix(suffix) in known
         )

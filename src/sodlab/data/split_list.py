@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from sodlab.data.findings import Findings, named
@@ -15,8 +15,8 @@ MAX_LIST_BYTES = 100_000_000
 _LONGEST_LINE = 2000
 _GAP = re.compile(r"[\s,;|]+")
 _PADDING = " \t\N{NO-BREAK SPACE},;\"'"
-_COLUMN_TITLE = r"(image|img|mask|gt|label|file|name|id|path)s?"
-_HEADER = re.compile(rf"({_COLUMN_TITLE}[\W_]*)+", re.IGNORECASE)
+_TITLE = r"((image|img|mask|gt|label|file|name|id|path)s?[_ ]?)+"
+_HEADER = re.compile(rf"{_TITLE}(\W+{_TITLE}([,;\t].*)?)?", re.IGNORECASE)
 
 
 def read_split(
@@ -28,7 +28,7 @@ def read_split(
     unknown, repeated, crossed = [], [], []
     for position, (number, entry) in enumerate(_entries(path)):
         image, mask = _read_entry(entry.replace("\\", "/"), image_finder, mask_finder)
-        place = f"line {number} '{entry[:200]}'"
+        place = f"line {number} {entry[:200]!r}"
         if image is None:
             if position > 0 or not _HEADER.fullmatch(entry):
                 unknown.append(place)
@@ -100,16 +100,23 @@ def _read_entry(entry: str, images: _Finder, masks: _Finder) -> tuple[str | None
     if "/" not in entry and (image := images.find(entry)):
         return image, None
     # Without extensions, and as names may hold spaces, any gap may be the one between the two.
-    starts_with_image = False
-    for gap in _GAP.finditer(entry):
-        if image := images.find(entry[: gap.start()]):
-            starts_with_image = True
-            if mask := masks.find(entry[gap.end() :]):
-                return image, mask
-    if starts_with_image:
+    readings = list(_cuts(entry, images))
+    for image, rest in readings:
+        if any(masks.find(third) for _, third in _cuts(rest, masks)):
+            break  # a third column would pass for the mask, with the second as its folder
+        if mask := masks.find(rest):
+            return image, mask
+    if readings:
         return None, None
     # Lists of names are often made from the masks' folder, and so have the masks' extension.
     return images.find(entry) or images.find(stem_of(entry) if _is_file(entry) else ""), None
+
+
+def _cuts(text: str, files: _Finder) -> Iterator[tuple[str, str]]:
+    """Yield each file that the text can start with, and the text after it."""
+    for gap in _GAP.finditer(text):
+        if file := files.find(text[: gap.start()]):
+            yield file, text[gap.end() :]
 
 
 def _fields(entry: str) -> list[str]:

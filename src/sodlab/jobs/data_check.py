@@ -1,5 +1,6 @@
 """Reporting everything that is wrong with the sets, and the photographs that they share."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from itertools import combinations_with_replacement
 
@@ -66,5 +67,6 @@ def _album(key: str, samples: Sequence[Sample]) -> Album:
 
 
 def _print(heading: str, lines: Sequence[str]) -> None:
-    # A file name that is not UTF-8 reaches Python as surrogates, which `print` refuses.
-    print("\n  ".join([heading, *lines]).encode(errors="backslashreplace").decode(), flush=True)
+    # `print` refuses a file name that is not UTF-8, or that the locale cannot spell.
+    text, encoding = "\n  ".join([heading, *lines]), sys.stdout.encoding
+    print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
