@@ -74,9 +74,8 @@ def main() -> None:
     if not (pairs := list(read_pairs(arguments.maps, arguments.masks))):
         parser.error(f"{arguments.masks} holds no PNG file.")
     gpu = torch.cuda.get_device_name() if torch.cuda.is_available() else "none"
-    print(
-        f"{len(pairs)} maps, {sum(m.size for m, _ in pairs) // len(pairs):,} pixels each. GPU: {gpu}."
-    )
+    pixels = sum(mask.size for _, mask in pairs) // len(pairs)
+    print(f"{len(pairs)} maps of {pixels:,} pixels on average. GPU: {gpu}.")
     for weighted in (False, True):
         compare(pairs, arguments.repeats, weighted=weighted)
 

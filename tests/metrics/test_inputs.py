@@ -123,9 +123,10 @@ def test_unknown_names_are_refused(options, message):
         ([BOX, BOX], [BOX, BOX // 255 * 3], "class ids"),
         ([BOX], [ZERO], "Every mask is empty"),
         ([BOX], [FULL], "Every mask is all foreground"),
+        ([BOX // 255, ZERO], [BOX, BOX], "Pass 0/1 predictions as bool"),
     ],
 )
-def test_masks_that_look_misread_draw_a_warning(maps, masks, doubt):
+def test_input_that_looks_misread_draws_a_warning(maps, masks, doubt):
     with pytest.warns(UserWarning, match=doubt):
         saliency_scores(tensors(maps), tensors(masks))
 

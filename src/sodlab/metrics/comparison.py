@@ -87,6 +87,11 @@ class Comparison:
         precision, recall = ratio(matched, total).unbind(dim=1)
         return torch.where(total.sum(dim=1) == 0, 1.0, f_measure(precision, recall))
 
+    def brightest(self) -> Tensor:
+        """Each map's highest level."""
+        levels = torch.arange(256, dtype=torch.float64, device=self.values.device)
+        return (self.level_counts.sign() * levels).amax(dim=1)
+
     def centre(self, axis: int) -> Tensor:
         """The object's centre as a share of the height (0) or width (1); NaN without one."""
         share = (self.masks.centroids[:, axis] + 0.5) / self.masks.sizes[:, axis]

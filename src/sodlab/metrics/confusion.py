@@ -13,7 +13,7 @@ _BETA_SQUARED = 0.3
 
 def ratio(numerator: Tensor, denominator: Tensor) -> Tensor:
     """Divide, giving 0 where the denominator is 0."""
-    return torch.where(denominator == 0, 0.0, numerator / denominator)
+    return (numerator / denominator).masked_fill_(denominator == 0, 0)
 
 
 def f_measure(precision: Tensor, recall: Tensor) -> Tensor:
@@ -101,18 +101,13 @@ class Confusion:
         """
         marked, foreground = self.tp + self.fp, self.tp + self.fn
         pixels = marked + self.fn + self.tn
-        map_mean, mask_mean = marked / pixels, foreground / pixels
+        # By the map's label, then by the mask's.
+        cells = torch.stack([self.tn, self.fn, self.fp, self.tp]).unflatten(0, (2, 2))
+        map_bias = (torch.stack([-marked, pixels - marked]) / pixels)[:, None]
+        mask_bias = torch.stack([-foreground, pixels - foreground]) / pixels
 
-        def enhanced(map_bias: Tensor, mask_bias: Tensor) -> Tensor:
-            alignment = 2 * map_bias * mask_bias / (map_bias**2 + mask_bias**2 + EPSILON)
-            return (1 + alignment) ** 2 / 4
-
-        total = (
-            self.tp * enhanced(1 - map_mean, 1 - mask_mean)
-            + self.fp * enhanced(1 - map_mean, -mask_mean)
-            + self.fn * enhanced(-map_mean, 1 - mask_mean)
-            + self.tn * enhanced(-map_mean, -mask_mean)
-        )
+        alignment = 2 * map_bias * mask_bias / (map_bias.square() + EPSILON + mask_bias.square())
+        total = (cells * alignment.add_(1).square_()).sum(dim=(0, 1)) / 4
         one_label = (foreground == 0) | (foreground == pixels)
         return torch.where(one_label, self.tp + self.tn, total) / (pixels - 1).clamp(min=1)
 

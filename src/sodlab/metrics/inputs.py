@@ -64,12 +64,12 @@ def _stacks(maps: Maps, role: str) -> list[Tensor]:
         if stack.ndim == 4 and stack.shape[1] == 1:
             stack = stack[:, 0]
         # Several planes in one item of a list are more likely colour channels than maps.
-        if stack.ndim != 3 or 0 in stack.shape[1:] or (is_list and len(stack) != 1):
+        if stack.ndim != 3 or 0 in stack.shape[1:] or (is_list and stack.shape[0] != 1):
             raise SodlabError(
                 f"Expected {role} as (N, H, W), (N, 1, H, W) or a list of (H, W) maps, "
                 f"but got {'a list with ' if is_list else ''}{tuple(given.shape)}."
             )
-        if len(stack):
+        if stack.shape[0]:
             stacks.append(stack.detach())
     return stacks
 
@@ -92,4 +92,4 @@ def _check_range(stacks: Sequence[Tensor], role: str, advice: str) -> None:
 
 def _planes(stacks: Sequence[Tensor]) -> list[Tensor]:
     levels = (stack if stack.dtype == torch.uint8 else quantise(stack) for stack in stacks)
-    return [plane for stack in levels for plane in stack]
+    return [plane for stack in levels for plane in stack.unbind()]

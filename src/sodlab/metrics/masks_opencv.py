@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import product
 from typing import Any, NamedTuple
 
 import cv2
@@ -10,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from sodlab.metrics.counting import count_pixels
 from sodlab.metrics.masks import (
     BOUNDARY_OFFSETS,
     BOUNDARY_TOLERANCE,
@@ -25,8 +25,6 @@ from sodlab.metrics.masks import (
 
 _Box = tuple[slice, slice]
 
-# calcHist returns float32, which counts exactly up to here.
-_EXACT_COUNT = 2**24
 _TAPS = np.array(SMOOTHING_TAPS, dtype=np.float32)
 _CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 _DISC = np.zeros((2 * BOUNDARY_TOLERANCE + 1,) * 2, dtype=np.uint8)
@@ -55,7 +53,7 @@ class OpenCVMasks(Masks[list[np.ndarray]]):
 
     def histogram(self, maps: list[np.ndarray]) -> Tensor:
         each = self._each(maps, self.block_corners())
-        return _tensor([mask.histogram(*rest) for mask, *rest in each])
+        return _tensor([count_pixels(one, mask.foreground, corner) for mask, one, corner in each])
 
     def grey_error(self, maps: list[np.ndarray], values: Tensor) -> Tensor:
         return _tensor([mask.grey_error(*rest) for mask, *rest in self._each(maps, values)])
@@ -105,18 +103,6 @@ class _Mask:
         area = max(int(per_row.sum()), 1)
         return [int(sums @ np.arange(len(sums))) / area for sums in (per_row, per_column)]
 
-    def histogram(self, levels: np.ndarray, corner: np.ndarray) -> np.ndarray:
-        counts = np.zeros((4, 2, 256))
-        lit = levels | self.foreground
-        halves = [(slice(split), slice(split, None)) for split in corner.tolist()]
-        for total, block in zip(counts, product(*halves), strict=True):
-            # Most of a map is black background, which need not be counted pixel by pixel.
-            box = _box_of(whole := lit[block])
-            if (pixels := levels[block][box]).size:
-                total += _counted(self.foreground[block][box], pixels)
-            total[0, 0] += whole.size - pixels.size
-        return counts
-
     def grey_error(self, levels: np.ndarray, values: np.ndarray) -> float:
         truth = cv2.LUT(self.grey, np.arange(256) / self.white)
         return cv2.norm(cv2.LUT(levels, values), truth, cv2.NORM_L1)
@@ -147,9 +133,10 @@ class _Mask:
 
     @cached_property
     def _geometry(self) -> _Geometry | None:
-        tight = _box_of(self.foreground)
-        if not self.foreground[tight].size:
+        left, top, width, height = cv2.boundingRect(self.foreground)
+        if not width:
             return None
+        tight = slice(top, top + height), slice(left, left + width)
         box, surroundings = _grown(tight, SMOOTHING_RADIUS), _grown(tight, FAR)
         distance = np.full(self.foreground.shape, FAR, dtype=np.float32)
         np.minimum(_distance_to(self.foreground[surroundings]), FAR, out=distance[surroundings])
@@ -193,23 +180,9 @@ def _with_margin(pixels: np.ndarray) -> np.ndarray:
     return cv2.copyMakeBorder(pixels, *[NEAR_REACH] * 4, cv2.BORDER_CONSTANT, value=(0,))
 
 
-def _box_of(pixels: np.ndarray) -> _Box:
-    """Return the smallest box that holds every pixel above 0."""
-    left, top, width, height = cv2.boundingRect(pixels) if pixels.size else (0, 0, 0, 0)
-    return slice(top, top + height), slice(left, left + width)
-
-
 def _grown(box: _Box, margin: int) -> _Box:
     rows, columns = (slice(max(side.start - margin, 0), side.stop + margin) for side in box)
     return rows, columns
-
-
-def _counted(labels: np.ndarray, levels: np.ndarray) -> np.ndarray:
-    """Count pixels by label and level, (2, 256)."""
-    if levels.size <= _EXACT_COUNT:
-        return cv2.calcHist([labels, levels], [0, 1], None, [2, 256], [0, 2, 0, 256])
-    halves = (np.array_split(plane, 2, int(np.argmax(plane.shape))) for plane in (labels, levels))
-    return np.sum(list(map(_counted, *halves)), axis=0, dtype=np.float64)
 
 
 def _boundary_and_surroundings(region: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -20,6 +20,8 @@ _CHUNK_IMAGES = 64
 
 # A mask that is no brighter than this more likely holds class ids than saliency.
 _LARGEST_SMALL_ID = 20
+_MASK_ADVICE = "Foreground is a uint8 level above 128. For class ids, pass `target > 0`."
+_MAP_ADVICE = "Pass 0/1 predictions as bool, not as uint8."
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class Tally:
         names: The scores being measured.
         protocol: The rules they follow.
         rows: (n, columns) float64, a row per image in the order of measuring. It holds what
-            `per_image` returns, and last the mask's highest level.
+            `per_image` returns, and last the highest level of the map and of the mask.
         curve_sums: Each curve that the scores need, summed over the images.
     """
 
@@ -59,7 +61,7 @@ class Tally:
 
     def per_image(self) -> dict[str, Tensor]:
         """Return each per-image score and fact, (n,)."""
-        return dict(zip(_columns(self.names), self.rows[:, :-1].unbind(dim=1), strict=True))
+        return dict(zip(_columns(self.names), self.rows[:, :-2].unbind(dim=1), strict=True))
 
     def curves(self) -> dict[str, Tensor]:
         """Return each curve averaged over the images, from the lowest threshold up."""
@@ -69,22 +71,23 @@ class Tally:
         """Count the masks without foreground. This waits for the device."""
         return int((self.per_image()["area"] == 0).sum())
 
+    def brightest_map(self) -> int:
+        """Return the highest level of any map. This waits for the device."""
+        return int(self.rows[:, -2].max())
+
     def checked_scores(self) -> dict[str, Tensor]:
-        """Return the scores, with a warning if the masks look misread. Waits for the device."""
+        """Return the scores, with a warning if the input looks misread. Waits for the device."""
         scores = self.scores()
-        area, brightest = self.per_image()["area"], self.rows[:, -1]
-        holds_ids = (brightest > 1) & (brightest <= _LARGEST_SMALL_ID)
+        area, brightest_mask = self.per_image()["area"], self.rows[:, -1]
+        holds_ids = (brightest_mask > 1) & (brightest_mask <= _LARGEST_SMALL_ID)
         doubts = {
-            "Some masks seem to hold class ids": holds_ids.any(),
-            "Every mask is empty": (area == 0).all(),
-            "Every mask is all foreground": (area == 1).all(),
+            f"Some masks seem to hold class ids. {_MASK_ADVICE}": holds_ids.any(),
+            f"Every mask is empty. {_MASK_ADVICE}": (area == 0).all(),
+            f"Every mask is all foreground. {_MASK_ADVICE}": (area == 1).all(),
+            f"No map is brighter than 1 of 255. {_MAP_ADVICE}": self.brightest_map() == 1,
         }
         if doubt := next((doubt for doubt, applies in doubts.items() if applies), None):
-            warnings.warn(
-                f"{doubt}. Foreground is a uint8 level above 128. "
-                "For class ids, pass a boolean mask such as `target > 0`.",
-                stacklevel=3,
-            )
+            warnings.warn(doubt, stacklevel=3)
         return scores
 
     def scores(self) -> dict[str, Tensor]:
@@ -118,10 +121,12 @@ def measure(
     """
     kind = OpenCVMasks if masks[0].device.type == "cpu" else TensorMasks
     parts: list[list[Tally]] = [[] for _ in methods]
-    for chunk in _chunks(masks):
-        prepared = kind(masks[chunk], scale=protocol.scale_masks)
-        for maps, tallies in zip(methods, parts, strict=True):
-            tallies.append(tally_of(Comparison(maps[chunk], prepared, protocol), names))
+    # Inference mode trims the cost of each small operation. Joining gives ordinary tensors again.
+    with torch.inference_mode():
+        for chunk in _chunks(masks):
+            prepared = kind(masks[chunk], scale=protocol.scale_masks)
+            for maps, tallies in zip(methods, parts, strict=True):
+                tallies.append(tally_of(Comparison(maps[chunk], prepared, protocol), names))
     return [Tally.joined(tallies) for tallies in parts]
 
 
@@ -129,7 +134,7 @@ def tally_of(comparison: Comparison, names: tuple[str, ...]) -> Tally:
     """Measure the named scores of one comparison."""
     measures = IMAGE_SCORES | IMAGE_FACTS
     columns = [measures[column](comparison) for column in _columns(names)]
-    rows = torch.stack([*columns, comparison.masks.brightest], dim=1)
+    rows = torch.stack([*columns, comparison.brightest(), comparison.masks.brightest], dim=1)
     needed = {
         curve for name in names if name in CURVE_SCORES for curve in CURVE_SCORES[name].curves
     }

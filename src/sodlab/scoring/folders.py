@@ -38,7 +38,6 @@ class _Note(NamedTuple):
     mask_digest: bytes
     was_resized: bool
     is_turned: bool
-    is_black: bool
 
 
 class _Sample(NamedTuple):
@@ -112,7 +111,6 @@ def _read(file: str, mask_set: MaskSet, census: MaskCensus) -> _Sample:
                 digest.digest(),
                 was_resized=levels.shape != mask.shape,
                 is_turned=levels.shape == mask.shape[::-1] != mask.shape,
-                is_black=levels.max() <= 1,
             )
     return sample
 
@@ -141,7 +139,7 @@ class _Ledger:
         self._names: list[str] = []
         self._turned: list[str] = []
         self._digest = hashlib.sha256()
-        self._resized = self._black = 0
+        self._resized = 0
 
     def add(self, tally: Tally, notes: Sequence[_Note]) -> None:
         self._rows[len(self._names) : len(self._names) + len(notes)] = tally.rows
@@ -150,12 +148,12 @@ class _Ledger:
             self._names.append(note.name)
             self._digest.update(note.mask_digest)
             self._resized += note.was_resized
-            self._black += note.is_black
             if note.is_turned:
                 self._turned.append(note.name)
 
     def result(self, expected_n: int) -> DetailedResult:
-        if self._black == len(self._names):
+        tally = replace(self._sums, rows=self._rows)
+        if tally.brightest_map() <= 1:
             warn(f"No map in {self._folder} has a level above 1. Maps are read as 0 to 255.")
         if self._turned:
             warn(
@@ -163,7 +161,7 @@ class _Ledger:
                 f"on their side: {some_of(self._turned)}. They are stretched, not turned."
             )
         return summarise(
-            replace(self._sums, rows=self._rows),
+            tally,
             self._names,
             fingerprint=self._digest.hexdigest(),
             expected_n=expected_n,
