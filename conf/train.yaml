@@ -29,6 +29,7 @@ val_fraction: 0.1
 monitor: s_measure
 checkpoint: best
 init_from: null
+fresh: false
 
 protocol: pysodmetrics
 workers: auto

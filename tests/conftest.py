@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +15,7 @@ os.environ.update(
 )
 # Tests run side by side, and their tensors are too small to gain from threads.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ["GLOO_SOCKET_IFNAME"] = "lo0" if sys.platform == "darwin" else "lo"
 for name in ("SODLAB_DATA", "SODLAB_TRUST"):
     os.environ.pop(name, None)
 
@@ -30,6 +32,32 @@ def real_data():
     if not (folder := os.environ.get("SODLAB_TEST_DATA")) or not Path(folder).is_dir():
         pytest.skip("SODLAB_TEST_DATA does not name a folder of benchmark data")
     return Path(folder).resolve()
+
+
+@pytest.fixture
+def trusting(monkeypatch):
+    """Lets this process, and those that it starts, build the classes of `tests.probes`."""
+    from tests.probes import TRUSTING
+
+    for name, value in TRUSTING.items():
+        monkeypatch.setenv(name, value)
+
+
+@pytest.fixture(scope="session")
+def _tiny_run(tmp_path_factory):
+    from tests.tiny import train_tiny
+
+    return train_tiny(tmp_path_factory.mktemp("tiny"))
+
+
+@pytest.fixture
+def tiny_run(_tiny_run, tmp_path):
+    """A finished run of `tests.tiny.TINY` below `tmp_path / "outputs"`, which a test may change."""
+    from sodlab.runs.folder import RunFolder
+
+    root = _tiny_run.path.parents[2]
+    shutil.copytree(root, tmp_path / "outputs")
+    return RunFolder(tmp_path / "outputs" / _tiny_run.path.relative_to(root))
 
 
 @pytest.fixture

@@ -3,3 +3,4 @@ project: sodlab
 entity: null
 mode: auto
 timeout: 30
+save_checkpoint: false

@@ -2,7 +2,7 @@
 
 import typer
 
-from sodlab.cli import data, evaluate, import_weights, predict, score, train
+from sodlab.cli import data, evaluate, import_weights, predict, score, status, train
 from sodlab.errors import exit_on_mistakes
 
 app = typer.Typer(
@@ -18,6 +18,7 @@ app.command(context_settings={"ignore_unknown_options": True})(train.train)
 app.command()(evaluate.evaluate)
 app.command()(predict.predict)
 app.command()(score.score)
+app.command()(status.status)
 app.command()(import_weights.import_weights)
 app.add_typer(data.app, name="data")
 

@@ -74,6 +74,9 @@ class TrainingSamples(Dataset[TrainingBatch]):
     crop_size: int | None
     seed: int
 
+    def __len__(self) -> int:
+        return len(self.samples)
+
     def __getitem__(self, key: SampleKey) -> TrainingBatch:
         sample = self.samples[key.position]
         image, mask = sample.image(), sample.mask()

@@ -94,10 +94,11 @@ class Fit:
             cast(Precision, folder.record().precision),
             self.settings.trainer.devices,
         )
+        hardware = f"{devices} × {self.device.type}" if devices > 1 else self.device.type
         tell(
-            f"{'Resuming' if done else 'Training'} on {f'{devices} × ' if devices > 1 else ''}"
-            f"{self.device.type} in {precision}: {len(self.data.augmented)} samples an epoch and "
-            f"{len(self.data.validation)} for validation, updates {done + 1} to {self.total_updates}."
+            f"{'Resuming' if done else 'Training'} on {hardware} in {precision}: "
+            f"{len(self.data.augmented)} samples an epoch, {len(self.data.validation)} for "
+            f"validation, updates {done + 1} to {self.total_updates}."
         )
         for name in ("pytorch_lightning", "lightning_fabric"):
             logging.getLogger(name).setLevel(logging.WARNING)

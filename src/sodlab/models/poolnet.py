@@ -18,6 +18,8 @@ _MOST_LEVELS = 5
 # Large enough for gradients to reach a branch, small enough for sixteen blocks not to explode.
 _UNTRAINED_BRANCH_SCALE = 0.25
 
+_Norm = nn.BatchNorm2d | nn.SyncBatchNorm
+
 
 class PoolNet(Network):
     """Merges up to five levels from coarse to fine, guided at each by the pooled deepest one.
@@ -75,9 +77,9 @@ class PoolNet(Network):
             features = merge(features, laterals.pop(), guidance)
         return Logits(_resized(self.head(self.last(features, features)).float(), images))
 
-    def _frozen_norms(self) -> Iterator[nn.BatchNorm2d]:
+    def _frozen_norms(self) -> Iterator[_Norm]:
         if self._freezes_norms:
-            yield from (one for one in self.backbone.modules() if isinstance(one, nn.BatchNorm2d))
+            yield from (one for one in self.backbone.modules() if isinstance(one, _Norm))
 
 
 class _PyramidPooling(nn.Module):

@@ -1,0 +1,14 @@
+# A Slurm job per run. One that times out or is pre-empted saves, and is requeued.
+defaults:
+  - submitit_slurm
+
+name: sodlab
+timeout_min: 240
+max_num_timeout: 100
+signal_delay_s: 120
+# One task, in which Lightning starts a process per GPU.
+tasks_per_node: 1
+gpus_per_node: ${trainer.devices}
+cpus_per_task: 8
+mem_gb: 32
+stderr_to_stdout: true

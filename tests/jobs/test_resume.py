@@ -1,0 +1,186 @@
+"""However a run is stopped, the same command ends where an unbroken run does."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+
+import pytest
+
+from sodlab.runs.folder import runs_below
+from sodlab.runs.results import read_result
+from tests.probes import PROBED, TRUSTING
+from tests.tiny import history, load, overrides, same_weights, train_tiny
+
+pytestmark = pytest.mark.usefixtures("trusting")
+
+# Eight batches an epoch, which make updates of three, three and two.
+RUN = (PROBED, "epochs=3", "batch_size=2", "trainer.accumulate_grad_batches=3")
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SODLAB_TRUST", TRUSTING["SODLAB_TRUST"])
+        return train_tiny(tmp_path_factory.mktemp("unbroken"), *RUN)
+
+
+def assert_resumes_to(unbroken, root, *changes):
+    (stopped,) = runs_below(root)
+    tracker_id = stopped.record().tracker_id
+    run = train_tiny(root, *RUN, *changes)
+    assert (run, run.record().tracker_id) == (stopped, tracker_id)
+    assert (run.record().status, run.record().error) == ("finished", None)
+    assert same_weights(run, unbroken)
+    assert same_weights(run, unbroken, "best")
+    assert history(run) == history(unbroken)
+    results = [read_result(one.result_file("synthetic_clean")) for one in (run, unbroken)]
+    assert results[0] == results[1]
+    assert not list(run.path.rglob("*.partial"))
+
+
+@pytest.mark.parametrize(
+    ("probe", "changes", "saved"),
+    [
+        ("terminate 0 0", [], 1),
+        ("terminate 1 3", ["workers=2"], 5),
+        ("terminate 1 6", [], 6),
+        ("terminate 0 validation", ["workers=2"], 3),
+        ("terminate 2 7", [], 9),
+        ("fail 1 4", [], 3),
+        ("fail 1 4", ["trainer.checkpoint_minutes=0"], 4),
+        ("fail 2 validation", ["trainer.checkpoint_minutes=0"], 8),
+    ],
+)
+def test_a_stop_at_any_moment(unbroken, tmp_path, monkeypatch, probe, changes, saved):
+    with monkeypatch.context() as patch:
+        patch.setenv("PROBE", probe)
+        with pytest.raises((SystemExit, RuntimeError), match=r"143|the probe failed"):
+            train_tiny(tmp_path, *RUN, *changes)
+    (run,) = runs_below(tmp_path)
+    assert run.record().status == ("failed" if "fail" in probe else "interrupted")
+    assert load(run)["global_step"] == run.record().updates == saved
+    assert_resumes_to(unbroken, tmp_path, *changes)
+
+
+def test_a_stop_after_every_update(unbroken, tmp_path, monkeypatch):
+    for moment in [f"{epoch} {batch}" for epoch in range(3) for batch in (0, 3, 6)]:
+        monkeypatch.setenv("PROBE", f"terminate {moment}")
+        with pytest.raises(SystemExit):
+            train_tiny(tmp_path, *RUN)
+    assert_resumes_to(unbroken, tmp_path)
+
+
+def test_a_stop_within_the_cut_epoch_of_max_updates(tmp_path, monkeypatch):
+    whole = train_tiny(tmp_path / "whole", *RUN, "max_updates=5")
+    with monkeypatch.context() as patch:
+        patch.setenv("PROBE", "terminate 1 1")
+        with pytest.raises(SystemExit):
+            train_tiny(tmp_path / "cut", *RUN, "max_updates=5")
+    assert_resumes_to(whole, tmp_path / "cut", "max_updates=5")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("probe", "message", "state"),
+    [
+        ("kill 0 1", "killed by SIGKILL", "dead"),
+        ("kill 1 5", "killed by SIGKILL", "dead"),
+        ("kill_while_saving 1 4", "killed by SIGKILL", "dead"),
+        ("fill_disk 1 4", "last.ckpt: File too large", "failed"),
+    ],
+)
+def test_a_process_that_dies(unbroken, tmp_path, sodlab_process, sodlab, probe, message, state):
+    outcome = sodlab_process("train", *overrides(*RUN, "trainer.checkpoint_minutes=0"), PROBE=probe)
+    assert outcome.status == 1
+    assert message in outcome.err
+    assert "Traceback" not in outcome.err
+    assert f"1 {state}" in sodlab("status", "outputs").out
+    assert_resumes_to(unbroken, tmp_path / "outputs")
+
+
+@contextmanager
+def waiting_command(folder, *arguments, markers=1, **environment):
+    """Yield `sodlab train` once its jobs are held at batch 1 of epoch 1."""
+    with (folder / "log").open("w") as log:
+        command = subprocess.Popen(
+            [sys.executable, "-m", "sodlab", "train", *arguments],
+            cwd=folder,
+            env=os.environ | {"PROBE": "wait_for_signal 1 1"} | environment,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+    try:
+        wait_until(
+            lambda: len(list(folder.glob("waiting-*"))) == markers or command.poll() is not None
+        )
+        assert command.poll() is None, (folder / "log").read_text()
+        yield command
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(command.pid, signal.SIGKILL)
+        command.wait()
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 300
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("send", "number", "status"),
+    [
+        (os.killpg, signal.SIGTERM, 143),
+        (os.killpg, signal.SIGINT, 130),
+        (os.kill, signal.SIGKILL, -9),
+    ],
+)
+def test_a_signal_from_outside(unbroken, tmp_path, sodlab, send, number, status):
+    with waiting_command(tmp_path, *overrides(*RUN, "workers=2")) as command:
+        assert "1 running" in sodlab("status", "outputs").out
+        send(command.pid, number)
+        assert command.wait(300) == status
+        (run,) = runs_below(tmp_path / "outputs")
+        wait_until(lambda: not run.is_locked())
+    assert (run.record().status, run.record().updates) == ("interrupted", 4)
+    assert "Traceback" not in (tmp_path / "log").read_text()
+    assert_resumes_to(unbroken, tmp_path / "outputs")
+
+
+@pytest.mark.slow
+def test_parallel_jobs_get_a_gpu_each_and_all_save_when_the_sweep_is_stopped(tmp_path):
+    sweep = ("-m", "hydra/launcher=local_gpus", *overrides(*RUN, "seed=0,1,2"))
+    # Names of GPUs that no machine has, so that the jobs train on the CPU.
+    environment = {"CUDA_VISIBLE_DEVICES": "GPU-a,GPU-b", "PROBE_LOG": "seen", "TMPDIR": tmp_path}
+    with waiting_command(tmp_path, *sweep, markers=2, **environment) as command:
+        command.terminate()
+        assert command.wait(300) == 143
+    records = [run.record() for run in runs_below(tmp_path / "outputs")]
+    assert [(record.status, record.updates) for record in records] == [("interrupted", 4)] * 2
+    seen = map(json.loads, (tmp_path / "seen").read_text().splitlines())
+    assert sorted(gpus for _, gpus in {(one["seed"], one["gpus"]) for one in seen}) == [
+        "GPU-a",
+        "GPU-b",
+    ]
+
+
+@pytest.mark.slow
+def test_submitit_requeues_a_job_that_is_warned_of_its_time_out(unbroken, tmp_path):
+    sweep = ("-m", "hydra/launcher=submitit_local", *overrides(*RUN, "fresh=true"))
+    with waiting_command(tmp_path, *sweep) as command:
+        marker = tmp_path / "waiting-0"
+        wait_until(marker.read_text)
+        os.kill(int(marker.read_text()), signal.SIGUSR2)
+        assert command.wait(300) == 0
+    logs = "".join(file.read_text() for file in tmp_path.glob("outputs/.sweeps/**/*_log.*"))
+    assert "updates 5 to 9" in logs
+    (run,) = runs_below(tmp_path / "outputs")
+    assert same_weights(run, unbroken)
+    assert not (run.path.parent / "superseded").exists()

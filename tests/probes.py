@@ -1,0 +1,108 @@
+"""Components from outside sodlab, which watch or disturb a real run.
+
+They take their orders from the environment, which is no part of a run's identity.
+"""
+
+import json
+import os
+import resource
+import signal
+import time
+from pathlib import Path
+
+import torch
+import torch.nn.functional as F
+
+from sodlab.training import Tracker, UNetModule
+
+PROBED = "module._target_=tests.probes.ProbeModule"
+TRUSTING = {"SODLAB_TRUST": "tests", "PYTHONPATH": str(Path(__file__).parents[1])}
+
+
+class ProbeModule(UNetModule):
+    """A UNet with dropout. `PROBE="kill 1 2"` calls `kill` before batch 2 of epoch 1."""
+
+    def forward(self, images):
+        return super().forward(F.dropout(images.float(), 0.1, self.training))
+
+    def on_train_batch_start(self, batch, batch_idx):
+        self._poisons = getattr(self, "_poisons", False)
+        if log := os.environ.get("PROBE_LOG"):
+            seen = {
+                "seed": self.trainer.datamodule.seed,
+                "rank": self.global_rank,
+                "epoch": self.current_epoch,
+                "images": [hash(tuple(image.flatten().tolist())) for image in batch.images],
+                "gpus": os.environ.get("CUDA_VISIBLE_DEVICES"),
+                "time": time.time(),
+            }
+            with Path(log).open("a") as file:
+                file.write(json.dumps(seen) + "\n")
+        self._obey(str(batch_idx))
+
+    def on_validation_start(self):
+        self._obey("validation")
+
+    def training_step(self, batch):
+        loss = super().training_step(batch)
+        return loss * torch.nan if self._poisons else loss
+
+    def _obey(self, moment):
+        action, *when = os.environ.get("PROBE", "none").split()
+        if when == [str(self.current_epoch), moment]:
+            getattr(self, action)()
+
+    def kill(self):
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    def kill_while_saving(self):
+        os.fsync = lambda descriptor: (os.ftruncate(descriptor, 100), self.kill())
+
+    def fill_disk(self):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+
+    def terminate(self):
+        if self.global_rank == self.trainer.world_size - 1:
+            os.kill(os.getpid(), signal.SIGTERM)
+
+    def wait_for_signal(self):
+        """Leave a file for the test to see, and hold still until SIGTERM has come."""
+        marker = Path(f"waiting-{self.trainer.datamodule.seed}")
+        if not marker.exists():
+            received = []
+            handler = signal.signal(signal.SIGTERM, lambda *signalled: received.append(signalled))
+            marker.write_text(str(os.getppid()))
+            while not received:
+                time.sleep(0.05)
+            signal.signal(signal.SIGTERM, handler)
+            handler(*received[0])
+
+    def fail(self):
+        raise RuntimeError("the probe failed")
+
+    def fail_last_rank(self):
+        if self.global_rank == self.trainer.world_size - 1:
+            self.fail()
+
+    def poison(self):
+        self._poisons = True
+
+
+class WorseningModule(ProbeModule):
+    def on_validation_epoch_end(self):
+        self.validation_metrics.reset()
+        self.log("val/s_measure", 0.9 - self.current_epoch / 10)
+        self.log("val/mae", 0.9 - self.current_epoch / 10)
+
+
+class BrokenTracker(Tracker):
+    def log(self, values, updates):
+        raise ConnectionError("the server is down")
+
+    def finish(self, *, failed):
+        raise ConnectionError("the server is still down")
+
+
+class BrokenStep:
+    def __call__(self, image, mask, random, epoch):
+        raise KeyError("the step failed")

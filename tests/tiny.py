@@ -1,0 +1,70 @@
+"""A run small enough to train in a second, and ways to read what it leaves."""
+
+import csv
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import torch
+
+from sodlab.config.compose import compose_settings
+from sodlab.jobs.train import train
+
+# 16 training scenes and 4 for validation, so four batches an epoch.
+TINY = (
+    "experiment=quickstart",
+    "backbone.name=test_resnet",
+    "model.widths=[8,8,8]",
+    "image_size=32",
+    "dataset.count=20",
+    "val_fraction=0.2",
+    "batch_size=4",
+    "epochs=2",
+    "trainer.precision=32",
+    "logger=none",
+    "test_sets=[synthetic_clean]",
+    "test_sets.synthetic_clean.count=5",
+)
+
+
+def overrides(*changes):
+    """Return TINY with these overrides in place of its own."""
+    keys = {change.partition("=")[0] for change in changes}
+    if "test_sets" in keys:
+        keys.add("test_sets.synthetic_clean.count")
+    if "dataset" in keys:
+        keys.add("dataset.count")
+    return [*(one for one in TINY if one.partition("=")[0] not in keys), *changes]
+
+
+def tiny_settings(root, *changes):
+    return compose_settings(overrides(f"output_root='{root}'", *changes))
+
+
+def train_tiny(root, *changes, launch=None):
+    return train(tiny_settings(root, *changes), launch)
+
+
+def load(folder, which="last"):
+    return torch.load(folder.checkpoint_file(which), weights_only=True)
+
+
+def same_weights(first, second, which="last"):
+    ours, theirs = load(first, which)["state_dict"], load(second, which)["state_dict"]
+    return ours.keys() == theirs.keys() and all(torch.equal(ours[n], theirs[n]) for n in ours)
+
+
+def history(folder):
+    with folder.history_file.open(newline="") as file:
+        return [{name: float(value) for name, value in row.items()} for row in csv.DictReader(file)]
+
+
+def wandb_files(folder):
+    return sorted(folder.path.glob("wandb/offline-run-*/run-*.wandb"))
+
+
+def read_wandb(what, file, *options):
+    """Return what W&B's own reader finds in an offline run."""
+    command = [Path(sys.executable).with_name("wandb"), "leet", what, file, *options]
+    return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
