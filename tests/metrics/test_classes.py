@@ -117,3 +117,24 @@ def test_a_single_score_knows_its_direction():
 def test_there_is_no_score_before_an_update():
     with pytest.raises(SodlabError, match="no score without images"):
         SaliencyMetrics().compute()
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore")
+def test_lightning_logs_a_score_of_the_whole_set():
+    from pytorch_lightning import LightningModule, Trainer
+
+    class Module(LightningModule):
+        def __init__(self):
+            super().__init__()
+            self.max_f = SaliencyScore("max_f")
+
+        def validation_step(self, index):
+            self.max_f.update(MAPS[index], MASKS[index])
+            self.log("max_f", self.max_f, batch_size=1)
+
+    module, trainer = Module(), Trainer(accelerator="cpu", logger=False, enable_progress_bar=False)
+    for count in (9, 4):
+        (logged,) = trainer.validate(module, range(count), verbose=False)
+        whole = saliency_scores(MAPS[:count], MASKS[:count], ["max_f"])
+        assert logged == pytest.approx(floats(whole))

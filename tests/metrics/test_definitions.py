@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 
 from sodlab.metrics import SCORES
 from sodlab.metrics.comparison import Comparison
@@ -88,3 +89,11 @@ def test_facts_describe_the_object_and_the_fixed_threshold():
     for tally in tallies(maps, masks, names=("max_f",)):
         np.testing.assert_equal({k: v.numpy() for k, v in tally.per_image().items()}, expected)
         assert tally.empty_masks() == 1
+
+
+@pytest.mark.realdata
+def test_both_implementations_agree_on_published_maps(real_data):
+    files = sorted((real_data / "published/maps/ICON/SOC-AC").iterdir())[:12]
+    sides = (files, [real_data / "published/masks/SOC-AC" / file.name for file in files])
+    opencv, tensor = tallies(*([np.array(Image.open(f).convert("L")) for f in s] for s in sides))
+    torch.testing.assert_close(opencv.rows, tensor.rows, atol=1e-6, rtol=0, equal_nan=True)

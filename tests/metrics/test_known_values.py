@@ -90,7 +90,7 @@ def test_a_constant_block_is_constant_at_every_level():
 
 def test_a_level_equal_to_the_adaptive_threshold_is_salient():
     mask = box((0, 16), (0, 32))
-    for level in range(1, 256, 7):
+    for level in range(3, 256, 7):
         assert_scores([mask // 255 * level], [mask], "ida", adaptive_f=1)
 
 

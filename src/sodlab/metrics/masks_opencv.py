@@ -177,7 +177,8 @@ def _nearest_foreground(
 
 
 def _with_margin(pixels: np.ndarray) -> np.ndarray:
-    return cv2.copyMakeBorder(pixels, *[NEAR_REACH] * 4, cv2.BORDER_CONSTANT, value=(0,))
+    margins = (NEAR_REACH,) * 4
+    return cv2.copyMakeBorder(pixels, *margins, cv2.BORDER_CONSTANT, value=(0,))
 
 
 def _grown(box: _Box, margin: int) -> _Box:

@@ -98,7 +98,7 @@ def _serial_libraries() -> Iterator[None]:
 def _read(file: str, mask_set: MaskSet, census: MaskCensus) -> _Sample:
     mask = census.read(mask_set.folder / file)
     name = unicodedata.normalize("NFC", stem_of(file))
-    sample = _Sample(np.require(mask, requirements="CW"), {}, {})
+    sample = _Sample(np.require(mask, requirements=["C", "W"]), {}, {})
     digest = hashlib.sha256(ascii((name, mask.shape)).encode())
     digest.update(sample.mask.data)
     for method in mask_set.methods:
