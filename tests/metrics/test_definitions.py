@@ -72,13 +72,14 @@ def test_counts_stay_exact_past_float32s_last_integer():
     assert counts[0, :, :, 7].sum(dim=0).tolist() == [side**2 - 2, 2]
 
 
-def test_weighted_f_repeats_to_the_last_bit():
-    pairs = random_pairs(3, largest=90)
-    runs, clutter = [], []
-    for size in range(12):
-        clutter.append([np.empty(size * 16 + more, np.uint8) for more in range(1000, 9000, 400)])
-        runs.append(next(tallies(*pairs, names=("weighted_f",))).per_image()["weighted_f"].tolist())
-    assert runs == [runs[0]] * 12
+def test_weighted_f_does_not_depend_on_where_arrays_lie_in_memory():
+    saliency = np.random.default_rng(0).integers(0, 256, (61, 67), np.uint8)
+    mask = box((30, 33), (20, 29), saliency.shape)
+    scores, clutter = set(), []
+    for _ in range(40):
+        clutter += [np.empty(4 * mask.size + 16 * more, np.uint8) for more in range(3)]
+        scores.add(next(tallies([saliency], [mask], names=("weighted_f",))).rows[0, 0].item())
+    assert len(scores) == 1
 
 
 def test_facts_describe_the_object_and_the_fixed_threshold():
