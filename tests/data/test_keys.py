@@ -1,0 +1,37 @@
+import pytest
+
+from sodlab.data.keys import KeyedSampler, hold_out
+from sodlab.data.synthetic import Scene
+
+
+def positions(count=10, seed=0, start=(0, 0), **share):
+    return [key.position for key in KeyedSampler(count, seed, start, **share)]
+
+
+def test_the_order_follows_from_the_seed_and_the_epoch():
+    assert sorted(positions()) == list(range(10))
+    assert positions() == positions()
+    assert positions(seed=1) != positions() != positions(start=(1, 0))
+
+
+def test_only_the_resumed_epoch_is_shortened():
+    sampler = KeyedSampler(10, 0, start=(2, 4))
+    assert [key.position for key in sampler] == positions(start=(2, 0))[4:]
+    assert len(sampler) == 10
+    sampler.set_epoch(3)
+    assert list(sampler) == list(KeyedSampler(10, 0, start=(3, 0)))
+
+
+def test_processes_share_the_order_of_one_and_fill_up_its_end():
+    whole = positions()
+    shares = [positions(rank=rank, processes=4) for rank in range(4)]
+    assert [one for turn in zip(*shares, strict=True) for one in turn] == whole + whole[:2]
+
+
+@pytest.mark.parametrize(("fraction", "count"), [(0, 0), (0.001, 1), (0.1, 5), (0.5, 25)])
+def test_the_validation_split_follows_from_the_names_alone(fraction, count):
+    samples = [Scene(0, index, "clean") for index in range(50)]
+    training, validation = hold_out(samples, fraction)
+    assert len(validation) == count
+    assert sorted(training + validation, key=lambda scene: scene.index) == samples
+    assert hold_out(samples[::-1], fraction)[1] == validation[::-1]
