@@ -11,6 +11,14 @@ from sodlab.runs.documents import read_document, write_document
 from sodlab.runs.tables import Cell, write_table
 
 
+class SavedMaps(BaseModel, frozen=True):
+    """What `sodlab score` was given: a `method`'s maps of a `set`, in an absolute `folder`."""
+
+    method: str
+    set: str
+    folder: str
+
+
 class Result(BaseModel, frozen=True):
     """A set's scores, and what is needed to read them rightly.
 
@@ -22,8 +30,10 @@ class Result(BaseModel, frozen=True):
         expected_n: How many images the whole set has, where that is known.
         empty_masks: How many masks have no foreground.
         resized_maps: How many maps were resized to their mask.
-        fingerprint: A digest of the set's content.
+        fingerprint: A digest of the set's content, with the photographs if they were read.
+        mask_fingerprint: A digest of the masks' levels alone, whatever their names and order.
         hide_f: Whether tables leave out the F family.
+        maps: The saved maps that were scored. `None` where they were predicted from photographs.
     """
 
     n: int
@@ -34,7 +44,23 @@ class Result(BaseModel, frozen=True):
     empty_masks: int
     resized_maps: int
     fingerprint: str
+    mask_fingerprint: str
     hide_f: bool
+    maps: SavedMaps | None = None
+
+
+class IndexEntry(BaseModel, frozen=True):
+    """One result of a tree. `file` is a POSIX path from the index's folder."""
+
+    method: str
+    set: str
+    file: str
+
+
+class Index(BaseModel, frozen=True):
+    """The results of a tree."""
+
+    results: list[IndexEntry]
 
 
 class DetailedResult(NamedTuple):

@@ -5,26 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from pydantic import BaseModel
-
 from sodlab.errors import SodlabError
 from sodlab.runs.documents import read_document, write_document
-from sodlab.runs.results import DetailedResult, Result, write_result
+from sodlab.runs.results import DetailedResult, Index, IndexEntry, Result, write_result
 from sodlab.scoring.layout import Layout
-
-
-class IndexEntry(BaseModel, frozen=True):
-    """One result of a tree. `file` is a POSIX path from the index's folder."""
-
-    method: str
-    set: str
-    file: str
-
-
-class Index(BaseModel, frozen=True):
-    """The results of a tree."""
-
-    results: list[IndexEntry]
 
 
 @dataclass(frozen=True)

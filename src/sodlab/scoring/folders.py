@@ -1,6 +1,5 @@
 """Scoring the saved maps of any number of methods on one set of masks."""
 
-import hashlib
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -21,9 +20,9 @@ from sodlab.data.threads import map_in_threads
 from sodlab.errors import SodlabError, some_of
 from sodlab.metrics.protocols import Protocol
 from sodlab.metrics.tally import Tally, measure
-from sodlab.runs.results import DetailedResult
+from sodlab.runs.results import DetailedResult, SavedMaps
 from sodlab.scoring.layout import MaskSet, Method
-from sodlab.scoring.summary import summarise
+from sodlab.scoring.summary import mask_digest, summarise
 
 # Enough images to spread the fixed cost of a batch, and few enough to keep every thread busy.
 _MASKS_PER_TASK = 32
@@ -79,7 +78,7 @@ def score_set(
         warn(f"{mask_set.folder}: {note}")
     if census.is_uniform():
         warn(f"No mask in {mask_set.folder} has both object and background. Check the masks.")
-    return {name: ledger.result(len(mask_set.masks)) for name, ledger in ledgers.items()}
+    return {name: ledger.result(mask_set) for name, ledger in ledgers.items()}
 
 
 @contextmanager
@@ -99,8 +98,7 @@ def _read(file: str, mask_set: MaskSet, census: MaskCensus) -> _Sample:
     mask = census.read(mask_set.folder / file)
     name = unicodedata.normalize("NFC", stem_of(file))
     sample = _Sample(np.require(mask, requirements=["C", "W"]), {}, {})
-    digest = hashlib.sha256(ascii((name, mask.shape)).encode())
-    digest.update(sample.mask.data)
+    digest = mask_digest(mask)
     for method in mask_set.methods:
         if file in method.maps:
             levels = read_map(method.folder / method.maps[file])
@@ -108,7 +106,7 @@ def _read(file: str, mask_set: MaskSet, census: MaskCensus) -> _Sample:
             sample.maps[method.name] = np.require(fitted, requirements="W")
             sample.notes[method.name] = _Note(
                 name,
-                digest.digest(),
+                digest,
                 was_resized=levels.shape != mask.shape,
                 is_turned=levels.shape == mask.shape[::-1] != mask.shape,
             )
@@ -132,13 +130,13 @@ class _Ledger:
     """Adds up one method's batches, keeping only a name and a row per image."""
 
     def __init__(self, method: Method, scores: tuple[str, ...], protocol: Protocol) -> None:
-        self._folder = method.folder
+        self._method, self._folder = method.name, method.folder
         self._sums = Tally.empty(scores, protocol)
         # Allocated at once: small lasting tensors would pin the freed pictures' memory.
         self._rows = self._sums.rows.new_empty(len(method.maps), self._sums.rows.shape[1])
         self._names: list[str] = []
         self._turned: list[str] = []
-        self._digest = hashlib.sha256()
+        self._digests: list[bytes] = []
         self._resized = 0
 
     def add(self, tally: Tally, notes: Sequence[_Note]) -> None:
@@ -146,12 +144,12 @@ class _Ledger:
         self._sums = Tally.joined([self._sums, replace(tally, rows=tally.rows[:0])])
         for note in notes:
             self._names.append(note.name)
-            self._digest.update(note.mask_digest)
+            self._digests.append(note.mask_digest)
             self._resized += note.was_resized
             if note.is_turned:
                 self._turned.append(note.name)
 
-    def result(self, expected_n: int) -> DetailedResult:
+    def result(self, mask_set: MaskSet) -> DetailedResult:
         tally = replace(self._sums, rows=self._rows)
         if tally.brightest_map() <= 1:
             warn(f"No map in {self._folder} has a level above 1. Maps are read as 0 to 255.")
@@ -163,7 +161,10 @@ class _Ledger:
         return summarise(
             tally,
             self._names,
-            fingerprint=self._digest.hexdigest(),
-            expected_n=expected_n,
+            self._digests,
+            expected_n=len(mask_set.masks),
             resized_maps=self._resized,
+            maps=SavedMaps(
+                method=self._method, set=mask_set.name, folder=str(self._folder.absolute())
+            ),
         )

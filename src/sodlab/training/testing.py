@@ -10,7 +10,7 @@ from sodlab.metrics import SCORES
 from sodlab.metrics.protocols import protocol_named
 from sodlab.metrics.tally import Tally, measure
 from sodlab.runs.results import DetailedResult
-from sodlab.scoring.summary import summarise
+from sodlab.scoring.summary import mask_digest, summarise
 from sodlab.training.module import SaliencyModule, at_mask_sizes
 
 
@@ -30,12 +30,14 @@ def score_on(
     The module must be in evaluation mode. With `maps_folder`, the maps are saved there.
     """
     rules, tallies, names, resized = protocol_named(protocol), [], [], 0
+    digests: list[bytes] = []
     with Progress(f"Testing on {label}", len(test_set.samples)) as progress:
         for batch in scoring_loader(test_set.samples, image_size, batch_size, workers):
             maps = module.predict_maps(batch.inputs)
             fitted, masks = at_mask_sizes(maps, batch.masks)
             tallies += measure([fitted], masks, SCORES, rules)
             names += batch.names
+            digests += map(mask_digest, batch.masks)
             resized += sum(one.shape != mask.shape for one, mask in zip(maps, masks, strict=True))
             if maps_folder:
                 for name, one in zip(batch.names, maps, strict=True):
@@ -44,6 +46,7 @@ def score_on(
     return summarise(
         Tally.joined(tallies),
         names,
+        digests,
         fingerprint=test_set.fingerprint,
         expected_n=test_set.official_count,
         resized_maps=resized,
