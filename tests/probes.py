@@ -84,6 +84,11 @@ class ProbeModule(UNetModule):
         if self.global_rank == self.trainer.world_size - 1:
             self.fail()
 
+    def fail_one_job(self):
+        config = self.trainer.strategy.checkpoint_io._config
+        if (config["augment"]["name"], config["seed"]) == ("hflip", 1):
+            self.fail()
+
     def poison(self):
         self._poisons = True
 
@@ -93,6 +98,13 @@ class WorseningModule(ProbeModule):
         self.validation_metrics.reset()
         self.log("val/s_measure", 0.9 - self.current_epoch / 10)
         self.log("val/mae", 0.9 - self.current_epoch / 10)
+
+
+class FrozenModule(UNetModule):
+    """Changes neither weights nor norm statistics."""
+
+    def training_step(self, batch):
+        return UNetModule.training_step(self.eval(), batch).detach().requires_grad_()
 
 
 class BrokenTracker(Tracker):

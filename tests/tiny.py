@@ -68,3 +68,10 @@ def read_wandb(what, file, *options):
     """Return what W&B's own reader finds in an offline run."""
     command = [Path(sys.executable).with_name("wandb"), "leet", what, file, *options]
     return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+
+
+def wandb_curve(file, name):
+    """Return a logged value's (updates, value) points."""
+    read = read_wandb("history", file, "--keys", f"{name},trainer/global_step")
+    assert read["axes"][name] == "trainer/global_step"
+    return [(row["trainer/global_step"], row[name]) for row in read["rows"] if name in row]

@@ -11,9 +11,9 @@ def hash_of(*overrides, data="data"):
 @pytest.mark.parametrize(
     ("overrides", "pinned"),
     [
-        ([], "PIN0"),
-        (["experiment=quickstart"], "PIN1"),
-        (["augment=none", "optimizer=sgd", "scheduler=step", "max_updates=100"], "PIN2"),
+        ([], "7a5077208a"),
+        (["experiment=quickstart"], "39a86e6868"),
+        (["augment=none", "optimizer=sgd", "scheduler=step", "max_updates=100"], "744b1af463"),
     ],
 )
 def test_known_hashes_never_change(overrides, pinned):

@@ -68,7 +68,8 @@ class Component(Generic[Built]):
         for name, value in given.items():
             parsed = _with_components(value, f"{key}.{name}")
             # An argument that holds components is checked once they are built.
-            component.arguments[name] = component._typed(name, value) if parsed == value else parsed
+            is_plain = parsed is value or parsed == value  # NaN equals nothing
+            component.arguments[name] = component._typed(name, value) if is_plain else parsed
         return component
 
     def build(self, **supplied: Any) -> Built:

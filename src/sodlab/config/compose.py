@@ -10,7 +10,7 @@ from hydra.errors import HydraException, MissingConfigException, OverrideParseEx
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
-from sodlab.config.search_path import register_search_path
+from sodlab.config.search_path import options_of, register_search_path
 from sodlab.config.settings import Settings, checked_settings
 from sodlab.errors import SodlabError, suggest
 
@@ -66,9 +66,10 @@ def _reworded(error: Exception) -> str:
             "This launcher needs a Hydra plugin. "
             "Run: pip install hydra-joblib-launcher hydra-submitit-launcher"
         )
-    if isinstance(error, MissingConfigException) and error.options:
+    if isinstance(error, MissingConfigException):
         group, _, option = str(error.missing_cfg_file).rpartition("/")
-        return f"There is no {group} '{option}'. {suggest(option, error.options)}"
+        if group and (options := error.options or options_of(group)):
+            return f"There is no {group} '{option}'. {suggest(option, options)}"
     if isinstance(error, MissingMandatoryValue):
         return f"{error.full_key} is not set. Add {error.full_key}=... to the command."
     if isinstance(cause, OmegaConfBaseException) and "not in struct" in str(cause):

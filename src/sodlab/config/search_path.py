@@ -64,6 +64,8 @@ class _ProjectSource(FileConfigSource):
             config = OmegaConf.create(text)
         except (yaml.YAMLError, AssertionError) as error:
             raise SodlabError(f"{file} is not a valid YAML mapping. {error}") from None
+        if not OmegaConf.is_dict(config):
+            raise SodlabError(f"{file} is not a valid YAML mapping. Write lines of `key: value`.")
         return ConfigResult(self.provider, f"{self.scheme()}://{self.path}", config, header)
 
     def _file(self, root: Path, config_path: str) -> Path | None:
@@ -82,6 +84,12 @@ class _ProjectsFirst(SearchPathPlugin):
         # Before Hydra's own, so that `conf/hydra/` replaces its defaults.
         search_path.prepend("sodlab", f"{_ProjectSource.scheme()}://{BUNDLED}")
         search_path.prepend("user", f"{_ProjectSource.scheme()}://{Path.cwd().resolve()}")
+
+
+def options_of(group: str) -> set[str]:
+    """Return the names of the user's and of our files in a config group."""
+    places = (place for root in (Path.cwd(), BUNDLED) for place in _places(root, group))
+    return {file.stem for place in places for file in place.glob("*.yaml")}
 
 
 def register_search_path() -> None:

@@ -29,8 +29,8 @@ _FILE_NAME = re.compile(r"\w[\w.+-]*")
 
 
 def absolute(path: Path) -> Path:
-    """Return a path that means the same from any working directory."""
-    return path.expanduser().absolute()
+    """Return a path that means the same from any working directory, and on any system."""
+    return Path(str(path).replace("\\", "/")).expanduser().absolute()
 
 
 Place = Annotated[Path, AfterValidator(absolute)]
