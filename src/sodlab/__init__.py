@@ -1,1 +1,26 @@
 """Train, score and compare salient object detection models."""
+
+import os
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    from sodlab.prediction.predictor import Predictor
+
+__all__ = ["load"]
+
+
+def load(
+    model: str | os.PathLike[str], *, accelerator: Literal["auto", "cpu", "gpu"] = "auto"
+) -> "Predictor[Any]":
+    """Load a model, which is then called on a path, a PIL image or an array.
+
+    Args:
+        model: A run folder, a checkpoint or a baseline's name.
+        accelerator: Where a network runs. Baselines run on the CPU.
+
+    Example:
+        >>> saliency = sodlab.load("hc")("photo.jpg")  # (H, W) uint8
+    """
+    from sodlab.jobs.loading import load_predictor
+
+    return load_predictor(model, accelerator=accelerator)

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from sodlab.data import FolderSet
-from sodlab.data.pictures import check_image, read_image, read_map, write_map
+from sodlab.data.pictures import check_image, read_image, read_map, write_picture
 from sodlab.errors import SodlabError
 from tests.data.files import box, orientation, photograph, save, save_blank_png
 
@@ -120,7 +120,7 @@ def test_what_is_no_map_is_refused(tmp_path, name, picture, cause):
 
 
 def test_a_written_map_reads_back(tmp_path):
-    write_map(tmp_path / "new" / "a.png", LEVELS)
+    write_picture(tmp_path / "new" / "a.png", LEVELS)
     assert np.array_equal(read_map(tmp_path / "new" / "a.png"), LEVELS)
 
 

@@ -1,6 +1,6 @@
 """`sodlab evaluate`."""
 
-from pathlib import Path
+import os
 from typing import Annotated
 
 import typer
@@ -9,24 +9,28 @@ from sodlab.errors import SodlabError
 
 
 def evaluate(
-    arguments: Annotated[list[str], typer.Argument(metavar="RUN... [OVERRIDE]...")],
+    arguments: Annotated[list[str], typer.Argument(metavar="MODEL... [OVERRIDE]...")],
     save_maps: Annotated[
-        bool, typer.Option("--save-maps", help="Keep the maps, in RUN/maps/<test set>.")
+        bool, typer.Option("--save-maps", help="Keep the maps, in maps/<test set> by the results.")
     ] = False,
 ) -> None:
-    """Score finished runs on further test sets.
+    """Score finished runs, checkpoints or baselines on test sets.
 
-    Overrides may set test_sets, data_root, protocol, workers and trainer.accelerator.
+    A MODEL is a run folder, a folder of runs, a checkpoint or a baseline's name. Overrides may set
+    test_sets, data_root, protocol, batch_size and trainer.accelerator, and output_root for the
+    results of checkpoints and baselines.
 
     \b
-    Example:
-      sodlab evaluate outputs/duts_cpu/*/seed* 'test_sets=[dut_omron,hku_is]'
+    Examples:
+      sodlab evaluate outputs/duts_cpu 'test_sets=[dut_omron,hku_is]'
+      sodlab evaluate hc mr 'test_sets=[ecssd]'
     """  # noqa: D301 (Typer keeps the line breaks of a paragraph that starts with \b)
-    overrides = [word for word in arguments if "=" in word and not Path(word).exists()]
-    runs = [Path(word) for word in arguments if word not in overrides]
-    if not runs:
-        raise SodlabError("Name at least one run folder.")
+    # Not Path.exists, which raises on an override that is longer than a file name can be.
+    overrides = [word for word in arguments if "=" in word and not os.path.lexists(word)]
+    models = [word for word in arguments if word not in overrides]
+    if not models:
+        raise SodlabError("Name at least one run folder, checkpoint or baseline.")
 
     from sodlab.jobs import evaluate
 
-    evaluate.evaluate(runs, overrides, save_maps=save_maps)
+    evaluate.evaluate(models, overrides, save_maps=save_maps)

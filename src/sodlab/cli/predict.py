@@ -7,20 +7,50 @@ import typer
 
 
 def predict(
-    model: Annotated[Path, typer.Argument(help="A run folder or a checkpoint.")],
-    inputs: Annotated[list[Path], typer.Argument(help="Images, and folders of images.")],
-    out: Annotated[Path, typer.Option(help="The folder for the maps.", file_okay=False)],
+    model: Annotated[
+        str,
+        typer.Argument(
+            metavar="MODEL",
+            help="A run folder, a checkpoint, or a baseline: zeros, centre, ft, ft_squared, hc, "
+            "rc, mr or itti.",
+        ),
+    ],
+    inputs: Annotated[
+        list[Path], typer.Argument(metavar="INPUT...", help="Images, and folders of images.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write.", file_okay=False)],
+    kind: Annotated[
+        Literal["map", "mask", "overlay", "cutout"],
+        typer.Option("--as", help="What to write. A cutout has the map as its alpha."),
+    ] = "map",
+    threshold: Annotated[
+        str | None,
+        typer.Option(
+            metavar="RULE",
+            help="Make the map binary first: a number below 1, adaptive or saliency_cut. "
+            "A mask has 0.5 by default.",
+        ),
+    ] = None,
     batch_size: Annotated[
-        int | None, typer.Option(help="Images per batch; by default as in training.", min=1)
+        int | None,
+        typer.Option(metavar="N", help="Images per batch; by default as in training.", min=1),
     ] = None,
     accelerator: Annotated[
-        Literal["auto", "cpu", "gpu"], typer.Option(help="Where the network runs.")
+        Literal["auto", "cpu", "gpu"], typer.Option(help="Where a network runs.")
     ] = "auto",
 ) -> None:
-    """Write OUT/<stem>.png, an 8-bit saliency map at each image's size.
+    """Write DIR/<stem>.png, an 8-bit saliency map at each image's size.
 
     Subfolders are kept. A file that cannot be read is reported, and the rest are written.
-    """
-    from sodlab.jobs import predict
 
-    predict.predict(model, inputs, out, batch_size=batch_size, accelerator=accelerator)
+    \b
+    Examples:
+      sodlab predict hc photos --out maps/hc
+      sodlab predict RUN photos --out cutouts --as cutout
+    """  # noqa: D301 (Typer keeps the line breaks of a paragraph that starts with \b)
+    from sodlab.jobs import predict
+    from sodlab.prediction.rendering import Rendering
+    from sodlab.prediction.thresholds import threshold_named
+
+    rendering = Rendering(kind, None if threshold is None else threshold_named(threshold))
+    predict.predict(model, inputs, out, rendering, batch_size=batch_size, accelerator=accelerator)

@@ -1,4 +1,4 @@
-"""Reading photographs and saliency maps, and writing maps. Pillow decodes."""
+"""Reading photographs and saliency maps, and writing pictures. Pillow decodes."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL.PngImagePlugin import PngInfo
 
 from sodlab.atomic import open_atomically
 from sodlab.errors import SodlabError
@@ -19,6 +20,7 @@ FORMAT_NAMES = "JPEG, PNG, BMP, TIFF or WebP"
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
 # How far lossy compression drives the channels of a grey picture apart.
 _GREY_SPREAD = 24
+_SOFTWARE = "sodlab"
 
 
 class Outline(NamedTuple):
@@ -32,18 +34,27 @@ def open_picture(path: Path) -> Image.Image:
     """Decode a file, turned upright as its EXIF tag says."""
     with _opened(path) as picture:
         picture.load()
-        picture.getexif()
-        # Now that the tags are parsed: Pillow would write them back, and fail on a camera's quirks.
-        picture.info.pop("exif", None)
-        ImageOps.exif_transpose(picture, in_place=True)
-        return picture
+        return turned_upright(picture)
+
+
+def turned_upright(picture: Image.Image) -> Image.Image:
+    """Turn a decoded picture, in place, as its EXIF tag says."""
+    picture.getexif()
+    # Now that the tags are parsed: Pillow would write them back, and fail on a camera's quirks.
+    picture.info.pop("exif", None)
+    ImageOps.exif_transpose(picture, in_place=True)
+    return picture
 
 
 def read_image(path: Path) -> np.ndarray:
     """Return a photograph as (H, W, 3) uint8 RGB. Transparency is dropped."""
-    picture = open_picture(path)
+    return as_rgb(open_picture(path), path)
+
+
+def as_rgb(picture: Image.Image, source: Path | str) -> np.ndarray:
+    """Return a picture of any mode as (H, W, 3) uint8 RGB. Messages call it `source`."""
     if is_deep(picture):
-        picture = Image.fromarray(to_8_bits(*deep_values(picture, path)))
+        picture = Image.fromarray(to_8_bits(*deep_values(picture, source)))
     elif picture.mode == "P":
         picture = picture.convert("RGBA")  # Pillow warns if transparency goes in one step
     return np.asarray(picture if picture.mode == "RGB" else picture.convert("RGB"))
@@ -85,10 +96,21 @@ def read_map(path: Path) -> np.ndarray:
     return brightness(colours)
 
 
-def write_map(path: Path, saliency_map: np.ndarray) -> None:
-    """Save an (H, W) uint8 map as PNG."""
+def write_picture(path: Path, pixels: np.ndarray) -> None:
+    """Save grey, RGB or RGBA uint8 pixels as a PNG that `is_own_picture` will know again."""
+    signature = PngInfo()
+    signature.add_text("Software", _SOFTWARE)
     with open_atomically(path) as file:
-        Image.fromarray(saliency_map).save(file, format="PNG")
+        Image.fromarray(pixels).save(file, format="PNG", pnginfo=signature)
+
+
+def is_own_picture(path: Path) -> bool:
+    """Say whether `write_picture` wrote a file, which therefore is nobody's photograph or mask."""
+    try:
+        with _opened(path) as picture:
+            return picture.info.get("Software") == _SOFTWARE
+    except SodlabError:
+        return False
 
 
 def is_jpeg(picture: Image.Image) -> bool:
@@ -101,7 +123,7 @@ def is_deep(picture: Image.Image) -> bool:
     return picture.mode.startswith(("I", "F"))
 
 
-def deep_values(picture: Image.Image, path: Path) -> tuple[np.ndarray, int]:
+def deep_values(picture: Image.Image, path: Path | str) -> tuple[np.ndarray, int]:
     """Return a deep picture's values as uint16, and the value that stands for white.
 
     Tools often put 8-bit values in a 16-bit file, so values up to 255 are taken as they are.

@@ -1,66 +1,82 @@
-"""Scoring finished runs on further test sets."""
+"""Scoring finished runs, checkpoints and baselines on test sets."""
 
+import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from sodlab.config.assembly import data_sets
 from sodlab.config.compose import compose_settings
 from sodlab.config.settings import Settings
 from sodlab.config.text import read_settings
+from sodlab.console import warn
 from sodlab.data.sets import Inventory
 from sodlab.errors import SodlabError
 from sodlab.jobs.inventories import take_inventories
-from sodlab.jobs.results import print_results, score_run, unscored, warn_if_code_changed
-from sodlab.runs.folder import RunFolder
+from sodlab.jobs.loading import baseline_or_path, load_predictor
+from sodlab.jobs.results import (
+    print_results,
+    score_and_store,
+    score_run,
+    unscored,
+    warn_if_code_changed,
+)
+from sodlab.jobs.trained import load_trained
+from sodlab.runs.folder import RunFolder, runs_below
 from sodlab.training import Tracker
 
-_OPEN_KEYS = ("test_sets", "data_root", "protocol", "workers", "trainer.accelerator")
+_CHANGED_KEYS = ("test_sets", "protocol", "batch_size")
+_OPEN_KEYS = (*_CHANGED_KEYS, "data_root", "output_root", "trainer.accelerator")
 
 
-def evaluate(runs: Sequence[Path], overrides: Sequence[str], *, save_maps: bool) -> None:
-    """Score each run on the test sets of the overrides, or else on its own, and print all."""
-    folders = [RunFolder.existing(run) for run in runs]
-    for folder in folders:
-        if (status := folder.record().status) != "finished":
-            raise SodlabError(
-                f"{folder.path} is {status}, not finished. Repeat its `sodlab train` command first."
-            )
-    all_settings = [_settings_for(folder, overrides) for folder in folders]
+@dataclass(frozen=True)
+class _Subject:
+    """A `model` to score, and the `folder` for its results. A run is its own folder."""
 
-    inspected: dict[str, dict[str, Inventory]] = {}
-    for folder, settings in zip(folders, all_settings, strict=True):
-        # The runs of a sweep have the same sets, which are read through only once.
-        if (sets := repr(settings.test_sets)) not in inspected:
-            found = take_inventories(data_sets(settings, training=False))
-            inspected[sets] = {name: found[f"test_sets.{name}"] for name in settings.test_sets}
-        test_sets = inspected[sets]
-        with folder.locked():
-            if due := test_sets if save_maps else unscored(folder, test_sets, settings.protocol):
-                warn_if_code_changed(folder)
-            score_run(folder, due, settings, Tracker(), save_maps=save_maps)
-            print_results(folder, test_sets)
+    model: str | Path
+    folder: RunFolder
+    settings: Settings
+
+
+def evaluate(models: Sequence[str], overrides: Sequence[str], *, save_maps: bool) -> None:
+    """Score each model on the test sets of the overrides, or else on its own, and print all."""
+    changes = _Changes(overrides)
+    subjects = {one.folder: one for model in models for one in _subjects(model, changes)}.values()
+    # Before any scoring. The runs of a sweep have the same sets, which are read only once.
+    distinct = {repr(one.settings.test_sets): one.settings for one in subjects}
+    inspected = {sets: _test_sets(settings) for sets, settings in distinct.items()}
+
+    for index, subject in enumerate(subjects):
+        if index:
+            print()
+        test_sets = inspected[repr(subject.settings.test_sets)]
+        with subject.folder.locked():
+            _score(subject, test_sets, save_maps)
+            print_results(subject.folder, test_sets)
         if save_maps:
-            print(f"Maps: {folder.maps_folder('')}")
+            print(f"Maps: {subject.folder.maps_folder('')}")
 
 
-def _settings_for(folder: RunFolder, overrides: Sequence[str]) -> Settings:
-    """Return the run's settings, changed in how it is tested."""
-    given = {_open_key(override) for override in overrides}
-    stored = read_settings(folder.config_file)
-    if "test_sets" not in given and "data_root" in given:
-        raise SodlabError("With another data_root, name the sets too, as in test_sets=[ecssd].")
-    if "data_root" not in given and "SODLAB_DATA" not in os.environ:
-        overrides = [*overrides, "data_root='{}'".format(str(stored.data_root).replace("'", r"\'"))]
-    asked = compose_settings(overrides)
+class _Changes:
+    """What the overrides change in how a model is tested."""
 
-    # The machine may be another than the one that trained, so its settings are never the run's.
-    trainer = stored.trainer.model_copy(update={"accelerator": asked.trainer.accelerator})
-    changes = {key: getattr(asked, key) for key in given & {"test_sets", "protocol"}}
-    settings = stored.model_copy(update={**changes, "workers": asked.workers, "trainer": trainer})
-    if not settings.test_sets:
-        raise SodlabError("There is no test set to score. Name some, as in test_sets=[ecssd].")
-    return settings
+    def __init__(self, overrides: Sequence[str]) -> None:
+        self._overrides, self._keys = overrides, set(map(_open_key, overrides))
+        if "data_root" in self._keys and "test_sets" not in self._keys:
+            raise SodlabError("With another data_root, name the sets too, as in test_sets=[ecssd].")
+        self.asked = compose_settings(overrides)
+
+    def applied_to(self, stored: Settings) -> Settings:
+        """Return a model's own settings with these changes."""
+        asked = self.asked
+        if "data_root" not in self._keys and "SODLAB_DATA" not in os.environ:
+            quoted = str(stored.data_root).replace("'", r"\'")
+            asked = compose_settings([*self._overrides, f"data_root='{quoted}'"])
+        # The machine may be another than the one that trained, so its device is never the run's.
+        trainer = stored.trainer.model_copy(update={"accelerator": asked.trainer.accelerator})
+        changed = {key: getattr(asked, key) for key in _CHANGED_KEYS if key in self._keys}
+        return stored.model_copy(update={**changed, "trainer": trainer})
 
 
 def _open_key(override: str) -> str:
@@ -69,5 +85,58 @@ def _open_key(override: str) -> str:
         if key == open_key or key.startswith(f"{open_key}."):
             return open_key
     raise SodlabError(
-        f"'{override}' cannot be set for a trained run. Only these can: {', '.join(_OPEN_KEYS)}."
+        f"'{override}' is neither a file nor a setting of evaluate. "
+        f"Only these can be set: {', '.join(_OPEN_KEYS)}."
     )
+
+
+def _subjects(model: str, changes: _Changes) -> Iterator[_Subject]:
+    found, root = baseline_or_path(model), changes.asked.output_root
+    if isinstance(found, str):
+        yield _Subject(found, RunFolder(root / "baselines" / found), changes.asked)
+    elif found.is_file():
+        # Not among its run's results, which are those of the checkpoint that the run chose.
+        settings = changes.applied_to(load_trained(found)[1])
+        with found.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+        folder = RunFolder(root / "checkpoints" / f"{found.stem}-{digest[:10]}")
+        yield _Subject(found, folder, settings)
+    else:
+        for run in _finished_runs(found):
+            yield _Subject(run.path, run, changes.applied_to(read_settings(run.config_file)))
+
+
+def _finished_runs(path: Path) -> list[RunFolder]:
+    runs = runs_below(path) or [RunFolder.existing(path)]
+    unfinished = {
+        run: f"{run.path} is {status}, not finished."
+        for run in runs
+        if (status := run.record().status) != "finished"
+    }
+    if len(unfinished) == len(runs):
+        raise SodlabError(f"{unfinished[runs[0]]} Repeat its `sodlab train` command first.")
+    for reason in unfinished.values():
+        warn(f"{reason} It is left out.")
+    return [run for run in runs if run not in unfinished]
+
+
+def _test_sets(settings: Settings) -> dict[str, Inventory]:
+    if not settings.test_sets:
+        raise SodlabError("There is no test set to score. Name some, as in test_sets=[ecssd].")
+    found = take_inventories(data_sets(settings, training=False))
+    return {name: found[f"test_sets.{name}"] for name in settings.test_sets}
+
+
+def _score(subject: _Subject, test_sets: Mapping[str, Inventory], save_maps: bool) -> None:
+    folder, settings = subject.folder, subject.settings
+    if folder.path == subject.model:
+        if due := test_sets if save_maps else unscored(folder, test_sets, settings.protocol):
+            warn_if_code_changed(folder)
+        score_run(folder, due, settings, Tracker(), save_maps=save_maps)
+        return
+    # Always anew: only a run records the code that its results came from.
+    predictor = load_predictor(
+        subject.model, accelerator=settings.trainer.accelerator, batch_size=settings.batch_size
+    )
+    for name, test_set in test_sets.items():
+        score_and_store(predictor, folder, name, test_set, settings, save_maps=save_maps)

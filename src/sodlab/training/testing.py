@@ -1,51 +1,60 @@
-"""Scoring a trained module on a test set."""
+"""Scoring a network or a baseline on a test set."""
 
+from itertools import islice
 from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
 
 from sodlab.console import Progress
-from sodlab.data.module import scoring_loader
-from sodlab.data.pictures import write_map
-from sodlab.data.sets import Inventory
+from sodlab.data.pictures import write_picture
+from sodlab.data.resizing import resize_map, size_of
+from sodlab.data.sets import Inventory, Sample
+from sodlab.data.threads import map_in_threads
 from sodlab.metrics import SCORES
 from sodlab.metrics.protocols import protocol_named
 from sodlab.metrics.tally import Tally, measure
+from sodlab.prediction.predictor import Predictor, predict_each
 from sodlab.runs.results import DetailedResult
 from sodlab.scoring.summary import mask_digest, summarise
-from sodlab.training.module import SaliencyModule, at_mask_sizes
+
+_IMAGES_PER_MEASURE = 16
 
 
 def score_on(
-    module: SaliencyModule,
+    predictor: Predictor[Any],
     test_set: Inventory,
     *,
     label: str,
     protocol: str,
-    image_size: int | None,
-    batch_size: int,
-    workers: int,
+    device: torch.device,
     maps_folder: Path | None = None,
 ) -> DetailedResult:
-    """Take every score at each mask's own size, on the module's device.
+    """Take every score at each mask's own size. With `maps_folder`, the maps are saved there."""
 
-    The module must be in evaluation mode. With `maps_folder`, the maps are saved there.
-    """
-    rules, tallies, names, resized = protocol_named(protocol), [], [], 0
+    def beside_mask(predicted: tuple[Sample, np.ndarray]) -> tuple[np.ndarray, np.ndarray, bool]:
+        sample, saliency_map = predicted
+        if maps_folder:
+            write_picture(maps_folder / f"{sample.name}.png", saliency_map)
+        mask = np.array(sample.mask())
+        return resize_map(saliency_map, size_of(mask)), mask, saliency_map.shape != mask.shape
+
+    rules, tallies, resized = protocol_named(protocol), [], 0
     digests: list[bytes] = []
+    predictions = predict_each(predictor, test_set.samples, lambda sample: sample.image())
+    pairs = map_in_threads(beside_mask, predictions)
     with Progress(f"Testing on {label}", len(test_set.samples)) as progress:
-        for batch in scoring_loader(test_set.samples, image_size, batch_size, workers):
-            maps = module.predict_maps(batch.inputs)
-            fitted, masks = at_mask_sizes(maps, batch.masks)
-            tallies += measure([fitted], masks, SCORES, rules)
-            names += batch.names
-            digests += map(mask_digest, batch.masks)
-            resized += sum(one.shape != mask.shape for one, mask in zip(maps, masks, strict=True))
-            if maps_folder:
-                for name, one in zip(batch.names, maps, strict=True):
-                    write_map(maps_folder / f"{name}.png", one.cpu().numpy())
-            progress.advance(len(maps))
+        while batch := list(islice(pairs, _IMAGES_PER_MEASURE)):
+            maps = [torch.from_numpy(one).to(device) for one, _, _ in batch]
+            masks = [torch.from_numpy(mask).to(device) for _, mask, _ in batch]
+            tallies += measure([maps], masks, SCORES, rules)
+            digests += (mask_digest(mask) for _, mask, _ in batch)
+            resized += sum(was_resized for _, _, was_resized in batch)
+            progress.advance(len(batch))
     return summarise(
         Tally.joined(tallies),
-        names,
+        [sample.name for sample in test_set.samples],
         digests,
         fingerprint=test_set.fingerprint,
         expected_n=test_set.official_count,

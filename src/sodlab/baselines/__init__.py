@@ -1,0 +1,48 @@
+"""Training-free methods: the floors to read a network's scores against.
+
+Each is a function from an (H, W, 3) uint8 RGB image to (H, W) saliency in [0, 1].
+`docs/baselines.md` gives their definitions and scores.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+
+from sodlab.baselines.frequency_tuned import frequency_tuned
+from sodlab.baselines.histogram_contrast import histogram_contrast
+from sodlab.baselines.itti import itti
+from sodlab.baselines.manifold_ranking import manifold_ranking
+from sodlab.baselines.priors import centre, zeros
+from sodlab.baselines.region_contrast import region_contrast
+from sodlab.data.resizing import resize_map, size_of
+from sodlab.prediction.predictor import Predictor
+from sodlab.prediction.shrinking import within_limit
+
+BASELINES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "zeros": zeros,
+    "centre": centre,
+    "ft": frequency_tuned,
+    "ft_squared": partial(frequency_tuned, squared=True),
+    "hc": histogram_contrast,
+    "rc": region_contrast,
+    "mr": manifold_ranking,
+    "itti": itti,
+}
+
+
+class BaselinePredictor(Predictor[np.ndarray]):
+    """Runs one of the `BASELINES`, on as many images at once as there are threads."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __repr__(self) -> str:
+        return f"<sodlab baseline {self._name}>"
+
+    def _prepare(self, image: np.ndarray) -> np.ndarray:
+        saliency = BASELINES[self._name](within_limit(image))
+        return resize_map(np.rint(255 * saliency).astype(np.uint8), size_of(image))
+
+    def _finish(self, batch: Sequence[np.ndarray]) -> list[np.ndarray]:
+        return list(batch)

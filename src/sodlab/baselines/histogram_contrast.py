@@ -1,0 +1,45 @@
+"""HC: histogram contrast (Cheng et al., CVPR 2011)."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sodlab.baselines.measures import distances, means_by, stretched, to_lab
+
+_LEVELS = 12
+_COVERAGE = 0.95
+
+
+class Palette(NamedTuple):
+    """An image's frequent (n, 3) Lab `colours`, and the (H, W) `indices` of its pixels in them."""
+
+    colours: np.ndarray
+    indices: np.ndarray
+
+
+def palette_of(image: np.ndarray, lab: np.ndarray) -> Palette:
+    """Quantise RGB, keep the bins that cover 95% of the pixels, and merge the rest into those."""
+    red, green, blue = np.moveaxis(image.astype(np.uint16) * _LEVELS // 256, -1, 0)
+    bins = (red * _LEVELS + green) * _LEVELS + blue
+    counts = np.bincount(bins.ravel())
+    bins, counts = (np.cumsum(counts > 0) - 1)[bins], counts[counts > 0]
+    colours = means_by(bins, lab)
+
+    by_frequency = np.argsort(-counts, kind="stable")
+    needed = np.searchsorted(np.cumsum(counts[by_frequency]), _COVERAGE * bins.size) + 1
+    kept = colours[by_frequency[:needed]]
+    return Palette(kept, distances(colours, kept).argmin(axis=1)[bins])
+
+
+def histogram_contrast(image: np.ndarray) -> np.ndarray:
+    """Return each colour's mean distance to all pixels, smoothed among similar colours."""
+    colours, indices = palette_of(image, to_lab(image))
+    if len(colours) == 1:
+        return np.zeros(indices.shape)
+    apart = distances(colours, colours)
+    contrast = apart @ np.bincount(indices.ravel(), minlength=len(colours)) / indices.size
+
+    nearest = np.argsort(apart, axis=1, kind="stable")[:, : max(len(colours) // 4, 2)]
+    gaps = np.take_along_axis(apart, nearest, axis=1)
+    weights = gaps.sum(axis=1, keepdims=True) - gaps
+    return stretched(np.average(contrast[nearest], axis=1, weights=weights))[indices]

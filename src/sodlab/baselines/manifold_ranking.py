@@ -1,0 +1,40 @@
+"""MR: graph-based manifold ranking (Yang et al., CVPR 2013)."""
+
+import numpy as np
+from skimage import segmentation
+
+from sodlab.baselines.measures import distances, means_by, stretched, to_lab
+
+_SUPERPIXELS, _COMPACTNESS = 200, 20
+_COLOUR_REACH = 0.1
+_ALPHA = 0.99
+
+
+def manifold_ranking(image: np.ndarray) -> np.ndarray:
+    """Rank superpixels by their unlikeness to the four sides, then by likeness to the best."""
+    labels = segmentation.slic(image, _SUPERPIXELS, _COMPACTNESS, start_label=0)
+    count = labels.max() + 1
+    if count == 1 or (image == image[0, 0]).all():
+        return np.zeros(labels.shape)
+    borders = (labels[0], labels[-1], labels[:, 0], labels[:, -1])
+    sides = np.array([np.isin(np.arange(count), border) for border in borders])
+
+    linked = _links(labels, sides.any(axis=0))
+    colours = means_by(labels, to_lab(image))
+    weights = np.zeros((count, count))
+    weights[linked] = np.exp(-stretched(distances(colours, colours)[linked]) / _COLOUR_REACH)
+    affinity = np.linalg.inv(np.diag(weights.sum(axis=1)) - _ALPHA * weights)
+    np.fill_diagonal(affinity, 0)
+
+    unlike_sides = np.prod([1 - stretched(affinity @ side) for side in sides], axis=0)
+    return stretched(affinity @ (unlike_sides > unlike_sides.mean()))[labels]
+
+
+def _links(labels: np.ndarray, on_border: np.ndarray) -> np.ndarray:
+    """Return (n, n) bool: neighbours, their neighbours, and all pairs on the border."""
+    touching = np.eye(len(on_border), dtype=np.float32)
+    for first, second in ((labels[1:], labels[:-1]), (labels[:, 1:], labels[:, :-1])):
+        touching[first, second] = touching[second, first] = 1
+    linked = (touching @ touching > 0) | np.outer(on_border, on_border)
+    np.fill_diagonal(linked, False)
+    return linked

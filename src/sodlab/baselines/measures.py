@@ -1,0 +1,32 @@
+"""Colours, distances and means, as several methods need them."""
+
+import cv2
+import numpy as np
+
+# Contrast below this share of the values' unit is the arithmetic's noise.
+_LEAST_RANGE = 1e-3
+
+
+def to_lab(image: np.ndarray) -> np.ndarray:
+    """Return float32 CIELAB (D65, L in 0-100) of (H, W, 3) sRGB levels in 0-255."""
+    return cv2.cvtColor(np.divide(image, 255, dtype=np.float32), cv2.COLOR_RGB2Lab)
+
+
+def distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Return the (n, m) Euclidean distances between (n, d) and (m, d) points."""
+    return np.sqrt(
+        sum(np.subtract.outer(a, b) ** 2 for a, b in zip(first.T, second.T, strict=True))
+    )
+
+
+def means_by(labels: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Return the (n, d) means of (H, W, d) values within (H, W) labels, which use all of 0..n-1."""
+    flat = labels.ravel()
+    sums = [np.bincount(flat, channel.ravel()) for channel in np.moveaxis(values, -1, 0)]
+    return np.stack(sums, axis=1) / np.bincount(flat)[:, None]
+
+
+def stretched(values: np.ndarray) -> np.ndarray:
+    """Min-max normalise to [0, 1]. Where all values are alike, nothing stands out: all are 0."""
+    spread = np.ptp(values)
+    return (values - values.min()) / spread if spread > _LEAST_RANGE else np.zeros_like(values)

@@ -1,0 +1,1 @@
+"""The interface that networks and baselines share, and what is made of their maps."""
