@@ -69,10 +69,10 @@ def test_empty_masks_are_counted_and_have_no_centre(scored):
 def test_the_way_of_storing_changes_no_result(scored, stored):
     saliency = np.random.default_rng(0).integers(0, 256, BOX.shape, np.uint8)
     clean = scored({"a.png": BOX}, ours={"a.png": saliency})["ours"]
-    other = scored({"a.png": stored(BOX)}, ours={"a.png": stored(saliency)})["ours"]
-    assert (other.curves, other.images) == (clean.curves, clean.images)
-    assert other.result.model_copy(update={"maps": clean.result.maps}) == clean.result
-    assert scored({"a.png": BOX // 255}, ours={"a.png": stored(saliency)}) == clean
+    for mask in (stored(BOX), BOX // 255):
+        other = scored({"a.png": mask}, ours={"a.png": stored(saliency)})["ours"]
+        assert (other.curves, other.images) == (clean.curves, clean.images)
+        assert other.result.model_copy(update={"maps": clean.result.maps}) == clean.result
 
 
 def test_the_fingerprint_follows_the_masks_that_were_scored(scored):
