@@ -4,6 +4,7 @@ defaults:
   - dataset: duts
   - test_sets: []
   - augment: hflip
+  - inpainter: opencv
   - backbone: resnet18
   - loss: bce_iou
   # After backbone and loss, because a model chooses its own.
@@ -18,6 +19,7 @@ seed: 0
 study: ${hydra:runtime.choices.experiment}
 data_root: ${oc.env:SODLAB_DATA,data}
 output_root: outputs
+cache_root: null
 
 image_size: 256
 crop_size: null

@@ -13,7 +13,12 @@ FILES = [
     *(f"experiment={file.stem}" for file in sorted(BUNDLED.glob("experiments/*.yaml"))),
 ]
 CHOOSE_A_NETWORK = ("backbone=", "model=", "experiment=")
-REQUIRED = {"dataset=folder": ["dataset.images=images", "dataset.masks=masks"]}
+REQUIRED = {
+    "dataset=folder": ["dataset.images=images", "dataset.masks=masks"],
+    "inpainter=folder": ["augment=ida", "inpainter.folder=backgrounds"],
+    "inpainter=lama": ["augment=ida"],
+    "inpainter=onnx": ["augment=ida", "inpainter.file=model.onnx"],
+}
 
 
 def overrides_for(choice):

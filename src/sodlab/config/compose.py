@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any, cast
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
@@ -40,7 +41,10 @@ def settings_of(config: DictConfig) -> Settings:
     """Resolve and check a composed config."""
     with _plain_errors():
         ours = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
-        return checked_settings(OmegaConf.to_container(ours, resolve=True, throw_on_missing=True))
+        resolved = OmegaConf.to_container(ours, resolve=True, throw_on_missing=True)
+    # A policy with composites has taken its copy by now, and no other run depends on it.
+    cast(dict[str, Any], resolved).pop("inpainter", None)
+    return checked_settings(resolved)
 
 
 @contextmanager

@@ -8,14 +8,17 @@ from typing import Any
 
 from sodlab.config.assembly import component
 from sodlab.config.settings import Settings
+from sodlab.config.text import read_settings
+from sodlab.data.fingerprints import file_fingerprint, pictures_fingerprint
 from sodlab.errors import SodlabError
+from sodlab.runs.folder import RunFolder
 
 _HASH_LENGTH = 10
 _COMPONENTS = ("augment", "backbone", "model", "module", "loss", "optimizer", "scheduler")
 # Where and how a run is carried out, watched and tested. The seed names the folder within.
 _LEFT_OUT: dict[str, Any] = {
     **dict.fromkeys(("seed", "study", "data_root", "output_root", "workers"), True),
-    **dict.fromkeys(("logger", "test_sets", "protocol", "fresh"), True),
+    **dict.fromkeys(("logger", "test_sets", "protocol", "fresh", "cache_root"), True),
     "trainer": {"accelerator", "devices", "log_every_n_steps", "checkpoint_minutes"},
 }
 
@@ -39,6 +42,12 @@ def identity_hash(settings: Settings, data_fingerprint: str, initial_weights: Pa
     return hashlib.sha256(text.encode()).hexdigest()[:_HASH_LENGTH]
 
 
+def deciding_settings(settings: Settings) -> dict[str, Any]:
+    """Return, as plain data, the settings that can change a run's weights."""
+    described = settings.model_dump(mode="json", exclude=_LEFT_OUT)
+    return described | ({"epochs": None} if settings.max_updates else {})
+
+
 def label(settings: Settings) -> str:
     """Name the model, backbone, loss and policy, as in `unet-resnet18-bce_iou-hflip`."""
     parts = (
@@ -51,7 +60,9 @@ def label(settings: Settings) -> str:
 
 
 def _fingerprint(path: Path) -> str:
-    if not path.is_file():
-        raise SodlabError(f"There is no file {path}. Mend the setting that names it.")
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    """Return the digest of a file, of a run's tested checkpoint, or of a folder's pictures."""
+    if (run := RunFolder(path)).has_record():
+        path = run.checkpoint_file(read_settings(run.config_file).checkpoint)
+    if not path.exists():
+        raise SodlabError(f"There is no file or folder {path}. Mend the setting that names it.")
+    return pictures_fingerprint(path) if path.is_dir() else file_fingerprint(path)

@@ -66,6 +66,7 @@ class Settings(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=Tru
     study: str
     data_root: Place
     output_root: Place
+    cache_root: Place | None = None
 
     image_size: Side | None
     crop_size: Side | None = None

@@ -6,12 +6,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from torch import Tensor
-from torch.utils.data import Dataset
+from torch.utils.data import Dataset, default_collate
 
-from sodlab.augment import Policy
-from sodlab.data.keys import Purpose, SampleKey, keyed_generator
+from sodlab.data.keys import SampleKey
 from sodlab.data.resizing import Size, resize_input, size_of
 from sodlab.data.sets import Sample
 
@@ -21,10 +19,20 @@ _MOST_NATIVE_PIXELS = 2048 * 2048
 
 
 class TrainingBatch(NamedTuple):
-    """`images` (N, 3, H, W) and `masks` (N, 1, H, W), both uint8."""
+    """`images` (N, 3, H, W) and `masks` (N, 1, H, W), both uint8, and each one's key.
+
+    The keys are no tensor, so that reading them never waits for a GPU.
+    """
 
     images: Tensor
     masks: Tensor
+    sample_keys: Sequence[SampleKey] = ()
+
+    @classmethod
+    def joined(cls, singles: Sequence["TrainingBatch"]) -> "TrainingBatch":
+        """Collate batches of one."""
+        images, masks = default_collate([(one.images[0], one.masks[0]) for one in singles])
+        return cls(images, masks, [one.sample_keys[0] for one in singles])
 
 
 class NetworkInput(NamedTuple):
@@ -65,37 +73,6 @@ class ScoringBatch(NamedTuple):
 
 
 @dataclass
-class TrainingSamples(Dataset[TrainingBatch]):
-    """Samples that are augmented at their own size, then resized, then cropped at random."""
-
-    samples: Sequence[Sample]
-    policy: Policy
-    image_size: int | None
-    crop_size: int | None
-    seed: int
-
-    def __len__(self) -> int:
-        return len(self.samples)
-
-    def __getitem__(self, key: SampleKey) -> TrainingBatch:
-        sample = self.samples[key.position]
-        image, mask = sample.image(), sample.mask()
-        if size_of(image) != size_of(mask):
-            image = resize_input(image, size_of(mask))
-        random = keyed_generator(self.seed, Purpose.SAMPLE, *key)
-        image, mask = self.policy(image, mask, random, key.epoch)
-
-        image = NetworkInput.of(image, self.image_size).image
-        mask = resize_input(mask, size_of(image))
-        if self.crop_size:
-            random = keyed_generator(self.seed, Purpose.CROP, *key)
-            corner = random.integers(np.subtract(mask.shape, self.crop_size), endpoint=True)
-            window = tuple(slice(start, start + self.crop_size) for start in corner)
-            image, mask = image[window], mask[window]
-        return TrainingBatch(torch.from_numpy(image).permute(2, 0, 1), torch.from_numpy(mask)[None])
-
-
-@dataclass
 class ScoringSamples(Dataset[ScoringBatch]):
     """Samples for validation and testing, each as a batch of one."""
 
@@ -106,3 +83,9 @@ class ScoringSamples(Dataset[ScoringBatch]):
         sample = self.samples[position]
         network_input = NetworkInput.of(sample.image(), self.image_size)
         return ScoringBatch([sample.name], [network_input], [np.array(sample.mask())])
+
+
+def aligned_pair(sample: Sample) -> tuple[np.ndarray, np.ndarray]:
+    """Return a sample's image, stretched to its mask if their sizes differ, and the mask."""
+    image, mask = sample.image(), sample.mask()
+    return image if size_of(image) == size_of(mask) else resize_input(image, size_of(mask)), mask

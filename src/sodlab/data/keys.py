@@ -22,6 +22,7 @@ class Purpose(IntEnum):
     SAMPLE = 2
     BATCH = 3
     CROP = 4
+    COMPOSITE = 5
 
 
 def keyed_generator(seed: int, purpose: Purpose, *position: int) -> np.random.Generator:

@@ -1,62 +1,58 @@
 """The DataModule."""
 
-import math
 import signal
 from collections.abc import Sequence
+from typing import Protocol, cast
 
 import torch
 from pytorch_lightning import LightningDataModule
 from torch import distributed
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, Dataset
 
-from sodlab.augment import Policy
-from sodlab.data.batches import ScoringBatch, ScoringSamples, TrainingBatch, TrainingSamples
-from sodlab.data.keys import KeyedSampler, hold_out
+from sodlab.data.batches import ScoringBatch, ScoringSamples, TrainingBatch
+from sodlab.data.keys import KeyedSampler, SampleKey
 from sodlab.data.sets import Sample
-from sodlab.errors import SodlabError
+
+
+class TrainingSamples(Protocol):
+    """Augmented samples, by the sampler's key."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, key: SampleKey) -> TrainingBatch:
+        """Return a batch of one. Loader workers call this."""
+
+    def finished(self, batch: TrainingBatch) -> TrainingBatch:
+        """Apply what works on a whole batch, on its device."""
 
 
 class SaliencyDataModule(LightningDataModule):
-    """Serves a training set, less its validation split.
+    """Serves training and validation samples.
 
     Args:
-        samples: The whole training set.
-        policy: The augmentation, which validation samples do not get.
-        val_fraction: The share that is held out.
+        augmented: What is trained on.
+        validation: What is held out, and never augmented.
         image_size: The side of the network's square input; `None` keeps each image's own size.
-        crop_size: The side of a random crop of each resized training sample.
         batch_size: Samples per batch, over all processes.
-        seed: The key of the order and of the augmentation.
+        seed: The key of the order.
         workers: Loader processes.
     """
 
     def __init__(
         self,
-        samples: Sequence[Sample],
-        policy: Policy,
+        augmented: TrainingSamples,
+        validation: Sequence[Sample],
         *,
-        val_fraction: float,
         image_size: int | None,
-        crop_size: int | None = None,
         batch_size: int,
         seed: int,
         workers: int,
     ) -> None:
         super().__init__()
-        self.training, self.validation = hold_out(samples, val_fraction)
-        if not self.training:
-            raise SodlabError(
-                f"val_fraction={val_fraction} leaves none of the {len(samples)} images to train "
-                "on. Add images, or set val_fraction=0 checkpoint=last."
-            )
-        self.augmented = TrainingSamples(self.training, policy, image_size, crop_size, seed)
+        self.augmented, self.validation = augmented, validation
         self.image_size, self.batch_size = image_size, batch_size
         self.seed, self.workers = seed, workers
         self._start = (0, 0)
-
-    @property
-    def batches_per_epoch(self) -> int:
-        return math.ceil(len(self.augmented) / self.batch_size)
 
     @property
     def smallest_batch(self) -> int:
@@ -69,9 +65,10 @@ class SaliencyDataModule(LightningDataModule):
     def train_dataloader(self) -> DataLoader[TrainingBatch]:
         rank, processes = _own_share()
         return DataLoader(
-            self.augmented,
+            cast(Dataset[TrainingBatch], self.augmented),
             batch_size=self.batch_size // processes,
             sampler=KeyedSampler(len(self.augmented), self.seed, self._start, rank, processes),
+            collate_fn=TrainingBatch.joined,
             num_workers=self.workers,
             worker_init_fn=_outlast_sigterm,
             persistent_workers=self.workers > 0,
@@ -87,6 +84,11 @@ class SaliencyDataModule(LightningDataModule):
         loader = scoring_loader(own, self.image_size, self.batch_size // processes, self.workers)
         loader.worker_init_fn = _outlast_sigterm
         return loader
+
+    def on_after_batch_transfer(
+        self, batch: TrainingBatch | ScoringBatch, dataloader_idx: int
+    ) -> TrainingBatch | ScoringBatch:
+        return self.augmented.finished(batch) if isinstance(batch, TrainingBatch) else batch
 
 
 def scoring_loader(

@@ -12,22 +12,24 @@ from pytorch_lightning import Trainer
 from pytorch_lightning.plugins.environments import LightningEnvironment
 from timm.layers import convert_sync_batchnorm
 from torch import distributed
-from torch.utils.data import default_collate
 
-from sodlab.config.assembly import build_module, component
+from sodlab.config.assembly import build_module
 from sodlab.config.settings import Precision, Settings
 from sodlab.console import tell
+from sodlab.data.batches import TrainingBatch
 from sodlab.data.keys import Purpose, SampleKey, keyed_seed
 from sodlab.data.module import SaliencyDataModule
 from sodlab.data.sets import Inventory
 from sodlab.errors import SodlabError
+from sodlab.jobs.filtering import dropped_in
 from sodlab.jobs.trained import load_weights
+from sodlab.jobs.training_split import TrainingSplit
 from sodlab.runs.folder import RunFolder
 from sodlab.training import SaliencyModule, Tracker
 from sodlab.training.callbacks import KeyedBatches, StopAfter, StopOnDivergence
 from sodlab.training.checkpoints import AtomicCheckpointIO, read_checkpoint
 from sodlab.training.hardware import check_devices, choose_device, choose_workers
-from sodlab.training.history import EpochProgress, History, ValidationPanel
+from sodlab.training.history import EpochProgress, History, LogSchedules, ValidationPanel
 from sodlab.training.saving import KeepBest, KeepLast
 
 # Advice from Lightning that does not apply: sodlab has chosen these things on purpose.
@@ -50,29 +52,17 @@ class Fit:
         self.device = choose_device(settings.trainer.accelerator)
         devices = settings.trainer.devices
         check_devices(devices, self.device)
-        self.data = SaliencyDataModule(
-            training_set.samples,
-            component(settings, "augment").build(),
-            val_fraction=settings.val_fraction,
-            image_size=settings.image_size,
-            crop_size=settings.crop_size,
-            batch_size=settings.batch_size,
-            seed=settings.seed,
-            workers=choose_workers(settings.workers, self.device, devices),
-        )
-        if 0 < len(self.data.validation) < devices:
+        self.split = TrainingSplit(settings, training_set)
+        if 0 < len(self.split.validation) < devices:
             raise SodlabError(
-                f"{devices} devices cannot share {len(self.data.validation)} validation images. "
+                f"{devices} devices cannot share {len(self.split.validation)} validation images. "
                 "Raise val_fraction, or lower trainer.devices."
             )
         self._syncs_norms = settings.trainer.sync_batchnorm and devices > 1
         if self._syncs_norms and self.device.type != "cuda":
             raise SodlabError("trainer.sync_batchnorm=true needs GPUs. Set it to false.")
-        accumulated = settings.trainer.accumulate_grad_batches
-        self._updates_per_epoch = math.ceil(self.data.batches_per_epoch / accumulated)
-        self.total_updates = settings.max_updates or self._updates_per_epoch * (
-            settings.epochs or 0
-        )
+        # Until `run` has learnt which images give a composite.
+        self.total_updates = self.split.total_updates(self.split.longest_epoch())
 
     def run(
         self,
@@ -82,6 +72,7 @@ class Fit:
         tracker: Tracker,
     ) -> None:
         """Train what is left, in a folder that the caller has locked."""
+        self._load_data(folder)
         last = folder.checkpoint_file("last")
         done = read_checkpoint(last)["global_step"] if last.exists() else 0
         if done >= self.total_updates:
@@ -110,6 +101,23 @@ class Fit:
         if devices > 1:
             distributed.destroy_process_group()  # the first process goes on alone
 
+    def _load_data(self, folder: RunFolder) -> None:
+        """Prepare the policy's composites, which decide how long an epoch is."""
+        settings, split = self.settings, self.split
+        self._samples = split.augmented(dropped_in(folder) if split.filter else ())
+        self.data = SaliencyDataModule(
+            self._samples,
+            split.validation,
+            image_size=settings.image_size,
+            batch_size=settings.batch_size,
+            seed=settings.seed,
+            workers=choose_workers(settings.workers, self.device, settings.trainer.devices),
+        )
+        self._updates_per_epoch = split.epoch_updates(len(self._samples))
+        self.total_updates = split.total_updates(len(self._samples))
+        if folder.record().total_updates != self.total_updates:
+            folder.update_record(total_updates=self.total_updates)
+
     def _first_module(self, initial_weights: Path | None, *, resumes: bool) -> SaliencyModule:
         """Build the module with its first weights, and refuse one that cannot be trained."""
         torch.manual_seed(keyed_seed(self.settings.seed, Purpose.WEIGHTS))
@@ -135,7 +143,7 @@ class Fit:
             devices=settings.trainer.devices,
             strategy="ddp" if settings.trainer.devices > 1 else "auto",
             precision=precision,
-            max_epochs=math.ceil(self.total_updates / self._updates_per_epoch),
+            max_epochs=self._samples.epochs,
             accumulate_grad_batches=settings.trainer.accumulate_grad_batches,
             gradient_clip_val=settings.trainer.gradient_clip_val,
             log_every_n_steps=settings.trainer.log_every_n_steps,
@@ -147,6 +155,7 @@ class Fit:
                 KeyedBatches(settings.seed),
                 StopAfter(self.total_updates),
                 StopOnDivergence(),
+                LogSchedules(self._samples.scheduled_values),
                 ValidationPanel(self.data.validation, settings.image_size, tracker),
                 history,
                 EpochProgress(history, settings.monitor),
@@ -167,7 +176,8 @@ class Fit:
         """Run the smallest batch now, rather than fail at the end of the first epoch."""
         module.configure_optimizers()
         count = min(math.ceil(self.data.smallest_batch / self.settings.trainer.devices), 2)
-        batch = default_collate([self.data.augmented[SampleKey(epoch=0, position=0)]] * count)
+        first = self._samples[SampleKey(epoch=0, position=0)]
+        batch = self._samples.finished(TrainingBatch.joined([first] * count))
         try:
             with torch.no_grad():
                 module.loss(module.supervised(module(batch.images)), batch.masks / 255)

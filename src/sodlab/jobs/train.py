@@ -11,6 +11,7 @@ from sodlab.config.settings import Settings
 from sodlab.config.text import write_config
 from sodlab.console import tell
 from sodlab.errors import describe
+from sodlab.jobs.filtering import filter_composites
 from sodlab.jobs.fit import Fit
 from sodlab.jobs.inventories import take_inventories
 from sodlab.jobs.results import print_results, score_run, unscored, warn_if_code_changed
@@ -89,6 +90,8 @@ class _Job:
         else:
             folder.write_record(self._first_record(launch))
         folder.update_record(status="running", error=None, devices=settings.trainer.devices)
+        with _failure_recorded(folder), _interruption_recorded(folder):
+            filter_composites(self.fit.split, folder, launch)
         with _failure_recorded(folder), _interruption_recorded(folder), self._tracked() as tracker:
             self.fit.run(folder, self.config, self.initial_weights, tracker)
             folder.update_record(updates=self.fit.total_updates)

@@ -2,8 +2,9 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, cast
 
@@ -79,6 +80,17 @@ class History(Callback):
         if self._sums:
             own = trainer.strategy.reduce(own.to(trainer.strategy.root_device), reduce_op="sum")
         return dict(zip(self._sums, own.tolist(), strict=True))
+
+
+class LogSchedules(Callback):
+    """Logs the values that a policy's schedules have in an epoch, each as `train/<name>`."""
+
+    def __init__(self, values_in: Callable[[int], dict[str, float]]) -> None:
+        self._values_in = lru_cache(maxsize=1)(values_in)
+
+    def on_train_batch_start(self, trainer: Trainer, pl_module: LightningModule, *_: Any) -> None:
+        for name, value in self._values_in(trainer.current_epoch).items():
+            pl_module.log(f"train/{name}", torch.tensor(value, dtype=torch.float64))
 
 
 class ValidationPanel(Callback):

@@ -1,0 +1,12 @@
+_target_: sodlab.augment.Policy
+name: anda
+steps: []
+composites:
+  _target_: sodlab.augment.FixedComposites
+  method:
+    _target_: sodlab.augment.ANDA
+  inpainter: ${inpainter}
+  seed: 22
+  originals: 1
+  drop: 0
+  judge: null

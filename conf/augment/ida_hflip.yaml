@@ -1,0 +1,6 @@
+defaults:
+  - ida
+  - hflip
+  - _self_
+
+name: ida_hflip

@@ -1,0 +1,2 @@
+_target_: sodlab.augment.FolderInpainter
+folder: ???

@@ -1,0 +1,2 @@
+_target_: sodlab.augment.OpenCVInpainter
+radius: 3

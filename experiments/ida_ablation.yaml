@@ -1,0 +1,18 @@
+# @package _global_
+# The study of the IDA paper (Ruiz et al., 2020): eleven policies, here with three seeds each.
+# As in the paper, every run has 24 epochs, so composites add updates. max_updates=25344 gives
+# every run the updates of the runs without them.
+defaults:
+  - poolnet_res2net50
+  - override /test_sets: [dut_omron, thur15k, pascal_s, duts_te, hku_is, ecssd, soc]
+  - _self_
+
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      # hflip comes before the filtered policy, whose jobs need its model.
+      augment: >-
+        none, hflip, gridmask, gridmask_hflip, anda, ida, ida_hflip, ida_gridmask_hflip,
+        ida_gridmask_hflip_2to1, ida_gridmask_hflip_ramp, ida_gridmask_hflip_filtered
+      seed: 0,1,2

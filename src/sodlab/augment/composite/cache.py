@@ -1,0 +1,200 @@
+"""The slow steps' outcome, kept on disk: a file per training image, and one for the matches."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from enum import IntEnum
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock, Timeout
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from sodlab.atomic import open_atomically, remove_partial_files
+from sodlab.augment.composite.descriptor import (
+    LENGTH,
+    bin_map,
+    describe,
+    describe_object,
+    texture_codes,
+)
+from sodlab.augment.composite.inpainting import Hole, Inpainter
+from sodlab.augment.composite.matching import match
+from sodlab.augment.composite.methods import Method
+from sodlab.augment.composite.sizing import Cutout
+from sodlab.console import Progress, tell, warn
+from sodlab.data.batches import aligned_pair
+from sodlab.data.boxes import bounding_box, foreground_of
+from sodlab.data.sets import Sample
+from sodlab.data.threads import map_in_threads
+from sodlab.errors import SodlabError
+
+# Part of each folder's name. Raise it when the files change, or what a step computes.
+_FORMAT = 1
+_SHORTEST_BOX_SIDE = 4
+_INDEX = "matches.safetensors"
+
+
+class _Flaw(IntEnum):
+    """Why an image gives no composite."""
+
+    NONE = 0
+    AN_EMPTY_MASK = 1
+    A_TINY_OBJECT = 2
+    NO_BACKGROUND = 3
+
+
+@dataclass(frozen=True)
+class Cache:
+    """The objects and backgrounds of a training split, by their image's position in it.
+
+    Attributes:
+        folder: Where they lie.
+        sources: (N,) rising positions of the images that have both.
+        matches: (N, up to 8) positions of each one's backgrounds, the best first.
+    """
+
+    folder: Path
+    sources: np.ndarray
+    matches: np.ndarray
+
+    @classmethod
+    def prepare(
+        cls,
+        samples: Sequence[Sample],
+        fingerprint: str,
+        method: Method,
+        inpainter: Inpainter,
+        root: Path,
+    ) -> "Cache":
+        """Open the cache, after building what it lacks. Other processes wait for the first.
+
+        Args:
+            samples: The training split.
+            fingerprint: That of the set which the split is a part of.
+            method: Decides the holes and the matches.
+            inpainter: Makes the backgrounds.
+            root: The folder of all caches.
+        """
+        key = [
+            *(fingerprint, [sample.name for sample in samples], inpainter.fingerprint()),
+            *(method.aim.__qualname__, method.hole_margin, method.merge_margin, method.feather),
+        ]
+        digest = hashlib.sha256(json.dumps(key).encode()).hexdigest()
+        folder = root / f"composites-v{_FORMAT}-{digest[:16]}"
+        if not (folder / _INDEX).exists():
+            with _lock(folder):
+                if not (folder / _INDEX).exists():
+                    _build(samples, method, inpainter, folder)
+
+        flaws, matches = _read(folder, _INDEX, "flaws", "matches")
+        if skipped := Counter(map(_Flaw, flaws[flaws != _Flaw.NONE].tolist())):
+            counts = ", ".join(
+                f"{count} with {flaw.name.lower().replace('_', ' ')}"
+                for flaw, count in sorted(skipped.items())
+            )
+            say = tell if len(matches) else warn
+            say(f"{skipped.total()} of {len(samples)} images give no composite: {counts}.")
+        return cls(folder, np.flatnonzero(flaws == _Flaw.NONE), matches)
+
+    def cutout(self, position: int) -> Cutout:
+        """Return an image's object."""
+        return Cutout(*_read(self.folder, _entry(position), "image", "mask"))
+
+    def background(self, position: int) -> list[np.ndarray]:
+        """Return an image's (H, W, 3) uint8 background and that one's (H, W) texture codes."""
+        return _read(self.folder, _entry(position), "background", "codes")
+
+
+def _build(samples: Sequence[Sample], method: Method, inpainter: Inpainter, folder: Path) -> None:
+    def described(position: int) -> list[np.ndarray]:
+        if not (file := folder / _entry(position)).exists():
+            _write(file, _taken_apart(samples[position], method, inpainter))
+        return _read(folder, _entry(position), "flaw", "descriptors")
+
+    remove_partial_files(folder)
+    tell(f"Preparing the composites of {len(samples)} images in {folder}.")
+    flaws, descriptors, usable = [], np.empty((2, len(samples), LENGTH)), 0
+    with Progress("Inpainting", len(samples)) as progress:
+        for flaw, pair in map_in_threads(described, range(len(samples))):
+            flaws.append(flaw.item())
+            if flaws[-1] == _Flaw.NONE:
+                descriptors[:, usable] = pair
+                usable += 1
+            progress.advance()
+
+    sources, blocks = np.flatnonzero(np.equal(flaws, _Flaw.NONE)), []
+    with Progress("Matching", usable) as progress:
+        for block in match(descriptors[0, :usable], descriptors[1, :usable], method.aim):
+            blocks.append(sources[block])
+            progress.advance(len(block))
+    matches = np.concatenate(blocks) if blocks else np.empty((0, 1), int)
+    _write(folder / _INDEX, {"flaws": np.array(flaws), "matches": matches})
+
+
+def _taken_apart(sample: Sample, method: Method, inpainter: Inpainter) -> dict[str, np.ndarray]:
+    image, mask = aligned_pair(sample)
+    box, foreground = bounding_box(mask), foreground_of(mask)
+    if box is None:
+        return _skipped(_Flaw.AN_EMPTY_MASK)
+    if min(box.height, box.width) < _SHORTEST_BOX_SIDE:
+        return _skipped(_Flaw.A_TINY_OBJECT)
+    hole = Hole.around(foreground, method.hole_margin, method.merge_margin, method.feather)
+    if hole.mask.all():
+        return _skipped(_Flaw.NO_BACKGROUND)
+
+    background = inpainter.background(sample.name, image, hole)
+    codes = texture_codes(background)
+    descriptors = [describe_object(image, foreground, box), describe(bin_map(background, codes))]
+    return {
+        "flaw": np.array([_Flaw.NONE]),
+        "descriptors": np.stack(descriptors),
+        "background": background,
+        "codes": codes,
+        "image": image[box.window],
+        "mask": mask[box.window],
+    }
+
+
+def _skipped(flaw: _Flaw) -> dict[str, np.ndarray]:
+    return {"flaw": np.array([flaw]), "descriptors": np.zeros((2, LENGTH))}
+
+
+def _lock(folder: Path) -> AbstractContextManager[object]:
+    """Wait until no other process builds here. The lock dies with its process."""
+    lock = FileLock(folder / ".lock")
+    try:
+        return lock.acquire(timeout=1)
+    except Timeout:
+        tell(f"Waiting for another process, which is preparing the composites in {folder}.")
+        return lock.acquire(poll_interval=1)
+    except OSError as error:
+        raise SodlabError(
+            f"The composites cannot be kept in {folder}: {error.strerror}. "
+            "Set cache_root to a folder that you may write to."
+        ) from error
+
+
+def _entry(position: int) -> str:
+    return f"{position // 1000:03d}/{position:06d}.safetensors"
+
+
+def _write(path: Path, arrays: dict[str, np.ndarray]) -> None:
+    # Not compressed: inflating would take longer than all the rest of a composite.
+    with open_atomically(path) as file:
+        file.write(save({name: np.ascontiguousarray(array) for name, array in arrays.items()}))
+
+
+def _read(folder: Path, file: str, *names: str) -> list[np.ndarray]:
+    try:
+        with safe_open(folder / file, "numpy") as arrays:
+            return [arrays.get_tensor(name) for name in names]
+    except (OSError, SafetensorError) as error:
+        raise SodlabError(
+            f"{folder / file} cannot be read ({error}). If it is missing or damaged, delete "
+            f"{folder}: the same command builds it anew."
+        ) from error

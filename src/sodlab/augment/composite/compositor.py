@@ -1,0 +1,83 @@
+"""Making a composite from the cache: sizing, placing and blending, in a few milliseconds."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from sodlab.augment.composite.blending import paste
+from sodlab.augment.composite.cache import Cache
+from sodlab.augment.composite.methods import Method
+from sodlab.augment.composite.sizing import resized
+from sodlab.augment.schedules import Epoch, value_at
+from sodlab.data.boxes import Box
+from sodlab.data.resizing import size_of
+
+
+class Composite(NamedTuple):
+    """A composite, and what it is made of.
+
+    Attributes:
+        image: (H, W, 3) uint8 RGB.
+        mask: (H, W) uint8.
+        background: (H, W, 3) uint8 RGB, before the object was pasted.
+        box: Where it was pasted.
+    """
+
+    image: np.ndarray
+    mask: np.ndarray
+    background: np.ndarray
+    box: Box
+
+
+class Compositor:
+    """Makes composites of the cache's objects.
+
+    Attributes:
+        sources: The position of each image that has an object, with that object's number.
+    """
+
+    def __init__(self, method: Method, cache: Cache) -> None:
+        self._method, self._cache = method, cache
+        self.sources = {source: number for number, source in enumerate(cache.sources.tolist())}
+
+    def fixed(self, source: int, seed: int, epoch: Epoch) -> Composite:
+        """Return the papers' composite: on the best background, with the size classes in turn."""
+        size_class = self.sources[source] % len(self._method.size_classes)
+        return self._made(source, 0, size_class, np.random.default_rng([seed, source]), epoch)
+
+    def fresh(self, source: int, random: np.random.Generator, epoch: Epoch) -> Composite:
+        """Return a composite with any of the object's backgrounds, in any size class."""
+        choices = self._cache.matches.shape[1], len(self._method.size_classes)
+        rank, size_class = random.integers(choices).tolist()
+        return self._made(source, rank, size_class, random, epoch)
+
+    def _made(
+        self, source: int, rank: int, size_class: int, random: np.random.Generator, epoch: Epoch
+    ) -> Composite:
+        method, cache = self._method, self._cache
+        background, codes = cache.background(int(cache.matches[self.sources[source], rank]))
+        area = random.uniform(*method.size_classes[size_class])
+        cutout = resized(cache.cutout(source), size_of(background), area, method.fallback, random)
+        box = method.place(cutout, background, codes, random)
+        opacity = value_at(method.opacity, epoch)
+        return Composite(*paste(cutout, background, box, opacity, method.erosion), background, box)
+
+
+@dataclass(frozen=True, slots=True)
+class FixedSample:
+    """A fixed composite as a sample of a set, as it is in a run's first epoch."""
+
+    name: str
+    compositor: Compositor
+    source: int
+    seed: int
+
+    def composite(self) -> Composite:
+        return self.compositor.fixed(self.source, self.seed, Epoch(0, 2))
+
+    def image(self) -> np.ndarray:
+        return self.composite().image
+
+    def mask(self) -> np.ndarray:
+        return self.composite().mask

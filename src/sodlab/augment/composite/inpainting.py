@@ -1,0 +1,209 @@
+"""Step 1: making a background of an image, by painting its object away."""
+
+import os
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+from unicodedata import normalize
+
+import cv2
+import numpy as np
+
+from sodlab.data.fingerprints import file_fingerprint, pictures_fingerprint
+from sodlab.data.listing import list_pictures, stem_of
+from sodlab.data.pictures import read_image
+from sodlab.data.resizing import resize_input, size_of
+from sodlab.errors import SodlabError, describe
+
+
+class Hole(NamedTuple):
+    """Where an object was.
+
+    Attributes:
+        mask: (H, W) uint8, 1 where the image is to be filled.
+        weight: (H, W) float32, the filled image's share in the background.
+    """
+
+    mask: np.ndarray
+    weight: np.ndarray
+
+    @classmethod
+    def around(cls, foreground: np.ndarray, margin: int, merge_margin: int, feather: int) -> "Hole":
+        """Grow an (H, W) bool mask by `margin`. The weight is grown further, and box-blurred."""
+        mask = cv2.dilate(foreground.view(np.uint8), _square(margin))
+        merged = cv2.dilate(mask, _square(merge_margin)).astype(np.float32)
+        return cls(mask, cv2.blur(merged, _square(feather).shape))
+
+    def merge(self, image: np.ndarray, filled: np.ndarray) -> np.ndarray:
+        """Return `filled` around the hole and `image` elsewhere. All are (H, W, 3) uint8."""
+        return cv2.blendLinear(filled, image, self.weight, 1 - self.weight)
+
+
+class Inpainter(ABC):
+    """A source of backgrounds. Several threads call it at once."""
+
+    @abstractmethod
+    def fingerprint(self) -> str:
+        """Return text that changes whenever the backgrounds would. It keys their cache."""
+
+    @abstractmethod
+    def background(self, name: str, image: np.ndarray, hole: Hole) -> np.ndarray:
+        """Return the (H, W, 3) uint8 RGB background of the sample called `name`."""
+
+
+@dataclass(frozen=True)
+class OpenCVInpainter(Inpainter):
+    """Telea's fast marching (2004), which smears the colours within `radius` into the hole."""
+
+    radius: int = 3
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.radius <= 100:
+            raise SodlabError(f"radius must lie in [1, 100], but is {self.radius}.")
+
+    def fingerprint(self) -> str:
+        return f"telea {self.radius}"
+
+    def background(self, name: str, image: np.ndarray, hole: Hole) -> np.ndarray:
+        return hole.merge(image, cv2.inpaint(image, hole.mask, self.radius, cv2.INPAINT_TELEA))
+
+
+@dataclass(frozen=True, kw_only=True)
+class OnnxInpainter(Inpainter):
+    """An inpainting network with one output, (1, 3, H, W).
+
+    Attributes:
+        file: The model on disk.
+        hub_file: Or the model on Hugging Face, as `owner/repository/file.onnx`.
+        side: The side of its square input; `None` keeps each image's own size.
+        image_input: The name of its (1, 3, H, W) input, in [0, 1].
+        mask_input: The name of its (1, 1, H, W) input, which is 1 in the hole.
+        output_white: The output's value for white.
+        bgr: Whether it takes and gives channels in OpenCV's order.
+    """
+
+    file: Path | None = None
+    hub_file: str | None = None
+    side: int | None = 512
+    image_input: str = "image"
+    mask_input: str = "mask"
+    output_white: float = 255.0
+    bgr: bool = False
+
+    def __post_init__(self) -> None:
+        if (self.file is None) == (self.hub_file is None):
+            raise SodlabError("Set one of file and hub_file.")
+        if self.hub_file is not None and self.hub_file.count("/") < 2:
+            raise SodlabError(f"hub_file='{self.hub_file}' must be OWNER/REPOSITORY/FILE.onnx.")
+        if self.output_white <= 0 or not (self.side is None or 8 <= self.side <= 4096):
+            raise SodlabError(
+                "output_white must be above 0, and side null or within [8, 4096], "
+                f"not {self.output_white} and {self.side}."
+            )
+
+    def fingerprint(self) -> str:
+        use = (self.side, self.image_input, self.mask_input, self.output_white, self.bgr)
+        return f"onnx {file_fingerprint(self._path)} {use}"
+
+    def background(self, name: str, image: np.ndarray, hole: Hole) -> np.ndarray:
+        size = (self.side, self.side) if self.side else size_of(image)
+        order = slice(None, None, -1 if self.bgr else 1)
+        pixels = resize_input(image, size).transpose(2, 0, 1)[None, order] / np.float32(255)
+        # Any pixel that resizing mixes with the hole belongs to it.
+        mask = (resize_input(hole.mask * 255, size) > 0).astype(np.float32)[None, None]
+        session = self._session
+        try:
+            output = session.run(None, {self.image_input: pixels, self.mask_input: mask})[0]
+        except Exception as error:  # onnxruntime's errors share no other base
+            inputs = ", ".join(f"{one.name} {one.shape}" for one in session.get_inputs())
+            raise SodlabError(
+                f"{self._path} fails on {name} ({_first_line(error)}). It takes: {inputs}. "
+                "Check inpainter.side, inpainter.image_input and inpainter.mask_input."
+            ) from error
+
+        if output.shape != pixels.shape or not np.isfinite(output).all():
+            raise SodlabError(
+                f"{self._path} must give finite values of shape {pixels.shape}, but does not on "
+                f"{name}: the shape is {output.shape}. Choose another model."
+            )
+        levels = output[0, order].transpose(1, 2, 0) * (255 / self.output_white)
+        if levels.max() > 4 * 255 or (levels.max() < 2 and image[hole.mask == 0].max() > 32):
+            raise SodlabError(
+                f"{self._path} gives values up to {output.max():.3g} on {name}, which does not fit "
+                f"inpainter.output_white={self.output_white:g}. Set it to the model's white."
+            )
+        filled = np.rint(levels.clip(0, 255)).astype(np.uint8)
+        return hole.merge(image, resize_input(filled, size_of(image)))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_session"}
+
+    @cached_property
+    def _path(self) -> Path:
+        if self.file:
+            return self.file
+        from huggingface_hub import hf_hub_download
+
+        owner, repository, file = str(self.hub_file).split("/", 2)
+        try:
+            return Path(hf_hub_download(f"{owner}/{repository}", file))
+        except Exception as error:  # the hub's client raises whatever its HTTP library does
+            raise SodlabError(
+                f"{self.hub_file} cannot be downloaded ({_first_line(error)}). Download it on "
+                "another machine, and set inpainter.file=FILE inpainter.hub_file=null."
+            ) from error
+
+    @cached_property
+    def _session(self) -> Any:
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+        try:
+            import onnxruntime
+        except ImportError:
+            raise SodlabError("This inpainter needs ONNX. Run: pip install onnxruntime") from None
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # the images are already shared among threads
+        available = onnxruntime.get_available_providers()
+        providers = [p for p in ("CUDAExecutionProvider", "CPUExecutionProvider") if p in available]
+        try:
+            return onnxruntime.InferenceSession(self._path, options, providers)
+        except Exception as error:
+            raise SodlabError(
+                f"{self._path} cannot be loaded as an ONNX model ({_first_line(error)}). "
+                "Check inpainter.file."
+            ) from error
+
+
+@dataclass(frozen=True)
+class FolderInpainter(Inpainter):
+    """Backgrounds that were made elsewhere, each named as its image and used as it is."""
+
+    folder: Path
+
+    def fingerprint(self) -> str:
+        return f"folder {pictures_fingerprint(self.folder)}"
+
+    def background(self, name: str, image: np.ndarray, hole: Hole) -> np.ndarray:
+        if len(files := self._files.get(name, [])) != 1:
+            found = f"several: {', '.join(files)}" if files else "none"
+            raise SodlabError(
+                f"{self.folder} must hold one background for each training image, under its name. "
+                f"For {name} it has {found}. Mend the folder, or check inpainter.folder."
+            )
+        return read_image(self.folder / files[0])
+
+    @cached_property
+    def _files(self) -> dict[str, list[str]]:
+        files: dict[str, list[str]] = {}
+        for file in list_pictures(self.folder):
+            files.setdefault(normalize("NFC", stem_of(file)), []).append(file)
+        return files
+
+
+def _square(radius: int) -> np.ndarray:
+    return np.ones((2 * radius + 1, 2 * radius + 1), np.uint8)
+
+
+def _first_line(error: Exception) -> str:
+    return (describe(error) or type(error).__name__).splitlines()[0][:200].rstrip(".")

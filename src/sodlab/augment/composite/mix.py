@@ -1,0 +1,41 @@
+"""How composites enter training."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from sodlab.augment.composite.compositor import Composite, Compositor
+from sodlab.augment.composite.inpainting import Inpainter
+from sodlab.augment.composite.methods import Method
+from sodlab.augment.schedules import Epoch
+
+
+class Entry(NamedTuple):
+    """A line of the training list: the image at position `source`, or its fixed composite."""
+
+    source: int
+    is_composite: bool = False
+
+
+class Mix(ABC):
+    """A way of mixing composites with the originals.
+
+    Attributes:
+        method: `ANDA` or `IDA`.
+        inpainter: Makes the backgrounds.
+    """
+
+    method: Method
+    inpainter: Inpainter
+
+    @abstractmethod
+    def listed(self, count: int, sources: Sequence[int]) -> list[Entry]:
+        """Return the training list for `count` images, of which `sources` give a composite."""
+
+    @abstractmethod
+    def composite(
+        self, entry: Entry, compositor: Compositor, random: np.random.Generator, epoch: Epoch
+    ) -> Composite | None:
+        """Return the composite that an entry stands for in this epoch; `None` for the original."""

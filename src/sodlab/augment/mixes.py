@@ -1,0 +1,84 @@
+"""The two ways in which composites enter training: added once, or drawn afresh."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from sodlab.augment.composite.compositor import Composite, Compositor
+from sodlab.augment.composite.inpainting import Inpainter
+from sodlab.augment.composite.methods import Method
+from sodlab.augment.composite.mix import Entry, Mix
+from sodlab.augment.policy import Policy
+from sodlab.augment.schedules import Epoch, Scheduled, check_range, value_at
+from sodlab.errors import SodlabError
+
+
+@dataclass(frozen=True, kw_only=True)
+class FixedComposites(Mix):
+    """Adds one composite per original to the training list, as the papers do.
+
+    Attributes:
+        method: `ANDA` or `IDA`.
+        inpainter: Makes the backgrounds.
+        seed: Decides the composites, which are the same for every seed of a run.
+        originals: How many times the originals are listed.
+        drop: The share of the composites that is left out: those with the lowest F.
+        judge: Whose model gives that F: a run folder, a checkpoint, or a policy. A policy stands
+            for the run that differs from this one only in having it.
+    """
+
+    method: Method
+    inpainter: Inpainter
+    seed: int = 22
+    originals: int = 1
+    drop: float = 0.0
+    judge: Path | Policy | None = None
+
+    def __post_init__(self) -> None:
+        check_range("seed", self.seed, 0, 2**63)
+        check_range("originals", self.originals, 1, 100)
+        check_range("drop", self.drop, 0, 1)
+        if bool(self.drop) != bool(self.judge):
+            raise SodlabError(
+                "drop and judge go together. Set drop to a share, such as 0.058, and judge to a "
+                "run folder, or set drop=0 and judge=null."
+            )
+
+    def listed(self, count: int, sources: Sequence[int]) -> list[Entry]:
+        originals = [Entry(source) for source in range(count)]
+        return originals * self.originals + [Entry(source, True) for source in sources]
+
+    def composite(
+        self, entry: Entry, compositor: Compositor, random: np.random.Generator, epoch: Epoch
+    ) -> Composite | None:
+        return compositor.fixed(entry.source, self.seed, epoch) if entry.is_composite else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class OnlineComposites(Mix):
+    """Replaces originals by fresh composites of their objects, so that an epoch is no longer.
+
+    Attributes:
+        method: `ANDA` or `IDA`.
+        inpainter: Makes the backgrounds.
+        share: The probability with which a sample is replaced.
+    """
+
+    method: Method
+    inpainter: Inpainter
+    share: Scheduled
+
+    def __post_init__(self) -> None:
+        check_range("share", self.share, 0, 1)
+
+    def listed(self, count: int, sources: Sequence[int]) -> list[Entry]:
+        return [Entry(source) for source in range(count)]
+
+    def composite(
+        self, entry: Entry, compositor: Compositor, random: np.random.Generator, epoch: Epoch
+    ) -> Composite | None:
+        if entry.source in compositor.sources and random.random() < value_at(self.share, epoch):
+            return compositor.fresh(entry.source, random, epoch)
+        return None

@@ -1,0 +1,107 @@
+"""A training split under a policy: what each key of the sampler stands for."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch.utils.data import Dataset
+
+from sodlab.augment.composite.compositor import Composite, Compositor
+from sodlab.augment.composite.mix import Entry
+from sodlab.augment.policy import Policy
+from sodlab.augment.schedules import Epoch
+from sodlab.augment.steps import BatchStep, checked_batch, checked_sample
+from sodlab.data.batches import NetworkInput, TrainingBatch, aligned_pair
+from sodlab.data.keys import Purpose, SampleKey, keyed_generator
+from sodlab.data.resizing import resize_input, size_of
+from sodlab.data.sets import Sample
+
+
+def training_list(policy: Policy, count: int, sources: Collection[int]) -> list[Entry]:
+    """Return what an epoch serves of `count` images, of which `sources` give a composite."""
+    if policy.composites:
+        return policy.composites.listed(count, sorted(sources))
+    return [Entry(source) for source in range(count)]
+
+
+@dataclass
+class AugmentedSamples(Dataset[TrainingBatch]):
+    """Samples that are augmented at their own size, resized, cropped, and augmented as a batch.
+
+    Each step draws from the key (seed, epoch, position, step). So neither the loader's workers,
+    the batch's other samples nor how much one step draws can move another.
+
+    Attributes:
+        originals: The training split.
+        entries: Its `training_list`.
+        policy: The augmentation.
+        compositor: Makes the policy's composites, if it has any.
+        image_size: The side of the network's square input; `None` keeps each image's own size.
+        crop_size: The side of a random crop of each resized sample.
+        seed: The run's.
+        epochs: How many the run begins.
+    """
+
+    originals: Sequence[Sample]
+    entries: Sequence[Entry]
+    policy: Policy
+    compositor: Compositor | None
+    image_size: int | None
+    crop_size: int | None
+    seed: int
+    epochs: int
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    def __getitem__(self, key: SampleKey) -> TrainingBatch:
+        """Return a batch of one, which has had every step but those on the batch."""
+        image, mask = (self.composite(key) or aligned_pair(self.source(key)))[:2]
+        for index, step in enumerate(self.policy.steps):
+            if not isinstance(step, BatchStep):
+                augmented = step(image, mask, self._random(key, index), self._epoch(key))
+                image, mask = checked_sample(step, *augmented)
+
+        image = NetworkInput.of(image, self.image_size).image
+        mask = resize_input(mask, size_of(image))
+        if self.crop_size:
+            random = keyed_generator(self.seed, Purpose.CROP, *key)
+            corner = random.integers(np.subtract(mask.shape, self.crop_size), endpoint=True)
+            window = tuple(slice(start, start + self.crop_size) for start in corner)
+            image, mask = image[window], mask[window]
+        images = torch.from_numpy(image).permute(2, 0, 1)[None]
+        return TrainingBatch(images, torch.from_numpy(mask)[None, None], [key])
+
+    def finished(self, batch: TrainingBatch) -> TrainingBatch:
+        """Apply the steps that work on the batch, on its device."""
+        images, masks, keys = batch
+        for index, step in enumerate(self.policy.steps):
+            if isinstance(step, BatchStep):
+                randoms = [self._random(key, index) for key in keys]
+                augmented = step.on_batch(images, masks, randoms, self._epoch(keys[0]))
+                images, masks = checked_batch(step, *augmented)
+        return TrainingBatch(images, masks, keys)
+
+    def source(self, key: SampleKey) -> Sample:
+        """Return the original that a key stands for, or whose object its composite shows."""
+        return self.originals[self.entries[key.position].source]
+
+    def composite(self, key: SampleKey) -> Composite | None:
+        """Return the composite that a key stands for, before any step; `None` for an original."""
+        if not (self.policy.composites and self.compositor):
+            return None
+        entry = self.entries[key.position]
+        random = keyed_generator(self.seed, Purpose.COMPOSITE, *key)
+        return self.policy.composites.composite(entry, self.compositor, random, self._epoch(key))
+
+    def scheduled_values(self, epoch: int) -> dict[str, float]:
+        """Return what each of the policy's schedules stands at."""
+        schedules = self.policy.schedules().items()
+        return {name: schedule.at(Epoch(epoch, self.epochs)) for name, schedule in schedules}
+
+    def _random(self, key: SampleKey, step: int) -> np.random.Generator:
+        return keyed_generator(self.seed, Purpose.SAMPLE, *key, step)
+
+    def _epoch(self, key: SampleKey) -> Epoch:
+        return Epoch(key.epoch, self.epochs)

@@ -1,0 +1,114 @@
+"""Numbers that change from epoch to epoch."""
+
+import math
+from abc import ABC, abstractmethod
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+from sodlab.errors import SodlabError
+
+
+class Epoch(NamedTuple):
+    """An epoch's `number`, from 0, and the `total` that the run begins."""
+
+    number: int
+    total: int
+
+    @property
+    def progress(self) -> float:
+        """0 in the first epoch and 1 in the last. The only epoch of a run lies halfway."""
+        return self.number / (self.total - 1) if self.total > 1 else 0.5
+
+
+class Schedule(ABC):
+    """A number for each epoch."""
+
+    @abstractmethod
+    def at(self, epoch: Epoch) -> float:
+        """Return the epoch's number."""
+
+    @abstractmethod
+    def extremes(self) -> Sequence[float]:
+        """Return numbers among which are its lowest and its highest."""
+
+
+Scheduled = float | Schedule
+"""A constant or a schedule."""
+
+
+@dataclass(frozen=True)
+class _Ramp(Schedule):
+    start: float
+    end: float
+    until: float = 1.0
+
+    def __post_init__(self) -> None:
+        if not 0 < self.until <= 1:
+            raise SodlabError(f"until is a share of the run, in (0, 1], but is {self.until}.")
+
+    def at(self, epoch: Epoch) -> float:
+        weight = self._eased(min(epoch.progress / self.until, 1))
+        return self.end if weight == 1 else self.start + weight * (self.end - self.start)
+
+    def extremes(self) -> Sequence[float]:
+        return self.start, self.end
+
+    @abstractmethod
+    def _eased(self, progress: float) -> float: ...
+
+
+class LinearSchedule(_Ramp):
+    """Goes straight from `start` in the first epoch to `end` after the share `until` of the run."""
+
+    def _eased(self, progress: float) -> float:
+        return progress
+
+
+class CosineSchedule(_Ramp):
+    """Goes from `start` to `end` as `LinearSchedule` does, but along half a cosine wave."""
+
+    def _eased(self, progress: float) -> float:
+        return (1 - math.cos(math.pi * progress)) / 2
+
+
+@dataclass(frozen=True)
+class StepSchedule(Schedule):
+    """Begins with the first of `values`, and takes the next at each of `epochs`, counted from 0."""
+
+    values: Sequence[float]
+    epochs: Sequence[int]
+
+    def __post_init__(self) -> None:
+        rises = all(first < second for first, second in pairwise([0, *self.epochs]))
+        if not rises or len(self.values) != len(self.epochs) + 1:
+            raise SodlabError(
+                "epochs must rise from 1 or more, and values must be one longer, as in "
+                f"values=[0,1] epochs=[2]. They are {self.epochs} and {self.values}."
+            )
+
+    def at(self, epoch: Epoch) -> float:
+        return self.values[bisect_right(self.epochs, epoch.number)]
+
+    def extremes(self) -> Sequence[float]:
+        return self.values
+
+
+def value_at(value: Scheduled, epoch: Epoch) -> float:
+    """Return a constant, or a schedule's number for the epoch."""
+    return value.at(epoch) if isinstance(value, Schedule) else value
+
+
+def extremes(value: Scheduled) -> Sequence[float]:
+    """Return numbers among which are the lowest and highest of a constant or a schedule."""
+    return value.extremes() if isinstance(value, Schedule) else [value]
+
+
+def check_range(name: str, value: Scheduled, lowest: float, highest: float) -> None:
+    """Refuse a constant or a schedule that leaves a range."""
+    for one in extremes(value):
+        if not lowest <= one <= highest:
+            verb = "reaches" if isinstance(value, Schedule) else "is"
+            raise SodlabError(f"{name} must lie in [{lowest:g}, {highest:g}], but {verb} {one}.")

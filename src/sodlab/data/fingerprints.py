@@ -1,0 +1,21 @@
+"""Digests that follow the content of files, and not their place."""
+
+import hashlib
+import json
+from pathlib import Path
+
+from sodlab.data.listing import list_pictures
+from sodlab.data.threads import map_in_threads
+
+
+def file_fingerprint(path: Path) -> str:
+    """Return a file's SHA-256."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def pictures_fingerprint(folder: Path) -> str:
+    """Return a digest of the names and content of the pictures below a folder."""
+    names = sorted(list_pictures(folder))
+    digests = list(map_in_threads(file_fingerprint, (folder / name for name in names)))
+    return hashlib.sha256(json.dumps([names, digests]).encode()).hexdigest()

@@ -1,0 +1,104 @@
+"""Choosing the composites that a filtered policy drops: those that a trained model finds worst."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from sodlab.config.identity import identity_hash, label
+from sodlab.config.settings import Settings
+from sodlab.console import tell
+from sodlab.data.fingerprints import file_fingerprint
+from sodlab.data.sets import Inventory
+from sodlab.errors import SodlabError
+from sodlab.jobs.process import train_in_worker
+from sodlab.jobs.trained import checkpoint_at, load_trained
+from sodlab.jobs.training_split import TrainingSplit
+from sodlab.runs.documents import read_document, write_document
+from sodlab.runs.folder import RunFolder
+from sodlab.training.hardware import choose_device
+from sodlab.training.predictor import NetworkPredictor
+from sodlab.training.testing import score_on
+
+_SCORE, _PROTOCOL = "fixed_f", "ida"
+
+
+class Verdict(BaseModel):
+    """The content of `dropped.json`.
+
+    Attributes:
+        judge_sha256: Of the checkpoint that scored the composites.
+        dropped: Each dropped composite's F, the lowest first, by the name of its object's image.
+    """
+
+    judge_sha256: str
+    dropped: dict[str, float]
+
+
+def filter_composites(split: TrainingSplit, folder: RunFolder, launch: str | None) -> None:
+    """Store in a locked run folder what its policy drops, after training the judge if need be.
+
+    It is decided once, so that neither other hardware nor a judge trained anew moves a resumed run.
+    """
+
+    def train_judge(settings: Settings) -> None:
+        tell(f"The filter needs the {settings.augment['name']} run of this seed, which goes first.")
+        # In a process of its own, which Lightning can start again for each further device.
+        if not train_in_worker(settings, launch or "", {}):
+            raise SodlabError(
+                f"The {settings.augment['name']} run, which filters the composites, has failed. "
+                "Mend what it printed, and repeat the command."
+            )
+
+    if split.filter and not folder.dropped_file.exists():
+        write_document(folder.dropped_file, judged(split, train_judge))
+
+
+def dropped_in(folder: RunFolder) -> list[str]:
+    """Return the images whose composites a run with a filtered policy leaves out."""
+    return list(read_document(folder.dropped_file, Verdict).dropped)
+
+
+def judged(split: TrainingSplit, train_judge: Callable[[Settings], None]) -> Verdict:
+    """Score a filtered policy's composites. `train_judge` must finish a run, or raise."""
+    assert split.filter
+    if isinstance(split.filter.judge, Path):
+        return _verdict(split, checkpoint_at(split.filter.judge), split.filter.drop)
+
+    # Never fresh: the run is shared, and only a job of its own may start it over.
+    changes = {"augment": split.settings.augment["composites"]["judge"], "fresh": False}
+    settings = split.settings.model_copy(update=changes)
+    first_weights = checkpoint_at(settings.init_from) if settings.init_from else None
+    identity = identity_hash(settings, split.fingerprint, first_weights)
+    run = RunFolder.of(
+        settings.output_root / settings.study, label(settings), identity, settings.seed
+    )
+    while True:
+        if run.path.exists():
+            with run.locked():
+                if run.has_record() and run.record().status == "finished":
+                    file = run.checkpoint_file(settings.checkpoint)
+                    return _verdict(split, file, split.filter.drop)
+        train_judge(settings)
+
+
+def _verdict(split: TrainingSplit, checkpoint: Path, share: float) -> Verdict:
+    settings, scores = split.settings, {}
+    module, trained = load_trained(checkpoint)
+    device = choose_device(settings.trainer.accelerator)
+    if composites := split.fixed_composites():
+        images = score_on(
+            NetworkPredictor(module.to(device), trained.image_size, settings.batch_size),
+            Inventory(samples=composites),
+            label="the composites",
+            protocol=_PROTOCOL,
+            device=device,
+        ).images
+        scores = {
+            one.name: float(f or 0) for one, f in zip(composites, images[_SCORE], strict=True)
+        }
+    worst = sorted(scores, key=scores.__getitem__)[: round(share * len(scores))]
+    tell(f"Dropping {len(worst)} of {len(scores)} composites, by their F under {checkpoint}.")
+    return Verdict(
+        judge_sha256=file_fingerprint(checkpoint), dropped={name: scores[name] for name in worst}
+    )
