@@ -176,6 +176,21 @@ def test_a_uniform_set_is_never_silent(tmp_path, mask, encoding, state):
     assert f"2 of 2 masks are {state}" in inventory.notes[0]
 
 
+def test_a_0_1_mask_among_white_ones_is_named(tmp_path):
+    assert inspect(with_masks(tmp_path, box(1), box(1))).notes == []
+    (note,) = inspect(with_masks(tmp_path, box(), box(1))).notes
+    assert note.endswith("1 is read as foreground: 1.png.")
+
+
+def test_predicted_maps_in_place_of_masks_are_pointed_out(tmp_path):
+    predicted = box()
+    predicted[8:24, 8:20] = np.linspace(40, 220, 12)
+    folders = with_masks(tmp_path, predicted)
+    (note,) = inspect(folders).notes
+    assert "as predicted maps do" in note
+    assert inspect(folders, mask_encoding="graded").notes == []
+
+
 def test_inverted_masks_are_pointed_out(tmp_path):
     assert "inverted" in inspect(with_masks(tmp_path, box(0, 255), box(0, 255))).notes[0]
 

@@ -183,3 +183,31 @@ def test_a_palette_on_white_is_read_by_its_ids_on_request(tmp_path):
 def test_a_mask_follows_its_own_exif_tag(tmp_path):
     path = save(tmp_path / "a.png", stripes(255, 0), exif=orientation(6))
     assert np.array_equal(read_mask(path).levels, np.rot90(stripes(255, 0), -1))
+
+
+@pytest.mark.parametrize("encoding", ["auto", "graded", "ids"])
+def test_a_jpeg_of_0_and_1_is_refused(tmp_path, encoding):
+    with pytest.raises(SodlabError, match="Save the original mask as PNG"):
+        read_mask(save(tmp_path / "a.jpg", box(1)), encoding)
+
+
+def test_a_grey_photograph_is_a_mask_only_on_request(tmp_path):
+    grey = photograph(size=(96, 96))[..., 0]
+    path = save(tmp_path / "a.png", grey)
+    with pytest.raises(UnclearMaskError, match="photograph or a map"):
+        read_mask(path)
+    assert np.array_equal(read_mask(path, "graded").levels, grey)
+
+
+def test_a_smoothed_edge_in_a_palette_does_not_grow_the_object(tmp_path):
+    shades = cv2.GaussianBlur(box(), (5, 5), 0)
+    reds = {level: (level, 0, 0) for level in range(256)}
+    path = save(tmp_path / "a.png", with_palette(shades, reds))
+    assert np.array_equal(foreground(path), shades > 127)
+
+
+def test_thin_classes_in_a_palette_are_objects(tmp_path):
+    ids = box(1)
+    ids[2, :], ids[4, :] = 2, 3
+    colours = {1: (0, 0, 200), 2: (200, 0, 0), 3: (0, 200, 0)}
+    assert np.array_equal(foreground(save(tmp_path / "a.png", with_palette(ids, colours))), ids > 0)

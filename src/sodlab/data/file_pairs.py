@@ -74,7 +74,8 @@ def check_pairs(
     if sideways:
         findings.fault(
             f"Masks that fit their image as it is stored, not as its EXIF tag turns it "
-            f"{named(sideways)}. Turn the masks upright, or remove the images' tags."
+            f"{named(sideways)}. Turn the masks upright, remove the images' tags, or leave the "
+            f"pairs out with {findings.setting('unequal_sizes')}skip."
         )
     elif turned:
         findings.note(

@@ -135,10 +135,11 @@ class FolderSet(SaliencySet):
         masks = list_pictures(self.masks, self.mask_pattern, without=self.images)
         if self.images.samefile(self.masks) and images and masks:
             return self._separate(images, masks, findings)
-        sides = (("images", images, self.image_pattern), ("masks", masks, self.mask_pattern))
-        for role, files, pattern in sides:
+        sides = (("image", images, self.image_pattern), ("mask", masks, self.mask_pattern))
+        for side, files, pattern in sides:
             if not files:
-                matching = "" if pattern == "*" else f" that matches {pattern}"
+                role = f"{side}s"
+                matching = "" if pattern == "*" else f" that matches {key}.{side}_pattern={pattern}"
                 raise SodlabError(
                     f"{folders[role]} holds no {FORMAT_NAMES} file{matching}. Check {key}.{role}."
                 )

@@ -1,6 +1,5 @@
 """What a set's masks show together that no single file does."""
 
-from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -22,8 +21,9 @@ class MaskCensus:
 
     encoding: MaskEncoding
     setting: str
-    _forms: list[MaskForm] = field(default_factory=list)
-    _faint: list[Path] = field(default_factory=list)
+    _by_form: dict[MaskForm, list[Path]] = field(
+        default_factory=lambda: {form: [] for form in MaskForm}
+    )
     _empty: list[Path] = field(default_factory=list)
     _full: list[Path] = field(default_factory=list)
     _framed: list[Path] = field(default_factory=list)
@@ -34,9 +34,7 @@ class MaskCensus:
             levels, form = read_mask(path, self.encoding)
         except UnclearMaskError as error:
             raise UnclearMaskError(f"{error} {self._remedy}") from None
-        self._forms.append(form)
-        if form is MaskForm.FAINT:
-            self._faint.append(path)
+        self._by_form[form].append(path)
         border = np.concatenate([levels[0], levels[-1], levels[:, 0], levels[:, -1]])
         if levels.max() <= FOREGROUND_ABOVE:
             self._empty.append(path)
@@ -47,45 +45,62 @@ class MaskCensus:
         return levels
 
     def forms(self) -> dict[str, int]:
-        """Count the masks by how they are stored."""
-        return {str(form): count for form, count in Counter(sorted(self._forms)).most_common()}
+        """Count the masks by how they are stored, the commonest form first."""
+        counts = {str(form): len(paths) for form, paths in self._by_form.items() if paths}
+        return dict(sorted(counts.items(), key=lambda item: -item[1]))
 
     def is_uniform(self) -> bool:
         """Say whether every mask is empty, or every mask is full."""
-        return len(self._forms) in (len(self._empty), len(self._full)) and bool(self._forms)
+        return self._count > 0 and self._count in (len(self._empty), len(self._full))
 
     def faults(self) -> list[str]:
         """Return what makes the reading of the set unsafe."""
-        if self._faint and MaskForm.GRADED not in self._forms:
+        faint = self._by_form[MaskForm.FAINT]
+        if faint and not self._by_form[MaskForm.GRADED]:
             return [
-                f"{len(self._faint)} masks have an object but no value above 128, so they would "
-                f"be empty: {some_of(sorted(self._faint), limit=3)}. {self._remedy}"
+                f"{len(faint)} masks have an object but no value above 128, so they would "
+                f"be empty: {some_of(sorted(faint), limit=3)}. {self._remedy}"
             ]
         return []
 
     def notes(self) -> list[str]:
         """Return what the user should know about the masks."""
-        notes = []
-        for state, paths in (("empty", self._empty), ("all foreground", self._full)):
-            if paths:
-                names = some_of(sorted(path.name for path in paths), limit=10)
-                notes.append(f"{len(paths)} of {len(self._forms)} masks are {state}: {names}.")
-        if self.encoding == "auto" and (graded := self._forms.count(MaskForm.GRADED)):
-            notes.append(
-                f"{graded} of {len(self._forms)} masks have grey regions, read as grades of "
-                f"saliency: up to 128 is background. If they are ids, set {self.setting}ids."
-            )
-        if with_void := self._forms.count(MaskForm.IDS_WITH_VOID):
-            notes.append(
-                f"{with_void} of {len(self._forms)} masks hold the id 255, which marks void as in "
-                "PASCAL VOC. It is read as background."
-            )
-        if len(self._framed) > len(self._forms) / 2:
-            notes.append(
-                f"{len(self._framed)} of {len(self._forms)} masks have foreground along most of "
-                "their border. They may be inverted: objects must be white on black."
-            )
-        return notes
+        found = self._by_form
+        # Among masks that go up to 255, a level of 1 may be noise on an empty one.
+        has_white = found[MaskForm.BINARY] or found[MaskForm.SOFT]
+        remarks = [
+            (self._empty, f"are empty: {_names(self._empty)}."),
+            (self._full, f"are all foreground: {_names(self._full)}."),
+            (
+                found[MaskForm.GRADED] if self.encoding == "auto" else [],
+                "have grey regions, read as grades of saliency: up to 128 is background. "
+                f"If they are ids, set {self.setting}ids.",
+            ),
+            (
+                found[MaskForm.SHADED],
+                "have broad gradients, as predicted maps do. Check that this is the ground "
+                f"truth; if so, {self.setting}graded ends this note.",
+            ),
+            (
+                found[MaskForm.ZERO_ONE] if has_white else [],
+                "hold only 0 and 1, while others go up to 255. In these, 1 is read as "
+                f"foreground: {_names(found[MaskForm.ZERO_ONE])}.",
+            ),
+            (
+                found[MaskForm.IDS_WITH_VOID],
+                "hold the id 255, which marks void as in PASCAL VOC. It is read as background.",
+            ),
+            (
+                self._framed if 2 * len(self._framed) > self._count else [],
+                "have foreground along most of their border. They may be inverted: objects must "
+                "be white on black.",
+            ),
+        ]
+        return [f"{len(paths)} of {self._count} masks {text}" for paths, text in remarks if paths]
+
+    @property
+    def _count(self) -> int:
+        return sum(map(len, self._by_form.values()))
 
     @property
     def _remedy(self) -> str:
@@ -93,3 +108,7 @@ class MaskCensus:
             f"Decide with {self.setting}ids (every value but 0 is an object), "
             f"{self.setting}graded (brightness is saliency) or {self.setting}alpha."
         )
+
+
+def _names(paths: list[Path]) -> str:
+    return some_of(sorted(path.name for path in paths), limit=10)

@@ -30,6 +30,8 @@ _VOC_PALETTE_START = [[0, 0, 0], [128, 0, 0], [0, 128, 0]]
 _VOC_VOID_COLOUR = (224, 224, 192)
 # Compression noise on a black background stays below this.
 _BLACK = 24
+# No soft edge in DUTS or PASCAL-S is this many pixels wide, even after heavy JPEG compression.
+_WIDER_THAN_AN_EDGE = 7
 
 
 class MaskForm(StrEnum):
@@ -41,6 +43,7 @@ class MaskForm(StrEnum):
     SOFT = "soft-edged"
     GRADED = "graded"
     FAINT = "faint"
+    SHADED = "shaded"
     IDS = "ids"
     IDS_WITH_VOID = "ids with void"
     COLOURS = "coloured"
@@ -95,6 +98,11 @@ class _Source(NamedTuple):
 
 def _from_grey(values: np.ndarray, white: int, source: _Source) -> Mask:
     highest = values.max()
+    if highest == 1 and source.is_lossy:
+        raise SodlabError(
+            f"{source.path} holds only 0 and 1, and JPEG does not keep so faint a shape. "
+            "Save the original mask as PNG."
+        )
     if highest <= 1:
         return Mask(_white_where(values > 0), MaskForm.ZERO_ONE if highest else MaskForm.BLANK)
     levels = to_8_bits(values, white)
@@ -103,7 +111,8 @@ def _from_grey(values: np.ndarray, white: int, source: _Source) -> Mask:
         return Mask(levels, MaskForm.BINARY)
 
     # Edges and noise also have values between black and white, but only labels fill regions.
-    labels = levels[between & _is_flat(values)]
+    flat = _is_flat(values)
+    labels = levels[between & flat]
     is_faint = levels.max() <= FOREGROUND_ABOVE
     form = MaskForm.GRADED if is_faint or _has_grades(labels) else MaskForm.SOFT
     if source.encoding == "graded":
@@ -114,6 +123,9 @@ def _from_grey(values: np.ndarray, white: int, source: _Source) -> Mask:
         if source.is_lossy or (highest == white and has_light_grey and form is MaskForm.SOFT):
             raise UnclearMaskError(f"{source.path} has blurred edges, so its values are not ids.")
         return _from_ids(values, None if _are_spread_evenly(values, white) else white)
+    shading = _shaded_share(levels, flat)
+    if shading > 0.25:
+        raise UnclearMaskError(f"{source.path} looks like a photograph or a map, not a mask.")
     is_white_on_noise = has_light_grey or (source.is_lossy and not is_faint)
     if not is_white_on_noise and (labels <= _LARGEST_SMALL_ID).any():
         raise UnclearMaskError(
@@ -121,7 +133,9 @@ def _from_grey(values: np.ndarray, white: int, source: _Source) -> Mask:
             "which may be class ids or faint grades of saliency."
         )
     # One value alone, or a few specks of ids, would pass as faint: the set has to decide.
-    return Mask(levels, MaskForm.FAINT if is_faint else form)
+    if is_faint:
+        return Mask(levels, MaskForm.FAINT)
+    return Mask(levels, MaskForm.SHADED if shading else form)
 
 
 def _from_ids(ids: np.ndarray, void: int | None) -> Mask:
@@ -141,12 +155,16 @@ def _from_palette(picture: Image.Image, encoding: MaskEncoding) -> Mask | None:
     # VOC paints class 7, car, in the grey that is just too dark to count as foreground.
     is_voc = palette[:3].tolist() == _VOC_PALETTE_START
     only_zero_is_black = not palette[0].any() and classes.any(axis=1).all()
-    is_painted = len(classes) > 0 and only_zero_is_black and not is_grey(classes)
+    ids = np.asarray(picture)
+    # The shades along a smoothed edge have indices too, but fill no regions as classes do.
+    flat_pixels = picture.histogram(Image.fromarray(_is_flat(ids)))
+    most_fill_regions = 2 * np.count_nonzero(flat_pixels[1:]) > len(classes)
+    is_painted = most_fill_regions and only_zero_is_black and not is_grey(classes)
     is_unpainted = len(used) > 1 and not palette[used].any() and not picture.has_transparency_data
     if not (is_voc or is_painted or is_unpainted or encoding == "ids"):
         return None
     has_void = tuple(palette[255]) == _VOC_VOID_COLOUR or len(classes) > 1
-    return _from_ids(np.asarray(picture), 255 if has_void else None)
+    return _from_ids(ids, 255 if has_void else None)
 
 
 def _from_alpha(alpha: np.ndarray, source: _Source) -> Mask:
@@ -189,6 +207,13 @@ def _are_spread_evenly(ids: np.ndarray, white: int) -> bool:
 
 def _has_grades(labels: np.ndarray) -> bool:
     return bool(((labels > _LARGEST_SMALL_ID) & (labels < 255 - _LARGEST_SMALL_ID)).any())
+
+
+def _shaded_share(levels: np.ndarray, flat: np.ndarray) -> float:
+    """Return the share of pixels deep in changing greys, as maps have them and labels do not."""
+    changing = (levels > _BLACK) & (levels < 255 - _BLACK) & ~flat
+    window = np.ones((_WIDER_THAN_AN_EDGE,) * 2, np.uint8)
+    return cv2.countNonZero(cv2.erode(changing.view(np.uint8), window)) / levels.size
 
 
 def _is_flat(values: np.ndarray, tolerance: int = 0) -> np.ndarray:

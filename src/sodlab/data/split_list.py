@@ -41,8 +41,8 @@ def read_split(
 
     if unknown:
         findings.fault(
-            f"Lines of {path} that name neither one image of the set nor an image and its mask "
-            f"{named(unknown)}. Mend or remove them."
+            f"Lines of {path} that name neither one image of the set nor an image followed by its "
+            f"mask {named(unknown)}. Mend or remove them."
         )
     if repeated:
         findings.fault(f"Lines of {path} that repeat an image {named(repeated)}. Remove them.")
