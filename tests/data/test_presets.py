@@ -2,6 +2,7 @@ import pytest
 
 from sodlab.config.assembly import data_sets
 from sodlab.config.compose import compose_settings
+from sodlab.jobs.inventories import take_inventories
 from tests.data.files import box, photograph, save, save_set
 
 # The choice in the config, where an image and its mask lie, and the published number of pairs.
@@ -70,3 +71,9 @@ def test_duts_trains_without_its_unequal_pairs(tmp_path):
     inventory = inspect("dataset=duts", tmp_path)
     assert ([sample.name for sample in inventory.samples], inventory.faults) == (["a"], [])
     assert "b (image 32×40, mask 32×32)" in inventory.notes[0]
+
+
+def test_a_run_starts_by_saying_that_its_set_is_incomplete(tmp_path, capsys):
+    save_set(tmp_path, "ab", *DISTRIBUTED[0][1:3])
+    take_inventories(data_sets(compose_settings([f"data_root='{tmp_path}'"])))
+    assert capsys.readouterr().err == "dataset: 2 pairs, where the published set has 10553.\n"

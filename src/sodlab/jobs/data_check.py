@@ -9,7 +9,7 @@ from sodlab.data.duplicates import Album, thumbnail
 from sodlab.data.sets import Inventory, SaliencySet, Sample
 from sodlab.data.threads import map_in_threads
 from sodlab.errors import SodlabError
-from sodlab.jobs.inventories import faults_of
+from sodlab.jobs.inventories import faults_of, size_of_set
 
 
 def check_sets(sets: Mapping[str, SaliencySet]) -> None:
@@ -31,10 +31,7 @@ def check_sets(sets: Mapping[str, SaliencySet]) -> None:
 
 
 def _summary(key: str, inventory: Inventory) -> str:
-    count = len(inventory.samples)
-    summary = f"{key}: {count} {'pair' if count == 1 else 'pairs'}"
-    if inventory.official_count not in (None, count):
-        summary += f", where the published set has {inventory.official_count}"
+    summary = size_of_set(key, inventory)
     if forms := ", ".join(f"{form} ({n})" for form, n in inventory.mask_forms.items()):
         summary += f". Masks: {forms}"
     return f"{summary}."

@@ -19,9 +19,20 @@ def take_inventories(sets: Mapping[str, SaliencySet]) -> dict[str, Inventory]:
         more = "\n`sodlab data check` lists them all." if len(faults) > _MOST_FAULTS_SHOWN else ""
         raise SodlabError(some_of(faults, _MOST_FAULTS_SHOWN, "\n") + more)
     for key, found in inventories.items():
+        if found.official_count not in (None, len(found.samples)):
+            tell(f"{size_of_set(key, found)}.")
         for note in found.notes:
             tell(f"{key}: {note}")
     return inventories
+
+
+def size_of_set(key: str, inventory: Inventory) -> str:
+    """Say how many pairs a set has, and how many it should."""
+    count = len(inventory.samples)
+    size = f"{key}: {count} {'pair' if count == 1 else 'pairs'}"
+    if inventory.official_count in (None, count):
+        return size
+    return f"{size}, where the published set has {inventory.official_count}"
 
 
 def faults_of(key: str, inventory: Inventory) -> Sequence[str]:
