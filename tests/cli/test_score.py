@@ -105,6 +105,20 @@ def test_suffix_and_mask_encoding_settle_what_is_unclear(sodlab, tmp_path):
     assert "0.1875" in sodlab("score", "maps", "gt", "--suffix=_FT", "--mask-encoding=ids").out
 
 
+def test_a_pattern_picks_the_masks_from_among_their_photographs(sodlab, folders):
+    expected = sodlab("score", *folders).out
+    save(folders[1], numbered([*MAPS, BOX], ".jpg"))
+    assert "--mask-pattern" in sodlab("score", *folders).err
+    assert sodlab("score", *folders, "--mask-pattern", "*.png") == (0, expected, "")
+    assert "that match '*.bmp'" in sodlab("score", *folders, "--mask-pattern", "*.bmp").err
+
+
+@pytest.mark.realdata
+def test_swapped_folders_draw_a_warning(sodlab, real_data):
+    maps, masks = (real_data / "published" / part for part in ("maps/DSS/SOD", "masks/SOD"))
+    assert "as predicted maps do" in sodlab("score", masks, maps, "--scores", "mae").err
+
+
 def test_a_damaged_map_is_named_and_earlier_scores_survive(sodlab, folders):
     sodlab("score", *folders, "--json", "out.json")
     earlier, damaged = Path("out.json").read_bytes(), folders[0] / "001.png"

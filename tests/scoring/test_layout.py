@@ -82,6 +82,7 @@ def test_spare_maps_are_named(layout_of, capsys):
         ("maps/1.png maps/3.png masks/1.png masks/2.png", "1 of 2 masks.*: 2.png.*--allow-missing"),
         ("maps/1.png maps/1.jpg masks/1.png", "maps claim one name: 1.jpg, 1.png"),
         ("maps/1.png masks/1.jpg masks/1.png", "masks claim one name: 1.jpg, 1.png"),
+        ("maps/A/1.png masks/A/1.png masks/B/2.png", "B/2.png.*MAPS/<method>/<set>"),
         ("maps/FT/1.png maps/HC/1.png masks/1.png", "MAPS/<method>/<set>"),
     ],
 )

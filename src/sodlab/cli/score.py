@@ -28,6 +28,14 @@ def score(
         str | None,
         typer.Option(metavar="TEXT", help="What maps' names add to their masks', if unclear."),
     ] = None,
+    mask_pattern: Annotated[
+        str,
+        typer.Option(
+            metavar="PATTERN",
+            help="Which files are masks, such as '*.png' where photographs lie among them.",
+            show_default=False,
+        ),
+    ] = "*",
     mask_encoding: Annotated[
         Literal["auto", "graded", "ids", "alpha"],
         typer.Option(help="How to read masks whose values are ambiguous."),
@@ -50,7 +58,9 @@ def score(
     else:
         named = scores.replace(",", " ").split()
         shown = measured = select_scores(None if named == ["all"] else named)
-    layout = find_layout(maps, masks, suffix=suffix, allow_missing=allow_missing)
+    layout = find_layout(
+        maps, masks, suffix=suffix, mask_pattern=mask_pattern, allow_missing=allow_missing
+    )
     destination = Destination(json, layout) if json else None
     if destination:
         destination.check()

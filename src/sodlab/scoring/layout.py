@@ -9,6 +9,9 @@ from sodlab.data.listing import comparable, is_hidden, list_pictures
 from sodlab.data.pairing import Pairing, pair_by_name
 from sodlab.errors import SodlabError, some_of
 
+_AS_A_TREE = "For several methods or sets, use MAPS/<method>/<set> against MASKS/<set>."
+_BY_PATTERN = "Choose the masks with --mask-pattern, as in '*.png'."
+
 
 class Method(NamedTuple):
     """One method's maps of one set.
@@ -42,7 +45,12 @@ class Layout(NamedTuple):
 
 
 def find_layout(
-    maps: Path, masks: Path, *, suffix: str | None = None, allow_missing: bool = False
+    maps: Path,
+    masks: Path,
+    *,
+    suffix: str | None = None,
+    mask_pattern: str = "*",
+    allow_missing: bool = False,
 ) -> Layout:
     """Pair every map with its mask, so that a fault in the names shows before any scoring.
 
@@ -50,6 +58,7 @@ def find_layout(
         maps: A folder of maps, or a tree of `<method>/<set>` folders.
         masks: A folder of masks, or of `<set>` folders.
         suffix: What maps' names add to their masks', where it should not be found out.
+        mask_pattern: A shell pattern that a mask's path below its set's folder must match.
         allow_missing: Whether masks without a map are left out rather than refused.
     """
     for role, folder in (("MAPS", maps), ("MASKS", masks)):
@@ -57,7 +66,7 @@ def find_layout(
             raise SodlabError(f"There is no folder {folder}. Check {role}.")
 
     def mask_set(name: str, folder: Path, methods: dict[str, Path]) -> MaskSet:
-        files = _pictures(folder, "masks", without=maps)
+        files = _pictures(folder, "masks", without=maps, pattern=mask_pattern)
         found = [
             Method(method, path, _maps_by_mask(path, folder, files, suffix, allow_missing))
             for method, path in methods.items()
@@ -72,10 +81,7 @@ def find_layout(
     only = mask_set(name, masks, {(place.parent if place.name == name else place).name: maps})
     parts = sorted({file.partition("/")[0] for file in only.methods[0].maps if "/" in file})
     if len(parts) > 1:
-        warn(
-            f"The folders {some_of(parts)} of {masks} are scored as one set. "
-            "For a row per set, lay the maps out as MAPS/<method>/<set>."
-        )
+        warn(f"The folders {some_of(parts)} of {masks} are scored as one set. {_AS_A_TREE}")
     return Layout([only], False)
 
 
@@ -107,9 +113,10 @@ def _subfolders(folder: Path) -> list[Path]:
     return sorted(path for path in folder.iterdir() if not is_hidden(path.name) and path.is_dir())
 
 
-def _pictures(folder: Path, role: str, without: Path) -> list[str]:
-    if not (files := list_pictures(folder, without=without)):
-        raise SodlabError(f"No {role} were found in {folder}. Check the path.")
+def _pictures(folder: Path, role: str, without: Path, pattern: str = "*") -> list[str]:
+    if not (files := list_pictures(folder, pattern, without=without)):
+        matching = "" if pattern == "*" else f" that match '{pattern}'"
+        raise SodlabError(f"No {role} were found in {folder}{matching}. Check the path.")
     return files
 
 
@@ -126,9 +133,11 @@ def _maps_by_mask(
             "Check the folders and --suffix. A tree is MAPS/<method>/<set> against MASKS/<set>."
         )
     if missing and not allow_missing:
+        is_nested = "/" in missing[0]
         raise SodlabError(
             f"{len(missing)} of {len(mask_files)} masks in {masks} have no map in {maps}: "
             f"{some_of(missing)}. Add their maps, or score the rest with --allow-missing."
+            + (f" {_AS_A_TREE}" if is_nested else "")
         )
     if spare:
         warn(f"{len(spare)} maps in {maps} have no mask, and are left out: {some_of(spare)}.")
@@ -146,12 +155,12 @@ def _refuse_ambiguity(pairing: Pairing, maps: Path, masks: Path, mask_files: lis
         raise SodlabError(
             f"The masks of {masks} and the maps of {maps} pair in two ways: "
             f"{', or '.join(readings)}. "
-            + ("Choose the maps with --suffix." if same_masks else "Keep one kind of mask there.")
+            + ("Choose the maps with --suffix." if same_masks else _BY_PATTERN)
         )
     if pairing.clashes:
         files = pairing.clashes[0]
-        folder = masks if set(files) <= set(mask_files) else maps
+        are_masks = set(files) <= set(mask_files)
+        folder, remedy = (masks, _BY_PATTERN) if are_masks else (maps, "Keep one of each name.")
         raise SodlabError(
-            f"These files in {folder} claim one name: {some_of(files)}. Keep one of each name. "
-            "For several methods or sets, use MAPS/<method>/<set> against MASKS/<set>."
+            f"These files in {folder} claim one name: {some_of(files)}. {remedy} {_AS_A_TREE}"
         )
