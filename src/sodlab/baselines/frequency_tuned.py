@@ -9,6 +9,6 @@ from sodlab.baselines.measures import stretched, to_lab
 def frequency_tuned(image: np.ndarray, *, squared: bool = False) -> np.ndarray:
     """Return each blurred pixel's distance to the mean colour, which the authors' code squares."""
     lab = to_lab(image)
-    offsets = cv2.GaussianBlur(lab, (0, 0), sigmaX=1) - np.float32(cv2.mean(lab)[:3])
+    offsets = cv2.GaussianBlur(lab, (0, 0), sigmaX=1) - np.array(cv2.mean(lab)[:3], np.float32)
     squares = np.einsum("ijk,ijk->ij", offsets, offsets)
     return stretched(squares if squared else np.sqrt(squares))

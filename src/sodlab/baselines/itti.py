@@ -24,15 +24,15 @@ def itti(image: np.ndarray) -> np.ndarray:
     height, width = size_of(image)
     rows, columns = (max(_LONGER_SIDE * side // max(height, width), 1) for side in (height, width))
     colours = np.divide(resize_input(image, (rows, columns)), 255, dtype=np.float32)
-    intensity = sum(cv2.split(colours), np.float32(0)) / 3
+    intensity = colours @ np.full(3, 1 / 3, np.float32)
     brightness = _pyramid(intensity)
 
-    conspicuities = (
-        _contrast(brightness),
-        sum(_contrast(_pyramid(opponency)) for opponency in _opponencies(colours, intensity)),
-        sum(_promoted(_contrast(_gabor_energy(brightness, angle))) for angle in _ANGLES),
+    features = (
+        [_contrast(brightness)],
+        [_contrast(_pyramid(opponency)) for opponency in _opponencies(colours, intensity)],
+        [_promoted(_contrast(_gabor_energy(brightness, angle))) for angle in _ANGLES],
     )
-    saliency = np.mean([_promoted(np.asarray(one)) for one in conspicuities], axis=0)
+    saliency = np.mean([_promoted(np.sum(maps, axis=0)) for maps in features], axis=0)
     return stretched(_resized(saliency, (height, width)))
 
 

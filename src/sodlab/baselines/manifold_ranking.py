@@ -19,7 +19,7 @@ def manifold_ranking(image: np.ndarray) -> np.ndarray:
     borders = (labels[0], labels[-1], labels[:, 0], labels[:, -1])
     sides = np.array([np.isin(np.arange(count), border) for border in borders])
 
-    linked = _links(labels, sides.any(axis=0))
+    linked = _links(labels, sides.max(axis=0))
     colours = means_by(labels, to_lab(image))
     weights = np.zeros((count, count))
     weights[linked] = np.exp(-stretched(distances(colours, colours)[linked]) / _COLOUR_REACH)

@@ -26,7 +26,7 @@ def region_contrast(image: np.ndarray) -> np.ndarray:
     colour_distances = histograms @ distances(colours, colours) @ histograms.T
     np.fill_diagonal(colour_distances, 0)
 
-    places = (np.dstack(np.indices(regions.shape)) + 0.5) / regions.shape - 0.5
+    places = (np.moveaxis(np.indices(regions.shape), 0, -1) + 0.5) / regions.shape - 0.5
     centroids = means_by(regions, places)
     nearness = np.exp(-distances(centroids, centroids) / _SPATIAL_REACH)
     contrast = (nearness * colour_distances) @ sizes / regions.size

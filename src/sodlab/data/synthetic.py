@@ -45,8 +45,7 @@ class Scene:
             for _ in range(25):
                 scene[_rectangle(2, 3, random)] = random.permutation([0, 1, random.uniform()])
         elif self.condition == "camouflage":
-            behind = np.argwhere(inside).mean(axis=0)
-            scene[_rectangle(20, 39, random, behind)] = colour + random.normal(0, 0.05, size=3)
+            scene[_rectangle(20, 39, random)] = colour + random.normal(0, 0.05, size=3)
         scene[inside] = colour
         scene += random.normal(0, _NOISE, size=scene.shape)
         return np.rint(scene.clip(0, 1) * 255).astype(np.uint8)
@@ -100,10 +99,8 @@ def _ramp(ends: np.ndarray, random: np.random.RandomState) -> np.ndarray:
     return (1 - share) * ends[0] + share * ends[1]
 
 
-def _rectangle(
-    shortest: int, longest: int, random: np.random.RandomState, centre: np.ndarray | None = None
-) -> tuple[slice, slice]:
+def _rectangle(shortest: int, longest: int, random: np.random.RandomState) -> tuple[slice, slice]:
     sides = random.randint(shortest, longest + 1, size=2)
-    middle = random.uniform(0, _SIDE, size=2) if centre is None else centre
+    middle = random.uniform(0, _SIDE, size=2)
     top, left = np.rint(middle - sides / 2).astype(int).clip(0, _SIDE - sides)
     return slice(top, top + sides[0]), slice(left, left + sides[1])

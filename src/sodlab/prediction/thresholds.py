@@ -11,7 +11,7 @@ from sodlab.prediction.shrinking import within_limit
 
 Threshold = float | Literal["adaptive", "saliency_cut"]
 
-_CUT_SEED_LEVEL = 70
+_CUT_RECALL = 0.95
 _CUT_ROUNDS = 4
 # How far a round may move the outline outwards and inwards, as shares of the image's longer side.
 _CUT_GROWTH, _CUT_SHRINKAGE = 0.025, 0.05
@@ -47,7 +47,7 @@ def binarise(saliency_map: np.ndarray, threshold: Threshold, image: np.ndarray) 
 def _saliency_cut(image: np.ndarray, saliency_map: np.ndarray) -> np.ndarray:
     """Refine a generous threshold with repeated GrabCut (Cheng et al., TPAMI 2015)."""
     small = np.ascontiguousarray(within_limit(image))
-    mask = within_limit(saliency_map) > _CUT_SEED_LEVEL
+    mask = _generous_mask(within_limit(saliency_map))
     labels = np.where(mask, cv2.GC_PR_FGD, cv2.GC_BGD).astype(np.uint8)
     growth, shrinkage = (_disc(share * max(mask.shape)) for share in (_CUT_GROWTH, _CUT_SHRINKAGE))
     cv2.setRNGSeed(0)  # of this thread; GrabCut starts from k-means
@@ -60,6 +60,12 @@ def _saliency_cut(image: np.ndarray, saliency_map: np.ndarray) -> np.ndarray:
         labels[cv2.dilate(mask.view(np.uint8), growth) == 0] = cv2.GC_BGD
         labels[cv2.erode(mask.view(np.uint8), shrinkage) == 1] = cv2.GC_FGD
     return resize_map(mask * np.uint8(255), size_of(image)) > 127
+
+
+def _generous_mask(saliency_map: np.ndarray) -> np.ndarray:
+    """Threshold for 95% recall. The paper measures that on masks; here the map stands in."""
+    from_the_top = np.cumsum((np.bincount(saliency_map.ravel(), minlength=256) * range(256))[::-1])
+    return saliency_map >= 255 - np.searchsorted(from_the_top, _CUT_RECALL * from_the_top[-1])
 
 
 def _disc(radius: float) -> np.ndarray:
