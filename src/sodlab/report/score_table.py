@@ -7,7 +7,7 @@ from sodlab.runs.results import Result
 
 HEADLINE_SCORES = ("mae", "s_measure", "weighted_f", "max_f", "f_star", "mean_e")
 
-_F_FAMILY = (
+F_FAMILY = (
     *("weighted_f", "adaptive_f", "mean_f", "max_f", "fixed_f", "boundary_f"),
     *("f_star", "precision_star", "recall_star"),
 )
@@ -36,7 +36,7 @@ def _count(result: Result) -> str:
 
 
 def _cell(result: Result, score: str) -> str:
-    return "-" if result.hide_f and score in _F_FAMILY else f"{result.scores[score]:.4f}"
+    return "-" if result.hide_f and score in F_FAMILY else f"{result.scores[score]:.4f}"
 
 
 def _notes(result: Result) -> Iterator[str]:

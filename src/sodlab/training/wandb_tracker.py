@@ -1,14 +1,12 @@
 """Weights & Biases, without prompts and without long waits."""
 
-import os
-import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from sodlab.console import tell, warn
+from sodlab.runs.wandb_runs import finish_run, start_run
 from sodlab.training.tracker import TrackedRun, Tracker
 
 if TYPE_CHECKING:
@@ -42,24 +40,19 @@ class WandbTracker(Tracker):
         self._run: wandb.Run
 
     def start(self, run: TrackedRun) -> None:
-        # Or W&B would stage files in the home folder.
-        os.environ.setdefault("WANDB_DATA_DIR", str(run.folder / "wandb" / "data"))
-        import wandb  # takes a second, which `predict` should not pay
-
-        mode = wandb.setup().settings.mode if self._mode == "auto" else self._mode
-        try:
-            if mode == "online" and not wandb.login(prompt=False, verify=False):
-                tell("Not logged in to W&B, so logging offline. `wandb login` changes that.")
-                mode = "offline"
-            self._run = self._init(run, mode)
-        except wandb.Error as error:
-            if mode != "online":
-                raise
-            warn(f"W&B cannot be used online, so logging offline. It says: {error}")
-            self._run = self._init(run, "offline")
+        self._run = start_run(
+            run.folder,
+            self._mode,
+            self._timeout,
+            project=self._project,
+            entity=self._entity,
+            id=run.id,
+            resume="allow",
+            name=f"{run.variant}/seed{run.seed}",
+            group=f"{run.study}/{run.variant}"[-128:],
+            config=run.config,
+        )
         self._run.define_metric("*", step_metric=_X_AXIS)
-        if not self._run.offline:
-            tell(f"W&B: {self._run.url}")
 
     def log(self, values: Mapping[str, float], updates: int) -> None:
         self._run.log({**values, _X_AXIS: updates})
@@ -83,30 +76,4 @@ class WandbTracker(Tracker):
             self._run.log_artifact(file, name=f"checkpoint-{self._run.id}", type="model")
 
     def finish(self, *, failed: bool) -> None:
-        is_offline, files = self._run.offline, Path(self._run.settings.sync_dir)
-        self._run.finish(exit_code=int(failed))
-        if is_offline and not failed:
-            # A resumed run has a folder for each of its parts.
-            parts = sorted(map(str, files.parent.glob("offline-run-*")))
-            tell(f"To upload the run to W&B: wandb sync {shlex.join(parts)}")
-
-    def _init(self, run: TrackedRun, mode: Any) -> "wandb.Run":
-        import wandb
-
-        return wandb.init(
-            project=self._project,
-            entity=self._entity,
-            id=run.id,
-            resume="allow",
-            name=f"{run.variant}/seed{run.seed}",
-            group=f"{run.study}/{run.variant}"[-128:],
-            config=run.config,
-            dir=run.folder,
-            mode=mode,
-            settings=wandb.Settings(
-                silent=True,
-                console="off",
-                init_timeout=self._timeout,
-                finish_timeout=10 * self._timeout,
-            ),
-        )
+        finish_run(self._run, failed=failed)

@@ -1,0 +1,125 @@
+"""`sodlab compare`: from stored results to tables, figures and a page."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from sodlab.console import warn
+from sodlab.errors import SodlabError, describe, suggest
+from sodlab.jobs.stored_results import find_results
+from sodlab.metrics.names import select_scores
+from sodlab.report.comparison import grid
+from sodlab.report.comparison.analysis import Analysis
+from sodlab.report.comparison.labels import printable
+from sodlab.report.comparison.matching import read_study
+from sodlab.report.comparison.ranking import Pooling, columns_needed
+from sodlab.report.comparison.records import records_of
+from sodlab.report.comparison.report import FIGURE_FORMATS, PAGE, Report, check_folder, drawings_of
+from sodlab.report.comparison.sheets import sheets_of
+from sodlab.report.comparison.style import Drawing, paper_style, render
+from sodlab.report.comparison.text import print_sheet
+
+# Those of the IDA paper's Table I.
+_DEFAULT_SCORES = ("s_measure", "f_star", "precision_star", "recall_star", "mae")
+# The verdict comes last, where a terminal leaves it in sight.
+_PRINTED = ("scores", "ranking", "verdicts")
+
+
+@dataclass(frozen=True)
+class GridRequest:
+    """Which rows the qualitative grid has.
+
+    Attributes:
+        names: Images by name. Without any, the extremes are shown.
+        extremes: How many of the largest gains, and as many losses.
+        focus: The label whose gains count; by default the best variant's.
+        data_root: Where the test sets lie, if not where the runs found them.
+    """
+
+    names: Sequence[str]
+    extremes: int
+    focus: str | None
+    data_root: Path | None
+
+
+def compare(
+    paths: Sequence[Path],
+    *,
+    baseline: str | None,
+    primary: str,
+    scores: Sequence[str],
+    sets: Sequence[str],
+    pooling: Pooling,
+    examples: GridRequest,
+    out: Path | None,
+    wandb_project: str | None,
+) -> None:
+    """Print the main tables, and write all of the comparison to `out`."""
+    shown = select_scores([primary, *(scores or _DEFAULT_SCORES)])
+    found = find_results(paths)
+    out = out or (paths[0] if paths[0].is_dir() else paths[0].parent) / "comparison"
+    check_folder(out)
+    doubts = _warned(found.doubts)
+    study = read_study(found.results, {*shown, *columns_needed(pooling)}, sets)
+    analysis = Analysis.of(study, baseline, primary, shown, pooling)
+    choices, focus = _choose_rows(analysis, examples)
+    doubts += _warned(list(analysis.doubts()))
+
+    sheets = sheets_of(analysis, found.varying)
+    for sheet in (sheet for name in _PRINTED for sheet in sheets if sheet.name == name):
+        print_sheet(sheet)
+    with paper_style():
+        drawings = list(drawings_of(analysis))
+        if choices:
+            drawn, faults = _draw_grid(analysis, choices, focus, examples)
+            drawings += drawn
+            doubts += _warned(faults)
+        formats = [*FIGURE_FORMATS, *["png"] * bool(wandb_project)]
+        pictures = [render(drawing, formats) for drawing in drawings]
+
+    title = printable(", ".join(dict.fromkeys(path.resolve().name for path in paths)))
+    report = Report(title, doubts, sheets, records_of(analysis), pictures)
+    report.write(out)
+    print(f"Report: {out / PAGE}", flush=True)
+    if wandb_project:
+        from sodlab.report.comparison.wandb_run import log_report
+
+        log_report(report, analysis, wandb_project, out)
+
+
+def _warned(doubts: Sequence[str]) -> list[str]:
+    texts = [printable(doubt) for doubt in doubts]
+    for text in texts:
+        warn(text)
+    return texts
+
+
+def _choose_rows(analysis: Analysis, request: GridRequest) -> tuple[list[grid.Choice], str | None]:
+    """Return the grid's images, and the variant whose extremes they are."""
+    if max(len(request.names), 2 * request.extremes) > grid.MOST_ROWS:
+        raise SodlabError(f"The grid holds at most {grid.MOST_ROWS} rows. Ask for fewer.")
+    others = [label for label in analysis.by_image if label != analysis.baseline]
+    if request.focus is not None and request.focus not in others:
+        raise SodlabError(
+            f"--focus is '{request.focus}', but must be a variant that can be held against "
+            f"{analysis.baseline}. {suggest(request.focus, others)}"
+        )
+    if request.names:
+        return grid.choose_by_name(analysis, request.names), None
+    focus = request.focus or grid.default_focus(analysis)
+    if not (focus and request.extremes and analysis.baseline in analysis.by_image):
+        return [], None
+    return grid.choose_extremes(analysis, focus, request.extremes), focus
+
+
+def _draw_grid(
+    analysis: Analysis, choices: Sequence[grid.Choice], focus: str | None, request: GridRequest
+) -> tuple[list[Drawing], list[str]]:
+    """Return the grid, if it can be drawn, and what it lacks. The rest never depends on it."""
+    from sodlab.jobs.examples import fetch_rows
+
+    try:
+        rows, faults = fetch_rows(analysis.study, choices, request.data_root)
+    except (SodlabError, OSError) as error:
+        return [], [f"The grid of examples is left out. {describe(error)}"]
+    return [grid.draw_grid(analysis, rows, focus)], faults

@@ -1,0 +1,116 @@
+"""Fetching the photographs, masks and maps of a comparison's qualitative grid."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from sodlab.baselines import BASELINES
+from sodlab.config.assembly import data_sets
+from sodlab.config.text import read_settings
+from sodlab.console import Progress
+from sodlab.data import FolderSet
+from sodlab.data.findings import Findings
+from sodlab.data.listing import list_pictures
+from sodlab.data.pairing import pair_by_name
+from sodlab.data.pictures import read_map
+from sodlab.data.resizing import resize_map, size_of
+from sodlab.data.sets import Sample
+from sodlab.errors import SodlabError, describe
+from sodlab.jobs.loading import load_predictor
+from sodlab.report.comparison.grid import Choice, GridRow
+from sodlab.report.comparison.study import Stored, Study
+
+
+def fetch_rows(
+    study: Study, choices: Sequence[Choice], data_root: Path | None
+) -> tuple[list[GridRow], list[str]]:
+    """Return the rows, and why some variants' maps are missing from them.
+
+    Raises:
+        SodlabError: If a photograph or a mask cannot be had.
+    """
+    names = dict.fromkeys(choice.set_name for choice in choices)
+    samples = {name: _samples(study, name, data_root) for name in names}
+    rows = [_row(study, choice, samples[choice.set_name]) for choice in choices]
+    faults = []
+    with Progress("Drawing examples", len(study.results)) as progress:
+        for label in study.results:
+            try:
+                for row, saliency_map in _maps(study, label, rows):
+                    row.maps[label] = resize_map(saliency_map, size_of(row.mask))
+            except (SodlabError, OSError) as error:
+                faults.append(f"The grid lacks maps of {label}. {describe(error)}")
+            progress.advance()
+    return rows, faults
+
+
+def _samples(study: Study, name: str, data_root: Path | None) -> dict[str, Sample]:
+    """Find a set's samples through the config of a run that was trained with it in mind."""
+    for one in (one.stored for sets in study.results.values() for one in sets.get(name, [])):
+        if not (one.folder and one.folder.has_record()):
+            continue
+        settings = read_settings(one.folder.config_file)
+        if one.set_name in settings.test_sets:
+            break
+    else:
+        raise SodlabError(f"No run's config says where the photographs of {name} lie.")
+
+    def moved(path: Path) -> Path:
+        old = settings.data_root
+        return data_root / path.relative_to(old) if data_root and path.is_relative_to(old) else path
+
+    key = f"test_sets.{one.set_name}"
+    found = data_sets(settings, training=False)[key]
+    if not isinstance(found, FolderSet):
+        return {sample.name: sample for sample in found.inspect(key).samples}
+    split = found.split and moved(found.split)
+    found = replace(found, images=moved(found.images), masks=moved(found.masks), split=split)
+    if not (found := found.located()).images.is_dir():
+        raise SodlabError(f"There is no folder {found.images}. Say with --data-root where it is.")
+    # By name alone: an inspection would decode the whole set for a few rows.
+    return {pair.name: pair for pair in found.find_pairs(Findings(key))}
+
+
+def _row(study: Study, choice: Choice, samples: dict[str, Sample]) -> GridRow:
+    image_set = study.sets[choice.set_name]
+    name = image_set.names[choice.index_in_set]
+    if name not in samples:
+        raise SodlabError(f"{choice.set_name} no longer has the image {name}.")
+    return GridRow(choice, samples[name].image(), samples[name].mask(), {})
+
+
+def _maps(
+    study: Study, label: str, rows: Sequence[GridRow]
+) -> Iterator[tuple[GridRow, np.ndarray]]:
+    """Yield a variant's map for each row whose set it has: the saved one, or else a new one."""
+    predictors = {}
+    for name, (first, *_) in study.results[label].items():
+        own_rows = [row for row in rows if row.choice.set_name == name]
+        saved = _saved_maps(first.stored, study.sets[name].names) if own_rows else {}
+        for row in own_rows:
+            if file := saved.get(study.sets[name].names[row.choice.index_in_set]):
+                yield row, read_map(file)
+                continue
+            if (model := _model_of(first.stored)) not in predictors:
+                predictors[model] = load_predictor(model, accelerator="auto")
+            yield row, predictors[model](row.image)
+
+
+def _saved_maps(stored: Stored, names: Sequence[str]) -> dict[str, Path]:
+    if stored.result.maps:
+        folder = Path(stored.result.maps.folder)
+    elif not (stored.folder and (folder := stored.folder.maps_folder(stored.set_name)).is_dir()):
+        return {}
+    pairs = pair_by_name([f"{name}.png" for name in names], list_pictures(folder)).pairs
+    return {name.removesuffix(".png"): folder / file for name, file in pairs}
+
+
+def _model_of(stored: Stored) -> str | Path:
+    if folder := stored.folder:
+        if folder.has_record():
+            return folder.path
+        if folder.path.name in BASELINES:
+            return folder.path.name
+    raise SodlabError(f"The maps that gave {stored.file} cannot be found.")

@@ -1,0 +1,218 @@
+"""A comparison's tables as people read them, before any format."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from sodlab.metrics.names import higher_is_better
+from sodlab.report.comparison.analysis import POOLED, Analysis
+from sodlab.report.comparison.ranking import MEASURES
+from sodlab.report.comparison.statistics import ERROR_RATE, Difference, Observed
+from sodlab.report.comparison.verdicts import comparison_count
+
+ABSENT = "-"
+_DECIMALS = 4
+
+
+class Best(str):
+    """A cell that is marked as the best of its column."""
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A table of text.
+
+    Attributes:
+        name: Its files' stem.
+        title: A few words.
+        caption: What a reader must know about the cells.
+        header: The columns' names.
+        blocks: Groups of rows, with a rule between them.
+        labels: How many columns, from the left, hold words. The rest hold numbers.
+    """
+
+    name: str
+    title: str
+    caption: str
+    header: Sequence[str]
+    blocks: Sequence[Sequence[Sequence[str]]]
+    labels: int
+
+
+def sheets_of(analysis: Analysis, varying: Mapping[str, Mapping[str, str]]) -> list[Sheet]:
+    """Return every table that has a row."""
+    sheets = [_verdicts, _scores, _differences, _ranking]
+    made = [*(sheet(analysis) for sheet in sheets), _variants(analysis, varying)]
+    return [sheet for sheet in made if any(sheet.blocks)]
+
+
+def _verdicts(analysis: Analysis) -> Sheet:
+    rows = [
+        [
+            *(label, str(verdict), _seed_count(analysis, label)),
+            f"{verdict.difference.estimate:+.4f}",
+            "{:+.4f} to {:+.4f}".format(*ends) if (ends := verdict.difference.interval) else ABSENT,
+        ]
+        for label, verdict in analysis.verdicts.items()
+    ]
+    primary, pooled = analysis.primary, analysis.pooled
+    sets = analysis.pooled_sets(primary)
+    caption = (
+        f"{primary} ({'higher' if higher_is_better(primary) else 'lower'} is better) less that of "
+        f"{analysis.baseline}, over the {_image_count(analysis, sets):,} images of "
+        f"{', '.join(sets)}. {_confidence(comparison_count(pooled, analysis.baseline))}"
+    )
+    if pooled[analysis.baseline].images is None:
+        caption += f" They cover seeds only, as {primary} is no mean over images."
+    else:
+        caption += " They cover the choice of seeds and of test images."
+    caption += " All variants are assumed to vary equally between seeds."
+    if not all(one.has_seeds for one in pooled.values()):
+        caption += " For a method without seeds, an interval holds for these very maps."
+    header = ["variant", "verdict", "n", "difference", "interval"]
+    return Sheet("verdicts", f"Verdict against {analysis.baseline}", caption, header, [rows], 2)
+
+
+def _scores(analysis: Analysis) -> Sheet:
+    def cells(score: str, column: str) -> dict[str, str]:
+        observed = analysis.observed(score, column)
+        best = best_of(observed, score)
+        texts = {}
+        for label, one in observed.items():
+            text = f"{one.mean:.4f}" + ("" if one.deviation is None else f" ± {one.deviation:.4f}")
+            if len(one.scores) < len(analysis.study.seeds(label)):
+                text += f" (n={len(one.scores)})"
+            texts[label] = Best(text) if label in best else text
+        return texts
+
+    sets = [analysis.shared_sets if name == POOLED else [name] for name in analysis.columns]
+    counts = ["images", "", "", *(f"{_image_count(analysis, one):,}" for one in sets)]
+    caption = "Mean ± sample deviation over n seeds, with the best marked."
+    if lower := [score for score in analysis.scores if not higher_is_better(score)]:
+        caption += f" Lower is better for {', '.join(lower)}."
+    caption += "".join(f" {note}" for note in _column_notes(analysis))
+    blocks = [[counts], *_blocks(analysis, analysis.labels, cells, lambda score: score)]
+    return Sheet(
+        "scores", "Scores", caption, ["score", "variant", "n", *analysis.columns], blocks, 2
+    )
+
+
+def best_of(observed: Mapping[str, Observed], score: str) -> set[str]:
+    """Return the best of several variants, and any that a table shows as equal to it."""
+    shown = {label: round(one.mean, _DECIMALS) for label, one in observed.items()}
+    best = (max if higher_is_better(score) else min)(shown.values(), default=None)
+    return {label for label in shown if shown[label] == best and len(shown) > 1}
+
+
+def _differences(analysis: Analysis) -> Sheet:
+    def cells(score: str, column: str) -> dict[str, str]:
+        return {k: _with_width(one) for k, one in analysis.differences(score, column).items()}
+
+    def heading(score: str) -> str:
+        is_mean = any(one.images is not None for one in analysis.observed(score, POOLED).values())
+        return score if is_mean else f"{score} (seeds only)"
+
+    caption = (
+        f"Each variant less {analysis.baseline}, ± half the length of its interval. The intervals "
+        f"of one score and column hold together with {1 - ERROR_RATE:.0%} confidence. Those of the "
+        "whole table do not, so a single cell is no verdict. A score that is no mean over images "
+        "has intervals for seeds only."
+    )
+    header = ["score", "variant", "n", *analysis.columns]
+    blocks = _blocks(analysis, analysis.labels[1:], cells, heading)
+    return Sheet("differences", f"Differences from {analysis.baseline}", caption, header, blocks, 2)
+
+
+def _ranking(analysis: Analysis) -> Sheet:
+    best = min((rank.average for rank in analysis.ranks.values()), default=None)
+    rows = [
+        [
+            label,
+            (Best if rank.average == best else str)(f"{rank.average:.2f}"),
+            f"{min(rank.by_seed):.2f} to {max(rank.by_seed):.2f}"
+            if len(rank.by_seed) > 1
+            else ABSENT,
+            *(f"{place:g}" for place in rank.by_measure),
+        ]
+        for label, rank in analysis.ranks.items()
+    ]
+    sets = analysis.ranked_sets
+    pooling = "pooled pixel counts" if analysis.pooling == "pixels" else "means over images"
+    caption = (
+        f"Ranks (1 is best) of the means over seeds, on the {_image_count(analysis, sets):,} "
+        f"images of {', '.join(sets)}. The last seven measures are {pooling} at the threshold "
+        "0.5. Ranking one seed of each variant at a time gives the range over seeds."
+    )
+    header = ["variant", "average", "over seeds", *MEASURES]
+    return Sheet("ranking", "Average ranking", caption, header, [rows], 1)
+
+
+def _variants(analysis: Analysis, varying: Mapping[str, Mapping[str, str]]) -> Sheet:
+    def listed(values: Sequence[int]) -> str:
+        return ", ".join(map(str, sorted(set(values)))) or ABSENT
+
+    rows = []
+    for label in analysis.labels:
+        runs = {one.folder for one in analysis.study.stored(label) if one.seed is not None}
+        rows.append(
+            [
+                label,
+                *(values.get(label, ABSENT) for values in varying.values()),
+                listed(analysis.study.seeds(label)),
+                listed([run.record().updates for run in runs if run]),
+            ]
+        )
+    caption = "Every setting that differs between the runs, whether or not a label names it."
+    header = ["variant", *varying, "seeds", "updates"]
+    return Sheet("variants", "Variants", caption, header, [rows], 1 + len(varying))
+
+
+def _blocks(
+    analysis: Analysis,
+    labels: Sequence[str],
+    cells: Callable[[str, str], Mapping[str, str]],
+    heading: Callable[[str], str],
+) -> list[list[list[str]]]:
+    """Return a block per score that has any cell, with a row per label."""
+    blocks = []
+    for score in analysis.scores:
+        columns = [cells(score, column) for column in analysis.columns]
+        if any(columns):
+            blocks.append(
+                [
+                    [
+                        heading(score) if label == labels[0] else "",
+                        *(label, _seed_count(analysis, label)),
+                        *(column.get(label, ABSENT) for column in columns),
+                    ]
+                    for label in labels
+                ]
+            )
+    return blocks
+
+
+def _column_notes(analysis: Analysis) -> Iterator[str]:
+    study = analysis.study
+    if POOLED in analysis.columns:
+        yield f"The last column weights {', '.join(analysis.shared_sets)} by their images."
+    shown = [set(study.showing(score, list(study.sets))) for score in analysis.scores]
+    if hidden := [name for name in study.sets if not all(name in sets for sets in shown)]:
+        yield f"F scores leave out {', '.join(hidden)}, as F means nothing on an empty mask."
+    yield f"Protocol: {study.protocol}."
+
+
+def _confidence(count: int) -> str:
+    together = f", corrected for {count} comparisons" if count > 1 else ""
+    return f"Intervals have {1 - ERROR_RATE:.0%} confidence{together}."
+
+
+def _with_width(difference: Difference) -> str:
+    width = "" if difference.half_width is None else f" ± {difference.half_width:.4f}"
+    return f"{difference.estimate:+.4f}{width}"
+
+
+def _seed_count(analysis: Analysis, label: str) -> str:
+    return str(len(analysis.study.seeds(label)) or ABSENT)
+
+
+def _image_count(analysis: Analysis, sets: Sequence[str]) -> int:
+    return sum(len(analysis.study.sets[name].names) for name in sets)

@@ -1,0 +1,107 @@
+"""The results that are compared, as arrays whose images line up."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from sodlab.report.comparison.statistics import Observed
+from sodlab.report.score_table import F_FAMILY
+from sodlab.runs.folder import RunFolder
+from sodlab.runs.results import Result
+
+COUNTS = ("tp", "fp", "fn", "tn")
+
+
+class Stored(NamedTuple):
+    """A result on the disk.
+
+    Attributes:
+        label: Its variant's.
+        seed: `None` for saved maps, training-free methods and imported weights.
+        set_name: What its writer called the test set.
+        file: Its JSON file.
+        result: That file's content.
+        folder: The folder of the run or baseline. Saved maps have none.
+    """
+
+    label: str
+    seed: int | None
+    set_name: str
+    file: Path
+    result: Result
+    folder: RunFolder | None = None
+
+
+class ImageSet(NamedTuple):
+    """A test set.
+
+    Attributes:
+        names: Its images, in the order of every array.
+        masks: (images, 4): each mask's pixels, foreground pixels, `centre_y` and `centre_x`.
+        hide_f: Whether tables leave out the F family, and the ranking the whole set.
+    """
+
+    names: list[str]
+    masks: np.ndarray
+    hide_f: bool
+
+
+class Measured(NamedTuple):
+    """One stored result with its tables: `images` by column, and `curves` by name."""
+
+    stored: Stored
+    images: dict[str, np.ndarray]
+    curves: dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Study:
+    """Every variant's results.
+
+    Attributes:
+        protocol: The one that all follow.
+        sets: The test sets by name.
+        results: By label, then by set, a result per seed in order. A variant may lack a set.
+    """
+
+    protocol: str
+    sets: dict[str, ImageSet]
+    results: dict[str, dict[str, list[Measured]]]
+
+    def stored(self, label: str) -> list[Stored]:
+        """Return all of a variant's results."""
+        return [one.stored for seeds in self.results[label].values() for one in seeds]
+
+    def seeds(self, label: str) -> list[int]:
+        """Return a variant's seeds. A method without seeds has none."""
+        return sorted({one.seed for one in self.stored(label) if one.seed is not None})
+
+    def showing(self, score: str, sets: Sequence[str]) -> list[str]:
+        """Return those of the sets on which a score means something."""
+        return [name for name in sets if not (self.sets[name].hide_f and score in F_FAMILY)]
+
+    def rows(self, label: str, sets: Sequence[str]) -> list[list[Measured]]:
+        """Return, for each seed that has all of the sets, its result on each."""
+        by_set = [{one.stored.seed: one for one in self.results[label].get(s, [])} for s in sets]
+        seeds = [seed for seed in by_set[0] if all(seed in s for s in by_set)] if sets else []
+        return [[results[seed] for results in by_set] for seed in seeds]
+
+    def observed(self, score: str, sets: Sequence[str]) -> dict[str, Observed]:
+        """Return a score over the sets, weighted by their images, for each variant that has it."""
+        weights = np.array([len(self.sets[name].names) for name in sets])
+        found = {}
+        for label in self.results:
+            rows = self.rows(label, sets)
+            results = [one for row in rows for one in row]
+            if not results or any(score not in one.stored.result.scores for one in results):
+                continue
+            scores = np.array([[one.stored.result.scores[score] for one in row] for row in rows])
+            images = None
+            if all(score in one.images for one in results):
+                images = np.array([np.hstack([one.images[score] for one in row]) for row in rows])
+            has_seeds = results[0].stored.seed is not None
+            found[label] = Observed(scores @ (weights / weights.sum()), images, has_seeds)
+        return found

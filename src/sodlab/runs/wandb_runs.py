@@ -1,0 +1,58 @@
+"""Starting and ending a run on Weights & Biases, without prompts and without long waits."""
+
+import os
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from sodlab.console import tell, warn
+
+if TYPE_CHECKING:
+    import wandb
+
+
+def start_run(
+    folder: Path, mode: Literal["auto", "offline"], timeout: float, **details: Any
+) -> "wandb.Run":
+    """Start a run online when logged in and connected, and otherwise in files below `folder`.
+
+    Args:
+        folder: Gets a subfolder `wandb`.
+        mode: `auto` also follows `WANDB_MODE` and `wandb offline`.
+        timeout: The seconds to wait for the server at the start. The end waits ten times as long.
+        **details: For `wandb.init`.
+    """
+    # Or W&B would stage files in the home folder.
+    os.environ.setdefault("WANDB_DATA_DIR", str(folder / "wandb" / "data"))
+    import wandb  # takes a second, which `predict` should not pay
+
+    def init(mode: Any) -> "wandb.Run":
+        settings = wandb.Settings(
+            silent=True, console="off", init_timeout=timeout, finish_timeout=10 * timeout
+        )
+        return wandb.init(dir=folder, mode=mode, settings=settings, **details)
+
+    chosen = wandb.setup().settings.mode if mode == "auto" else mode
+    try:
+        if chosen == "online" and not wandb.login(prompt=False, verify=False):
+            tell("Not logged in to W&B, so logging offline. `wandb login` changes that.")
+            chosen = "offline"
+        run = init(chosen)
+    except wandb.Error as error:
+        if chosen != "online":
+            raise
+        warn(f"W&B cannot be used online, so logging offline. It says: {error}")
+        run = init("offline")
+    if not run.offline:
+        tell(f"W&B: {run.url}")
+    return run
+
+
+def finish_run(run: "wandb.Run", *, failed: bool) -> None:
+    """End a run, and say how to upload it if it is offline."""
+    is_offline, files, run_id = run.offline, Path(run.settings.sync_dir), run.id
+    run.finish(exit_code=int(failed))
+    if is_offline and not failed:
+        # A resumed run has a folder for each of its parts.
+        parts = sorted(map(str, files.parent.glob(f"offline-run-*-{run_id}")))
+        tell(f"To upload the run to W&B: wandb sync {shlex.join(parts)}")
