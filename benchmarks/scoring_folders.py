@@ -90,8 +90,11 @@ def main() -> None:
                 theirs = run("PySODMetrics", count, script, maps, masks)
                 scores = json.loads(result.read_text())["scores"]
                 gap = max(abs(scores[name] - x) for name, x in json.loads(theirs.output).items())
-                gain = theirs.seconds / ours.seconds
-                print(f"{gain:.1f} times faster. Largest difference in a score: {gap:.1e}.")
+                print(
+                    f"{theirs.seconds / ours.seconds:.1f} times faster by the clock, and "
+                    f"{theirs.cpu_seconds / ours.cpu_seconds:.1f} times in CPU time. "
+                    f"Largest difference in a score: {gap:.1e}."
+                )
 
 
 if __name__ == "__main__":
