@@ -65,10 +65,10 @@ def check(folders: FolderSet) -> int:
 
 
 def measure(work: Callable[[FolderSet], int], folders: FolderSet) -> tuple[int, float, float]:
-    """Return the number of pairs, the seconds taken, and this process's peak megabytes."""
-    start = time.perf_counter()
+    """Return the number of pairs, the CPU seconds taken, and this process's peak MiB."""
+    start = time.process_time()
     count = work(folders)
-    seconds = time.perf_counter() - start
+    seconds = time.process_time() - start
     peak = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
     return count, seconds, int(peak[0]) / 1024
 
@@ -91,7 +91,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--files", type=int, default=100_000, help="how many files to pair")
     files = parser.parse_args().files
-    print(f"{'':<24}{'pairs':>8}{'seconds':>9}{'peak MB':>9}")
+    print(f"{'':<24}{'pairs':>8}{'CPU s':>9}{'peak MiB':>9}")
     for layout in LAYOUTS:
         row(f"pair: {layout}", pair, REPEATS, layout, files // 2, 8, 8)
     for width, height, count in SETS:
