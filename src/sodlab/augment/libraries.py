@@ -5,7 +5,6 @@ A stored config is data from a stranger, so these build nothing but those librar
 
 import inspect
 import os
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -15,19 +14,31 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sodlab.augment.schedules import Epoch, Schedule
+from sodlab.augment.schedules import Epoch, Schedule, schedules_in
 from sodlab.augment.steps import BatchStep
 from sodlab.errors import SodlabError, suggest
 
-_NORMALISES = "the network normalises its input itself"
-_READS_FILES = "it draws on files that are no part of the run's identity"
 _REFUSED = {
-    **dict.fromkeys(("Normalize", "Denormalize", "ToFloat", "FromFloat"), _NORMALISES),
-    **dict.fromkeys(("ToTensorV2", "ToTensor3D"), "sodlab makes the tensors itself"),
-    **dict.fromkeys(("FDA", "HistogramMatching", "PixelDistributionAdaptation"), _READS_FILES),
-    **dict.fromkeys(("TemplateTransform", "TextImage"), _READS_FILES),
-    "RandomDissolving": "it downloads and runs a diffusion model",
+    name: reason
+    for reason, names in {
+        "the network normalises its input itself": "Normalize Denormalize ToFloat FromFloat",
+        "sodlab makes the tensors itself": "ToTensorV2 ToTensor3D",
+        "it draws on files or on further images": (
+            "FDA HistogramMatching PixelDistributionAdaptation Mosaic OverlayElements TextImage"
+        ),
+        "it needs bounding boxes": (
+            "AtLeastOneBBoxRandomCrop BBoxSafeRandomCrop RandomCropNearBBox RandomSizedBBoxSafeCrop"
+        ),
+        "kornia cannot apply it to saliency masks": (
+            "PatchMix RandomCutMixV2 RandomJigsaw RandomMixUpV2 RandomMosaic RandomTransplantation"
+        ),
+        "it downloads and runs a diffusion model": "RandomDissolving",
+        "it calls any function": "Lambda",
+    }.items()
+    for name in names.split()
 }
+# kornia does not warp masks with these, so the mask goes along as a fourth channel.
+_WARPS_WITHOUT_MASKS = ("RandomFisheye", "RandomThinPlateSpline")
 
 
 class _LibraryStep(ABC):
@@ -43,11 +54,13 @@ class _LibraryStep(ABC):
                 f"{type(self).__name__} has no transform '{transform}' for images with masks. "
                 f"{suggest(transform, known.keys() - _REFUSED.keys())}"
             )
-        takes = inspect.signature(known[transform]).parameters
-        for name in self.arguments.keys() - takes.keys():
-            raise SodlabError(f"{transform} takes no argument '{name}'. {suggest(name, takes)}")
-        # Both ends of every schedule, so that a bad value does not wait for its epoch.
-        for epoch in (Epoch(0, 2), Epoch(10**9, 10**9 + 1)):
+        takes = inspect.signature(known[transform].__init__).parameters  # type: ignore[misc]
+        if unknown := sorted(self.arguments.keys() - takes.keys()):
+            offer = suggest(unknown[0], takes.keys() - {"self"})
+            raise SodlabError(f"{transform} takes no argument '{unknown[0]}'. {offer}")
+        # So that a bad value does not wait for its epoch.
+        schedules = [schedule for _, schedule in schedules_in(self.arguments)]
+        for epoch in {Epoch(0, 2), *(e for one in schedules for e in one.telling_epochs())}:
             self._built(epoch)
 
     @abstractmethod
@@ -59,20 +72,21 @@ class _LibraryStep(ABC):
         """Wrap a transform in what applies it to image and mask alike."""
 
     def _built(self, epoch: Epoch) -> Any:
-        arguments = {name: self._resolved(value, epoch) for name, value in self.arguments.items()}
         with self._errors_named():
-            return self._classes()[self.transform](**arguments)
+            return self._classes()[self.transform](**self._resolved(self.arguments, epoch))
 
     def _resolved(self, value: Any, epoch: Epoch) -> Any:
         if isinstance(value, Schedule):
             number = value.at(epoch)
+            # The libraries take an integer for pixels or a count, and a float up to 1 for a share.
             return int(number) if number == int(number) and abs(number) > 1 else number
-        if isinstance(value, _LibraryStep):
+        if isinstance(value, type(self)):
             return value._built(epoch)
         if isinstance(value, dict):
             return {name: self._resolved(inner, epoch) for name, inner in value.items()}
         if isinstance(value, list | tuple):
-            return tuple(self._resolved(inner, epoch) for inner in value)
+            items = [self._resolved(inner, epoch) for inner in value]
+            return torch.tensor(items) if self.transform == "RandomFisheye" else tuple(items)
         return value
 
     def _pipeline(self, epoch: Epoch) -> Any:
@@ -86,9 +100,7 @@ class _LibraryStep(ABC):
             yield
         except Exception as error:  # each transform fails in its own way
             cause = " ".join(str(error).split())[:300] or type(error).__name__
-            raise SodlabError(
-                f"{type(self).__name__}'s {self.transform} fails ({cause}). Check its arguments."
-            ) from error
+            raise SodlabError(f"{self.transform} fails ({cause}). Check its arguments.") from error
 
 
 class Albumentations(_LibraryStep):
@@ -106,12 +118,12 @@ class Albumentations(_LibraryStep):
 
     def _classes(self) -> dict[str, type]:
         library = _albumentations()
+        kinds = _subclasses(library, library.BasicTransform, library.BaseCompose)
         return {
             name: kind
-            for name, kind in _subclasses(
-                library, library.BasicTransform, library.BaseCompose
-            ).items()
+            for name, kind in kinds.items()
             if not issubclass(kind, library.Transform3D | library.Compose)
+            and name not in ("BaseCompose", "BasicTransform", "DualTransform", "ImageOnlyTransform")
         }
 
     def _with_masks(self, transform: Any) -> Any:
@@ -125,22 +137,28 @@ class Kornia(_LibraryStep, BatchStep):
         self, images: Tensor, masks: Tensor, randoms: Sequence[np.random.Generator], epoch: Epoch
     ) -> tuple[Tensor, Tensor]:
         pipeline = self._pipeline(epoch)
-        gpus = [images.device] if images.is_cuda else []
-        with torch.random.fork_rng(gpus), self._errors_named(), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Default grid_sample and affine_grid behavior")
+        with torch.random.fork_rng([images.device] if images.is_cuda else []), self._errors_named():
             torch.manual_seed(int(randoms[0].integers(2**63)))
             images, masks = pipeline((images / 255).contiguous(), masks / 255)
         return _as_levels(images), _as_levels(masks)
 
     def _classes(self) -> dict[str, type]:
         from kornia import augmentation
+        from kornia.augmentation import auto
 
-        return _subclasses(augmentation, augmentation.AugmentationBase2D)
+        kinds = _subclasses(augmentation, augmentation.AugmentationBase2D)
+        kinds |= _subclasses(auto, auto.PolicyAugmentBase)
+        return {name: kind for name, kind in kinds.items() if "Base" not in name}
 
     def _with_masks(self, transform: Any) -> Any:
         from kornia.augmentation import AugmentationSequential
 
+        if self.transform in _WARPS_WITHOUT_MASKS:
+            return lambda *pair: transform(torch.cat(pair, dim=1)).split([3, 1], dim=1)
         return AugmentationSequential(transform, data_keys=["input", "mask"])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_latest": None}  # loader workers need no pipeline
 
 
 def _albumentations() -> Any:

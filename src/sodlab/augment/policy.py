@@ -1,12 +1,11 @@
 """A policy: composites, then augmentation steps in order."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, count, pairwise
 
 from sodlab.augment.composite.mix import Mix
-from sodlab.augment.schedules import Schedule
+from sodlab.augment.schedules import Schedule, schedules_in
 from sodlab.augment.steps import BatchStep, Step, name_of
 from sodlab.errors import SodlabError
 
@@ -35,30 +34,13 @@ class Policy:
 
     def schedules(self) -> dict[str, Schedule]:
         """Return every schedule under a name of its own, such as `gridmask_probability`."""
-        parts = [(name_of(step), step) for step in self.steps]
-        if mix := self.composites:
-            parts += [("composites", mix), ("composites", mix.method)]  # type: ignore[list-item]
+        parts: list[tuple[str, object]] = [(name_of(step), step) for step in self.steps]
+        if self.composites:
+            parts += [("composites", self.composites), ("composites", self.composites.method)]
         named: dict[str, Schedule] = {}
         for part_name, part in parts:
-            for path, schedule in _schedules_in(_public(part), part_name):
-                name = stem = re.sub(r"\W+", "_", path.replace(".arguments.", ".")).lower()
-                repeats = 1
-                while name in named:
-                    name = f"{stem}_{(repeats := repeats + 1)}"
-                named[name] = schedule
+            for path, schedule in schedules_in(getattr(part, "__dict__", {}), part_name):
+                stem = path.replace(".arguments.", ".").replace(".", "_").lower()
+                names = chain([stem], (f"{stem}_{number}" for number in count(2)))
+                named[next(name for name in names if name not in named)] = schedule
         return named
-
-
-def _public(part: object) -> dict[str, object]:
-    attributes = getattr(part, "__dict__", {})
-    return {name: value for name, value in attributes.items() if not name.startswith("_")}
-
-
-def _schedules_in(value: object, path: str) -> Iterator[tuple[str, Schedule]]:
-    if isinstance(value, Schedule):
-        yield path, value
-    elif isinstance(value, dict | list | tuple):
-        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _schedules_in(inner, f"{path}.{key}")
-    elif isinstance(value, Step | BatchStep):
-        yield from _schedules_in(_public(value), path)

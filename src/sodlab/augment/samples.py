@@ -1,6 +1,6 @@
 """A training split under a policy: what each key of the sampler stands for."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +13,7 @@ from sodlab.augment.policy import Policy
 from sodlab.augment.schedules import Epoch
 from sodlab.augment.steps import BatchStep, checked_batch, checked_sample
 from sodlab.data.batches import NetworkInput, TrainingBatch, aligned_pair
-from sodlab.data.keys import Purpose, SampleKey, keyed_generator
+from sodlab.data.keys import KeyedSampler, Purpose, SampleKey, keyed_generator
 from sodlab.data.resizing import resize_input, size_of
 from sodlab.data.sets import Sample
 
@@ -82,6 +82,14 @@ class AugmentedSamples(Dataset[TrainingBatch]):
                 augmented = step.on_batch(images, masks, randoms, self._epoch(keys[0]))
                 images, masks = checked_batch(step, *augmented)
         return TrainingBatch(images, masks, keys)
+
+    def batches(self, epoch: int, size: int) -> Iterator[TrainingBatch]:
+        """Yield an epoch's finished batches, as a run on one device gets them."""
+        keys = list(KeyedSampler(len(self), self.seed, start=(epoch, 0)))
+        for start in range(0, len(keys), size):
+            yield self.finished(
+                TrainingBatch.joined([self[key] for key in keys[start : start + size]])
+            )
 
     def source(self, key: SampleKey) -> Sample:
         """Return the original that a key stands for, or whose object its composite shows."""

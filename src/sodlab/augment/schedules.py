@@ -3,12 +3,14 @@
 import math
 from abc import ABC, abstractmethod
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
 from sodlab.errors import SodlabError
+
+_LONG_RUN = 30
 
 
 class Epoch(NamedTuple):
@@ -30,9 +32,9 @@ class Schedule(ABC):
     def at(self, epoch: Epoch) -> float:
         """Return the epoch's number."""
 
-    @abstractmethod
-    def extremes(self) -> Sequence[float]:
-        """Return numbers among which are its lowest and its highest."""
+    def telling_epochs(self) -> list[Epoch]:
+        """Return the epochs at which its numbers are checked before a run: all of a long one."""
+        return [Epoch(number, _LONG_RUN) for number in range(_LONG_RUN)]
 
 
 Scheduled = float | Schedule
@@ -52,9 +54,6 @@ class _Ramp(Schedule):
     def at(self, epoch: Epoch) -> float:
         weight = self._eased(min(epoch.progress / self.until, 1))
         return self.end if weight == 1 else self.start + weight * (self.end - self.start)
-
-    def extremes(self) -> Sequence[float]:
-        return self.start, self.end
 
     @abstractmethod
     def _eased(self, progress: float) -> float: ...
@@ -92,8 +91,8 @@ class StepSchedule(Schedule):
     def at(self, epoch: Epoch) -> float:
         return self.values[bisect_right(self.epochs, epoch.number)]
 
-    def extremes(self) -> Sequence[float]:
-        return self.values
+    def telling_epochs(self) -> list[Epoch]:
+        return [Epoch(number, number + 2) for number in (0, *self.epochs)]
 
 
 def value_at(value: Scheduled, epoch: Epoch) -> float:
@@ -101,9 +100,22 @@ def value_at(value: Scheduled, epoch: Epoch) -> float:
     return value.at(epoch) if isinstance(value, Schedule) else value
 
 
-def extremes(value: Scheduled) -> Sequence[float]:
-    """Return numbers among which are the lowest and highest of a constant or a schedule."""
-    return value.extremes() if isinstance(value, Schedule) else [value]
+def extremes(value: Scheduled) -> tuple[float, float]:
+    """Return the lowest and the highest number of a constant or a schedule."""
+    numbers = [*map(value.at, value.telling_epochs())] if isinstance(value, Schedule) else [value]
+    return min(numbers), max(numbers)
+
+
+def schedules_in(value: object, path: str = "") -> Iterator[tuple[str, Schedule]]:
+    """Yield each schedule within a tree of arguments, with the dotted path to it."""
+    if isinstance(value, Schedule):
+        yield path, value
+    elif isinstance(value, dict | list | tuple):
+        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            if not str(key).startswith("_"):
+                yield from schedules_in(inner, f"{path}.{key}")
+    elif arguments := getattr(value, "arguments", None):
+        yield from schedules_in(arguments, path)
 
 
 def check_range(name: str, value: Scheduled, lowest: float, highest: float) -> None:

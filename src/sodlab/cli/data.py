@@ -1,5 +1,6 @@
 """`sodlab data`."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -7,7 +8,7 @@ import typer
 if TYPE_CHECKING:
     from sodlab.data.sets import SaliencySet
 
-app = typer.Typer(help="Check and download data sets.", no_args_is_help=True)
+app = typer.Typer(help="Check, download, prepare and plot data sets.", no_args_is_help=True)
 
 _Overrides = Annotated[list[str] | None, typer.Argument(metavar="[OVERRIDE]...")]
 
@@ -44,6 +45,56 @@ def fetch(overrides: _Overrides = None) -> None:
     from sodlab.jobs.data_fetch import fetch_sets
 
     fetch_sets(_sets(overrides))
+
+
+@app.command()
+def prepare(
+    overrides: _Overrides = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            help="Also write the composites to OUT/images and OUT/masks.", file_okay=False
+        ),
+    ] = None,
+) -> None:
+    """Build the caches and fetch the weights that `sodlab train -m` would need.
+
+    Jobs do this themselves, so it is for compute nodes that are offline or too dear to wait.
+
+    \b
+    Examples:
+      sodlab data prepare experiment=ida_ablation
+      sodlab data prepare augment=anda,ida inpainter=lama
+      sodlab data prepare augment=ida val_fraction=0 checkpoint=last --out DUTS-TR-IDA
+    """  # noqa: D301
+    from sodlab.config.compose import compose_sweep
+    from sodlab.jobs.data_prepare import prepare_jobs
+
+    prepare_jobs(compose_sweep(overrides or []), out)
+
+
+@app.command()
+def stats(
+    overrides: _Overrides = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(help="A .png, .pdf or .svg file; by default in output_root.", dir_okay=False),
+    ] = None,
+    epoch: Annotated[int, typer.Option(help="The policy's epoch, from 0.", min=0)] = 0,
+) -> None:
+    """Plot where objects lie and how large they are, before and after the policy.
+
+    Each test set gets a row too.
+
+    \b
+    Examples:
+      sodlab data stats augment=ida 'test_sets=[ecssd]'
+      sodlab data stats dataset=folder dataset.images=photos dataset.masks=masks augment=none
+    """  # noqa: D301
+    from sodlab.config.compose import compose_settings
+    from sodlab.jobs.data_stats import plot_biases
+
+    plot_biases(compose_settings(overrides or []), out, epoch)
 
 
 def _sets(overrides: list[str] | None) -> dict[str, "SaliencySet"]:

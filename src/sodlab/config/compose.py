@@ -6,7 +6,9 @@ from contextlib import contextmanager
 from typing import Any, cast
 
 import hydra
+from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
@@ -22,11 +24,16 @@ _LAUNCHER_PLUGINS = ("hydra/launcher/joblib", "hydra/launcher/submitit_slurm")
 
 def compose_settings(overrides: Sequence[str]) -> Settings:
     """Return the settings that `sodlab train` would have with these overrides."""
-    register_search_path()
-    with _plain_errors(), hydra.initialize(version_base=_HYDRA_BEHAVIOUR):
-        config = hydra.compose(_PRIMARY_CONFIG, list(overrides), return_hydra_config=True)
-        HydraConfig.instance().set_config(config)
-        return settings_of(config)
+    return settings_of(_composed(overrides))
+
+
+def compose_sweep(overrides: Sequence[str]) -> list[Settings]:
+    """Return the settings of each job that `sodlab train -m` would run with these overrides."""
+    jobs = []
+    for job in _each_job(overrides):
+        declared = _composed(job).hydra.sweeper.params or {}
+        jobs += _each_job([*(f"{key}={values}" for key, values in declared.items()), *job])
+    return [compose_settings(job) for job in jobs]
 
 
 def launch(job: Callable[[DictConfig], None]) -> None:
@@ -45,6 +52,20 @@ def settings_of(config: DictConfig) -> Settings:
     # A policy with composites has taken its copy by now, and no other run depends on it.
     cast(dict[str, Any], resolved).pop("inpainter", None)
     return checked_settings(resolved)
+
+
+def _composed(overrides: Sequence[str]) -> DictConfig:
+    register_search_path()
+    with _plain_errors(), hydra.initialize(version_base=_HYDRA_BEHAVIOUR):
+        config = hydra.compose(_PRIMARY_CONFIG, list(overrides), return_hydra_config=True)
+        HydraConfig.instance().set_config(config)
+        return config
+
+
+def _each_job(overrides: Sequence[str]) -> list[list[str]]:
+    with _plain_errors():
+        parsed = OverridesParser.create().parse_overrides(list(overrides))
+        return BasicSweeper.split_arguments(parsed, max_batch_size=None)[0]
 
 
 @contextmanager

@@ -56,7 +56,12 @@ def label(settings: Settings) -> str:
         "_".join(settings.loss.get("terms", ["loss"])),
         str(settings.augment.get("name", "policy")),
     )
-    return "-".join(re.sub(r"[^a-z0-9]+", "_", part.lower())[:40] for part in parts)
+    return "-".join(map(as_file_name, parts))
+
+
+def as_file_name(text: str) -> str:
+    """Return a short form of a name that any file system takes."""
+    return re.sub(r"[^a-z0-9]+", "_", text.lower())[:40]
 
 
 def _fingerprint(path: Path) -> str:

@@ -10,6 +10,7 @@ from sodlab.augment.composite.compositor import Compositor, FixedSample
 from sodlab.augment.samples import AugmentedSamples, training_list
 from sodlab.config.assembly import component
 from sodlab.config.settings import Settings
+from sodlab.console import tell
 from sodlab.data.keys import hold_out
 from sodlab.data.sets import Inventory
 from sodlab.errors import SodlabError
@@ -69,6 +70,17 @@ class TrainingSplit:
             settings.seed,
             epochs=math.ceil(self.total_updates(len(entries)) / self.epoch_updates(len(entries))),
         )
+
+    def to_show(self, epoch: int) -> AugmentedSamples:
+        """Return what the run trains on, for a look at one epoch. No judge is trained for it."""
+        samples = self.augmented()
+        if epoch >= samples.epochs:
+            raise SodlabError(
+                f"--epoch is {epoch}, but the run has only the epochs 0 to {samples.epochs - 1}."
+            )
+        if self.filter:
+            tell("This shows the composites before any is dropped.")
+        return samples
 
     def longest_epoch(self) -> int:
         """Count an epoch's samples if every image gives a composite. This needs no cache."""
