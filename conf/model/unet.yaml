@@ -5,6 +5,7 @@ defaults:
 
 model:
   _target_: sodlab.models.UNet
+  width: 1.0
   widths: [256, 128, 64, 32, 16]
 
 module:

@@ -104,6 +104,14 @@ def test_masks_that_would_broadcast_are_refused(term):
         term(logits, masks[:, 0])
 
 
+@every_term
+def test_boolean_masks_work_and_8_bit_ones_are_refused(term):
+    logits, masks = example()
+    assert term(logits, masks.bool()) == term(logits, masks)
+    with pytest.raises(SodlabError, match="Divide 8-bit masks by 255"):
+        term(logits, (255 * masks).byte())
+
+
 def test_bad_arguments_are_refused():
     with pytest.raises(SodlabError, match="at least 0, but is -1"):
         IoU(weight=-1)

@@ -17,6 +17,9 @@ def test_terms_add_up_over_outputs_and_are_reported_before_weighting():
     torch.testing.assert_close(total, 2 * bce + 0.5 * iou)
     assert loss(first, masks).total == loss([first], masks).total
 
+    loss.terms["iou"].weight = 3
+    torch.testing.assert_close(loss([first, second], masks).total, 2 * bce + 3 * iou)
+
 
 @pytest.mark.parametrize("terms", [{}, {"bce": BCE(weight=0)}])
 def test_a_loss_that_would_train_nothing_is_refused(terms):

@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -81,6 +82,41 @@ def test_weights_come_from_a_local_file(save, suffix, classifier, tmp_path):
     assert backbone(images())[-1].equal(expected)
 
 
+def in_pvts_own_layout(name):
+    """Rename a tensor of timm's PVT-v2 to what its authors' files call it."""
+    for part, theirs in [("downsample", "patch_embed"), ("blocks", "block"), ("norm", "norm")]:
+        if found := re.fullmatch(rf"stages\.(\d)\.{part}(\..*)", name):
+            return f"{theirs}{int(found[1]) + 1}{found[2]}".replace("dwconv", "dwconv.dwconv")
+    return name.replace("patch_embed", "patch_embed1")
+
+
+def test_a_file_in_the_layout_of_the_backbones_authors_must_be_whole_too(tmp_path):
+    classifier, file = timm.create_model("pvt_v2_b0").eval(), tmp_path / "pvt_v2_b0.pth"
+    weights = {in_pvts_own_layout(name): one for name, one in classifier.state_dict().items()}
+    torch.save(weights, file)
+    backbone = Backbone("pvt_v2_b0", weights=file).eval()
+    assert backbone(images())[-1].equal(classifier.forward_features(backbone.normalise(images())))
+
+    del weights["block3.1.norm1.weight"]
+    torch.save(weights, file)
+    with pytest.raises(SodlabError, match="does not hold timm's pvt_v2_b0"):
+        Backbone("pvt_v2_b0", weights=file)
+
+
+def test_a_file_and_a_download_leave_the_decoder_the_same_random_numbers(
+    classifier, tmp_path, monkeypatch
+):
+    torch.save(classifier.state_dict(), file := tmp_path / "weights.pth")
+    hub = "timm.models._builder.load_state_dict_from_hf"
+    monkeypatch.setattr(hub, lambda *_, **__: classifier.state_dict())
+    draws = []
+    for weights in (None, file):
+        torch.manual_seed(0)
+        Backbone("resnet10t", weights=weights)
+        draws.append(torch.rand(3))
+    assert draws[0].equal(draws[1])
+
+
 def test_a_file_that_does_not_hold_the_whole_model_is_refused(classifier, tmp_path):
     file, weights = tmp_path / "weights.pth", classifier.state_dict()
     with pytest.raises(SodlabError, match=r"weights\.pth cannot be read"):
@@ -92,6 +128,16 @@ def test_a_file_that_does_not_hold_the_whole_model_is_refused(classifier, tmp_pa
         Backbone("resnet10t", weights=file)
     with pytest.raises(SodlabError, match=r"backbone\.pretrained is false"):
         Backbone("resnet10t", pretrained=False, weights=file)
+
+    torch.save({}, file)
+    with pytest.raises(SodlabError, match="does not hold timm's resnet10t"):
+        Backbone("resnet10t", weights=file)
+
+
+@pytest.mark.parametrize("given", [images()[0], (255 * images()).byte()], ids=["alone", "8-bit"])
+def test_images_that_are_no_batch_in_floating_point_are_refused(given):
+    with pytest.raises(SodlabError, match=r"Expected \(N, 3, H, W\) floating-point images"):
+        Backbone("test_resnet", pretrained=False)(given)
 
 
 class _EmptyHub(BaseHTTPRequestHandler):

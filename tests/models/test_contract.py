@@ -38,7 +38,7 @@ def backbone_of(family):
 def build(kind, family, seed=0):
     backbone = deepcopy(backbone_of(family))
     torch.manual_seed(seed)
-    return kind(backbone, widths=[8] * 5) if kind is UNet else kind(backbone, width=1 / 16)
+    return kind(backbone, width=1 / 4 if kind is UNet else 1 / 16)
 
 
 def images_of(*shape):
@@ -109,7 +109,7 @@ def test_one_pixel_works_or_the_minimum_is_stated(kind):
         build(kind, "convnext").eval()(images_of(1, 1, 640))
 
 
-@pytest.mark.parametrize("kind", [kind for kind in NETWORKS if kind is not UNet])
+@pytest.mark.parametrize("kind", NETWORKS)
 @pytest.mark.parametrize("width", [0, -1, 64, float("nan")])
 def test_a_width_that_is_no_factor_is_refused(kind, width):
     with pytest.raises(SodlabError, match=r"must lie in \(0, 4\]"):

@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from timm.layers import convert_sync_batchnorm
 from torch import nn
 
 from sodlab.errors import SodlabError
@@ -27,6 +28,11 @@ def batch_norms(module):
 def test_unet_refuses_impossible_widths(backbone, widths):
     with pytest.raises(SodlabError, match="1 to 5 positive numbers"):
         UNet(backbone, widths)
+
+
+def test_width_multiplies_unets_widths(backbone):
+    stages = UNet(backbone, [32, 8], width=0.5).stages
+    assert [stage[-1][0].out_channels for stage in stages] == [16, 4]
 
 
 def test_a_short_unet_enlarges_its_logits(backbone, images):
@@ -59,6 +65,24 @@ def test_short_connections_lead_from_deep_sides_to_shallow_ones(kind, expected, 
 def test_dss_starts_by_averaging_its_sides(backbone, images):
     final, sides = DSS(backbone, width=1 / 16)(images)
     torch.testing.assert_close(final, torch.stack(sides).mean(dim=0), rtol=1e-4, atol=1e-9)
+
+
+@pytest.mark.parametrize("size", [(16, 16), (64, 64), (50, 320)])
+def test_dss_has_its_gradients_in_bfloat16_on_maps_smaller_than_its_kernels(size, backbone):
+    network, images = DSS(backbone, width=1 / 16).eval(), torch.rand(2, 3, *size)
+    kernels = [network.branches[stride][n].weight for stride in ("16", "32") for n in (1, 3)]
+
+    def gradients():
+        return torch.autograd.grad(network(images).final.sum(), kernels)
+
+    expected = gradients()
+    for _ in range(3):
+        # Freed at once, so that a gradient that is left unwritten holds NaN.
+        [torch.full_like(kernel, torch.nan) for kernel in kernels]
+        with torch.autocast("cpu", torch.bfloat16):
+            found = gradients()
+        for one, exact in zip(found, expected, strict=True):
+            assert (one - exact).norm() < 0.5 * exact.norm()
 
 
 @pytest.mark.parametrize("kind", [DSS, BASNet])
@@ -94,6 +118,15 @@ def test_poolnets_norms_stay_frozen_through_training(freeze_norms, backbone, ima
 
     kept = [tensor.equal(before[name]) for name, tensor in norms.state_dict().items()]
     assert all(kept) if freeze_norms else sum(kept) < len(kept) / 2
+
+
+def test_poolnets_norms_stay_frozen_when_they_are_synchronised(backbone):
+    network = convert_sync_batchnorm(PoolNet(backbone, width=1 / 16))
+    norms = [one for one in network.modules() if isinstance(one, nn.SyncBatchNorm)]
+    assert norms
+    assert not any(norm.training or norm.weight.requires_grad for norm in norms)
+    network.train()
+    assert not any(norm.training for norm in norms)
 
 
 def test_freezing_random_norms_switches_no_residual_branch_off(backbone, images):

@@ -14,8 +14,7 @@ TINY = ["backbone=resnet18", "backbone.name=resnet10t", "backbone.pretrained=fal
 
 
 def tiny(model):
-    width = "model.widths=[8,8]" if model == "unet" else "model.width=0.0625"
-    return [f"model={model}", *TINY, width]
+    return [f"model={model}", *TINY, "model.width=0.0625"]
 
 
 def module_of(model, *overrides):
@@ -81,6 +80,12 @@ def test_basnet_stretches_each_map_alone_and_leaves_a_constant_one():
 def test_poolnet_does_not_stretch():
     found = module_of("poolnet").saliency(Logits(logits_for(0.2, 0.6)))
     assert found.flatten().tolist() == pytest.approx([0.2, 0.6])
+
+
+def test_an_experiments_settings_for_another_model_are_removed_as_the_error_says():
+    with pytest.raises(SodlabError, match=r"add '~model\.widths'"):
+        module_of("dss", "experiment=quickstart")
+    assert module_of("dss", "experiment=quickstart", "~model.widths").network.strides
 
 
 def test_bad_module_settings_are_refused():

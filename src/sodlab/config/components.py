@@ -59,7 +59,8 @@ class Component(Generic[Built]):
         if unknown := [name for name in given if name not in known]:
             raise SodlabError(
                 f"There is no setting '{key}.{unknown[0]}': {kind.__name__} takes no such "
-                f"argument from the config. {suggest(str(unknown[0]), known)}"
+                f"argument from the config. {suggest(str(unknown[0]), known)} "
+                f"If an experiment sets it for another class, add '~{key}.{unknown[0]}'."
             )
         if missing := [n for n, p in known.items() if p.default is p.empty and n not in given]:
             raise SodlabError(f"{key}.{missing[0]} is not set, but {kind.__name__} needs it.")

@@ -21,7 +21,8 @@ Node = dict[str, Any]
 """A component as the config has it: `_target_`, and the arguments of that class."""
 
 Count = Annotated[int, Field(strict=True, gt=0)]
-Side = Annotated[int, Field(strict=True, ge=16, le=4096)]
+# At 16, a stage strides over one pixel, and the CPU's bfloat16 kernel gives it wrong gradients.
+Side = Annotated[int, Field(strict=True, ge=32, le=4096)]
 Precision = Literal["32-true", "bf16-mixed", "16-mixed"]
 
 _MOST_VALUES = 10_000

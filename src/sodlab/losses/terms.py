@@ -36,6 +36,11 @@ class Term(nn.Module, ABC):
                 "Expected logits and masks of one shape, (N, 1, H, W), "
                 f"but got {tuple(logits.shape)} and {tuple(masks.shape)}."
             )
+        if not (masks.is_floating_point() or masks.dtype == torch.bool):
+            raise SodlabError(
+                f"Expected floating-point or boolean masks in [0, 1], but got {masks.dtype}. "
+                "Divide 8-bit masks by 255."
+            )
         with torch.autocast(logits.device.type, enabled=False):
             return self.measure(logits.float(), masks.float())
 

@@ -1,7 +1,7 @@
 """A loss as a weighted sum of named terms."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
@@ -29,7 +29,6 @@ class WeightedSum(nn.Module):
         if not any(term.weight for term in terms.values()):
             raise SodlabError("terms must hold at least one term with a weight above 0.")
         self.terms = nn.ModuleDict(terms)
-        self._weights = {name: term.weight for name, term in terms.items()}
 
     def forward(self, outputs: Tensor | Sequence[Tensor], masks: Tensor) -> Loss:
         """Compare one or several (N, 1, H, W) logits with masks of that shape in [0, 1]."""
@@ -38,5 +37,5 @@ class WeightedSum(nn.Module):
             name: torch.stack([term(logits, masks) for logits in outputs]).sum()
             for name, term in self.terms.items()
         }
-        weighted = [weight * terms[name] for name, weight in self._weights.items()]
+        weighted = [cast(Term, term).weight * terms[name] for name, term in self.terms.items()]
         return Loss(torch.stack(weighted).sum(), terms)

@@ -22,7 +22,7 @@ class Backbone(nn.Module):
     Args:
         name: A timm model, with or without the tag of its weights: `resnet18.a1_in1k`.
         pretrained: Whether to start from timm's weights, which are downloaded once.
-        weights: A file of timm weights for this model, to use instead of the download.
+        weights: A file to use instead of the download, in timm's layout or one that timm converts.
         image_size: The input's side, which models with position embeddings are built for.
 
     Attributes:
@@ -72,6 +72,11 @@ class Backbone(nn.Module):
 
     def forward(self, images: Tensor) -> list[Tensor]:
         """Return (N, channels, H / stride, W / stride) features of RGB images in [0, 1]."""
+        if images.ndim != 4 or not images.is_floating_point():
+            raise SodlabError(
+                "Expected (N, 3, H, W) floating-point images in [0, 1], but got "
+                f"{tuple(images.shape)} {images.dtype}. Divide 8-bit images by 255."
+            )
         height, width = images.shape[2:]
         inputs, patch = self.normalise(images), self.strides[0]
         if self._needs_whole_patches and (height % patch or width % patch):

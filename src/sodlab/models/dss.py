@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import ClassVar
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from sodlab.models.backbone import Backbone
@@ -80,14 +81,26 @@ class HED(DSS):
     _CONNECTIONS: ClassVar[Mapping[int, tuple[int, ...]]] = {}
 
 
+class _WideConv(nn.Conv2d):
+    """A convolution that keeps the size, and whose padding may exceed a small image's map."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        # On such a map, the CPU's bfloat16 kernel leaves part of the weight gradient unwritten
+        # (torch 2.14), and whatever lay in that memory would be trained on.
+        margin = self.kernel_size[0] // 2
+        if torch.is_autocast_enabled("cpu") and features.shape[2] < margin:
+            return F.conv2d(F.pad(features, [margin] * 4), self.weight, self.bias)
+        return super().forward(features)
+
+
 def _branch(in_channels: int, stride: int, width: float) -> nn.Sequential:
     published, kernel = _BRANCHES[stride]
     channels = scaled(published, width)
     return nn.Sequential(
         nn.AvgPool2d(3, stride=1, padding=1) if stride == 32 else nn.Identity(),
-        nn.Conv2d(in_channels, channels, kernel, padding=kernel // 2),
+        _WideConv(in_channels, channels, kernel, padding=kernel // 2),
         nn.ReLU(inplace=True),
-        nn.Conv2d(channels, channels, kernel, padding=kernel // 2),
+        _WideConv(channels, channels, kernel, padding=kernel // 2),
         nn.ReLU(inplace=True),
         nn.Conv2d(channels, 1, 1),
     )

@@ -5,12 +5,12 @@ from itertools import pairwise
 from typing import Self
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from sodlab.models.backbone import Backbone
 from sodlab.models.layers import resize_like, scaled, start_small
 from sodlab.models.network import Logits, Network
+from sodlab.models.pooling import pool_by, pool_to
 
 _GUIDANCE_BINS = (1, 3, 5)
 _AGGREGATION_RATES = (2, 4, 8)
@@ -92,7 +92,7 @@ class _PyramidPooling(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         pooled = [
-            _resized(branch(F.adaptive_avg_pool2d(features, bins)), features)
+            _resized(branch(pool_to(features, bins)), features)
             for branch, bins in zip(self.branches, _GUIDANCE_BINS, strict=True)
         ]
         return self.merge(torch.cat([features, *pooled], dim=1))
@@ -112,8 +112,7 @@ class _Aggregation(nn.Module):
         total = features
         for branch, rate in zip(self.branches, _AGGREGATION_RATES, strict=True):
             # The authors' code fails on a map that is smaller than the pool.
-            pool = [min(rate, side) for side in features.shape[2:]]
-            total = total + _resized(branch(F.avg_pool2d(features, pool)), features)
+            total = total + _resized(branch(pool_by(features, rate)), features)
         return self.output(_resized(total.relu(), target))
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import timm
+import torch
 from timm.models import load_state_dict
 from torch import Tensor
 
@@ -14,19 +15,20 @@ def create_with_weights(
     name: str, options: dict[str, Any], *, pretrained: bool, file: Path | None
 ) -> Any:
     """Call `timm.create_model`, with weights from `file`, from timm's hub, or random ones."""
-    if file is not None:
-        if not pretrained:
-            raise SodlabError(
-                "backbone.weights names a file, but backbone.pretrained is false. "
-                "Set backbone.pretrained=true to use it, or backbone.weights=null."
-            )
-        overlay = {"state_dict": _read_fitting_weights(file, name), "custom_load": False}
-        return _create(name, pretrained=True, pretrained_cfg_overlay=overlay, **options)
-
-    # Random weights first, so that a failure below can only be the download's.
+    if file is not None and not pretrained:
+        raise SodlabError(
+            "backbone.weights names a file, but backbone.pretrained is false. "
+            "Set backbone.pretrained=true to use it, or backbone.weights=null."
+        )
+    # Random weights first, so that a failure below can only be the weights'.
     model = _create(name, **options)
     if not pretrained:
         return model
+    if file is not None:
+        # The check's models draw random numbers, which would change the decoder's first weights.
+        with torch.random.fork_rng(devices=[]):
+            weights = _read_fitting_weights(file, name)
+        return _create(name, **_loading(weights), **options)
     try:
         return timm.create_model(name, pretrained=True, **options)
     except Exception as error:  # the hub's client raises whatever its HTTP library does
@@ -61,12 +63,29 @@ def _read_fitting_weights(file: Path, name: str) -> dict[str, Tensor]:
     )
     needed = [key for key in headless if not key.endswith("num_batches_tracked")]
     unfit = [key for key in needed if getattr(weights.get(key), "shape", None) != whole[key].shape]
-    if unfit := unfit + [key for key in weights if key not in whole]:
+    unfit += [key for key in weights if key not in whole]
+    # timm would take no weights at all for a request to download them.
+    if unfit and not (weights and _timm_converts(weights, name)):
         raise SodlabError(
             f"backbone.weights: {file} does not hold timm's {name}. These tensors are missing, "
             f"extra or of another shape: {some_of(unfit, limit=3)}. Set backbone.name to match."
         )
     return weights
+
+
+def _timm_converts(weights: dict[str, Tensor], name: str) -> bool:
+    """Tell whether timm fills the whole classifier from them, as it does from its authors' file."""
+    try:
+        timm.create_model(name, **_loading(weights))
+    except Exception:  # each model's converter fails in its own way
+        return False
+    return True
+
+
+def _loading(weights: dict[str, Tensor]) -> dict[str, Any]:
+    """Return the arguments that make timm start from these weights."""
+    overlay = {"state_dict": dict(weights), "custom_load": False}  # timm removes keys from it
+    return {"pretrained": True, "pretrained_cfg_overlay": overlay}
 
 
 def _first_line(error: Exception) -> str:

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from sodlab.errors import SodlabError
 from sodlab.models.backbone import Backbone
-from sodlab.models.layers import conv_norm_relu, resize_like
+from sodlab.models.layers import conv_norm_relu, resize_like, scaled
 from sodlab.models.network import Logits, Network
 
 
@@ -19,9 +19,15 @@ class UNet(Network):
         backbone: The encoder.
         widths: The channels of the stages at strides 16, 8, 4, 2 and 1. With fewer, the decoder
             stops early, which is faster, and its logits are enlarged bilinearly.
+        width: A factor on all of these, as in the other networks.
     """
 
-    def __init__(self, backbone: Backbone, widths: Sequence[int] = (256, 128, 64, 32, 16)) -> None:
+    def __init__(
+        self,
+        backbone: Backbone,
+        widths: Sequence[int] = (256, 128, 64, 32, 16),
+        width: float = 1.0,
+    ) -> None:
         super().__init__()
         if not 1 <= len(widths) <= 5 or min(widths) < 1:
             raise SodlabError(f"widths must be 1 to 5 positive numbers, but is {list(widths)}.")
@@ -34,12 +40,13 @@ class UNet(Network):
 
         self.stages = nn.ModuleList()
         channels = backbone.channels[-1]
-        for stride, width in zip(self.strides, widths, strict=True):
+        for stride, unscaled in zip(self.strides, widths, strict=True):
+            wanted = scaled(unscaled, width)
             channels += backbone.channels[self._skips[stride]] if stride in self._skips else 0
             self.stages.append(
-                nn.Sequential(conv_norm_relu(channels, width), conv_norm_relu(width, width))
+                nn.Sequential(conv_norm_relu(channels, wanted), conv_norm_relu(wanted, wanted))
             )
-            channels = width
+            channels = wanted
         self.head = nn.Conv2d(channels, 1, 3, padding=1)
         for layer in self.stages.modules():
             if isinstance(layer, nn.Conv2d):
