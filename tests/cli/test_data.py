@@ -12,7 +12,7 @@ import pytest
 from filelock import FileLock
 
 from sodlab.data import archives
-from tests.data.files import box, photograph, save, save_set
+from tests.data.files import box, photograph, save, save_blank_png, save_set
 
 FOLDER = ("dataset=folder", "dataset.images=images", "dataset.masks=masks")
 
@@ -71,6 +71,12 @@ class TestCheck:
         assert status == 0
         assert "test_sets.ecssd: 2 pairs, where the published set has 1000" in out
         assert "test_sets.ecssd share, so test images are trained on (1):\n  b = y\n" in out
+
+    def test_a_huge_picture_gets_one_message(self, sodlab, tmp_path, recwarn):
+        save_set(tmp_path, "a")
+        save_blank_png(tmp_path / "masks/a.png", 10000, 10000)
+        assert "more than 80,000,000 pixels" in sodlab("data", "check", *FOLDER).out
+        assert not [one for one in recwarn if "bomb" in str(one.message)]
 
     def test_an_all_empty_training_set_fails(self, sodlab, tmp_path):
         save_set(tmp_path, "a")

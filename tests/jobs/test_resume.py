@@ -74,6 +74,23 @@ def test_a_stop_after_every_update(unbroken, tmp_path, monkeypatch):
     assert_resumes_to(unbroken, tmp_path)
 
 
+@pytest.mark.parametrize(
+    ("policy", "column", "values"),
+    [
+        ("ida_gridmask_hflip_ramp", "train/gridmask_probability", [0, 0.5, 1]),
+        ("ida_online", "train/composites_share", [0.5, 0.25, 0]),
+    ],
+)
+def test_a_stop_under_a_scheduled_policy(tmp_path, monkeypatch, policy, column, values):
+    whole = train_tiny(tmp_path / "whole", *RUN, f"augment={policy}")
+    assert [row[column] for row in history(whole)] == values
+    with monkeypatch.context() as patch:
+        patch.setenv("PROBE", "terminate 1 3")
+        with pytest.raises(SystemExit):
+            train_tiny(tmp_path / "cut", *RUN, f"augment={policy}")
+    assert_resumes_to(whole, tmp_path / "cut", f"augment={policy}", "workers=2")
+
+
 def test_a_stop_within_the_cut_epoch_of_max_updates(tmp_path, monkeypatch):
     whole = train_tiny(tmp_path / "whole", *RUN, "max_updates=5")
     with monkeypatch.context() as patch:

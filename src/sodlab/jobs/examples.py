@@ -1,6 +1,7 @@
 """Fetching the photographs, masks and maps of a comparison's qualitative grid."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,6 +9,8 @@ import numpy as np
 
 from sodlab.baselines import BASELINES
 from sodlab.config.assembly import data_sets
+from sodlab.config.compose import compose_settings
+from sodlab.config.settings import Settings
 from sodlab.config.text import read_settings
 from sodlab.console import Progress
 from sodlab.data import FolderSet
@@ -23,16 +26,27 @@ from sodlab.report.comparison.grid import Choice, GridRow
 from sodlab.report.comparison.study import Stored, Study
 
 
+def find_samples(
+    study: Study, set_names: Iterable[str], data_root: Path | None
+) -> tuple[dict[str, dict[str, Sample]], list[str]]:
+    """Return the samples by set and name, and why some sets cannot be found."""
+    samples, faults = {}, []
+    for name in set_names:
+        try:
+            samples[name] = _samples(study, name, data_root)
+        except SodlabError as error:
+            faults.append(f"The grid shows no image of {name}. {error}")
+    return samples, faults
+
+
 def fetch_rows(
-    study: Study, choices: Sequence[Choice], data_root: Path | None
+    study: Study, choices: Sequence[Choice], samples: Mapping[str, Mapping[str, Sample]]
 ) -> tuple[list[GridRow], list[str]]:
     """Return the rows, and why some variants' maps are missing from them.
 
     Raises:
         SodlabError: If a photograph or a mask cannot be had.
     """
-    names = dict.fromkeys(choice.set_name for choice in choices)
-    samples = {name: _samples(study, name, data_root) for name in names}
     rows = [_row(study, choice, samples[choice.set_name]) for choice in choices]
     faults = []
     with Progress("Drawing examples", len(study.results)) as progress:
@@ -47,21 +61,13 @@ def fetch_rows(
 
 
 def _samples(study: Study, name: str, data_root: Path | None) -> dict[str, Sample]:
-    """Find a set's samples through the config of a run that was trained with it in mind."""
-    for one in (one.stored for sets in study.results.values() for one in sets.get(name, [])):
-        if not (one.folder and one.folder.has_record()):
-            continue
-        settings = read_settings(one.folder.config_file)
-        if one.set_name in settings.test_sets:
-            break
-    else:
-        raise SodlabError(f"No run's config says where the photographs of {name} lie.")
+    settings, known_as = _settings_with(study, name)
 
     def moved(path: Path) -> Path:
         old = settings.data_root
         return data_root / path.relative_to(old) if data_root and path.is_relative_to(old) else path
 
-    key = f"test_sets.{one.set_name}"
+    key = f"test_sets.{known_as}"
     found = data_sets(settings, training=False)[key]
     if not isinstance(found, FolderSet):
         return {sample.name: sample for sample in found.inspect(key).samples}
@@ -73,12 +79,30 @@ def _samples(study: Study, name: str, data_root: Path | None) -> dict[str, Sampl
     return {pair.name: pair for pair in found.find_pairs(Findings(key))}
 
 
-def _row(study: Study, choice: Choice, samples: dict[str, Sample]) -> GridRow:
+def _settings_with(study: Study, name: str) -> tuple[Settings, str]:
+    """Return settings that describe a set, and its name there: a run's, or else a preset's."""
+    overrides = []
+    for one in (one.stored for sets in study.results.values() for one in sets.get(name, [])):
+        if one.folder and one.folder.has_record():
+            settings = read_settings(one.folder.config_file)
+            if one.set_name in settings.test_sets:
+                return settings, one.set_name
+            overrides = ["data_root='{}'".format(str(settings.data_root).replace("'", r"\'"))]
+    # `sodlab evaluate` adds sets to a run without changing its config.
+    preset = re.sub(r"\W", "_", name.lower())
+    try:
+        return compose_settings([f"test_sets=[{preset}]", *overrides]), preset
+    except SodlabError:
+        raise SodlabError("No run's config and no preset says where its photographs lie.") from None
+
+
+def _row(study: Study, choice: Choice, samples: Mapping[str, Sample]) -> GridRow:
     image_set = study.sets[choice.set_name]
     name = image_set.names[choice.index_in_set]
-    if name not in samples:
-        raise SodlabError(f"{choice.set_name} no longer has the image {name}.")
-    return GridRow(choice, samples[name].image(), samples[name].mask(), {})
+    pixels = image_set.masks[choice.index_in_set, 0]
+    if name not in samples or (mask := samples[name].mask()).size != pixels:
+        raise SodlabError(f"{choice.set_name} no longer has the image {name} that was scored.")
+    return GridRow(choice, samples[name].image(), mask, {})
 
 
 def _maps(

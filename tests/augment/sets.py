@@ -1,0 +1,46 @@
+"""Samples in memory, and policies applied to them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sodlab.augment import Policy
+from sodlab.augment.samples import AugmentedSamples, training_list
+from sodlab.config.assembly import data_sets
+from sodlab.jobs.training_split import TrainingSplit
+from tests.data.files import box, photograph
+
+FILTERED = ("augment=ida_gridmask_hflip_filtered", "augment.composites.drop=0.25")
+
+
+def split_of(settings):
+    return TrainingSplit(settings, data_sets(settings)["dataset"].inspect("dataset"))
+
+
+class Pair(NamedTuple):
+    name: str
+    pixels: np.ndarray
+    levels: np.ndarray
+
+    def image(self):
+        return self.pixels
+
+    def mask(self):
+        return self.levels
+
+
+def photographs(count):
+    return [Pair(f"photo{seed}", photograph(seed), box()) for seed in range(count)]
+
+
+def lopsided(count):
+    """Copies of an image that is white, and foreground, in one patch near its top left."""
+    mask = np.zeros((32, 32), np.uint8)
+    mask[3:15, 2:12] = 255
+    return [Pair(f"copy{number}", np.dstack([mask] * 3), mask) for number in range(count)]
+
+
+def under(steps, samples, *, seed=0, epochs=4):
+    policy = Policy("test", steps)
+    entries = training_list(policy, len(samples), [])
+    return AugmentedSamples(samples, entries, policy, None, None, None, seed, epochs)
