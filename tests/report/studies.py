@@ -13,12 +13,12 @@ from sodlab.config.compose import compose_settings
 from sodlab.config.text import write_config
 from sodlab.metrics import SCORES
 from sodlab.metrics.protocols import protocol_named
+from sodlab.report.comparison.study import CURVE_SCORES
 from sodlab.runs.folder import RunFolder, RunRecord
 from sodlab.runs.results import DetailedResult, Result, write_result
 from sodlab.runs.tables import write_table
 
 SETS = {"ecssd": 40, "duts_te": 60}
-CURVE_SCORES = ("max_f", "max_e", "f_star", "precision_star", "recall_star", "auc", "ap")
 PIXELS = 120_000
 
 

@@ -62,18 +62,17 @@ def compare(
     doubts = _warned(found.doubts)
     study = read_study(found.results, {*shown, *columns_needed(pooling)}, sets)
     analysis = Analysis.of(study, baseline, primary, shown, pooling)
-    choices, focus = _choose_rows(analysis, examples)
+    _check_request(analysis, examples)
+    named = grid.choose_by_name(analysis, examples.names)
     doubts += _warned(list(analysis.doubts()))
 
     sheets = sheets_of(analysis, found.varying)
     for sheet in (sheet for name in _PRINTED for sheet in sheets if sheet.name == name):
         print_sheet(sheet)
     with paper_style():
-        drawings = list(drawings_of(analysis))
-        if choices:
-            drawn, faults = _draw_grid(analysis, choices, focus, examples)
-            drawings += drawn
-            doubts += _warned(faults)
+        grids, faults = _draw_grid(analysis, named, examples)
+        doubts += _warned(faults)
+        drawings = [*drawings_of(analysis), *grids]
         formats = [*FIGURE_FORMATS, *["png"] * bool(wandb_project)]
         pictures = [render(drawing, formats) for drawing in drawings]
 
@@ -94,8 +93,7 @@ def _warned(doubts: Sequence[str]) -> list[str]:
     return texts
 
 
-def _choose_rows(analysis: Analysis, request: GridRequest) -> tuple[list[grid.Choice], str | None]:
-    """Return the grid's images, and the variant whose extremes they are."""
+def _check_request(analysis: Analysis, request: GridRequest) -> None:
     if max(len(request.names), 2 * request.extremes) > grid.MOST_ROWS:
         raise SodlabError(f"The grid holds at most {grid.MOST_ROWS} rows. Ask for fewer.")
     others = [label for label in analysis.by_image if label != analysis.baseline]
@@ -104,22 +102,26 @@ def _choose_rows(analysis: Analysis, request: GridRequest) -> tuple[list[grid.Ch
             f"--focus is '{request.focus}', but must be a variant that can be held against "
             f"{analysis.baseline}. {suggest(request.focus, others)}"
         )
-    if request.names:
-        return grid.choose_by_name(analysis, request.names), None
-    focus = request.focus or grid.default_focus(analysis)
-    if not (focus and request.extremes and analysis.baseline in analysis.by_image):
-        return [], None
-    return grid.choose_extremes(analysis, focus, request.extremes), focus
 
 
 def _draw_grid(
-    analysis: Analysis, choices: Sequence[grid.Choice], focus: str | None, request: GridRequest
+    analysis: Analysis, named: Sequence[grid.Choice], request: GridRequest
 ) -> tuple[list[Drawing], list[str]]:
     """Return the grid, if it can be drawn, and what it lacks. The rest never depends on it."""
-    from sodlab.jobs.examples import fetch_rows
+    focus = None if named else request.focus or grid.default_focus(analysis)
+    if not (named or (focus and request.extremes)):
+        return [], []
+    from sodlab.jobs.examples import fetch_rows, find_samples
 
+    wanted = [one.set_name for one in named] or analysis.pooled_sets(analysis.image_score)
+    samples, faults = find_samples(analysis.study, dict.fromkeys(wanted), request.data_root)
+    choices = [one for one in named if one.set_name in samples]
+    if focus and samples:
+        choices = grid.choose_extremes(analysis, focus, request.extremes, list(samples))
+    if not choices:
+        return [], faults
     try:
-        rows, faults = fetch_rows(analysis.study, choices, request.data_root)
+        rows, lacking = fetch_rows(analysis.study, choices, samples)
     except (SodlabError, OSError) as error:
-        return [], [f"The grid of examples is left out. {describe(error)}"]
-    return [grid.draw_grid(analysis, rows, focus)], faults
+        return [], [*faults, f"The grid is left out. {describe(error)}"]
+    return [grid.draw_grid(analysis, rows, focus)], faults + lacking

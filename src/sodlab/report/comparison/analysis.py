@@ -10,12 +10,13 @@ import numpy as np
 
 from sodlab.errors import SodlabError, some_of, suggest
 from sodlab.metrics.names import higher_is_better
+from sodlab.report.comparison.matching import set_key
 from sodlab.report.comparison.ranking import Pooling, Rank, measures_of, rank
 from sodlab.report.comparison.statistics import Difference, Observed, unequal_variances
 from sodlab.report.comparison.study import Study
 from sodlab.report.comparison.verdicts import Verdict, differences, judge
 
-POOLED = "all sets"
+POOLED = "pooled sets"
 _NATURAL_BASELINE = "none"
 _GAIN_GROUPS = 5
 _FEWEST_IMAGES_PER_GROUP = 5
@@ -105,13 +106,14 @@ class Analysis:
 
     @cached_property
     def columns(self) -> list[str]:
-        """The name of each set, and `POOLED` if there are several."""
-        return [*self.study.sets, *[POOLED] * (len(self.shared_sets) > 1)]
+        """`POOLED`, if several sets are pooled, and the name of each set."""
+        return [POOLED, *self.study.sets] if len(self.shared_sets) > 1 else [*self.study.sets]
 
     def observed(self, score: str, column: str) -> dict[str, Observed]:
         """Return a score in one of the `columns`, for each variant that has it there."""
         sets = self.shared_sets if column == POOLED else [column]
-        return self.study.observed(score, self.study.showing(score, sets))
+        found = self.study.observed(score, self.study.showing(score, sets))
+        return {label: found[label] for label in self.labels if label in found}
 
     def differences(self, score: str, column: str) -> dict[str, Difference]:
         """Return the differences from the baseline in one of the `columns`."""
@@ -132,8 +134,11 @@ class Analysis:
 
     @cached_property
     def ranks(self) -> dict[str, Rank]:
-        measures = measures_of(self.study, self.ranked_sets, self.pooling)
-        return rank(measures) if len(measures) > 1 else {}
+        return rank(self._measures) if len(self._measures) > 1 else {}
+
+    @cached_property
+    def _measures(self) -> dict[str, dict[int | None, np.ndarray]]:
+        return measures_of(self.study, self.ranked_sets, self.pooling)
 
     @cached_property
     def image_score(self) -> str:
@@ -142,8 +147,9 @@ class Analysis:
 
     @cached_property
     def by_image(self) -> dict[str, Observed]:
-        """`image_score` over the pooled sets."""
-        return self.observed(self.image_score, POOLED)
+        """`image_score` over the pooled sets. Nothing, if the baseline lacks it."""
+        observed = self.observed(self.image_score, POOLED)
+        return observed if self.baseline in observed else {}
 
     def gains(self, trait: Trait) -> list[Gain]:
         """Return the differences in about equally large groups of images that have an object.
@@ -151,7 +157,7 @@ class Analysis:
         Size is the object's share of the image. Position is the distance of its centre from the
         image's, with each axis in shares of its side.
         """
-        if self.baseline not in self.by_image or len(self.by_image) < 2:
+        if len(self.by_image) < 2:
             return []
         sets = self.pooled_sets(self.image_score)
         pixels, foreground, y, x = np.vstack([self.study.sets[name].masks for name in sets]).T
@@ -180,18 +186,10 @@ class Analysis:
                 f"Without {self.primary} on all of {', '.join(self.pooled_sets(self.primary))}, "
                 f"there is no verdict on {some_of(unjudged, 20)}."
             )
-        unranked = [label for label in self.labels if label not in self.ranks]
-        if unranked and self.ranked_sets and len(self.labels) > 1:
+        if self.ranked_sets and (unranked := [k for k in self.labels if k not in self._measures]):
             yield f"For lack of a set or a score, the ranking leaves out {some_of(unranked, 20)}."
         for name in self.study.sets:
-            found = (
-                sets[name][0].stored.result for sets in self.study.results.values() if name in sets
-            )
-            if partial := next((one for one in found if one.expected_n not in (None, one.n)), None):
-                yield (
-                    f"{name} was scored on {partial.n} images, where the whole set has "
-                    f"{partial.expected_n}."
-                )
+            yield from _doubts_about_set(self.study, name)
         for label, others in unequal_variances(self.pooled).items():
             yield (
                 f"{self.primary} varies far more between the seeds of {label} (deviation "
@@ -199,3 +197,13 @@ class Analysis:
                 "intervals assume equal variances, so those that involve it are too narrow, and "
                 "the rest too wide. Look for a run that diverged."
             )
+
+
+def _doubts_about_set(study: Study, name: str) -> Iterator[str]:
+    stored = [one.stored for sets in study.results.values() for one in sets.get(name, [])]
+    scored, whole = stored[0].result.n, max(one.result.expected_n or 0 for one in stored)
+    if whole not in (0, scored):
+        yield f"{name} was scored on {scored} images, where the whole set has {whole}."
+    for one in stored:
+        if set_key(one.set_name) != set_key(name):
+            yield f"{one.label}'s set '{one.set_name}' has the masks of {name}, and counts as it."

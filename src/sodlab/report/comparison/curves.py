@@ -22,14 +22,21 @@ def draw_pr_curves(analysis: Analysis) -> Drawing | None:
         return None
     styles = line_styles(analysis.labels)
     figure, axes = panels(len(sets), 3, height=1.9, extra=0.3)
+    # `> 255` marks no pixel, so its precision is a convention and no measurement.
+    marking = (
+        255
+        if analysis.study.stored(analysis.baseline)[0].result.rules["comparison"] == ">"
+        else 256
+    )
     for ax, (name, variants) in zip(axes, sets.items(), strict=True):
         for label, (recall, precision) in variants.items():
+            recall, precision = recall[:, :marking], precision[:, :marking]
             # Seeds reach one recall at different thresholds, so the band is taken at equal recall.
             x = recall.mean(axis=0)
             band = [np.interp(x, r[::-1], p[::-1]) for r, p in zip(recall, precision, strict=True)]
             _line(ax, x, precision.mean(axis=0), np.array(band), styles[label])
         _zoom(ax, [precision for _, precision in variants.values()], "precision")
-        ax.set(title=name, xlim=(ax.get_xlim()[0] if ax.get_xlim()[0] > 0 else 0, 1))
+        ax.set(title=name, xlim=(max(ax.get_xlim()[0], 0), 1))
     figure.supxlabel("Recall")
     figure.supylabel("Precision")
     add_legend(figure, _drawn(styles, sets))

@@ -71,10 +71,13 @@ def default_focus(analysis: Analysis) -> str | None:
     return max(others, key=lambda k: (others[k].has_seeds, sign * others[k].mean), default=None)
 
 
-def choose_extremes(analysis: Analysis, focus: str, count: int) -> list[Choice]:
+def choose_extremes(
+    analysis: Analysis, focus: str, count: int, set_names: Sequence[str]
+) -> list[Choice]:
     """Return up to `count` images on which a variant gains most, and as many where it loses."""
     score = analysis.image_score
-    own, base = (analysis.by_image[label].images for label in (focus, analysis.baseline))
+    observed = analysis.study.observed(score, set_names)
+    own, base = (observed[label].images for label in (focus, analysis.baseline))
     assert own is not None
     assert base is not None
     changes = own.mean(axis=0) - base.mean(axis=0)
@@ -84,9 +87,7 @@ def choose_extremes(analysis: Analysis, focus: str, count: int) -> list[Choice]:
         i for i in order[-count:] if gains[i] < 0
     ]
     sets = analysis.study.sets
-    places = [
-        Choice(s, at) for s in analysis.pooled_sets(score) for at in range(len(sets[s].names))
-    ]
+    places = [Choice(s, at) for s in set_names for at in range(len(sets[s].names))]
     return [
         places[i]._replace(note=f"{'gain' if gains[i] > 0 else 'loss'} {changes[i]:+.3f}")
         for i in chosen

@@ -18,8 +18,8 @@ _TRAITS = {
 def draw_forest(analysis: Analysis) -> Drawing | None:
     """Draw each variant's difference in the primary score, a panel per set."""
     primary, styles = analysis.primary, line_styles(analysis.labels)
-    names = sorted(analysis.columns, key=lambda name: name != POOLED)
-    columns = {name: found for name in names if (found := analysis.differences(primary, name))}
+    columns = {name: analysis.differences(primary, name) for name in analysis.columns}
+    columns = {name: found for name, found in columns.items() if found}
     labels = [label for label in analysis.labels if any(label in c for c in columns.values())]
     # Training-free methods lie so far off that they would shrink the runs' intervals to dots.
     labels = [label for label in labels if analysis.study.seeds(label)] or labels
@@ -49,6 +49,8 @@ def draw_forest(analysis: Analysis) -> Drawing | None:
         f"The intervals are those of the tables, and cover {covered}. A mark is filled where its "
         "interval leaves out 0. Only the pooled sets give a verdict."
     )
+    if len(labels) < len(set().union(*columns.values())):
+        caption += " Methods without seeds are in the tables only."
     return Drawing("differences", f"Differences in {primary}", caption, figure)
 
 
@@ -98,4 +100,4 @@ def _label_edges(ax: Axes, edges: list[float]) -> None:
 def _difference_axis(analysis: Analysis, score: str, gap: str = " ") -> str:
     direction = "higher" if higher_is_better(score) else "lower"
     baseline = analysis.baseline if len(analysis.baseline) < 20 else "the baseline"
-    return f"{score} against {baseline}{gap}({direction} is better)"
+    return f"Δ {score} against {baseline}{gap}({direction} is better)"

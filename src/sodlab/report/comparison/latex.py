@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from sodlab.report.comparison.sheets import ABSENT, Best, Sheet
 
 # A float cannot break across pages, so a longer table continues in a second one.
-_MOST_ROWS = 60
+_MOST_ROWS = 64
 
 _SYMBOLS = {
     **{char: f"\\{char}" for char in "#$%&_{}"},
@@ -37,7 +37,7 @@ _ACCENTS = dict(
 
 
 def latex(sheet: Sheet) -> str:
-    """Return a table as floats that shrink, if they must, to the width of the text."""
+    """Return a table as floats that shrink, if they must, to fit the page."""
     floats: list[list[str]] = [[]]
     for block in sheet.blocks:
         if len(floats[-1]) > 2 and len(floats[-1]) + len(block) > _MOST_ROWS:
@@ -52,14 +52,15 @@ def latex(sheet: Sheet) -> str:
             r"\centering",
             rf"\caption{{{_escaped(caption)}}}",
             *([] if part else [rf"\label{{tab:{sheet.name}}}"]),
-            r"\footnotesize",
+            r"\smallskip\footnotesize",
+            r"\resizebox*{!}{\ifdim\totalheight>.8\textheight.8\textheight\else\totalheight\fi}{%",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-            rf"\begin{{tabular}}{{{('l' * sheet.labels).ljust(len(sheet.header), 'r')}}}",
+            rf"\begin{{tabular}}{{{('l' * sheet.flush_left).ljust(len(sheet.header), 'r')}}}",
             r"\toprule",
             _row(sheet.header, len(sheet.header)),
             *rows,
             r"\bottomrule",
-            r"\end{tabular}}",
+            r"\end{tabular}}}",
             r"\end{table*}",
         ]
     return "\n".join([*lines, ""])

@@ -10,7 +10,7 @@ import numpy as np
 from sodlab.console import Progress
 from sodlab.data.listing import comparable
 from sodlab.errors import SodlabError, some_of, suggest
-from sodlab.report.comparison.study import COUNTS, ImageSet, Measured, Stored, Study
+from sodlab.report.comparison.study import COUNTS, CURVE_SCORES, ImageSet, Measured, Stored, Study
 from sodlab.runs.results import result_files
 from sodlab.runs.tables import read_table
 
@@ -73,17 +73,14 @@ def _numbers(cells: list[str], path: Path) -> np.ndarray:
 def _by_set(stored: Sequence[Stored]) -> dict[str, list[Stored]]:
     """Group results by their set's name. Saved maps may also find their set by its masks."""
     groups: dict[str, list[Stored]] = defaultdict(list)
+    named = {(one.label, set_key(one.set_name)) for one in stored}
     # Runs come first, so that they name the sets.
     for one in sorted(stored, key=lambda one: one.result.maps is not None):
-        key = set_key(one.set_name)
-        if one.result.maps:
-            masks = one.result.mask_fingerprint
-            same = [
-                key for key, (first, *_) in groups.items() if first.result.mask_fingerprint == masks
-            ]
-            # Sets can share masks and differ in their photographs, so a method fills each once.
-            if len(same) == 1 and all(other.label != one.label for other in groups[same[0]]):
-                key = same[0]
+        key, masks = set_key(one.set_name), one.result.mask_fingerprint
+        same = [k for k, (first, *_) in groups.items() if first.result.mask_fingerprint == masks]
+        # Sets can share their masks and differ in their photographs. Then only names count.
+        if one.result.maps and len(same) == 1 and (one.label, same[0]) not in named:
+            key = same[0]
         for other in groups[key]:
             if (other.label, other.seed) == (one.label, one.seed):
                 raise SodlabError(
@@ -136,11 +133,12 @@ def _read_images(
     names = table.pop("name", [])
     columns = {column: _numbers(cells, path) for column, cells in table.items()}
     totals = stored.result.scores
+    means = (totals.keys() & scores).difference(CURVE_SCORES)
     if not (
         len(names) == stored.result.n > 0
-        and {*COUNTS, *_CENTRE} <= columns.keys()
+        and {*COUNTS, *_CENTRE, *means} <= columns.keys()
         and all(np.isfinite(columns[count]).all() for count in COUNTS)
-        and all(abs(columns[s].mean() - totals[s]) < _TOLERANCE for s in totals.keys() & columns)
+        and all(abs(columns[s].mean() - totals[s]) < _TOLERANCE for s in means)
     ):
         raise SodlabError(
             f"{path} no longer adds up to the scores in {stored.file.name}. Restore it, or remove "

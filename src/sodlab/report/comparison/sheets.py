@@ -37,6 +37,12 @@ class Sheet:
     blocks: Sequence[Sequence[Sequence[str]]]
     labels: int
 
+    @property
+    def flush_left(self) -> int:
+        """How many columns are set to the left: all, if only some numbers may end in a ±."""
+        has_spreads = any(" ± " in cell for block in self.blocks for row in block for cell in row)
+        return len(self.header) if has_spreads else self.labels
+
 
 def sheets_of(analysis: Analysis, varying: Mapping[str, Mapping[str, str]]) -> list[Sheet]:
     """Return every table that has a row."""
@@ -57,9 +63,10 @@ def _verdicts(analysis: Analysis) -> Sheet:
     primary, pooled = analysis.primary, analysis.pooled
     sets = analysis.pooled_sets(primary)
     caption = (
-        f"{primary} ({'higher' if higher_is_better(primary) else 'lower'} is better) less that of "
-        f"{analysis.baseline}, over the {_image_count(analysis, sets):,} images of "
-        f"{', '.join(sets)}. {_confidence(comparison_count(pooled, analysis.baseline))}"
+        f"Each variant's {primary} minus the baseline's, over the "
+        f"{_image_count(analysis, sets):,} images of {', '.join(sets)}. "
+        f"{'Higher' if higher_is_better(primary) else 'Lower'} is better. "
+        f"{_confidence(comparison_count(pooled, analysis.baseline))}"
     )
     if pooled[analysis.baseline].images is None:
         caption += f" They cover seeds only, as {primary} is no mean over images."
@@ -69,7 +76,7 @@ def _verdicts(analysis: Analysis) -> Sheet:
     if not all(one.has_seeds for one in pooled.values()):
         caption += " For a method without seeds, an interval holds for these very maps."
     header = ["variant", "verdict", "n", "difference", "interval"]
-    return Sheet("verdicts", f"Verdict against {analysis.baseline}", caption, header, [rows], 2)
+    return Sheet("verdicts", f"Verdict (baseline: {analysis.baseline})", caption, header, [rows], 2)
 
 
 def _scores(analysis: Analysis) -> Sheet:
@@ -112,14 +119,16 @@ def _differences(analysis: Analysis) -> Sheet:
         return score if is_mean else f"{score} (seeds only)"
 
     caption = (
-        f"Each variant less {analysis.baseline}, ± half the length of its interval. The intervals "
+        "Each variant minus the baseline, ± half the length of its interval. The intervals "
         f"of one score and column hold together with {1 - ERROR_RATE:.0%} confidence. Those of the "
         "whole table do not, so a single cell is no verdict. A score that is no mean over images "
         "has intervals for seeds only."
     )
     header = ["score", "variant", "n", *analysis.columns]
     blocks = _blocks(analysis, analysis.labels[1:], cells, heading)
-    return Sheet("differences", f"Differences from {analysis.baseline}", caption, header, blocks, 2)
+    return Sheet(
+        "differences", f"Differences (baseline: {analysis.baseline})", caption, header, blocks, 2
+    )
 
 
 def _ranking(analysis: Analysis) -> Sheet:
@@ -193,7 +202,7 @@ def _blocks(
 def _column_notes(analysis: Analysis) -> Iterator[str]:
     study = analysis.study
     if POOLED in analysis.columns:
-        yield f"The last column weights {', '.join(analysis.shared_sets)} by their images."
+        yield f"The pooled sets are {', '.join(analysis.shared_sets)}, weighted by their images."
     shown = [set(study.showing(score, list(study.sets))) for score in analysis.scores]
     if hidden := [name for name in study.sets if not all(name in sets for sets in shown)]:
         yield f"F scores leave out {', '.join(hidden)}, as F means nothing on an empty mask."

@@ -13,6 +13,8 @@ from sodlab.runs.folder import RunFolder
 from sodlab.runs.results import Result
 
 COUNTS = ("tp", "fp", "fn", "tn")
+CURVE_SCORES = ("max_f", "max_e", "f_star", "precision_star", "recall_star", "auc", "ap")
+"""The scores that are no mean over images."""
 
 
 class Stored(NamedTuple):

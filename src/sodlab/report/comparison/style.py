@@ -24,7 +24,7 @@ _COLOURS = (
     *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00"),
     *("#56b4e9", "#332288", "#999933", "#882255", "#888888"),
 )
-_LEGEND_CHARACTERS = 125
+_LEGEND_CHARACTERS = 145
 _SETTINGS: dict[Any, Any] = {
     "font.size": 7,
     "axes.titlesize": 7.5,
@@ -111,7 +111,7 @@ def panels(
     """Return `count` panels in even rows of `height` inches, with `extra` inches for the rest."""
     rows = math.ceil(count / most_columns)
     columns = math.ceil(count / rows)
-    width = WIDTH if count > 1 else 0.6 * WIDTH
+    width = WIDTH if count > 1 else WIDTH / 2
     figure = Figure(figsize=(width, rows * height + extra), layout="constrained")
     axes = list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)
     for spare in axes[count:]:
@@ -124,7 +124,8 @@ def add_legend(figure: Figure, styles: Mapping[str, Mapping[str, Any]]) -> None:
     names = [wrapped(label, 50) for label in styles]
     room = _LEGEND_CHARACTERS * figure.get_figwidth() / WIDTH
     longest = max(len(line) for name in names for line in name.splitlines())
-    columns = max(1, int(room // (longest + 8)))
+    rows = math.ceil(len(names) / max(1, int(room // (longest + 8))))
+    columns = math.ceil(len(names) / rows)
     lines = sum(name.count("\n") + 1 for name in names)
     figure.set_figheight(figure.get_figheight() + 0.15 * math.ceil(lines / columns))
     handles = [Line2D([], [], linewidth=1.4, **style) for style in styles.values()]

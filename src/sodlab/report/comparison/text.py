@@ -15,12 +15,14 @@ _WIDEST_CAPTION = 100
 
 def print_sheet(sheet: Sheet) -> None:
     """Print a table with its title and caption, and a star before each best cell."""
-    rows: list[list[str]] = []
-    for block in sheet.blocks:
-        rows += [[f"*{cell}" if isinstance(cell, Best) else cell for cell in row] for row in block]
-        rows.append([])
+
+    def starred(row: Sequence[str]) -> list[str]:
+        numbers = (("*" if isinstance(cell, Best) else " ") + cell for cell in row[sheet.labels :])
+        return [*row[: sheet.labels], *numbers]
+
+    rows = [row for block in sheet.blocks for row in [[], *map(starred, block)]]
     print(sheet.title)
-    print_table(sheet.header, rows[:-1], sheet.labels)
+    print_table(starred(sheet.header), rows[1:], sheet.flush_left)
     width = min(shutil.get_terminal_size().columns, _WIDEST_CAPTION)
     print(textwrap.fill(sheet.caption, width, break_on_hyphens=False), end="\n\n")
 
@@ -32,7 +34,7 @@ def markdown(sheet: Sheet) -> str:
         cells = (f"**{_escaped(c)}**" if isinstance(c, Best) else _escaped(c) for c in row)
         return f"| {' | '.join(cells)} |"
 
-    rule = "|" + ":---|" * sheet.labels + "---:|" * (len(sheet.header) - sheet.labels)
+    rule = "|" + ":---|" * sheet.flush_left + "---:|" * (len(sheet.header) - sheet.flush_left)
     rows = [line(row) for block in sheet.blocks for row in block]
     parts = [f"## {_escaped(sheet.title)}", "", line(sheet.header), rule, *rows, ""]
     return "\n".join([*parts, _escaped(sheet.caption), ""])

@@ -1,0 +1,62 @@
+import copy
+
+import pytest
+
+from sodlab.config.compose import compose_settings
+from sodlab.config.identity import deciding_settings
+from sodlab.report.comparison.labels import label_variants, natural_order
+
+
+def settings(overrides="", data="same"):
+    composed = compose_settings(["dataset=synthetic", *overrides.split()])
+    return deciding_settings(composed) | {"data_fingerprint": data}
+
+
+def labelled(*variants):
+    return label_variants({f"id{index}": one for index, one in enumerate(variants)})
+
+
+@pytest.mark.parametrize(
+    "expected",
+    [
+        {"augment=none": "none", "augment=hflip workers=3 seed=1 study=other": "hflip"},
+        {"model=unet": "unet", "model=dss": "dss"},
+        {"loss=bce": "bce", "loss=bce_iou": "bce_iou"},
+        {"optimizer.lr=0.1": "optimizer.lr=0.1", "optimizer.lr=1e-5": "optimizer.lr=1e-05"},
+        {"model.widths=[8,8]": "model.widths=[8,8]", "model.widths=[4]": "model.widths=[4]"},
+        {"model=dss": "dss hflip", "augment=none": "unet none", "": "unet hflip"},
+        {
+            "augment=none": "none",
+            "": "hflip augment.steps.0.probability=0.5",
+            "augment.steps.0.probability=1": "hflip augment.steps.0.probability=1",
+        },
+        {"max_updates=5 epochs=1": "max_updates=5", "max_updates=9 epochs=2": "max_updates=9"},
+        {"": "unet-resnet18-bce_iou-hflip"},
+    ],
+)
+def test_labels_name_what_varies_and_no_more(expected):
+    assert list(labelled(*map(settings, expected)).labels.values()) == list(expected.values())
+
+
+def test_what_a_label_leaves_out_is_still_listed():
+    found = labelled(settings("augment=none epochs=2"), settings("augment=hflip epochs=4"))
+    assert found.labels == {"id0": "none", "id1": "hflip"}
+    assert found.varying["epochs"] == {"id0": "2", "id1": "4"}
+
+
+def test_data_counts_by_its_content():
+    here = settings("dataset.count=20")
+    moved = copy.deepcopy(here) | {"dataset": {"images": "/elsewhere"}, "epochs": 1}
+    assert list(labelled(here, moved).varying) == ["epochs"]
+    changed = here | {"data_fingerprint": "other"}
+    assert list(labelled(here, changed).labels.values()) == ["data=same", "data=other"]
+
+
+def test_variants_that_differ_in_a_files_content_keep_their_hash():
+    one = settings()
+    assert [label[-3:] for label in labelled(one, one).labels.values()] == ["id0", "id1"]
+
+
+def test_numbers_in_labels_sort_by_value():
+    labels = ["epochs=2", "epochs=10", "lr=1e-05", "lr=0.0005", "lr=0.001"]
+    assert sorted(set(labels), key=natural_order) == labels != sorted(labels)
