@@ -1,8 +1,21 @@
 """The entry point, which gathers the subcommands."""
 
+import warnings
+
 import typer
 
-from sodlab.cli import data, evaluate, import_weights, predict, score, status, train
+from sodlab.cli import (
+    compare,
+    data,
+    evaluate,
+    export,
+    import_weights,
+    predict,
+    preview,
+    score,
+    status,
+    train,
+)
 from sodlab.errors import exit_on_mistakes
 
 app = typer.Typer(
@@ -17,13 +30,18 @@ app = typer.Typer(
 app.command(context_settings={"ignore_unknown_options": True})(train.train)
 app.command()(evaluate.evaluate)
 app.command()(predict.predict)
+app.command()(preview.preview)
 app.command()(score.score)
 app.command()(status.status)
+app.command()(compare.compare)
 app.command()(import_weights.import_weights)
+app.command()(export.export)
 app.add_typer(data.app, name="data")
 
 
 def main() -> None:
     """Run the command in `sys.argv`."""
+    # Pillow's alarm would precede sodlab's own refusal of the same file.
+    warnings.filterwarnings("ignore", "Image size .* could be decompression bomb")
     with exit_on_mistakes():
         app(prog_name="sodlab")

@@ -14,8 +14,8 @@ from sodlab.data.resizing import Size, resize_input, size_of
 from sodlab.data.sets import Sample
 
 # An image's own size is kept within these, which no benchmark image leaves.
-_SHORTEST_NATIVE_SIDE = 32
-_MOST_NATIVE_PIXELS = 2048 * 2048
+SHORTEST_NATIVE_SIDE = 32
+MOST_NATIVE_PIXELS = 2048 * 2048
 
 
 class TrainingBatch(NamedTuple):
@@ -47,8 +47,8 @@ class NetworkInput(NamedTuple):
         height, width = size_of(image)
         if image_size:
             return cls(resize_input(image, (image_size, image_size)), (height, width))
-        scale = min(math.sqrt(_MOST_NATIVE_PIXELS / (height * width)), 1)
-        rows, columns = (max(int(scale * side), _SHORTEST_NATIVE_SIDE) for side in (height, width))
+        scale = min(math.sqrt(MOST_NATIVE_PIXELS / (height * width)), 1)
+        rows, columns = (max(int(scale * side), SHORTEST_NATIVE_SIDE) for side in (height, width))
         return cls(resize_input(image, (rows, columns)), (height, width))
 
 

@@ -1,6 +1,5 @@
 """Scoring finished runs, checkpoints and baselines on test sets."""
 
-import hashlib
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from sodlab.config.compose import compose_settings
 from sodlab.config.settings import Settings
 from sodlab.config.text import read_settings
 from sodlab.console import warn
+from sodlab.data.fingerprints import file_fingerprint
 from sodlab.data.sets import Inventory
 from sodlab.errors import SodlabError
 from sodlab.jobs.inventories import take_inventories
@@ -97,9 +97,7 @@ def _subjects(model: str, changes: _Changes) -> Iterator[_Subject]:
     elif found.is_file():
         # Not among its run's results, which are those of the checkpoint that the run chose.
         settings = changes.applied_to(load_trained(found)[1])
-        with found.open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
-        folder = RunFolder(root / "checkpoints" / f"{found.stem}-{digest[:10]}")
+        folder = RunFolder(root / "checkpoints" / f"{found.stem}-{file_fingerprint(found)[:10]}")
         yield _Subject(found, folder, settings)
     else:
         for run in _finished_runs(found):

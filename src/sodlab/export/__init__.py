@@ -1,0 +1,1 @@
+"""A trained network as one ONNX file, from 8-bit images to saliency at their own size."""

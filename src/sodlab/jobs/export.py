@@ -1,0 +1,66 @@
+"""Exporting a trained model to ONNX. The file is written only once it is seen to agree."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+from sodlab.atomic import open_atomically
+from sodlab.console import tell
+from sodlab.data.pictures import MAX_PIXELS
+from sodlab.data.resizing import Size
+from sodlab.errors import SodlabError
+from sodlab.jobs.loading import baseline_or_path
+
+# None is the size that is traced. The second is below the least that a network is given.
+_CHECKED_SIZES = ((97, 131), (20, 75), (320, 224))
+
+
+def export(model: str, out: Path, size: Size | None) -> None:
+    """Write the ONNX file of a run or checkpoint, for images of any size or only of `size`."""
+    found = baseline_or_path(model)
+    if isinstance(found, str):
+        raise SodlabError(f"The baseline {found} has no network. Export a run or a checkpoint.")
+    if out.suffix.lower() != ".onnx":
+        raise SodlabError(f"--out is {out}, but it must end in .onnx.")
+    if size and not (min(size) > 0 and size[0] * size[1] <= MAX_PIXELS):
+        raise SodlabError(f"--size is {size[0]} {size[1]}, but needs 1 to {MAX_PIXELS:,} pixels.")
+    if not all(map(find_spec, ("onnx", "onnxruntime", "onnxscript"))):
+        raise SodlabError("Export needs further packages. Run: pip install onnxruntime onnxscript")
+
+    with open_atomically(out) as file:  # first, so that a bad place is reported at once
+        file.write(_checked_model(found, size))
+    sides = "{}, {}".format(*(size or ("H", "W")))
+    print(f"Input: images, (N, {sides}, 3) uint8 RGB.")
+    print(f"Output: saliency, (N, {sides}) float32 in [0, 1].")
+    print(f"File: {out}")
+
+
+def _checked_model(path: Path, size: Size | None) -> bytes:
+    from sodlab.export.check import greatest_difference
+    from sodlab.export.graph import onnx_model
+    from sodlab.jobs.trained import checkpoint_at, load_trained
+    from sodlab.training.predictor import NetworkPredictor
+
+    module, settings = load_trained(checkpoint_at(path))
+    name = f"{type(module.network).__name__} on {settings.backbone.get('name')}"
+    remedy = (
+        "Change the network's forward, so that torch.export can follow it."
+        if size or settings.image_size
+        else "If it needs a fixed size, give one with --size HEIGHT WIDTH."
+    )
+    tell(f"Exporting {name}.")
+    try:
+        model = onnx_model(module, settings.image_size, size).SerializeToString()
+        predictor = NetworkPredictor(module, settings.image_size, batch_size=1)
+        difference = greatest_difference(model, predictor, [size] if size else _CHECKED_SIZES)
+    except SodlabError:
+        raise
+    except Exception as error:  # the tracer, the translator and the runtime share no error class
+        reason = str(error.__cause__ or error).strip().partition("\n")[0]
+        raise SodlabError(f"{name} cannot be exported ({reason:.300}). {remedy}") from error
+    if not difference <= 1:
+        raise SodlabError(
+            f"The ONNX model of {name} differs from `sodlab predict` by {difference:g} grey "
+            f"levels, so it is not written. {remedy}"
+        )
+    tell(f"Greatest difference from `sodlab predict`, in grey levels: {difference:g}.")
+    return model

@@ -1,0 +1,144 @@
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+import torch
+from PIL import Image
+
+from sodlab.config.assembly import build_module, stored_config
+from sodlab.config.compose import compose_settings
+from sodlab.data.resizing import resize_input
+from sodlab.data.synthetic import Scene
+from sodlab.jobs.trained import load_trained
+from sodlab.models import Logits, Network, poolnet
+from sodlab.training.checkpoints import write_checkpoint
+from tests.tiny import tiny_settings
+
+OWN_SIZE = ("image_size=null", "batch_size=1")
+
+
+class SizeBound(Network):
+    """Tracing freezes the number that it takes from the images' height."""
+
+    def __init__(self):
+        super().__init__()
+        self.head = torch.nn.Conv2d(3, 1, 1)
+
+    def forward(self, images):
+        return Logits(self.head(images) + (2 if images.shape[2] > 200 else -2))
+
+
+class ValueBound(SizeBound):
+    def forward(self, images):
+        return Logits(self.head(images if images.mean() > 0.5 else 1 - images))
+
+
+def checkpoint_of(settings):
+    """Untrained, but with weights that carry the image through, so that the maps have contrast."""
+    torch.manual_seed(0)
+    module = build_module(settings, fetch_weights=False)
+    for layer in module.modules():
+        if isinstance(layer, torch.nn.Conv2d):
+            torch.nn.init.kaiming_normal_(layer.weight, nonlinearity="linear")
+    with torch.no_grad():
+        for _ in range(30):
+            module(torch.from_numpy(images(2, (64, 64))).permute(0, 3, 1, 2))  # for batch norms
+    write_checkpoint(Path("a.ckpt"), {"state_dict": module.state_dict()}, stored_config(settings))
+    return "a.ckpt"
+
+
+def own_network(kind, monkeypatch):
+    monkeypatch.setenv("SODLAB_TRUST", "tests")
+    changes = {
+        "model": {"_target_": f"{__name__}.{kind.__name__}"},
+        "module": {"_target_": "sodlab.training.SaliencyModule"},
+    }
+    return checkpoint_of(tiny_settings(".", *OWN_SIZE).model_copy(update=changes))
+
+
+def images(count, size):
+    return np.stack([resize_input(Scene(9, i, "clutter").image(), size) for i in range(count)])
+
+
+def run_onnx(file, batch):
+    session = onnxruntime.InferenceSession(file, providers=["CPUExecutionProvider"])
+    return session.run(["saliency"], {"images": batch})[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "is_own_size"), [("hed", False), ("basnet", False), ("dss", True), ("poolnet", True)]
+)
+def test_each_architecture_agrees_with_predict(sodlab, monkeypatch, name, is_own_size):
+    monkeypatch.setattr(poolnet, "_MOST_LEVELS", 2)  # each takes ten seconds to trace
+    small = [f"model={name}", "backbone.name=test_resnet", "model.width=0.05"]
+    file = checkpoint_of(
+        compose_settings([*small, *(OWN_SIZE if is_own_size else ["image_size=64"])])
+    )
+    assert sodlab("export", file, "--out", "a.onnx").status == 0
+
+    for count, size in ((2, (96, 128)), (1, (50, 640)), (1, (1, 1))):
+        batch = images(count, size)
+        for image, saliency in zip(batch, run_onnx("a.onnx", batch), strict=True):
+            Image.fromarray(image).save("in.png")
+            assert sodlab("predict", file, "in.png", "--out", "maps").status == 0
+            predicted = np.array(Image.open("maps/in.png"))
+            assert size == (1, 1) or np.ptp(predicted) > 30
+            np.testing.assert_allclose(np.rint(255 * saliency), predicted, atol=1, rtol=0)
+
+
+def test_a_trained_unet_is_one_file_within_1e_4_of_torch(sodlab, tiny_run):
+    status, out, _ = sodlab("export", tiny_run.path, "--out", "new/model.onnx")
+    assert (status, [path.name for path in Path("new").iterdir()]) == (0, ["model.onnx"])
+    assert "(N, H, W, 3) uint8" in out
+    onnx.checker.check_model("new/model.onnx", full_check=True)
+    assert b"site-packages" not in Path("new/model.onnx").read_bytes()
+
+    batch, (module, _) = images(2, (96, 128)), load_trained(tiny_run.checkpoint_file("best"))
+    inputs = torch.from_numpy(np.stack([resize_input(one, (32, 32)) for one in batch]))
+    with torch.no_grad():
+        small = module.saliency(module(inputs.permute(0, 3, 1, 2)))
+    expected = torch.nn.functional.interpolate(small, (96, 128), mode="bilinear")[:, 0]
+    assert np.ptp(expected.numpy()) > 0.05
+    np.testing.assert_allclose(run_onnx("new/model.onnx", batch), expected, atol=1e-4, rtol=0)
+
+
+def test_a_file_that_would_disagree_is_refused_until_its_size_is_fixed(sodlab, monkeypatch):
+    file = own_network(SizeBound, monkeypatch)
+    Path("a.onnx").write_text("earlier")
+    status, _, err = sodlab("export", file, "--out", "a.onnx")
+    assert (status, Path("a.onnx").read_text()) == (1, "earlier")
+    assert "grey levels, so it is not written" in err
+    assert "--size HEIGHT WIDTH" in err
+
+    assert sodlab("export", file, "--out", "a.onnx", "--size", 40, 50).status == 0
+    assert run_onnx("a.onnx", images(2, (40, 50))).shape == (2, 40, 50)
+    with pytest.raises(Exception, match="invalid dimensions"):
+        run_onnx("a.onnx", images(1, (50, 40)))
+
+
+def test_a_network_that_cannot_be_traced_gets_a_short_message(sodlab, monkeypatch):
+    status, out, err = sodlab("export", own_network(ValueBound, monkeypatch), "--out", "a.onnx")
+    assert (status, out, len(err.splitlines())) == (1, "", 2)
+    assert "cannot be exported" in err
+    assert [path.name for path in Path().iterdir()] == ["a.ckpt"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["hc", "--out", "a.onnx"], "has no network"),
+        (["gone", "--out", "a.onnx"], "There is no run folder"),
+        ([".", "--out", "best.ckpt"], "must end in .onnx"),
+        ([".", "--out", "a.onnx", "--size", 0, 5], "--size is 0 5"),
+    ],
+)
+def test_mistakes(sodlab, arguments, message):
+    assert message in sodlab("export", *arguments).err
+
+
+def test_missing_packages_are_named(sodlab, monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnxscript", None)
+    assert "pip install" in sodlab("export", ".", "--out", "a.onnx").err
