@@ -67,7 +67,10 @@ def test_each_job_of_a_sweep_trains_resumes_and_scores_on_two_devices(tmp_path, 
     assert_scored_as_one_process_does(runs[0], tmp_path)
 
     again = overrides(*ON_TWO, "output_root=again")
-    assert sodlab_process("train", *again, PROBE="terminate 1 1").status == 143
+    # Only the second process gets the signal, so to the command it is a job that did not finish.
+    outcome = sodlab_process("train", *again, PROBE="terminate 1 1")
+    assert outcome.status == 1
+    assert outcome.err.endswith("The same command resumes after update 6.\n")
     (resumed,) = runs_below(tmp_path / "again")
     assert (resumed.record().status, resumed.record().updates) == ("interrupted", 6)
     assert sodlab_process("train", *again).status == 0

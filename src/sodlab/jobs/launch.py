@@ -32,7 +32,7 @@ def launch_jobs(arguments: Sequence[str]) -> None:
         with stoppable():
             launch(job)
     except _JobFailedError as error:
-        sys.exit(str(error) or 1)
+        sys.exit(str(error))
 
 
 def _run_job(config: DictConfig, launch_name: str) -> None:
@@ -48,10 +48,10 @@ def _run_job(config: DictConfig, launch_name: str) -> None:
                 return
     except SodlabError as error:
         tell(f"Error: {error}")
+    if not is_sweep:
+        sys.exit(1)
     raise _JobFailedError(
         f"Error: not every job of the sweep finished; the first is #{hydra.job.num} "
         f"({' '.join(hydra.overrides.task)}). Each has printed its cause, and `sodlab status "
         f"{config.output_root}` shows where the runs stand. The same command does what is left."
-        if is_sweep
-        else ""
     )
