@@ -2,7 +2,8 @@ import pytest
 import torch
 
 from sodlab.errors import SodlabError
-from sodlab.losses import BCE, IoU, WeightedSum
+from sodlab.losses import BCE, SSIM, IoU, WeightedSum
+from tests.plain import hybrid_loss
 
 
 def test_terms_add_up_over_outputs_and_are_reported_before_weighting():
@@ -25,3 +26,16 @@ def test_terms_add_up_over_outputs_and_are_reported_before_weighting():
 def test_a_loss_that_would_train_nothing_is_refused(terms):
     with pytest.raises(SodlabError, match="weight above 0"):
         WeightedSum(terms)
+
+
+@pytest.mark.parametrize("shape", [(3, 1, 20, 33), (1, 1, 40, 7), (2, 1, 1, 1)])
+def test_the_hybrid_loss_has_the_value_and_gradients_of_its_plain_form(shape):
+    torch.manual_seed(0)
+    outputs, masks = [torch.randn(shape, requires_grad=True) for _ in range(8)], torch.rand(shape)
+    ours = WeightedSum({"bce": BCE(), "ssim": SSIM(), "iou": IoU()})(outputs, masks).total
+    plain = hybrid_loss(outputs, masks)
+    torch.testing.assert_close(ours, plain)
+    for found, expected in zip(
+        *(torch.autograd.grad(one, outputs) for one in (ours, plain)), strict=True
+    ):
+        torch.testing.assert_close(found, expected, rtol=0, atol=1e-4 * expected.abs().max().item())

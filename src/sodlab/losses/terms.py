@@ -4,11 +4,12 @@ Each takes (N, 1, H, W) logits and masks in [0, 1], and works in float32 whateve
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Literal
 
 import torch
 import torch.nn.functional as F
-from kornia.filters import box_blur, gaussian_blur2d
+from kornia.filters import box_blur
 from torch import Tensor, nn
 
 from sodlab.errors import SodlabError
@@ -29,24 +30,29 @@ class Term(nn.Module, ABC):
             raise SodlabError(f"weight must be at least 0, but is {weight}.")
         self.weight = weight
 
-    def forward(self, logits: Tensor, masks: Tensor) -> Tensor:
-        """Return the term as a float32 scalar."""
-        if logits.ndim != 4 or logits.shape != masks.shape:
-            raise SodlabError(
-                "Expected logits and masks of one shape, (N, 1, H, W), "
-                f"but got {tuple(logits.shape)} and {tuple(masks.shape)}."
-            )
+    def forward(self, outputs: Tensor | Sequence[Tensor], masks: Tensor) -> Tensor:
+        """Return the term of one output, or its sum over several, as a float32 scalar."""
+        outputs = [outputs] if isinstance(outputs, Tensor) else outputs
+        for logits in outputs:
+            if logits.ndim != 4 or logits.shape != masks.shape:
+                raise SodlabError(
+                    "Expected logits and masks of one shape, (N, 1, H, W), "
+                    f"but got {tuple(logits.shape)} and {tuple(masks.shape)}."
+                )
         if not (masks.is_floating_point() or masks.dtype == torch.bool):
             raise SodlabError(
                 f"Expected floating-point or boolean masks in [0, 1], but got {masks.dtype}. "
                 "Divide 8-bit masks by 255."
             )
-        with torch.autocast(logits.device.type, enabled=False):
-            return self.measure(logits.float(), masks.float())
+        with torch.autocast(masks.device.type, enabled=False):
+            return self._summed([logits.float() for logits in outputs], masks.float())
 
     @abstractmethod
     def measure(self, logits: Tensor, masks: Tensor) -> Tensor:
         """Compute the term from float32 tensors."""
+
+    def _summed(self, outputs: Sequence[Tensor], masks: Tensor) -> Tensor:
+        return torch.stack([self.measure(logits, masks) for logits in outputs]).sum()
 
 
 class BCE(Term):
@@ -77,17 +83,18 @@ class SSIM(Term):
     """
 
     def measure(self, logits: Tensor, masks: Tensor) -> Tensor:
-        probabilities = logits.sigmoid()
+        return self._summed([logits], masks)
+
+    def _summed(self, outputs: Sequence[Tensor], masks: Tensor) -> Tensor:
+        # All outputs at once, so that the mask's moments are taken only once.
+        probabilities, masks = _pixels_first(outputs).sigmoid(), _pixels_first([masks])
         moments = (probabilities, masks, probabilities**2 + masks**2, probabilities * masks)
-        mean, mask_mean, squares, product = (
-            gaussian_blur2d(_as_channels(moment), 11, (1.5, 1.5), border_type="constant")
-            for moment in moments
-        )
+        mean, mask_mean, squares, product = map(_blurred, moments)
         product_of_means, squared_means = mean * mask_mean, mean**2 + mask_mean**2
         covariance, variances = product - product_of_means, squares - squared_means
         luminance = (2 * product_of_means + 0.01**2) / (squared_means + 0.01**2)
         contrast = (2 * covariance + 0.03**2) / (variances + 0.03**2)
-        return 1 - (luminance * contrast).mean()
+        return len(outputs) * (1 - (luminance * contrast).mean())
 
 
 class IoU(Term):
@@ -128,6 +135,21 @@ class Structure(Term):
         overlap = (emphasis * probabilities * masks).sum(_PIXELS)
         union = (emphasis * (probabilities + masks)).sum(_PIXELS) - overlap
         return entropy.mean() + (1 - (overlap + 1) / (union + 1)).mean()
+
+
+def _pixels_first(outputs: Sequence[Tensor]) -> Tensor:
+    """Stack K of (N, 1, H, W) as (H, W, K, N), so that one vector operation serves many maps."""
+    return torch.stack([one.flatten(0, 1).permute(1, 2, 0) for one in outputs], dim=2)
+
+
+def _blurred(maps: Tensor) -> Tensor:
+    """Filter (H, W, K, N) maps with SSIM's window: as channels, and an axis at a time."""
+    channels = maps.flatten(2)[None].permute(0, 3, 1, 2)
+    offsets = torch.arange(-5, 6, dtype=maps.dtype, device=maps.device)
+    window = (-(offsets**2) / (2 * 1.5**2)).softmax(dim=0).expand(channels.shape[1], 1, 1, -1)
+    channels = F.conv2d(channels, window, padding=(0, 5), groups=len(window))
+    channels = F.conv2d(channels, window.mT, padding=(5, 0), groups=len(window))
+    return channels.permute(0, 2, 3, 1).reshape_as(maps)
 
 
 def _as_channels(maps: Tensor) -> Tensor:

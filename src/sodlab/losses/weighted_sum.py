@@ -32,10 +32,6 @@ class WeightedSum(nn.Module):
 
     def forward(self, outputs: Tensor | Sequence[Tensor], masks: Tensor) -> Loss:
         """Compare one or several (N, 1, H, W) logits with masks of that shape in [0, 1]."""
-        outputs = [outputs] if isinstance(outputs, Tensor) else outputs
-        terms = {
-            name: torch.stack([term(logits, masks) for logits in outputs]).sum()
-            for name, term in self.terms.items()
-        }
+        terms = {name: term(outputs, masks) for name, term in self.terms.items()}
         weighted = [cast(Term, term).weight * terms[name] for name, term in self.terms.items()]
         return Loss(torch.stack(weighted).sum(), terms)

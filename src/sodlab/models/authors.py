@@ -89,5 +89,5 @@ def _poolnet_parts(merges: int) -> Parts:
         parts[f"deep_pool.{n}.convs"] = f"{aggregation}.branches"
         parts[f"deep_pool.{n}.conv_sum"] = f"{aggregation}.output"
         parts[f"deep_pool.{n}.conv_sum_c"] = f"merges.{n}.output"
-        parts[f"base.infos.{n}"] = f"merges.{n}.guide"
+        parts[f"base.infos.{n}.0"] = f"merges.{n}.guide"
     return parts

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from sodlab.models.backbone import Backbone
+from sodlab.models.enlarging import EnlargingConv
 from sodlab.models.layers import resize_like, scaled, start_small
 from sodlab.models.network import Logits, Network
 from sodlab.models.pooling import pool_by, pool_to
@@ -106,14 +107,14 @@ class _Aggregation(nn.Module):
         self.branches = nn.ModuleList(
             _conv(in_channels, in_channels, 3) for _ in _AGGREGATION_RATES
         )
-        self.output = _conv(in_channels, out_channels, 3)
+        self.output = EnlargingConv(in_channels, out_channels)
 
     def forward(self, features: Tensor, target: Tensor) -> Tensor:
         total = features
         for branch, rate in zip(self.branches, _AGGREGATION_RATES, strict=True):
             # The authors' code fails on a map that is smaller than the pool.
             total = total + _resized(branch(pool_by(features, rate)), features)
-        return self.output(_resized(total.relu(), target))
+        return self.output(total.relu(), target)
 
 
 class _Merge(nn.Module):
@@ -122,11 +123,11 @@ class _Merge(nn.Module):
     def __init__(self, in_channels: int, out_channels: int, guidance_channels: int) -> None:
         super().__init__()
         self.aggregation = _Aggregation(in_channels, out_channels)
-        self.guide = _conv_relu(guidance_channels, out_channels, 3)
+        self.guide = EnlargingConv(guidance_channels, out_channels)
         self.output = _conv(out_channels, out_channels, 3)
 
     def forward(self, features: Tensor, lateral: Tensor, guidance: Tensor) -> Tensor:
-        guided = self.guide(_resized(guidance, lateral))
+        guided = self.guide(guidance, lateral).relu()
         return self.output(self.aggregation(features, lateral) + lateral + guided)
 
 

@@ -1,0 +1,103 @@
+"""Time a forward and backward pass beside its plain form, in float32, on a GPU if there is one.
+
+python -m benchmarks.training_steps poolnet    # the whole network, at 300×400
+python -m benchmarks.training_steps loss       # the hybrid loss on BASNet's eight outputs
+python -m benchmarks.training_steps layers     # enlarging and convolving, in each network
+"""
+
+import argparse
+import time
+from collections.abc import Callable
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from sodlab.config.assembly import build_module
+from sodlab.config.compose import compose_settings
+from sodlab.losses import BCE, SSIM, IoU, WeightedSum
+from sodlab.models.enlarging import EnlargingConv
+from tests.plain import hybrid_loss, written_plainly
+
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+
+# Batch, channels before and after, and the map's size before and after. BASNet and UNet join the
+# enlarged map with a skip, so these are only a part of one convolution in each of their stages.
+LAYERS = {
+    "PoolNet, finest guide": (1, 512, 128, (19, 25), (150, 200)),
+    "PoolNet, finest merge": (1, 256, 128, (75, 100), (150, 200)),
+    "BASNet, stride 8": (2, 512, 512, (14, 14), (28, 28)),
+    "BASNet, stride 1": (2, 64, 64, (112, 112), (224, 224)),
+    "UNet, stride 8": (2, 256, 128, (16, 16), (32, 32)),
+    "UNet, stride 1": (2, 32, 16, (128, 128), (256, 256)),
+}
+
+
+def now() -> float:
+    """Return the time once the device has caught up."""
+    if DEVICE == "cuda":
+        torch.cuda.synchronize()
+    return time.perf_counter()
+
+
+def race(label: str, plain: Callable[[], Tensor], ours: Callable[[], Tensor], repeats: int) -> None:
+    """Print the best time of each. They take turns, after a round to warm up."""
+    times = torch.zeros(1 + repeats, 2)
+    for row in times:
+        for column, forward in enumerate((plain, ours)):
+            start = now()
+            forward().backward()
+            row[column] = now() - start
+    slow, fast = times[1:].amin(dim=0).tolist()
+    print(f"{label:24} plain {slow:7.3f} s, sodlab {fast:7.3f} s: {slow / fast:5.2f} times as fast")
+
+
+def poolnet(repeats: int) -> None:
+    """Time PoolNet on Res2Net-50."""
+    module = build_module(compose_settings(["model=poolnet"]), fetch_weights=False).to(DEVICE)
+    plain = written_plainly(module.network)
+    images = torch.randint(256, (1, 3, 300, 400), dtype=torch.uint8, device=DEVICE)
+    masks = torch.rand(1, 1, 300, 400, device=DEVICE).round()
+    race(
+        "PoolNet",
+        lambda: module.loss(plain(images / 255).final, masks).total,
+        lambda: module.loss(module(images).final, masks).total,
+        repeats,
+    )
+
+
+def loss(repeats: int) -> None:
+    """Time the loss on a batch of BASNet's recipe."""
+    outputs = [torch.randn(8, 1, 224, 224, device=DEVICE, requires_grad=True) for _ in range(8)]
+    masks = torch.rand(8, 1, 224, 224, device=DEVICE).round()
+    ours = WeightedSum({"bce": BCE(), "ssim": SSIM(), "iou": IoU()})
+    race("Hybrid", lambda: hybrid_loss(outputs, masks), lambda: ours(outputs, masks).total, repeats)
+
+
+def layers(repeats: int) -> None:
+    """Time single layers, both sides with channels last."""
+
+    def one(label: str, count: int, before: int, after: int, size: tuple, new_size: tuple) -> None:
+        layer = EnlargingConv(before, after).to(DEVICE, memory_format=torch.channels_last)
+        features = torch.randn(count, *size, before, device=DEVICE).permute(0, 3, 1, 2)
+        features.requires_grad_()
+
+        def plain() -> Tensor:
+            enlarged = F.interpolate(features, new_size, mode="bilinear", align_corners=True)
+            return F.conv2d(enlarged, layer.weight, padding=1).square().sum()
+
+        target = torch.empty(1, 1, *new_size)
+        race(label, plain, lambda: layer.mix_first(features, target).square().sum(), repeats)
+
+    for label, shape in LAYERS.items():
+        one(label, *shape)
+
+
+if __name__ == "__main__":
+    works = {work.__name__: work for work in (poolnet, loss, layers)}
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("work", choices=works)
+    parser.add_argument("--repeats", type=int, default=3)
+    options = parser.parse_args()
+    print(f"On the {DEVICE}, with {torch.get_num_threads()} threads.")
+    works[options.work](options.repeats)
