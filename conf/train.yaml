@@ -24,6 +24,7 @@ cache_root: null
 image_size: 256
 crop_size: null
 batch_size: 16
+group_by_size: false
 epochs: 20
 max_updates: null
 

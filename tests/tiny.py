@@ -33,6 +33,8 @@ def overrides(*changes):
     keys = {change.partition("=")[0] for change in changes}
     if "test_sets" in keys:
         keys.add("test_sets.synthetic_clean.count")
+    if "~model.widths" in keys:
+        keys.add("model.widths")
     if "dataset" in keys:
         keys.add("dataset.count")
     return [*(one for one in TINY if one.partition("=")[0] not in keys), *changes]

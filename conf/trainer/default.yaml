@@ -2,6 +2,7 @@ accelerator: auto
 devices: 1
 precision: auto
 sync_batchnorm: false
+compile: false
 accumulate_grad_batches: 1
 gradient_clip_val: null
 log_every_n_steps: 20

@@ -1,6 +1,7 @@
+import numpy as np
 import pytest
 
-from sodlab.data.keys import KeyedSampler, hold_out
+from sodlab.data.keys import KeyedSampler, SizeGrouping, hold_out
 from sodlab.data.synthetic import Scene
 
 
@@ -26,6 +27,18 @@ def test_processes_share_the_order_of_one_and_fill_up_its_end():
     whole = positions()
     shares = [positions(rank=rank, processes=4) for rank in range(4)]
     assert [one for turn in zip(*shares, strict=True) for one in turn] == whole + whole[:2]
+
+
+def test_grouping_fills_batches_with_one_size_and_serves_each_sample_once():
+    sizes = np.array([(30, 40), (40, 30), (30, 41)] * 34)
+    grouping = SizeGrouping(sizes, batch_size=4)
+    first, second = (positions(102, start=(epoch, 0), grouping=grouping) for epoch in (0, 1))
+    assert sorted(first) == sorted(second) == list(range(102))
+    batches = [[position % 3 for position in first[n : n + 4]] for n in range(0, 100, 4)]
+    assert sum(len(set(batch)) > 1 for batch in batches) <= 2  # where one size ends
+    assert len({batch[0] for batch in batches[:8]}) > 1
+    assert set(first[:4]) != set(second[:4])
+    assert positions(102, start=(0, 8), grouping=grouping) == first[8:]
 
 
 @pytest.mark.parametrize(("fraction", "count"), [(0, 0), (0.001, 1), (0.1, 5), (0.5, 25)])

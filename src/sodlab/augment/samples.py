@@ -12,10 +12,11 @@ from sodlab.augment.composite.mix import Entry
 from sodlab.augment.policy import Policy
 from sodlab.augment.schedules import Epoch
 from sodlab.augment.steps import BatchStep, checked_batch, checked_sample
-from sodlab.data.batches import NetworkInput, TrainingBatch, aligned_pair
-from sodlab.data.keys import KeyedSampler, Purpose, SampleKey, keyed_generator
+from sodlab.data.batches import MixedBatch, NetworkInput, TrainingBatch, aligned_pair
+from sodlab.data.keys import KeyedSampler, Purpose, SampleKey, SizeGrouping, keyed_generator
 from sodlab.data.resizing import resize_input, size_of
 from sodlab.data.sets import Sample
+from sodlab.data.threads import map_in_threads
 
 
 def training_list(policy: Policy, count: int, sources: Collection[int]) -> list[Entry]:
@@ -41,6 +42,7 @@ class AugmentedSamples(Dataset[TrainingBatch]):
         crop_size: The side of a random crop of each resized sample.
         seed: The run's.
         epochs: How many the run begins.
+        grouping: Set by `group_by_size`.
     """
 
     originals: Sequence[Sample]
@@ -51,6 +53,7 @@ class AugmentedSamples(Dataset[TrainingBatch]):
     crop_size: int | None
     seed: int
     epochs: int
+    grouping: SizeGrouping | None = None
 
     def __len__(self) -> int:
         return len(self.entries)
@@ -83,13 +86,26 @@ class AugmentedSamples(Dataset[TrainingBatch]):
                 images, masks = checked_batch(step, *augmented)
         return TrainingBatch(images, masks, keys)
 
+    def group_by_size(self, batch_size: int) -> None:
+        """Have batches filled with samples that begin at one size.
+
+        Steps and fresh composites may change a size. That splits a batch, and costs only speed.
+        """
+
+        def size_at(position: int) -> tuple[int, int]:
+            key = SampleKey(epoch=0, position=position)
+            composite = self.composite(key) if self.entries[position].is_composite else None
+            return size_of(composite.mask if composite else self.source(key).mask())
+
+        sizes = np.array([*map_in_threads(size_at, range(len(self)))])
+        self.grouping = SizeGrouping(sizes, batch_size)
+
     def batches(self, epoch: int, size: int) -> Iterator[TrainingBatch]:
         """Yield an epoch's finished batches, as a run on one device gets them."""
-        keys = list(KeyedSampler(len(self), self.seed, start=(epoch, 0)))
+        keys = list(KeyedSampler(len(self), self.seed, start=(epoch, 0), grouping=self.grouping))
         for start in range(0, len(keys), size):
-            yield self.finished(
-                TrainingBatch.joined([self[key] for key in keys[start : start + size]])
-            )
+            singles = [self[key] for key in keys[start : start + size]]
+            yield from map(self.finished, MixedBatch.joined(singles, size).parts)
 
     def source(self, key: SampleKey) -> Sample:
         """Return the original that a key stands for, or whose object its composite shows."""

@@ -53,7 +53,7 @@ def build_module(
     return parts["module"].build(
         network=parts["model"].build(backbone=backbone),
         loss=parts["loss"].build(),
-        optimizer=lambda groups: parts["optimizer"].build(params=groups),
+        optimizer=lambda groups: parts["optimizer"].build(params=groups, **_fusing(settings)),
         rate=partial(parts["scheduler"].build().factor_at, total=total_updates),
     )
 
@@ -66,6 +66,15 @@ def stored_config(settings: Settings) -> dict[str, Any]:
     config["dataset"] = sets["dataset"]
     config["test_sets"] = {name: sets[f"test_sets.{name}"] for name in settings.test_sets}
     return config
+
+
+def _fusing(settings: Settings) -> dict[str, bool]:
+    """Have Adam update each tensor in one pass, unless the config chooses how."""
+    is_adam = settings.optimizer["_target_"] in ("torch.optim.Adam", "torch.optim.AdamW")
+    has_chosen = settings.optimizer.keys() & {"fused", "foreach", "differentiable"}
+    # In mixed precision, Lightning refuses to clip the gradients of a fused optimizer.
+    clips = settings.trainer.gradient_clip_val
+    return {"fused": True} if is_adam and not (has_chosen or clips) else {}
 
 
 def _data_components(settings: Settings, training: bool) -> dict[str, Component[SaliencySet]]:

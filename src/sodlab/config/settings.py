@@ -47,6 +47,7 @@ class TrainerSettings(BaseModel, extra="forbid", frozen=True):
     log_every_n_steps: Count
     devices: Count = 1
     sync_batchnorm: bool = False
+    compile: bool = False
     checkpoint_minutes: Annotated[float, Field(ge=0)] = 10
 
     @field_validator("precision", mode="before")
@@ -72,6 +73,7 @@ class Settings(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=Tru
     image_size: Side | None
     crop_size: Side | None = None
     batch_size: Count
+    group_by_size: bool = False
     epochs: Count | None
     max_updates: Count | None
 
@@ -117,10 +119,16 @@ class Settings(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=Tru
                 f"batch_size={self.batch_size} is shared by the devices, so it must be a multiple "
                 f"of trainer.devices={devices}."
             )
-        if self.image_size is None and self.batch_size > devices:
+        if self.image_size is None and self.batch_size > devices and not self.group_by_size:
             raise SodlabError(
                 f"image_size=null keeps each image's own size, which needs batch_size={devices}: "
-                "one image per device. Use trainer.accumulate_grad_batches for a larger batch."
+                "one image per device. For a larger batch, use trainer.accumulate_grad_batches "
+                "or group_by_size=true."
+            )
+        if self.group_by_size and (self.image_size or self.trainer.sync_batchnorm):
+            # Synchronised norms would wait for ever where devices have unequal numbers of sizes.
+            raise SodlabError(
+                "group_by_size=true needs image_size=null and trainer.sync_batchnorm=false."
             )
         if self.crop_size and self.crop_size > (self.image_size or 0):
             raise SodlabError(

@@ -1,6 +1,7 @@
 """From samples to the batches that a network takes."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from sodlab.data.sets import Sample
 # An image's own size is kept within these, which no benchmark image leaves.
 SHORTEST_NATIVE_SIDE = 32
 MOST_NATIVE_PIXELS = 2048 * 2048
+_NATIVE_IMAGES_PER_PREDICTION = 16
 
 
 class TrainingBatch(NamedTuple):
@@ -33,6 +35,31 @@ class TrainingBatch(NamedTuple):
         """Collate batches of one."""
         images, masks = default_collate([(one.images[0], one.masks[0]) for one in singles])
         return cls(images, masks, [one.sample_keys[0] for one in singles])
+
+    @property
+    def parts(self) -> Sequence["TrainingBatch"]:
+        """Itself, so that it can stand where a `MixedBatch` does."""
+        return [self]
+
+
+class MixedBatch(NamedTuple):
+    """A batch of images at their own sizes, as a `TrainingBatch` per size.
+
+    Attributes:
+        parts: The batch's images.
+        full_count: How many a batch has that is not an epoch's last.
+    """
+
+    parts: Sequence[TrainingBatch]
+    full_count: int
+
+    @classmethod
+    def joined(cls, singles: Sequence[TrainingBatch], full_count: int) -> "MixedBatch":
+        """Collate batches of one."""
+        alike = defaultdict(list)
+        for one in singles:
+            alike[one.images.shape].append(one)
+        return cls([TrainingBatch.joined(group) for group in alike.values()], full_count)
 
 
 class NetworkInput(NamedTuple):
@@ -83,6 +110,11 @@ class ScoringSamples(Dataset[ScoringBatch]):
         sample = self.samples[position]
         network_input = NetworkInput.of(sample.image(), self.image_size)
         return ScoringBatch([sample.name], [network_input], [np.array(sample.mask())])
+
+
+def images_per_prediction(image_size: int | None, batch_size: int) -> int:
+    """Return how many images to predict at once. At their own sizes, equal ones must meet."""
+    return batch_size if image_size else max(batch_size, _NATIVE_IMAGES_PER_PREDICTION)
 
 
 def aligned_pair(sample: Sample) -> tuple[np.ndarray, np.ndarray]:

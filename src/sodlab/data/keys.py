@@ -42,6 +42,19 @@ class SampleKey(NamedTuple):
     position: int
 
 
+class SizeGrouping(NamedTuple):
+    """Each sample's (N, 2) height and width, by which batches of `batch_size` are to be filled."""
+
+    sizes: np.ndarray
+    batch_size: int
+
+    def arranged(self, order: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        """Sort a shuffled order by size, and shuffle its full batches. A short one stays last."""
+        full, rest = np.split(order, [len(order) - len(order) % self.batch_size])
+        batches = full[np.lexsort(self.sizes[full].T)].reshape(-1, self.batch_size)
+        return np.concatenate([random.permutation(batches).ravel(), rest])
+
+
 class KeyedSampler:
     """Yields every sample's key once, in an order that follows from the seed and the epoch.
 
@@ -54,13 +67,20 @@ class KeyedSampler:
         start: The epoch to begin with, and how many of its samples all processes have had.
         rank: This process.
         processes: How many there are.
+        grouping: Brings equally sized samples together.
     """
 
     def __init__(
-        self, count: int, seed: int, start: tuple[int, int], rank: int = 0, processes: int = 1
+        self,
+        count: int,
+        seed: int,
+        start: tuple[int, int],
+        rank: int = 0,
+        processes: int = 1,
+        grouping: SizeGrouping | None = None,
     ) -> None:
         self._count, self._seed, self._start = count, seed, start
-        self._rank, self._processes = rank, processes
+        self._rank, self._processes, self._grouping = rank, processes, grouping
         # On resume Lightning prefetches before it calls set_epoch.
         self._epoch = start[0]
 
@@ -73,7 +93,10 @@ class KeyedSampler:
         return math.ceil(self._count / self._processes)
 
     def __iter__(self) -> Iterator[SampleKey]:
-        order = keyed_generator(self._seed, Purpose.ORDER, self._epoch).permutation(self._count)
+        random = keyed_generator(self._seed, Purpose.ORDER, self._epoch)
+        order = random.permutation(self._count)
+        if self._grouping:
+            order = self._grouping.arranged(order, random)
         done = self._start[1] if self._epoch == self._start[0] else 0
         own = np.resize(order, len(self) * self._processes)[done + self._rank :: self._processes]
         return iter([SampleKey(self._epoch, position) for position in own.tolist()])

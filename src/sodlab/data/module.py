@@ -2,6 +2,7 @@
 
 import signal
 from collections.abc import Sequence
+from functools import partial
 from typing import Protocol, cast
 
 import torch
@@ -9,13 +10,21 @@ from pytorch_lightning import LightningDataModule
 from torch import distributed
 from torch.utils.data import DataLoader, Dataset
 
-from sodlab.data.batches import ScoringBatch, ScoringSamples, TrainingBatch
-from sodlab.data.keys import KeyedSampler, SampleKey
+from sodlab.data.batches import (
+    MixedBatch,
+    ScoringBatch,
+    ScoringSamples,
+    TrainingBatch,
+    images_per_prediction,
+)
+from sodlab.data.keys import KeyedSampler, SampleKey, SizeGrouping
 from sodlab.data.sets import Sample
 
 
 class TrainingSamples(Protocol):
     """Augmented samples, by the sampler's key."""
+
+    grouping: SizeGrouping | None
 
     def __len__(self) -> int: ...
 
@@ -56,6 +65,8 @@ class SaliencyDataModule(LightningDataModule):
 
     @property
     def smallest_batch(self) -> int:
+        if self.augmented.grouping:
+            return 1  # an image may be alone with its size
         return len(self.augmented) % self.batch_size or self.batch_size
 
     def resume_at(self, epoch: int, batches_done: int) -> None:
@@ -64,11 +75,16 @@ class SaliencyDataModule(LightningDataModule):
 
     def train_dataloader(self) -> DataLoader[TrainingBatch]:
         rank, processes = _own_share()
+        count, grouping = self.batch_size // processes, self.augmented.grouping
         return DataLoader(
             cast(Dataset[TrainingBatch], self.augmented),
-            batch_size=self.batch_size // processes,
-            sampler=KeyedSampler(len(self.augmented), self.seed, self._start, rank, processes),
-            collate_fn=TrainingBatch.joined,
+            batch_size=count,
+            sampler=KeyedSampler(
+                len(self.augmented), self.seed, self._start, rank, processes, grouping
+            ),
+            collate_fn=partial(MixedBatch.joined, full_count=count)
+            if grouping
+            else TrainingBatch.joined,
             num_workers=self.workers,
             worker_init_fn=_outlast_sigterm,
             persistent_workers=self.workers > 0,
@@ -81,28 +97,22 @@ class SaliencyDataModule(LightningDataModule):
         rank, processes = _own_share()
         # Each sample exactly once. DDP's own sampler would repeat some.
         own = self.validation[rank::processes]
-        loader = scoring_loader(own, self.image_size, self.batch_size // processes, self.workers)
-        loader.worker_init_fn = _outlast_sigterm
-        return loader
+        return DataLoader(
+            ScoringSamples(own, self.image_size),
+            batch_size=images_per_prediction(self.image_size, self.batch_size // processes),
+            sampler=range(len(own)),
+            collate_fn=ScoringBatch.joined,
+            num_workers=self.workers,
+            worker_init_fn=_outlast_sigterm,
+            generator=torch.Generator(),
+        )
 
     def on_after_batch_transfer(
-        self, batch: TrainingBatch | ScoringBatch, dataloader_idx: int
-    ) -> TrainingBatch | ScoringBatch:
+        self, batch: TrainingBatch | MixedBatch | ScoringBatch, dataloader_idx: int
+    ) -> TrainingBatch | MixedBatch | ScoringBatch:
+        if isinstance(batch, MixedBatch):
+            return batch._replace(parts=[self.augmented.finished(one) for one in batch.parts])
         return self.augmented.finished(batch) if isinstance(batch, TrainingBatch) else batch
-
-
-def scoring_loader(
-    samples: Sequence[Sample], image_size: int | None, batch_size: int, workers: int
-) -> DataLoader[ScoringBatch]:
-    """Serve samples in their order, with masks at their own size."""
-    return DataLoader(
-        ScoringSamples(samples, image_size),
-        batch_size=batch_size,
-        sampler=range(len(samples)),
-        collate_fn=ScoringBatch.joined,
-        num_workers=workers,
-        generator=torch.Generator(),
-    )
 
 
 def _own_share() -> tuple[int, int]:

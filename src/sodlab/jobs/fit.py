@@ -41,6 +41,7 @@ _IDLE_WARNINGS = (
     ".*LeafSpec",
     ".*resuming from a checkpoint that ended before the epoch ended",
     ".*It is recommended to use `self.log",
+    "The `srun` command is available",
 )
 
 
@@ -132,6 +133,8 @@ class Fit:
         if self._syncs_norms:
             # Lightning's conversion would drop the activations that timm fuses into its norms.
             convert_sync_batchnorm(module.network)
+        if self.settings.trainer.compile:
+            module.compile_training()
         return module
 
     def _trainer(

@@ -60,7 +60,7 @@ class TrainingSplit:
         sources = self.compositor.sources if self.compositor else ()
         kept = [source for source in sources if self.originals[source].name not in dropped]
         entries = training_list(self.policy, len(self.originals), kept)
-        return AugmentedSamples(
+        samples = AugmentedSamples(
             self.originals,
             entries,
             self.policy,
@@ -70,6 +70,9 @@ class TrainingSplit:
             settings.seed,
             epochs=math.ceil(self.total_updates(len(entries)) / self.epoch_updates(len(entries))),
         )
+        if settings.group_by_size:
+            samples.group_by_size(settings.batch_size)
+        return samples
 
     def to_show(self, epoch: int) -> AugmentedSamples:
         """Return what the run trains on, for a look at one epoch. No judge is trained for it."""

@@ -42,8 +42,9 @@ class History(Callback):
     ) -> None:
         logged = trainer.callback_metrics
         values = {name: value for name, value in logged.items() if name.startswith("train/")}
+        count = sum(len(part.images) for part in batch.parts)
         for name, value in {**values, _IMAGES: torch.tensor(1)}.items():
-            self._sums[name] = self._sums.get(name, 0) + len(batch.images) * value.double()
+            self._sums[name] = self._sums.get(name, 0) + count * value.double()
 
         updates = trainer.global_step
         if updates > self._updates_before and updates % trainer.log_every_n_steps == 0:  # type: ignore[attr-defined]

@@ -1,7 +1,7 @@
 """The training and prediction steps that all architectures share."""
 
-from collections.abc import Callable, Sequence
-from itertools import groupby
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LambdaLR
 
-from sodlab.data.batches import NetworkInput, ScoringBatch, TrainingBatch
+from sodlab.data.batches import MixedBatch, NetworkInput, ScoringBatch, TrainingBatch
 from sodlab.data.resizing import Size, resize_map, size_of
 from sodlab.errors import SodlabError
 from sodlab.losses import WeightedSum
@@ -22,6 +22,9 @@ from sodlab.metrics.inputs import quantise
 from sodlab.models import Logits, Network
 
 ParameterGroup = dict[str, Any]
+
+# Bounds the memory of prediction, where a training batch of one gives no measure for it.
+_MOST_PIXELS_PER_PASS = 2**20
 
 
 class SaliencyModule(LightningModule):
@@ -46,6 +49,7 @@ class SaliencyModule(LightningModule):
         self.loss = loss
         self.validation_metrics = SaliencyMetrics()
         self._build_optimizer, self._rate = optimizer, rate
+        self._run_compiled: Callable[[Tensor], Logits] | None = None
 
     def supervised(self, logits: Logits) -> Sequence[Tensor]:
         """Return the outputs that the loss is applied to."""
@@ -61,7 +65,12 @@ class SaliencyModule(LightningModule):
 
     def forward(self, images: Tensor) -> Logits:
         """Run the network on (N, 3, H, W) uint8 RGB images."""
-        return self.network((images / 255).contiguous(memory_format=torch.channels_last))
+        run = self._run_compiled if self.training and self._run_compiled else self.network
+        return run((images / 255).contiguous(memory_format=torch.channels_last))
+
+    def compile_training(self) -> None:
+        """Train through `torch.compile`. Prediction and checkpoints stay as they are."""
+        self._run_compiled = torch.compile(self.network.forward)
 
     @torch.no_grad()
     def predict_maps(self, inputs: Sequence[NetworkInput]) -> list[Tensor]:
@@ -70,10 +79,10 @@ class SaliencyModule(LightningModule):
         Validation, testing and prediction all come through here. It works in float32 whatever
         precision training had, so that a checkpoint gives the same maps everywhere.
         """
-        maps = []
+        maps: dict[int, Tensor] = {}
         with torch.autocast(self.device.type, enabled=False):
-            for _, group in groupby(inputs, key=lambda one: one.image.shape):
-                images, sizes = zip(*group, strict=True)
+            for group in _equally_sized(inputs):
+                images = [inputs[index].image for index in group]
                 batch = torch.from_numpy(np.stack(images)).to(self.device).permute(0, 3, 1, 2)
                 saliency = self.saliency(self(batch))
                 if not saliency.isfinite().all():
@@ -81,14 +90,21 @@ class SaliencyModule(LightningModule):
                         "The network predicts NaN or infinity, so its training has diverged. "
                         "Lower optimizer.lr, or set trainer.gradient_clip_val=1."
                     )
-                maps += [_as_map(one, size) for one, size in zip(saliency, sizes, strict=True)]
-        return maps
+                for index, one in zip(group, saliency, strict=True):
+                    maps[index] = _as_map(one, inputs[index].size)
+        return [maps[index] for index in range(len(inputs))]
 
-    def training_step(self, batch: TrainingBatch) -> Tensor:
-        total, terms = self.loss(self.supervised(self(batch.images)), batch.masks / 255)
-        values = {f"train/{name}": value for name, value in {"loss": total, **terms}.items()}
-        self.log_dict(values, batch_size=len(batch.images))
-        return total
+    def training_step(self, batch: TrainingBatch | MixedBatch) -> Tensor:
+        count = sum(len(part.images) for part in batch.parts)
+        means: dict[str, Any] = defaultdict(int)
+        for images, masks, _ in batch.parts:
+            total, terms = self.loss(self.supervised(self(images)), masks / 255)
+            for name, value in {**terms, "loss": total}.items():
+                means[f"train/{name}"] += len(images) / count * value
+        self.log_dict(means, batch_size=count)
+        # As under accumulation, an image weighs no more for being in an epoch's short last batch.
+        share = count / batch.full_count if isinstance(batch, MixedBatch) else 1
+        return share * means["train/loss"]
 
     def validation_step(self, batch: ScoringBatch) -> None:
         self.validation_metrics.update(*at_mask_sizes(self.predict_maps(batch.inputs), batch.masks))
@@ -122,6 +138,16 @@ def at_mask_sizes(
         for one, mask in zip(maps, masks, strict=True)
     ]
     return fitted, [torch.from_numpy(mask).to(device) for mask in masks]
+
+
+def _equally_sized(inputs: Sequence[NetworkInput]) -> Iterator[list[int]]:
+    """Yield the indices of inputs that can pass through the network together."""
+    alike = defaultdict(list)
+    for index, one in enumerate(inputs):
+        alike[size_of(one.image)].append(index)
+    for (height, width), indices in alike.items():
+        most = max(_MOST_PIXELS_PER_PASS // (height * width), 1)
+        yield from (indices[start : start + most] for start in range(0, len(indices), most))
 
 
 def _as_map(saliency: Tensor, size: Size) -> Tensor:

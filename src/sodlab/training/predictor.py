@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sodlab.data.batches import NetworkInput
+from sodlab.data.batches import NetworkInput, images_per_prediction
 from sodlab.prediction.predictor import Predictor
 from sodlab.training.module import SaliencyModule
 
@@ -19,7 +19,8 @@ class NetworkPredictor(Predictor[NetworkInput]):
     """
 
     def __init__(self, module: SaliencyModule, image_size: int | None, batch_size: int) -> None:
-        self._module, self._image_size, self._batch_size = module, image_size, batch_size
+        self._module, self._image_size = module, image_size
+        self._batch_size = images_per_prediction(image_size, batch_size)
 
     def __repr__(self) -> str:
         return f"<sodlab {type(self._module.network).__name__} on {self._module.device}>"
