@@ -65,7 +65,7 @@ class Component(Generic[Built]):
         if missing := [n for n, p in known.items() if p.default is p.empty and n not in given]:
             raise SodlabError(f"{key}.{missing[0]} is not set, but {kind.__name__} needs it.")
 
-        component = cls(key, node["_target_"], kind, {})
+        component = Component(key, node["_target_"], kind, {})
         for name, value in given.items():
             parsed = _with_components(value, f"{key}.{name}")
             # An argument that holds components is checked once they are built.

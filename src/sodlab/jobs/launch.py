@@ -3,7 +3,7 @@
 import secrets
 import sys
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack
 
 from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
@@ -43,7 +43,8 @@ def _run_job(config: DictConfig, launch_name: str) -> None:
         if not is_sweep and not launcher.endswith(".BasicLauncher"):
             raise SodlabError("Hydra uses a launcher only for a sweep. Add -m to the command.")
         shares_gpus = launcher.endswith(".JoblibLauncher") and settings.trainer.accelerator != "cpu"
-        with claimed_gpus(settings.trainer.devices) if shares_gpus else nullcontext({}) as gpus:
+        with ExitStack() as held:
+            gpus = held.enter_context(claimed_gpus(settings.trainer.devices)) if shares_gpus else {}
             if not is_stopping() and train_in_worker(settings, launch_name, gpus):
                 return
     except SodlabError as error:

@@ -40,9 +40,9 @@ def stoppable() -> Iterator[None]:
         for number, handler in handlers.items():
             signal.signal(number, handler)
         if _received:
-            number = _received[0]
+            first = _received[0]
             _received.clear()
-            sys.exit(128 + number)
+            sys.exit(128 + first)
 
 
 def is_stopping() -> bool:
@@ -95,7 +95,7 @@ def _stop_signals_deferred() -> Iterator[None]:
             for number, handler in handlers.items():
                 signal.signal(number, handler)
             if _received:
-                number = signal.SIGUSR2 if signal.SIGUSR2 in _received else _received[0]
+                heeded = signal.SIGUSR2 if signal.SIGUSR2 in _received else _received[0]
                 _received.clear()
-                signal.raise_signal(number)
-                sys.exit(128 + number)  # submitit's handler ignores SIGTERM
+                signal.raise_signal(heeded)
+                sys.exit(128 + heeded)  # submitit's handler ignores SIGTERM

@@ -45,7 +45,7 @@ class SaliencyModule(LightningModule):
         rate: Callable[[int], float],
     ) -> None:
         super().__init__()
-        self.network = network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network = network.to(memory_format=torch.channels_last)
         self.loss = loss
         self.validation_metrics = SaliencyMetrics()
         self._build_optimizer, self._rate = optimizer, rate

@@ -31,7 +31,7 @@ class TensorBoardTracker(Tracker):
     def log_pr_curve(self, name: str, curves: Mapping[str, Sequence[float]], updates: int) -> None:
         precision, recall = np.array(curves["precision"]), np.array(curves["recall"])
         # The curve is a mean over images, so no pixel counts stand behind it.
-        counts = [np.ones_like(precision)] * 4
+        counts = (np.ones_like(precision),) * 4
         self._writer.add_pr_curve_raw(name, *counts, precision, recall, updates, len(precision))
 
     def finish(self, *, failed: bool) -> None:
