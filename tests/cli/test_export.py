@@ -42,7 +42,7 @@ def checkpoint_of(settings):
     module = build_module(settings, fetch_weights=False)
     for layer in module.modules():
         if isinstance(layer, torch.nn.Conv2d):
-            torch.nn.init.kaiming_normal_(layer.weight, nonlinearity="linear")
+            torch.nn.init.kaiming_normal_(layer.weight)
     with torch.no_grad():
         for _ in range(30):
             module(torch.from_numpy(images(2, (64, 64))).permute(0, 3, 1, 2))  # for batch norms
@@ -79,7 +79,7 @@ def test_each_architecture_agrees_with_predict(sodlab, monkeypatch, name, is_own
     )
     assert sodlab("export", file, "--out", "a.onnx").status == 0
 
-    for count, size in ((2, (96, 128)), (1, (50, 640)), (1, (1, 1))):
+    for count, size in ((2, (96, 128)), (1, (131, 67)), (1, (50, 640)), (1, (1, 1))):
         batch = images(count, size)
         for image, saliency in zip(batch, run_onnx("a.onnx", batch), strict=True):
             Image.fromarray(image).save("in.png")

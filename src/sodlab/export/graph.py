@@ -14,11 +14,10 @@ from torch import Tensor, nn
 
 from sodlab.data.batches import NetworkInput
 from sodlab.data.resizing import Size, size_of
-from sodlab.export.resizing import after_network, before_network
+from sodlab.export.resizing import OPSET, after_network, before_network
 from sodlab.runs.documents import FORMAT
 from sodlab.training import SaliencyModule
 
-_OPSET = 18
 # Tracing keeps only the branches that it takes. At this size no level is a single pixel, and no
 # two levels have one size by chance, so it takes the general ones.
 _TRACED_SIZE = (601, 779)
@@ -78,7 +77,7 @@ def _traced(module: SaliencyModule, size: Size, *, is_size_free: bool) -> onnx.M
     with _silenced():
         # Not through torch.onnx.export alone, which on a failure tries other ways of tracing.
         program = torch.export.export(saliency, (torch.zeros(2, 3, *size),), dynamic_shapes=[axes])
-        exported = torch.onnx.export(program, opset_version=_OPSET, verbose=False)
+        exported = torch.onnx.export(program, opset_version=OPSET, verbose=False)
     assert exported is not None
     return exported.model_proto
 
