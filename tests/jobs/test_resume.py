@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import pytest
 
@@ -143,6 +144,12 @@ def waiting_command(folder, *arguments, markers=1, **environment):
         command.wait()
 
 
+def family_of(process):
+    lists = Path(f"/proc/{process}").glob("task/*/children")
+    children = [int(child) for file in lists for child in file.read_text().split()]
+    return [process, *(one for child in children for one in family_of(child))]
+
+
 def wait_until(condition):
     deadline = time.monotonic() + 300
     while not condition():
@@ -189,15 +196,25 @@ def test_parallel_jobs_get_a_gpu_each_and_all_save_when_the_sweep_is_stopped(tmp
 
 
 @pytest.mark.slow
-def test_submitit_requeues_a_job_that_is_warned_of_its_time_out(unbroken, tmp_path):
-    sweep = ("-m", "hydra/launcher=submitit_local", *overrides(*RUN, "fresh=true"))
+@pytest.mark.parametrize("is_preempted", [False, True])
+def test_submitit_requeues_a_job_that_is_stopped(unbroken, tmp_path, is_preempted):
+    def logs():
+        return "".join(file.read_text() for file in tmp_path.glob("outputs/.sweeps/**/*_log.*"))
+
+    sweep = ("-m", "hydra/launcher=submitit_local", *overrides(*RUN, "fresh=true", "logger=wandb"))
     with waiting_command(tmp_path, *sweep) as command:
         marker = tmp_path / "waiting-0"
         wait_until(marker.read_text)
-        os.kill(int(marker.read_text()), signal.SIGUSR2)
+        job = int(marker.read_text())
+        if is_preempted:
+            # As Slurm does: to every process, W&B's too. The job must stay until it is requeued.
+            for process in family_of(job):
+                os.kill(process, signal.SIGTERM)
+            wait_until(lambda: "Waiting for Slurm" in logs() or command.poll() is not None)
+        os.kill(job, signal.SIGUSR2)
         assert command.wait(300) == 0
-    logs = "".join(file.read_text() for file in tmp_path.glob("outputs/.sweeps/**/*_log.*"))
-    assert "updates 5 to 9" in logs
+    assert "updates 5 to 9" in logs()
+    assert "Traceback" not in logs()
     (run,) = runs_below(tmp_path / "outputs")
     assert same_weights(run, unbroken)
     assert not (run.path.parent / "superseded").exists()

@@ -98,4 +98,16 @@ def _stop_signals_deferred() -> Iterator[None]:
                 heeded = signal.SIGUSR2 if signal.SIGUSR2 in _received else _received[0]
                 _received.clear()
                 signal.raise_signal(heeded)
-                sys.exit(128 + heeded)  # submitit's handler ignores SIGTERM
+                if heeded == signal.SIGTERM:
+                    _wait_for_slurm()
+                sys.exit(128 + heeded)
+
+
+def _wait_for_slurm() -> None:
+    """Outlast a SIGTERM that submitit has ignored.
+
+    A pre-empted job that ends by itself within its grace time is not requeued.
+    """
+    tell("Waiting for Slurm to end or requeue the job.")
+    while True:
+        signal.pause()

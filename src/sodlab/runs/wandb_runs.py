@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -51,7 +52,16 @@ def start_run(
 def finish_run(run: "wandb.Run", *, failed: bool) -> None:
     """End a run, and say how to upload it if it is offline."""
     is_offline, files, run_id = run.offline, Path(run.settings.sync_dir), run.id
-    run.finish(exit_code=int(failed))
+    try:
+        run.finish(exit_code=int(failed))
+    except OSError:
+        # Slurm's SIGTERM ends W&B's own process too, which first writes out what it has.
+        import wandb
+
+        with suppress(OSError):
+            wandb.teardown()  # or that would fail at exit, with a traceback
+        if not failed:
+            raise
     if is_offline and not failed:
         # A resumed run has a folder for each of its parts.
         parts = sorted(map(str, files.parent.glob(f"offline-run-*-{run_id}")))
