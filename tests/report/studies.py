@@ -42,16 +42,14 @@ def result_of(images, *, masks="masks", protocol="pysodmetrics", quality=0.9, **
     scores = dict.fromkeys(CURVE_SCORES, f.max())
     scores |= {"precision_star": precision[f.argmax()], "recall_star": recall[f.argmax()]}
     scores |= {name: np.mean(columns[name]) for name in SCORES if name in columns}
-    fields = {"expected_n": None, "hide_f": False, "fingerprint": f"photographs {masks}", **fields}
+    plain = {"expected_n": None, "hide_f": False, "empty_masks": 0, "resized_maps": 0}
     result = Result(
         n=n,
         protocol=protocol,
         scores=scores,
         rules=asdict(protocol_named(protocol)),
-        empty_masks=0,
-        resized_maps=0,
         mask_fingerprint=masks,
-        **fields,
+        **{**plain, "fingerprint": f"photographs {masks}", **fields},
     )
     return DetailedResult(result, curves, columns)
 

@@ -82,7 +82,7 @@ def _samples(study: Study, name: str, data_root: Path | None) -> dict[str, Sampl
 def _settings_with(study: Study, name: str) -> tuple[Settings, str]:
     """Return settings that describe a set, and its name there: a run's, or else a preset's."""
     overrides = []
-    for one in (one.stored for sets in study.results.values() for one in sets.get(name, [])):
+    for one in study.on_set(name):
         if one.folder and one.folder.has_record():
             settings = read_settings(one.folder.config_file)
             if one.set_name in settings.test_sets:

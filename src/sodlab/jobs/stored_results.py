@@ -160,9 +160,14 @@ def _labelled(runs: Sequence[_Run]) -> Found:
     for run in runs:
         if (first := variants[_identity(run)].setdefault(run.seed, run)) is not run:
             doubts.append(f"{run.folder.path} is left out, as it repeats {first.folder.path}.")
-    labels, varying = label_variants(
+    labels, varying, unnamed = label_variants(
         {identity: seeds[min(seeds)].settings for identity, seeds in variants.items()}
     )
+    if unnamed:
+        doubts.append(
+            f"The variants also differ in {some_of(unnamed, 20)}, which their labels do not name. "
+            "A gain may come from there. The table of variants has the values."
+        )
     by_label = {
         labels[identity]: [run for _, run in sorted(variants[identity].items())]
         for identity in sorted(variants, key=lambda identity: natural_order(labels[identity]))
@@ -215,5 +220,14 @@ def _doubts(variants: dict[str, list[_Run]]) -> Iterator[str]:
         )
     if len(precisions := labels_by("precision")) > 1:
         yield f"The runs were trained in different precisions: {listed(precisions)}."
+    if len(devices := labels_by("devices")) > 1:
+        yield (
+            f"The runs were trained on different numbers of devices: {listed(devices)}. That "
+            "changes what batch norm sees, unless it is frozen or synchronised."
+        )
     if len(versions := labels_by("code_fingerprint")) > 1:
-        yield f"The runs were trained with {len(versions)} different states of sodlab's code."
+        states = "; ".join(some_of(list(labels), 20) for labels in versions.values())
+        yield (
+            f"The runs were trained with {len(versions)} different states of sodlab's code: "
+            f"{states}."
+        )

@@ -42,6 +42,14 @@ def test_what_a_label_leaves_out_is_still_listed():
     found = labelled(settings("augment=none epochs=2"), settings("augment=hflip epochs=4"))
     assert found.labels == {"id0": "none", "id1": "hflip"}
     assert found.varying["epochs"] == {"id0": "2", "id1": "4"}
+    assert found.unnamed == ["epochs"]
+
+
+def test_what_comes_with_a_model_or_a_data_set_is_no_second_difference():
+    alike = "backbone=resnet18 loss=bce"
+    assert not labelled(settings(f"model=unet {alike}"), settings(f"model=dss {alike}")).unnamed
+    assert not labelled(settings("dataset.count=20"), settings("dataset.count=30", "more")).unnamed
+    assert labelled(settings("augment=none"), settings(data="mended")).unnamed == ["data"]
 
 
 def test_data_counts_by_its_content():

@@ -55,11 +55,34 @@ def test_superseded_unfinished_and_repeated_runs_are_left_out(tmp_path):
 def test_unequal_training_is_named(tmp_path):
     write_study(tmp_path, {"none": 0, "hflip": 0})
     assert not find_results([tmp_path]).doubts
-    write_study(tmp_path, {"ida": 0}, updates=2400, precision="16-mixed", code_fingerprint="new")
-    updates, precision, code = find_results([tmp_path]).doubts
+    record = {"updates": 2400, "precision": "16-mixed", "devices": 4, "code_fingerprint": "new"}
+    write_study(tmp_path, {"ida": 0}, **record)
+    updates, precision, devices, code = find_results([tmp_path]).doubts
     assert "updates: 1200 for hflip, none; 2400 for ida." in updates
     assert "16-mixed for ida" in precision
-    assert "2 different" in code
+    assert "1 for hflip, none; 4 for ida." in devices
+    assert code.endswith("2 different states of sodlab's code: hflip, none; ida.")
+
+
+def test_a_setting_that_changes_along_with_the_label_is_named(tmp_path):
+    write_run(tmp_path, "none", 0, {"ecssd": result_of(THREE)})
+    write_run(tmp_path, "ida", 0, {"ecssd": result_of(THREE)}, {"optimizer.lr": 0.5})
+    (doubt,) = find_results([tmp_path]).doubts
+    assert "also differ in optimizer.lr" in doubt
+
+
+def test_what_qualifies_a_stored_result_is_passed_on(tmp_path):
+    def doubts(folder, results):
+        write_run(tmp_path / folder, "a", 0, results)
+        return " ".join(analysed(tmp_path / folder).doubts())
+
+    whole = result_of(THREE | {"mae": [0.1] * 3})
+    empty = result_of(THREE | {"mae": [0.1] * 3}, empty_masks=1)
+    assert "clean, copy have the same masks" in doubts("twice", {"clean": whole, "copy": whole})
+    assert "1 of the 3 masks of soc_val are empty" in doubts("part", {"soc_val": empty})
+    assert not doubts("known", {"soc": empty})
+    save_maps_result(tmp_path / "maps/out.json", "DSS", "sod", resized_maps=2)
+    assert "2 of DSS's 3 maps of sod were resized" in doubts("maps", {"sod": whole})
 
 
 def test_runs_that_were_copied_out_of_their_study_are_grouped_by_their_settings(tmp_path):

@@ -1,5 +1,6 @@
 """What a study shows: differences from the baseline, verdicts, ranks and gains by object."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,6 +21,8 @@ POOLED = "pooled sets"
 _NATURAL_BASELINE = "none"
 _GAIN_GROUPS = 5
 _FEWEST_IMAGES_PER_GROUP = 5
+# PASCAL-S has a stray empty mask or two, where half of SOC's are empty.
+_FEW_EMPTY_MASKS = 0.1
 
 Trait = Literal["size", "position"]
 
@@ -190,20 +193,42 @@ class Analysis:
             yield f"For lack of a set or a score, the ranking leaves out {some_of(unranked, 20)}."
         for name in self.study.sets:
             yield from _doubts_about_set(self.study, name)
-        for label, others in unequal_variances(self.pooled).items():
+        yield from _repeated_sets(self.study, self.pooled_sets(self.primary))
+        if unequal := unequal_variances(self.pooled):
+            names = some_of(unequal.labels, 20)
             yield (
-                f"{self.primary} varies far more between the seeds of {label} (deviation "
-                f"{self.pooled[label].deviation:.2g}) than between the others' ({others:.2g}). The "
-                "intervals assume equal variances, so those that involve it are too narrow, and "
-                "the rest too wide. Look for a run that diverged."
+                f"{self.primary} varies far more between the seeds of {names} (deviation "
+                f"{unequal.deviation:.2g}) than between the others' ({unequal.rest:.2g}). The "
+                f"intervals assume equal variances, so those that involve {names} are too narrow, "
+                "and the rest too wide. Look for a run that diverged."
+            )
+
+
+def _repeated_sets(study: Study, names: Sequence[str]) -> Iterator[str]:
+    by_masks = defaultdict(list)
+    for name in names:
+        by_masks[study.on_set(name)[0].result.mask_fingerprint].append(name)
+    for same in by_masks.values():
+        if len(same) > 1:
+            yield (
+                f"The sets {some_of(same, 20)} have the same masks. Pooling counts their images as "
+                "independent, which makes the intervals too narrow. Choose one with --sets."
             )
 
 
 def _doubts_about_set(study: Study, name: str) -> Iterator[str]:
-    stored = [one.stored for sets in study.results.values() for one in sets.get(name, [])]
+    stored = study.on_set(name)
     scored, whole = stored[0].result.n, max(one.result.expected_n or 0 for one in stored)
     if whole not in (0, scored):
         yield f"{name} was scored on {scored} images, where the whole set has {whole}."
+    empty = stored[0].result.empty_masks
+    if empty > _FEW_EMPTY_MASKS * scored and not study.sets[name].hide_f:
+        yield (
+            f"{empty} of the {scored} masks of {name} are empty. F means nothing on them, yet they "
+            "count in the F scores and the ranking. Leave the set out with --sets, or call it soc."
+        )
     for one in stored:
+        if one.result.maps and (resized := one.result.resized_maps):
+            yield f"{resized} of {one.label}'s {scored} maps of {name} were resized to their mask."
         if set_key(one.set_name) != set_key(name):
             yield f"{one.label}'s set '{one.set_name}' has the masks of {name}, and counts as it."

@@ -23,11 +23,8 @@ def draw_pr_curves(analysis: Analysis) -> Drawing | None:
     styles = line_styles(analysis.labels)
     figure, axes = panels(len(sets), 3, height=1.9, extra=0.3)
     # `> 255` marks no pixel, so its precision is a convention and no measurement.
-    marking = (
-        255
-        if analysis.study.stored(analysis.baseline)[0].result.rules["comparison"] == ">"
-        else 256
-    )
+    rules = analysis.study.stored(analysis.baseline)[0].result.rules
+    marking = 255 if rules["comparison"] == ">" else 256
     for ax, (name, variants) in zip(axes, sets.items(), strict=True):
         for label, (recall, precision) in variants.items():
             recall, precision = recall[:, :marking], precision[:, :marking]
@@ -35,7 +32,7 @@ def draw_pr_curves(analysis: Analysis) -> Drawing | None:
             x = recall.mean(axis=0)
             band = [np.interp(x, r[::-1], p[::-1]) for r, p in zip(recall, precision, strict=True)]
             _line(ax, x, precision.mean(axis=0), np.array(band), styles[label])
-        _zoom(ax, [precision for _, precision in variants.values()], "precision")
+        _zoom(ax, [precision[:, :marking] for _, precision in variants.values()], "precision")
         ax.set(title=name, xlim=(max(ax.get_xlim()[0], 0), 1))
     figure.supxlabel("Recall")
     figure.supylabel("Precision")
@@ -59,7 +56,10 @@ def draw_f_curves(analysis: Analysis) -> Drawing | None:
     figure.supxlabel("Threshold")
     figure.supylabel("F-measure")
     add_legend(figure, _drawn(styles, sets))
-    caption = f"F (β² = 0.3), averaged over the images at every threshold. {_BANDS}"
+    caption = (
+        "F (β² = 0.3), averaged over the images at every threshold. A run's peak is its max_f, "
+        f"not its f_star. {_BANDS}"
+    )
     return Drawing("f_curves", "F-measure", caption, figure)
 
 
@@ -82,7 +82,7 @@ def draw_training(analysis: Analysis) -> Drawing | None:
         ax.locator_params(axis="x", nbins=4, integer=True)
     figure.supxlabel("Updates")
     add_legend(figure, _drawn(styles, found))
-    caption = f"A point per epoch. {_BANDS} A harder policy or another loss raises the loss."
+    caption = f"A point per epoch. {_BANDS} Losses of different policies or terms do not compare."
     return Drawing("training", "Training", caption, figure)
 
 
@@ -125,10 +125,10 @@ def _line(ax: Axes, x: np.ndarray, y: np.ndarray, band: np.ndarray, style: dict[
 
 
 def _zoom(ax: Axes, curves: Sequence[np.ndarray], name: str) -> None:
-    # The last threshold may mark nothing, which has a precision of 0 or 1 by convention.
-    tops = [curve[:, :-1].max() for curve in curves]
-    bottom = max(min(tops) - _DEPTH[name], 0)
-    ax.set_ylim(bottom, max(tops) + 0.04 * (max(tops) - bottom) + 1e-3)
+    """Show the top of every (seeds, thresholds) curve's mean, and all of its band above."""
+    bottom = max(min(curve.mean(axis=0).max() for curve in curves) - _DEPTH[name], 0)
+    top = max(curve.max() for curve in curves)
+    ax.set_ylim(bottom, top + 0.04 * (top - bottom) + 1e-3)
 
 
 def _drawn(

@@ -1,6 +1,6 @@
 """The qualitative grid: which images it shows, and drawing them beside each variant's map."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,13 +12,14 @@ from sodlab.metrics.names import higher_is_better
 from sodlab.report.comparison.analysis import Analysis
 from sodlab.report.comparison.labels import printable
 from sodlab.report.comparison.matching import set_key
-from sodlab.report.comparison.style import WIDTH, Drawing, wrapped
+from sodlab.report.comparison.style import GREY, WIDTH, Drawing, wrapped
 
 MOST_ROWS = 40
 
 # In inches.
 _WIDEST_CELL, _GAP, _NAME_WIDTH, _LINE = 1.3, 0.03, 0.75, 0.1
 _CHARACTERS_PER_INCH = 19
+_NAME_CHARACTERS = 13
 
 
 class Choice(NamedTuple):
@@ -108,8 +109,8 @@ def draw_grid(analysis: Analysis, rows: Sequence[GridRow], focus: str | None) ->
     figure = Figure(figsize=(_NAME_WIDTH + step * len(titles), height))
     inches = figure.dpi_scale_trans
 
-    def text(x: float, y: float, words: str, **alignment: str) -> None:
-        figure.text(x, y, words, fontdict={"fontsize": size, **alignment}, transform=inches)
+    def text(x: float, y: float, words: str, **style: str) -> None:
+        figure.text(x, y, words, fontdict={"fontsize": size, **style}, transform=inches)
 
     for column, title in enumerate(titles):
         text(_NAME_WIDTH + step * (column + 0.5), top, title, ha="center", va="bottom")
@@ -117,8 +118,11 @@ def draw_grid(analysis: Analysis, rows: Sequence[GridRow], focus: str | None) ->
         top -= row_height
         name = _name_of(analysis, row.choice)
         text(_NAME_WIDTH - _GAP, top + row_height / 2, name, ha="right", va="center")
-        for column, picture in _cells(row, labels).items():
+        for column, picture in enumerate([row.image, row.mask, *map(row.maps.get, labels)]):
             left = _NAME_WIDTH + step * column
+            if picture is None:  # left blank, it would pass for a white map
+                text(left + step / 2, top + row_height / 2, "no map", ha="center", color=GREY)
+                continue
             box = np.array([left, top, step - _GAP, row_height - _GAP])
             ax = figure.add_axes(tuple(box / np.tile(figure.get_size_inches(), 2)))
             ax.imshow(picture, cmap="gray", vmin=0, vmax=255)
@@ -133,12 +137,8 @@ def draw_grid(analysis: Analysis, rows: Sequence[GridRow], focus: str | None) ->
     return Drawing("grid", "Examples", caption, figure)
 
 
-def _cells(row: GridRow, labels: Sequence[str]) -> Mapping[int, np.ndarray]:
-    pictures = [row.image, row.mask, *(row.maps.get(label) for label in labels)]
-    return {column: picture for column, picture in enumerate(pictures) if picture is not None}
-
-
 def _name_of(analysis: Analysis, choice: Choice) -> str:
     name = printable(analysis.study.sets[choice.set_name].names[choice.index_in_set])
-    lines = [choice.set_name, name, choice.note]
-    return "\n".join(line if len(line) < 14 else f"…{line[-12:]}" for line in lines if line)
+    # A long name ends in what sets it apart, as in ILSVRC2012_test_00000003.
+    name = name if len(name) <= _NAME_CHARACTERS else f"…{name[1 - _NAME_CHARACTERS :]}"
+    return "\n".join(filter(None, [wrapped(choice.set_name, _NAME_CHARACTERS), name, choice.note]))

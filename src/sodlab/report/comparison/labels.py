@@ -21,30 +21,42 @@ _COMPONENTS: dict[str, Callable[[Settings], object]] = {
     "module": lambda node: _class_name(node),
 }
 _DATA = "data_fingerprint"
+# These come with the other as a matter of course, and are no second cause of a gain.
+_IMPLIED_BY = {"module": "model", "data": "dataset"}
 
 
 class Labels(NamedTuple):
-    """Each variant's `label` by its identity, and by setting the values that are not all equal."""
+    """What sets variants apart.
+
+    Attributes:
+        labels: Each variant's label, by its identity.
+        varying: By setting, the values that are not all equal.
+        unnamed: Those of these settings that change along with others, and are in no label.
+    """
 
     labels: dict[str, str]
     varying: dict[str, dict[str, str]]
+    unnamed: list[str]
 
 
 def label_variants(variants: Mapping[str, Settings]) -> Labels:
     """Give each variant, known by its identity, the fewest settings that set it apart."""
     varying = {key: values for key, values in _columns(variants) if len(set(values.values())) > 1}
     words: dict[str, tuple[str, ...]] = dict.fromkeys(variants, ())
+    unnamed = []
     for key, values in varying.items():
         prefix = "" if key in _COMPONENTS else f"{key}="
         longer = words | {name: (*words[name], prefix + value) for name, value in values.items()}
         # A setting that follows from earlier ones, as a model's backbone may, adds nothing.
         if len(set(longer.values())) > len(set(words.values())):
             words = longer
+        elif not any(other.startswith(_IMPLIED_BY.get(key, ())) for other in varying):
+            unnamed.append(key)
     labels = {name: " ".join(words[name]) or _whole_name(variants[name]) for name in variants}
     # What is left differs in the content of a file, such as the initial weights.
     uses = Counter(labels.values())
     labels = {name: f"{text} {name}" if uses[text] > 1 else text for name, text in labels.items()}
-    return Labels({name: printable(text) for name, text in labels.items()}, varying)
+    return Labels({name: printable(text) for name, text in labels.items()}, varying, unnamed)
 
 
 def printable(text: str) -> str:

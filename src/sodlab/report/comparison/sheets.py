@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from sodlab.metrics.names import higher_is_better
 from sodlab.report.comparison.analysis import POOLED, Analysis
 from sodlab.report.comparison.ranking import MEASURES
-from sodlab.report.comparison.statistics import ERROR_RATE, Difference, Observed
+from sodlab.report.comparison.statistics import ERROR_RATE, POWER, Difference, Observed
+from sodlab.report.comparison.study import CURVE_SCORES
 from sodlab.report.comparison.verdicts import comparison_count
 
 ABSENT = "-"
@@ -73,6 +74,11 @@ def _verdicts(analysis: Analysis) -> Sheet:
     else:
         caption += " They cover the choice of seeds and of test images."
     caption += " All variants are assumed to vary equally between seeds."
+    if any(verdict.word == "can't tell" for verdict in analysis.verdicts.values()):
+        caption += (
+            f" The seeds needed give a verdict with a chance of {POWER:.0%}, if the true "
+            "difference is the measured one."
+        )
     if not all(one.has_seeds for one in pooled.values()):
         caption += " For a method without seeds, an interval holds for these very maps."
     header = ["variant", "verdict", "n", "difference", "interval"]
@@ -97,7 +103,7 @@ def _scores(analysis: Analysis) -> Sheet:
     if lower := [score for score in analysis.scores if not higher_is_better(score)]:
         caption += f" Lower is better for {', '.join(lower)}."
     caption += "".join(f" {note}" for note in _column_notes(analysis))
-    blocks = [[counts], *_blocks(analysis, analysis.labels, cells, lambda score: score)]
+    blocks = [[counts], *_blocks(analysis, analysis.columns, cells, lambda score: score)]
     return Sheet(
         "scores", "Scores", caption, ["score", "variant", "n", *analysis.columns], blocks, 2
     )
@@ -115,17 +121,18 @@ def _differences(analysis: Analysis) -> Sheet:
         return {k: _with_width(one) for k, one in analysis.differences(score, column).items()}
 
     def heading(score: str) -> str:
-        is_mean = any(one.images is not None for one in analysis.observed(score, POOLED).values())
-        return score if is_mean else f"{score} (seeds only)"
+        return f"{score} (seeds only)" if score in CURVE_SCORES else score
 
     caption = (
-        "Each variant minus the baseline, ± half the length of its interval. The intervals "
+        "Each variant minus the baseline, ± half the length of its interval. The runs' intervals "
         f"of one score and column hold together with {1 - ERROR_RATE:.0%} confidence. Those of the "
         "whole table do not, so a single cell is no verdict. A score that is no mean over images "
         "has intervals for seeds only."
     )
-    header = ["score", "variant", "n", *analysis.columns]
-    blocks = _blocks(analysis, analysis.labels[1:], cells, heading)
+    own_sets = analysis.study.results[analysis.baseline]
+    columns = [name for name in analysis.columns if name == POOLED or name in own_sets]
+    header = ["score", "variant", "n", *columns]
+    blocks = _blocks(analysis, columns, cells, heading)
     return Sheet(
         "differences", f"Differences (baseline: {analysis.baseline})", caption, header, blocks, 2
     )
@@ -177,15 +184,15 @@ def _variants(analysis: Analysis, varying: Mapping[str, Mapping[str, str]]) -> S
 
 def _blocks(
     analysis: Analysis,
-    labels: Sequence[str],
+    names: Sequence[str],
     cells: Callable[[str, str], Mapping[str, str]],
     heading: Callable[[str], str],
 ) -> list[list[list[str]]]:
-    """Return a block per score that has any cell, with a row per label."""
+    """Return a block per score that has any cell, with a row per variant that has one."""
     blocks = []
     for score in analysis.scores:
-        columns = [cells(score, column) for column in analysis.columns]
-        if any(columns):
+        columns = [cells(score, column) for column in names]
+        if labels := [k for k in analysis.labels if any(k in column for column in columns)]:
             blocks.append(
                 [
                     [
@@ -206,6 +213,8 @@ def _column_notes(analysis: Analysis) -> Iterator[str]:
     shown = [set(study.showing(score, list(study.sets))) for score in analysis.scores]
     if hidden := [name for name in study.sets if not all(name in sets for sets in shown)]:
         yield f"F scores leave out {', '.join(hidden)}, as F means nothing on an empty mask."
+    if POOLED in analysis.columns and (whole := [s for s in analysis.scores if s in CURVE_SCORES]):
+        yield f"Each set has its own {', '.join(whole)}, and their mean is the pooled one."
     yield f"Protocol: {study.protocol}."
 
 

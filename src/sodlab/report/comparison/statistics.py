@@ -9,8 +9,12 @@ import numpy as np
 from scipy import special
 
 ERROR_RATE = 0.05
+POWER = 0.8
 MOST_SEEDS = 100
 
+# With fewer degrees of freedom between seeds, Satterthwaite's formula rewards a variance that is
+# small by chance: 7% of studies with two variants and two seeds would get a false verdict.
+_FEWEST_FOR_SATTERTHWAITE = 4
 # A variance counts as plainly unequal only if it is both improbable and this many times the rest.
 _UNEQUAL_ERROR_RATE = 0.01
 _UNEQUAL_RATIO = 4
@@ -54,6 +58,14 @@ class Variance(NamedTuple):
 
     value: float
     freedom: float
+
+
+class UnequalVariances(NamedTuple):
+    """The `labels` that vary most over seeds, their pooled `deviation`, and that of the `rest`."""
+
+    labels: list[str]
+    deviation: float
+    rest: float
 
 
 @dataclass(frozen=True)
@@ -112,16 +124,20 @@ def difference(variant: Observed, baseline: Observed, seeds: Variance, count: in
         parts["images only"] = images
     if not (total := _added(parts.values())):
         return Difference(estimate)
+    if seed_counts and seeds.freedom < _FEWEST_FOR_SATTERTHWAITE:
+        total = total._replace(freedom=min(total.freedom, seeds.freedom))
     basis = "seeds and images" if len(parts) > 1 else next(iter(parts))
     return Difference(estimate, _half_width(total, count), total.freedom, basis)
 
 
 def seeds_needed(variant: Observed, baseline: Observed, seeds: Variance, count: int) -> int | None:
-    """Return the seeds per variant at which the interval would leave out 0, were all as measured.
+    """Return the seeds per variant that give a verdict with the chance `POWER`.
 
-    It is `None` if `MOST_SEEDS` would not do. Both sides must have at least two seeds.
+    It takes the difference and the variances to be as measured, and the test images to stay. It
+    is `None` if `MOST_SEEDS` would not do. Both sides must have at least two seeds.
     """
     sides, images = (variant, baseline), _image_variance(variant, baseline)
+    gap = abs(variant.mean - baseline.mean)
     # Part of the variance between images is the seeds' noise on each, which more seeds shrink.
     noise = [
         0.0 if side.images is None else side.images.var(axis=0, ddof=1).mean() / len(side.images.T)
@@ -130,33 +146,37 @@ def seeds_needed(variant: Observed, baseline: Observed, seeds: Variance, count: 
     measured_noise = sum(one / len(side.scores) for one, side in zip(noise, sides, strict=True))
     for seed_count in range(min(len(side.scores) for side in sides) + 1, MOST_SEEDS + 1):
         freedom = max(seeds.freedom, (count + 1) * (seed_count - 1))
-        parts = [Variance(2 * seeds.value / seed_count, freedom)]
+        of_seeds = Variance(2 * seeds.value / seed_count, freedom)
+        parts = [of_seeds]
         if images:
             lasting = max(images.value - measured_noise, 0)
             parts.append(Variance(lasting + sum(noise) / seed_count, images.freedom))
-        if (total := _added(parts)) and _half_width(total, count) < abs(
-            variant.mean - baseline.mean
-        ):
+        bad_luck = float(special.stdtrit(freedom, POWER)) * math.sqrt(of_seeds.value)
+        if (total := _added(parts)) and _half_width(total, count) + bad_luck < gap:
             return seed_count
     return None
 
 
-def unequal_variances(variants: Mapping[str, Observed]) -> dict[str, float]:
-    """Return the variants that plainly vary more over seeds, with the others' pooled deviation.
+def unequal_variances(variants: Mapping[str, Observed]) -> UnequalVariances | None:
+    """Return the variants that plainly vary more over seeds than the rest, if there are any.
 
-    Each is held against the rest by an F test, with Bonferroni's correction.
+    The k that vary most are held against the rest by an F test, for every k, since several
+    would hide each other if tried singly. The test is corrected for the ways to choose k.
     """
-    repeated = {label: one for label, one in variants.items() if len(one.scores) > 1}
-    found = {}
-    for label, one in repeated.items():
-        own = seed_variance([one])
-        rest = seed_variance(other for name, other in repeated.items() if name != label)
-        if rest.freedom:
-            level = 1 - _UNEQUAL_ERROR_RATE / len(repeated)
-            ratio = max(special.fdtri(own.freedom, rest.freedom, level), _UNEQUAL_RATIO)
-            if own.value > max(ratio * rest.value, _NO_VARIANCE):
-                found[label] = math.sqrt(rest.value)
-    return found
+    repeated = [label for label, one in variants.items() if len(one.scores) > 1]
+    repeated.sort(key=lambda label: -variants[label].scores.var(ddof=1))
+    splits = []
+    for k in range(1, len(repeated)):
+        high = seed_variance(variants[label] for label in repeated[:k])
+        rest = seed_variance(variants[label] for label in repeated[k:])
+        ratio = high.value / max(rest.value, _NO_VARIANCE)
+        # The factor k² shares one error rate among all k, and favours the few.
+        chance = special.fdtrc(high.freedom, rest.freedom, ratio) * k**2
+        chance *= math.comb(len(repeated), k)
+        if ratio > _UNEQUAL_RATIO and chance < _UNEQUAL_ERROR_RATE:
+            found = UnequalVariances(repeated[:k], math.sqrt(high.value), math.sqrt(rest.value))
+            splits.append((chance, found))
+    return min(splits)[1] if splits else None
 
 
 def _image_variance(variant: Observed, baseline: Observed) -> Variance | None:

@@ -77,6 +77,10 @@ class Study:
         """Return all of a variant's results."""
         return [one.stored for seeds in self.results[label].values() for one in seeds]
 
+    def on_set(self, name: str) -> list[Stored]:
+        """Return every variant's results on a set."""
+        return [one.stored for sets in self.results.values() for one in sets.get(name, [])]
+
     def seeds(self, label: str) -> list[int]:
         """Return a variant's seeds. A method without seeds has none."""
         return sorted({one.seed for one in self.stored(label) if one.seed is not None})
