@@ -7,8 +7,8 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
+import psutil
 import pytest
 
 from sodlab.runs.folder import runs_below
@@ -144,12 +144,6 @@ def waiting_command(folder, *arguments, markers=1, **environment):
         command.wait()
 
 
-def family_of(process):
-    lists = Path(f"/proc/{process}").glob("task/*/children")
-    children = [int(child) for file in lists for child in file.read_text().split()]
-    return [process, *(one for child in children for one in family_of(child))]
-
-
 def wait_until(condition):
     deadline = time.monotonic() + 300
     while not condition():
@@ -208,8 +202,8 @@ def test_submitit_requeues_a_job_that_is_stopped(unbroken, tmp_path, is_preempte
         job = int(marker.read_text())
         if is_preempted:
             # As Slurm does: to every process, W&B's too. The job must stay until it is requeued.
-            for process in family_of(job):
-                os.kill(process, signal.SIGTERM)
+            for process in [psutil.Process(job), *psutil.Process(job).children(recursive=True)]:
+                process.terminate()
             wait_until(lambda: "Waiting for Slurm" in logs() or command.poll() is not None)
         os.kill(job, signal.SIGUSR2)
         assert command.wait(300) == 0
