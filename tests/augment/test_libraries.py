@@ -1,5 +1,6 @@
 import pickle
 
+import cv2
 import pytest
 import torch
 
@@ -27,6 +28,7 @@ FISHEYE = {"center_x": [-0.3, 0.3], "center_y": [-0.3, 0.3], "gamma": [0.9, 1.0]
         lambda: Albumentations("RandomResizedCrop", {"size": [32, 32], "scale": [0.5, 0.9]}),
         either,
         lambda: Kornia("RandomAffine", {"degrees": [20, 60], "p": 1}),
+        lambda: Kornia("RandomResizedCrop", {"size": [32, 32], "scale": [0.5, 0.9]}),
         lambda: Kornia("RandomPerspective", {"p": 1}),
         lambda: Kornia("RandomThinPlateSpline", {"scale": 0.3, "p": 1}),
         lambda: Kornia("RandomFisheye", FISHEYE),
@@ -37,17 +39,22 @@ def test_masks_move_with_their_images_and_draws_follow_the_key(build):
     images, masks, _ = batch_of(step)
     moved = (masks[:, 0] > 128) != torch.from_numpy(lopsided(1)[0].mask() > 128)
     assert moved.float().mean() > 0.04
-    assert ((images[:, :1] > 128) != (masks > 128)).float().mean() < 0.005
+    assert (images[:, :1].int() - masks).abs().max() <= 1
     assert len(masks.unique(dim=0)) > 1
     assert not batch_of(step, epoch=1).images.equal(images)
     assert batch_of(pickle.loads(pickle.dumps(step))).images.equal(images)
     assert torch.get_rng_state().equal(before)
 
 
+def test_a_masks_own_interpolation_is_kept():
+    arguments = {"height": 48, "width": 48, "mask_interpolation": cv2.INTER_NEAREST}
+    assert batch_of(Albumentations("Resize", arguments)).masks.unique().tolist() == [0, 255]
+
+
 def test_a_policy_of_kornias_own_moves_masks_too():
     step = Kornia("RandAugment", {"n": 1, "m": 20, "policy": [[["rotate", -30.0, 30.0]]]})
     images, masks, _ = batch_of(step)
-    assert len(masks.unique(dim=0)) > 1
+    assert all((mask[0].numpy() != lopsided(1)[0].mask()).mean() > 0.04 for mask in masks)
     assert ((images[:, :1] > 128) != (masks > 128)).float().mean() < 0.005
 
 

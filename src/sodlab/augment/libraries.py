@@ -39,6 +39,7 @@ _REFUSED = {
 }
 # kornia does not warp masks with these, so the mask goes along as a fourth channel.
 _WARPS_WITHOUT_MASKS = ("RandomFisheye", "RandomThinPlateSpline")
+_RESAMPLING_FLAGS = ("resample", "align_corners", "antialias")
 
 
 class _LibraryStep(ABC):
@@ -126,6 +127,13 @@ class Albumentations(_LibraryStep):
             and name not in ("BaseCompose", "BasicTransform", "DualTransform", "ImageOnlyTransform")
         }
 
+    def _built(self, epoch: Epoch) -> Any:
+        built = super()._built(epoch)
+        # Its default, the nearest neighbour, puts a resized mask half a pixel beside its image.
+        if hasattr(built, "interpolation") and "mask_interpolation" not in self.arguments:
+            built.mask_interpolation = built.interpolation
+        return built
+
     def _with_masks(self, transform: Any) -> Any:
         return _albumentations().Compose([transform], strict=True)
 
@@ -152,10 +160,18 @@ class Kornia(_LibraryStep, BatchStep):
 
     def _with_masks(self, transform: Any) -> Any:
         from kornia.augmentation import AugmentationSequential
+        from kornia.constants import DataKey
 
         if self.transform in _WARPS_WITHOUT_MASKS:
             return lambda *pair: transform(torch.cat(pair, dim=1)).split([3, 1], dim=1)
-        return AugmentationSequential(transform, data_keys=["input", "mask"])
+        # Masks are resampled as their images are, or resizing would shift them by half a pixel.
+        flags = getattr(transform, "flags", {})
+        alike = {name: flags[name] for name in _RESAMPLING_FLAGS if name in flags}
+        return AugmentationSequential(
+            transform,
+            data_keys=["input", "mask"],
+            extra_args={DataKey.MASK: alike} if alike else None,
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_latest": None}  # loader workers need no pipeline
