@@ -1,6 +1,7 @@
 import shutil
 
 import pytest
+from kornia.augmentation import RandomInvert
 
 from sodlab.augment import (
     IDA,
@@ -99,6 +100,11 @@ def test_every_schedule_has_a_name_of_its_own():
         *("horizontalflip_probability", "horizontalflip_probability_2", "blur_p"),
         *("oneof_transforms_0_p", "gridmask_keep", "composites_share", "composites_opacity"),
     ]
+
+
+def test_a_librarys_bare_transform_is_refused_with_the_way_to_write_it():
+    with pytest.raises(SodlabError, match=r"augment\.Kornia with transform: RandomInvert"):
+        Policy("bare", [RandomInvert()])
 
 
 def test_an_order_that_cannot_be_kept_is_refused():

@@ -25,6 +25,12 @@ class Policy:
     composites: Mix | None = None
 
     def __post_init__(self) -> None:
+        for step in self.steps:
+            if (library := type(step).__module__.partition(".")[0]) in ("albumentations", "kornia"):
+                raise SodlabError(
+                    f"{name_of(step)} is no step as it is. Write it as _target_: "
+                    f"sodlab.augment.{library.capitalize()} with transform: {name_of(step)}."
+                )
         for first, second in pairwise(self.steps):
             if isinstance(first, BatchStep) and not isinstance(second, BatchStep):
                 raise SodlabError(

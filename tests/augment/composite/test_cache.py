@@ -55,14 +55,14 @@ def in_processes(count, *arguments):
 
 @pytest.mark.parametrize("method", [IDA(), ANDA()])
 def test_unusable_masks_are_skipped_with_a_count(tmp_path, capsys, method):
-    pixel = box(inside=0)
-    pixel[5, 5] = 255
-    masks = [box(inside=0), box(), box(outside=255), pixel, box(), box(inside=0)]
+    empty, pixel, specks, line = (box(inside=0) for _ in range(4))
+    pixel[5, 5] = specks[5, 5] = specks[25, 25] = line[5] = 255
+    masks = [empty, box(), box(outside=255), pixel, box(), empty, specks, line]
     samples = [Pair(str(seed), photograph(seed), mask) for seed, mask in enumerate(masks)]
     cache = prepared(tmp_path, samples, method)
     assert (cache.sources.tolist(), cache.matches.tolist()) == ([1, 4], [[4], [1]])
-    counts = "2 with an empty mask, 1 with a tiny object, 1 with no background"
-    assert f"4 of 6 images give no composite: {counts}." in capsys.readouterr().err
+    counts = "2 with an empty mask, 3 with a tiny object, 1 with no background"
+    assert f"6 of 8 images give no composite: {counts}." in capsys.readouterr().err
     assert not Compositor(method, prepared(tmp_path, samples[:1], method)).sources
     assert "Warning: 1 of 1 images" in capsys.readouterr().err
 

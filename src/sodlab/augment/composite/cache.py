@@ -36,6 +36,7 @@ from sodlab.errors import SodlabError
 # Part of each folder's name. Raise it when the files change, or what a step computes.
 _FORMAT = 1
 _SHORTEST_BOX_SIDE = 4
+_FEWEST_OBJECT_PIXELS = 16  # a few specks can have a large box, and vanish when it is scaled
 _INDEX = "matches.safetensors"
 
 
@@ -141,7 +142,7 @@ def _taken_apart(sample: Sample, method: Method, inpainter: Inpainter) -> dict[s
     box, foreground = bounding_box(mask), foreground_of(mask)
     if box is None:
         return _skipped(_Flaw.AN_EMPTY_MASK)
-    if min(box.height, box.width) < _SHORTEST_BOX_SIDE:
+    if min(box.height, box.width) < _SHORTEST_BOX_SIDE or foreground.sum() < _FEWEST_OBJECT_PIXELS:
         return _skipped(_Flaw.A_TINY_OBJECT)
     hole = Hole.around(foreground, method.hole_margin, method.merge_margin, method.feather)
     if hole.mask.all():
