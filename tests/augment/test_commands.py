@@ -50,6 +50,7 @@ def test_preview_shows_what_the_network_gets_in_that_epoch(sodlab, sheets, tmp_p
     assert "gridmask_probability 1" in sheets[0].get_suptitle()
 
 
+@pytest.mark.filterwarnings("error:Glyph")
 def test_preview_takes_odd_names_and_empty_masks(sodlab, tmp_path):
     data = own_set(tmp_path, {r"$\frac$ 猫": box(), "empty": box(inside=0)})
     outcome = sodlab("preview", *data, "augment=anda", "image_size=32")
@@ -102,7 +103,8 @@ def test_prepare_builds_every_cache_of_a_sweep(sodlab, tmp_path):
     assert len(list(tmp_path.glob("kept/*/matches.*"))) == 2
     again = sodlab("data", "prepare", *sweep)
     assert (again.status, again.err) == (0, "")
-    assert "anda: 16 objects are ready" in again.out
+    for policy in ("anda", "ida", "ida_online"):
+        assert f"{policy}: 16 objects are ready." in again.out.splitlines()
     assert not (tmp_path / "outputs").exists()
 
 

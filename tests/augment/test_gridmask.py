@@ -22,7 +22,7 @@ def test_holes_lie_outside_both_bands():
 
 def test_turned_grids():
     plain, quarter, eighth = holes([Grid(10, 6, 1, 3, a) for a in (0, 90, 45)], (200, 200), CPU)
-    assert quarter.equal(plain.rot90(-1))
+    assert quarter.equal(plain.rot90(1))
     assert plain.float().mean() == pytest.approx(0.16)
     assert eighth.float().mean() == pytest.approx(0.16, abs=0.01)
     assert not eighth.equal(plain)

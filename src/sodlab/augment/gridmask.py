@@ -18,7 +18,7 @@ from sodlab.errors import SodlabError
 class Grid(NamedTuple):
     """Kept bands of width `band`, every `period` pixels from `top` and `left`, turned by `angle`.
 
-    The angle is in degrees.
+    The angle is in degrees, anticlockwise.
     """
 
     period: int

@@ -28,7 +28,7 @@ def prepare_jobs(jobs: Sequence[Settings], out: Path | None) -> None:
         _check_export(jobs, out)
     inspected: dict[str, Inventory] = {}
     with_composites = {
-        repr((job.dataset, job.val_fraction, job.augment["composites"], job.cache_root)): job
+        repr((job.dataset, job.val_fraction, job.augment, job.cache_root, job.output_root)): job
         for job in jobs
         if job.augment.get("composites")
     }

@@ -1,5 +1,6 @@
 """Saving a figure under the name that the user gave."""
 
+import warnings
 from pathlib import Path
 
 from matplotlib.figure import Figure
@@ -19,7 +20,8 @@ def check_figure_file(path: Path) -> Path:
 
 def save_figure(figure: Figure, path: Path) -> None:
     """Save a figure in the format that the path's ending names."""
-    with open_atomically(path) as file:
+    with open_atomically(path) as file, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")  # it is drawn as a box
         figure.savefig(file, format=path.suffix[1:].lower())
 
 
