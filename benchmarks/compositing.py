@@ -118,4 +118,6 @@ if __name__ == "__main__":
         memory(options.count)
     else:
         folders = FolderSet(images=options.images, masks=options.masks, mask_encoding="graded")
-        speed(folders.find_pairs(Findings("dataset"))[: options.count])
+        pairs = folders.find_pairs(Findings("dataset"))
+        # From all over the set: DUTS-TR's first objects are smaller, and quicker to inpaint.
+        speed(pairs[:: max(len(pairs) // options.count, 1)][: options.count])
