@@ -2,7 +2,7 @@
 
     python -m benchmarks.comparing FOLDER
 
-The study's scores are invented. It is written to FOLDER (about 400 MB) unless it is there already.
+The study's scores are invented. It is written to FOLDER (about 350 MB) unless it is there already.
 """
 
 import argparse

@@ -214,7 +214,7 @@ def _column_notes(analysis: Analysis) -> Iterator[str]:
     if hidden := [name for name in study.sets if not all(name in sets for sets in shown)]:
         yield f"F scores leave out {', '.join(hidden)}, as F means nothing on an empty mask."
     if POOLED in analysis.columns and (whole := [s for s in analysis.scores if s in CURVE_SCORES]):
-        yield f"Each set has its own {', '.join(whole)}, and their mean is the pooled one."
+        yield f"Pooling averages the sets' own {', '.join(whole)}."
     yield f"Protocol: {study.protocol}."
 
 
