@@ -89,3 +89,9 @@ def test_spare_maps_are_named(layout_of, capsys):
 def test_faults_show_before_any_file_is_read(layout_of, files, message):
     with pytest.raises(SodlabError, match=message):
         layout_of(files)
+
+
+@pytest.mark.parametrize("masks", ["data/ECSSD", "data/ECSSD/ground_truth_mask"])
+def test_one_folder_is_named_after_its_method_and_set(layout_of, masks):
+    found = layout_of(f"maps/HC/ECSSD/1.png {masks}/1.png", "maps/HC/ECSSD", masks)
+    assert list(found) == [("ECSSD", "HC")]

@@ -77,6 +77,8 @@ def find_layout(
         return Layout([mask_set(name, masks / name, tree[name]) for name in sorted(tree)], True)
 
     name, place = masks.resolve().name, maps.resolve()
+    if place.name == masks.resolve().parent.name:  # as in ECSSD/ground_truth_mask
+        name = place.name
     # A folder that is named after the set usually lies in one that is named after the method.
     only = mask_set(name, masks, {(place.parent if place.name == name else place).name: maps})
     parts = sorted({file.partition("/")[0] for file in only.methods[0].maps if "/" in file})
