@@ -1,5 +1,6 @@
 """`python -m sodlab.worker CONFIG LAUNCH`: the process that carries out one training job."""
 
+import gc
 import os
 import signal
 import sys
@@ -21,9 +22,13 @@ def main() -> None:
     signal.signal(signal.SIGTERM, _stop)
     threading.Thread(target=_stop_when_orphaned, args=[os.getppid()], daemon=True).start()
 
-    # After the handlers, since loading torch takes seconds.
+    # After the handlers, since loading torch takes seconds. Looking for garbage adds two more.
+    gc.disable()
     from sodlab.config.text import read_settings
     from sodlab.jobs.train import assist, train
+
+    gc.freeze()
+    gc.enable()
 
     config_file, launch = sys.argv[1:]
     with exit_on_mistakes():
