@@ -71,7 +71,7 @@ def test_it_sweeps_predicts_and_is_compared(installed, sodlab, sodlab_process, m
     assert not Path("x").exists()
 
     assert sodlab("evaluate", "hc", "test_sets=[any_rings]").status == 0
-    status, out, err = sodlab("compare", "outputs/rings", "outputs/baselines")
+    status, _, err = sodlab("compare", "outputs/rings", "outputs/baselines")
     assert status == 0, err
     page = Path("outputs/rings/comparison/report.html").read_text()
-    assert all(label in page for label in ("channel_shuffle", ">hc<", f"{better['mae']:.3f}"[1:]))
+    assert all(label in page for label in ("channel_shuffle", ">hc<", f"{better['mae']:.4f}"))
