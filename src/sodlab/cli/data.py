@@ -52,9 +52,7 @@ def prepare(
     overrides: _Overrides = None,
     out: Annotated[
         Path | None,
-        typer.Option(
-            help="Also write the composites to OUT/images and OUT/masks.", file_okay=False
-        ),
+        typer.Option(help="Write the composites to OUT/images and OUT/masks.", file_okay=False),
     ] = None,
 ) -> None:
     """Build the caches and fetch the weights that `sodlab train -m` would need.
