@@ -92,7 +92,7 @@ _RESIZE_FIRST_AXIS = f"""
     }}
 """
 
-# Each pass rounds, so their order matters. Pillow takes the height first if it shrinks, and by
+# Each pass rounds, so their order matters. Pillow 13 takes the height first if it shrinks, and by
 # over twice as many pixels as the width does.
 _IN_PILLOWS_ORDER = """
     inner_height, inner_width = Split <num_outputs = 2> (inner_size)
