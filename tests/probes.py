@@ -13,6 +13,8 @@ from pathlib import Path
 import torch
 import torch.nn.functional as F
 
+from sodlab.data.batches import ScoringBatch, ScoringSamples
+from sodlab.data.pictures import read_image
 from sodlab.training import Tracker, UNetModule
 
 PROBED = "module._target_=tests.probes.ProbeModule"
@@ -57,6 +59,19 @@ class ProbeModule(UNetModule):
 
     def kill_while_saving(self):
         os.fsync = lambda descriptor: (os.ftruncate(descriptor, 100), self.kill())
+
+    def kill_with_busy_loaders(self):
+        """Die in the next validation, while a loader has more to hand over than a pipe holds."""
+        trainer = os.getpid()
+
+        def load(*_):
+            os.kill(trainer, signal.SIGKILL)
+            return ScoringBatch(["x" * 2**20], [], [])
+
+        ScoringSamples.__getitem__ = load
+
+    def lose_validation_images(self):
+        ScoringSamples.__getitem__ = lambda *_: read_image(Path("gone.png"))
 
     def fill_disk(self):
         resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))

@@ -1,6 +1,8 @@
 """`python -m sodlab.worker CONFIG LAUNCH`: the process that carries out one training job."""
 
+import atexit
 import gc
+import multiprocessing.util
 import os
 import signal
 import sys
@@ -20,7 +22,12 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGUSR2, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, _stop)
-    threading.Thread(target=_stop_when_orphaned, args=[os.getppid()], daemon=True).start()
+    # Lightning starts this command again for each further device.
+    assists = bool(int(os.environ.get("LOCAL_RANK", 0)))
+    # Those processes save nothing, and the sweep's next job needs their GPUs.
+    grace = 0 if assists else _ORPHAN_GRACE_SECONDS
+    threading.Thread(target=_stop_when_orphaned, args=[os.getppid(), grace], daemon=True).start()
+    atexit.register(_kill_loaders)  # runs before the hook that `multiprocessing.util` has set
 
     # After the handlers, since loading torch takes seconds. Looking for garbage adds two more.
     gc.disable()
@@ -33,8 +40,7 @@ def main() -> None:
     config_file, launch = sys.argv[1:]
     with exit_on_mistakes():
         settings = read_settings(Path(config_file))
-        # Lightning starts this command again for each further device.
-        if int(os.environ.get("LOCAL_RANK", 0)):
+        if assists:
             assist(settings)
         else:
             train(settings, launch)
@@ -46,12 +52,19 @@ def _stop(number: int, frame: FrameType | None) -> None:
     sys.exit(128 + number)
 
 
-def _stop_when_orphaned(parent: int) -> None:
+def _kill_loaders() -> None:
+    """An error in validation leaves them running. They ignore SIGTERM, so Python would wait."""
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # or torch would report their death
+    for loader in multiprocessing.active_children():
+        loader.kill()
+
+
+def _stop_when_orphaned(parent: int, grace: float) -> None:
     """A command that is killed outright cannot pass that on, and must not leave a job behind."""
     while os.getppid() == parent:
         time.sleep(0.2)
     os.kill(os.getpid(), signal.SIGTERM)
-    time.sleep(_ORPHAN_GRACE_SECONDS)  # it may be waiting for a process that is gone
+    time.sleep(grace)  # it may be waiting for a process that is gone
     os.kill(os.getpid(), signal.SIGKILL)
 
 

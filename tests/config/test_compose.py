@@ -115,3 +115,10 @@ def test_the_users_file_replaces_ours_and_says_so(tmp_path, capsys):
     write(tmp_path / "conf/optimizer/adamw.yaml", "_target_: torch.optim.AdamW\nlr: 0.5\n")
     assert compose_settings([]).optimizer["lr"] == 0.5
     assert "adamw.yaml in place of sodlab's own" in capsys.readouterr().err
+
+
+def test_a_sweeps_command_can_show_its_launcher(sodlab):
+    shown = ("--cfg", "hydra", "--package", "hydra.launcher")
+    outcome = sodlab("train", "-m", "experiment=ida_ablation", "hydra/launcher=slurm", *shown)
+    assert outcome.status == 0
+    assert "timeout_min: 240" in outcome.out

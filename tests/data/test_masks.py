@@ -186,9 +186,16 @@ def test_a_mask_follows_its_own_exif_tag(tmp_path):
 
 
 @pytest.mark.parametrize("encoding", ["auto", "graded", "ids"])
-def test_a_jpeg_of_0_and_1_is_refused(tmp_path, encoding):
+@pytest.mark.parametrize(
+    ("name", "options"), [("a.jpg", {}), ("a.webp", {}), ("a.tif", {"compression": "jpeg"})]
+)
+def test_a_lossy_file_of_0_and_1_is_refused(tmp_path, name, options, encoding):
     with pytest.raises(SodlabError, match="Save the original mask as PNG"):
-        read_mask(save(tmp_path / "a.jpg", box(1)), encoding)
+        read_mask(save(tmp_path / name, box(1), quality=95, **options), encoding)
+
+
+def test_a_lossless_webp_keeps_0_and_1(tmp_path):
+    assert np.array_equal(foreground(save(tmp_path / "a.webp", box(1), lossless=True)), BOX)
 
 
 def test_a_grey_photograph_is_a_mask_only_on_request(tmp_path):

@@ -96,6 +96,8 @@ def test_exif_turns_an_image_upright(tmp_path, kind, tag, upright):
         ("palette.png", Image.fromarray(LEVELS).convert("P")),
         ("in_alpha.png", np.dstack([np.full_like(LEVELS, 255), LEVELS])),
         ("float.tif", LEVELS.astype(np.float32) / 255),
+        ("rounding_errors.tif", LEVELS.astype(np.float32) / 255 * 1.00002 - 0.00001),
+        ("float_levels.tif", LEVELS.astype(np.float32) * 0.999),
     ],
 )
 def test_maps_keep_every_level(tmp_path, name, picture):
@@ -111,6 +113,7 @@ def test_a_faint_16_bit_map_stays_faint(tmp_path):
     [
         ("heat.png", PHOTO, "in colour"),
         ("logits.tif", box(4, -4, np.float32), "from -4 to 4"),
+        ("overshoot.tif", box(1.04, 0.3, np.float32), "fractions up to 1.04"),
         ("nan.tif", box(np.nan, 0, np.float32), "nan"),
     ],
 )

@@ -106,13 +106,16 @@ def test_a_stop_within_the_cut_epoch_of_max_updates(tmp_path, monkeypatch):
     ("probe", "message", "state"),
     [
         ("kill 0 1", "killed by SIGKILL", "dead"),
-        ("kill 1 5", "killed by SIGKILL", "dead"),
+        ("kill_with_busy_loaders 1 0", "killed by SIGKILL", "dead"),
         ("kill_while_saving 1 4", "killed by SIGKILL", "dead"),
         ("fill_disk 1 4", "last.ckpt: File too large", "failed"),
+        ("lose_validation_images 1 0", "gone.png", "failed"),
     ],
 )
 def test_a_process_that_dies(unbroken, tmp_path, sodlab_process, sodlab, probe, message, state):
-    outcome = sodlab_process("train", *overrides(*RUN, "trainer.checkpoint_minutes=0"), PROBE=probe)
+    """The call returns only once no process is left, the loader's workers included."""
+    run = overrides(*RUN, "trainer.checkpoint_minutes=0", "workers=2")
+    outcome = sodlab_process("train", *run, PROBE=probe)
     assert outcome.status == 1
     assert message in outcome.err
     assert "Traceback" not in outcome.err

@@ -3,10 +3,12 @@ import shutil
 
 import numpy as np
 import pytest
+import torch
 import yaml
 from PIL import Image
 
 from sodlab.config.text import read_settings
+from sodlab.data.batches import NetworkInput
 from sodlab.data.synthetic import Scene
 from sodlab.errors import SodlabError
 from sodlab.jobs.train import train
@@ -215,6 +217,27 @@ def test_fresh_keeps_the_earlier_run_and_starts_over_once_per_command(tiny_run, 
     assert train_tiny(tmp_path / "outputs", "fresh=true", launch="first").record() == record
     assert train_tiny(tmp_path / "outputs", "fresh=true", launch="second").record() != record
     assert runs_below(tmp_path) == [run]
+
+
+def test_a_run_whose_damaged_record_was_removed_goes_on_or_starts_over(tiny_run, tmp_path):
+    written = tiny_run.checkpoint_file("last").stat().st_mtime_ns
+    (tiny_run.path / "run.json").unlink()
+    record = train_tiny(tmp_path / "outputs").record()
+    assert (record.status, record.updates) == ("finished", 8)
+    assert tiny_run.checkpoint_file("last").stat().st_mtime_ns == written
+
+    (tiny_run.path / "run.json").unlink()
+    train_tiny(tmp_path / "outputs", "fresh=true")
+    assert (tiny_run.path.parent / "superseded/1/seed0/checkpoints/last.ckpt").is_file()
+
+
+def test_predictions_forgo_tf32_and_leave_it_as_it_was(tiny_run):
+    module, _ = load_trained(tiny_run.checkpoint_file("last"))
+    convolutions, seen = torch.backends.cudnn.conv, []
+    module.network.register_forward_pre_hook(lambda *_: seen.append(convolutions.fp32_precision))
+    module.predict_maps([NetworkInput.of(Scene(0, 0, "clean").image(), 32)])
+    assert seen == ["ieee"]
+    assert torch.backends.cudnn.allow_tf32
 
 
 def test_a_batch_that_the_network_cannot_take_is_refused_at_once(tmp_path):

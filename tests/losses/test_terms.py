@@ -112,6 +112,13 @@ def test_boolean_masks_work_and_8_bit_ones_are_refused(term):
         term(logits, (255 * masks).byte())
 
 
+def test_a_networks_whole_result_is_refused_with_advice():
+    logits, masks = example()
+    for outputs in [(logits, (logits, logits)), []]:
+        with pytest.raises(SodlabError, match=r"\[final, \*sides\]"):
+            BCE()(outputs, masks)
+
+
 def test_bad_arguments_are_refused():
     with pytest.raises(SodlabError, match="at least 0, but is -1"):
         IoU(weight=-1)

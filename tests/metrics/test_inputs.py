@@ -46,6 +46,11 @@ def test_masks_of_0_and_1_are_not_empty(dtype, protocol):
     assert floats(scores) == floats(saliency_scores(MAPS, MASKS, protocol=protocol))
 
 
+def test_narrow_maps_are_scored_once_their_channel_is_given():
+    maps, masks = MAPS[0].reshape(16, 1, 32, 2), MAPS[1].reshape(16, 1, 32, 2)
+    assert saliency_score(maps, masks, "mae") == saliency_score(list(maps), list(masks), "mae")
+
+
 def test_the_callers_tensors_are_left_alone():
     maps, masks = MAPS / 255, MASKS.clone()
     saliency_scores(maps, masks)
@@ -91,6 +96,8 @@ def test_a_subset_does_no_geometry(monkeypatch, expected):
         (MAPS[:, :30], MASKS, r"Map 0 is \(30, 32\) but its mask is \(32, 32\)"),
         (MAPS[None], MASKS[None], r"got \(1, 3, 32, 32\)"),
         ([MAPS], [MASKS], r"got a list with \(3, 32, 32\)"),
+        (MAPS[0, ..., None], MASKS[0, ..., None], r"\(32, 32, 1\).*channels last"),
+        (MAPS.permute(1, 2, 0), MASKS.permute(1, 2, 0), r"\(32, 32, 3\).*channels last"),
         (MAPS[0, 0], MASKS[0, 0], r"got \(32,\)"),
         (MAPS[:, :0], MASKS[:, :0], r"got \(3, 0, 32\)"),
         (MAPS.numpy(), MASKS, "torch.from_numpy"),

@@ -134,7 +134,11 @@ def test_a_file_that_does_not_hold_the_whole_model_is_refused(classifier, tmp_pa
         Backbone("resnet10t", weights=file)
 
 
-@pytest.mark.parametrize("given", [images()[0], (255 * images()).byte()], ids=["alone", "8-bit"])
+@pytest.mark.parametrize(
+    "given",
+    [images()[0], (255 * images()).byte(), images().permute(0, 2, 3, 1)],
+    ids=["alone", "8-bit", "channels last"],
+)
 def test_images_that_are_no_batch_in_floating_point_are_refused(given):
     with pytest.raises(SodlabError, match=r"Expected \(N, 3, H, W\) floating-point images"):
         Backbone("test_resnet", pretrained=False)(given)

@@ -24,4 +24,7 @@ def train(
     """  # noqa: D301 (Typer keeps the line breaks of a paragraph that starts with \b)
     from sodlab.jobs.launch import launch_jobs
 
-    launch_jobs([*(["--multirun"] if multirun else []), *(overrides or [])])
+    arguments = overrides or []
+    # Hydra refuses -m beside these, but they are added to a sweep's command to see what it does.
+    only_prints = any(one.partition("=")[0] in ("--cfg", "-c", "--info", "-i") for one in arguments)
+    launch_jobs(["--multirun", *arguments] if multirun and not only_prints else arguments)

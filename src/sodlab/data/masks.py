@@ -14,7 +14,7 @@ from sodlab.data.pictures import (
     deep_values,
     is_deep,
     is_grey,
-    is_jpeg,
+    is_lossy,
     open_picture,
     strongest_channel,
     to_8_bits,
@@ -64,7 +64,7 @@ class UnclearMaskError(SodlabError):
 def read_mask(path: Path, encoding: MaskEncoding = "auto") -> Mask:
     """Read a mask file. `docs/data.md` lists what each encoding makes of each form."""
     picture = open_picture(path)
-    source = _Source(path, encoding, is_jpeg(picture))
+    source = _Source(path, encoding, is_lossy(picture, path))
     if encoding == "alpha":
         if not picture.has_transparency_data:
             raise UnclearMaskError(f"{path} has no alpha channel.")
@@ -100,8 +100,8 @@ def _from_grey(values: np.ndarray, white: int, source: _Source) -> Mask:
     highest = values.max()
     if highest == 1 and source.is_lossy:
         raise SodlabError(
-            f"{source.path} holds only 0 and 1, and JPEG does not keep so faint a shape. "
-            "Save the original mask as PNG."
+            f"{source.path} holds only 0 and 1, and lossy compression does not keep so faint a "
+            "shape. Save the original mask as PNG."
         )
     if highest <= 1:
         return Mask(_white_where(values > 0), MaskForm.ZERO_ONE if highest else MaskForm.BLANK)

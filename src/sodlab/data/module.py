@@ -1,6 +1,9 @@
 """The DataModule."""
 
+import os
 import signal
+import threading
+import time
 from collections.abc import Sequence
 from functools import partial
 from typing import Protocol, cast
@@ -124,3 +127,11 @@ def _own_share() -> tuple[int, int]:
 def _outlast_sigterm(worker: int) -> None:
     """Schedulers signal every process, and training needs its loader until it has saved."""
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    threading.Thread(target=_exit_when_orphaned, args=[os.getppid()], daemon=True).start()
+
+
+def _exit_when_orphaned(parent: int) -> None:
+    """Left to torch, a worker would wait for ever to hand over what it has loaded."""
+    while os.getppid() == parent:
+        time.sleep(1)
+    os._exit(1)

@@ -20,6 +20,8 @@ FORMAT_NAMES = "JPEG, PNG, BMP, TIFF or WebP"
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
 # How far lossy compression drives the channels of a grey picture apart.
 _GREY_SPREAD = 24
+# Resizing probabilities can carry them past 0 or 1 by a rounding error.
+_SLACK = 1e-4
 _SOFTWARE = "sodlab"
 
 
@@ -65,7 +67,7 @@ def check_image(path: Path) -> Outline:
     with _opened(path) as picture:
         orientation = picture.getexif().get(ExifTags.Base.Orientation)
         was_turned = orientation in range(2, 9)
-        if is_jpeg(picture):
+        if _is_jpeg(picture):
             width, height = picture.size
             picture.draft(None, (1, 1))  # reads every byte, and decodes an eighth of each side
             picture.load()
@@ -113,9 +115,11 @@ def is_own_picture(path: Path) -> bool:
         return False
 
 
-def is_jpeg(picture: Image.Image) -> bool:
-    """Say whether a picture came from a JPEG file. Phones write the kind that is called MPO."""
-    return picture.format in ("JPEG", "MPO")
+def is_lossy(picture: Image.Image, path: Path) -> bool:
+    """Say whether compression may have changed the values of the picture from `path`."""
+    if picture.format == "WEBP":
+        return b"VP8L" not in path.read_bytes()  # the lossless chunk; Pillow does not tell
+    return _is_jpeg(picture) or picture.info.get("compression") in ("jpeg", "tiff_jpeg")
 
 
 def is_deep(picture: Image.Image) -> bool:
@@ -130,12 +134,19 @@ def deep_values(picture: Image.Image, path: Path | str) -> tuple[np.ndarray, int
     """
     values = np.asarray(picture)
     lowest, highest = values.min(), values.max()
-    if not 0 <= lowest <= highest <= 65535:
+    if not -_SLACK <= lowest <= highest <= 65535:
         raise SodlabError(
             f"{path} holds values from {lowest:g} to {highest:g}. Save it with 8 or 16 bits."
         )
     if picture.mode == "F":
-        values = np.rint(values * 255 if highest <= 1 else values)
+        are_shares = highest <= 1 + _SLACK
+        # Bicubic resizing overshoots. Taken for levels, such a map would round to 0 and 1.
+        if not are_shares and highest <= 128 and (values % 1).any():
+            raise SodlabError(
+                f"{path} holds fractions up to {highest:g}, so white may be 1 or 255. "
+                "Clip it to [0, 1], or save it with 8 bits."
+            )
+        values = np.rint(values * 255 if are_shares else values)
     return values.astype(np.uint16), 255 if highest <= 255 else 65535
 
 
@@ -173,6 +184,11 @@ def is_grey(colours: np.ndarray) -> bool:
 def brightness(colours: np.ndarray) -> np.ndarray:
     """Return the luma of (H, W, 3) uint8 colours."""
     return np.array(Image.fromarray(colours).convert("L"))
+
+
+def _is_jpeg(picture: Image.Image) -> bool:
+    """Say whether a picture came from a JPEG file. Phones write the kind that is called MPO."""
+    return picture.format in ("JPEG", "MPO")
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import secrets
 import sys
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import nullcontext
 
 from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
@@ -13,7 +13,12 @@ from sodlab.config.compose import launch, settings_of
 from sodlab.config.gpus import claimed_gpus
 from sodlab.console import tell
 from sodlab.errors import SodlabError
-from sodlab.jobs.process import is_stopping, stoppable, train_in_worker
+from sodlab.jobs.process import (
+    is_stopping,
+    outlast_stop_signals_in_pool,
+    stoppable,
+    train_in_worker,
+)
 
 
 class _JobFailedError(Exception):
@@ -36,6 +41,7 @@ def launch_jobs(arguments: Sequence[str]) -> None:
 
 
 def _run_job(config: DictConfig, launch_name: str) -> None:
+    outlast_stop_signals_in_pool()
     hydra = HydraConfig.get()
     is_sweep, launcher = hydra.mode == RunMode.MULTIRUN, hydra.launcher._target_
     try:
@@ -43,8 +49,8 @@ def _run_job(config: DictConfig, launch_name: str) -> None:
         if not is_sweep and not launcher.endswith(".BasicLauncher"):
             raise SodlabError("Hydra uses a launcher only for a sweep. Add -m to the command.")
         shares_gpus = launcher.endswith(".JoblibLauncher") and settings.trainer.accelerator != "cpu"
-        with ExitStack() as held:
-            gpus = held.enter_context(claimed_gpus(settings.trainer.devices)) if shares_gpus else {}
+        claim = claimed_gpus(settings.trainer.devices, is_stopping)
+        with claim if shares_gpus else nullcontext({}) as gpus:
             if not is_stopping() and train_in_worker(settings, launch_name, gpus):
                 return
     except SodlabError as error:
@@ -54,5 +60,6 @@ def _run_job(config: DictConfig, launch_name: str) -> None:
     raise _JobFailedError(
         f"Error: not every job of the sweep finished; the first is #{hydra.job.num} "
         f"({' '.join(hydra.overrides.task)}). Each has printed its cause, and `sodlab status "
-        f"{config.output_root}` shows where the runs stand. The same command does what is left."
+        f"{config.output_root}` shows where the runs stand. The same command does what is left"
+        f"{' without fresh=true' * bool(config.fresh)}."
     )

@@ -18,6 +18,11 @@ from sodlab.console import tell
 
 # submitit has Slurm send SIGUSR2 before a time-out, and requeues the job when it gets it.
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR2)
+# A job's devices meet on their own. What a cluster has set would join jobs, or hang them.
+_MEETING_VARIABLES = (
+    *("LOCAL_RANK", "RANK", "NODE_RANK", "GROUP_RANK", "WORLD_SIZE"),
+    *("MASTER_ADDR", "MASTER_PORT"),
+)
 _received: list[int] = []
 
 
@@ -45,14 +50,26 @@ def stoppable() -> Iterator[None]:
             sys.exit(128 + first)
 
 
+def outlast_stop_signals_in_pool() -> None:
+    """If one process of joblib's pool ended, it would kill the others before they have saved."""
+    if multiprocessing.parent_process():
+        for number in _STOP_SIGNALS:
+            signal.signal(number, _note)
+
+
 def is_stopping() -> bool:
-    """Say whether this process has been told to start no further job."""
+    """Say whether this process has been told to stop, or is of a pool whose command is gone."""
+    command = multiprocessing.parent_process()
+    if command and os.getppid() != command.pid and not _received:
+        _received.append(signal.SIGTERM)
     return bool(_received)
 
 
 def train_in_worker(settings: Settings, launch: str, environment: Mapping[str, str]) -> bool:
     """Run the job, and say whether it succeeded. A stop signal makes it save and end."""
-    inherited = {name: value for name, value in os.environ.items() if name != "LOCAL_RANK"}
+    inherited = {
+        name: value for name, value in os.environ.items() if name not in _MEETING_VARIABLES
+    }
     with tempfile.TemporaryDirectory(prefix="sodlab-") as scratch, _stop_signals_deferred():
         config_file = Path(scratch) / "config.yaml"
         write_config(config_file, settings.model_dump(mode="json"))
@@ -65,32 +82,34 @@ def train_in_worker(settings: Settings, launch: str, environment: Mapping[str, s
         if status < 0 and not _received:
             tell(
                 f"Error: the job was killed by {signal.Signals(-status).name}. If memory ran out, "
-                "lower batch_size; otherwise the same command resumes it."
+                "lower batch_size; otherwise the same command resumes it"
+                f"{' without fresh=true' * settings.fresh}."
             )
     return status == 0
 
 
 def _watch(worker: subprocess.Popen[bytes]) -> int:
-    command, is_told = multiprocessing.parent_process(), False
+    is_told = False
     while (status := worker.poll()) is None:
-        if command and os.getppid() != command.pid and not _received:
-            _received.append(signal.SIGTERM)
         if _received.count(signal.SIGINT) > 1:
             worker.kill()
-        elif _received and not is_told:
+        elif is_stopping() and not is_told:
             worker.terminate()
             is_told = True
         time.sleep(0.05)
     return status
 
 
+def _note(number: int, frame: FrameType | None) -> None:
+    _received.append(number)
+
+
 @contextmanager
 def _stop_signals_deferred() -> Iterator[None]:
-    handlers = {n: signal.signal(n, lambda n, _: _received.append(n)) for n in _STOP_SIGNALS}
+    handlers = {number: signal.signal(number, _note) for number in _STOP_SIGNALS}
     try:
         yield
     finally:
-        # If one process of joblib's pool ended, it would kill the others before they have saved.
         if not multiprocessing.parent_process():
             for number, handler in handlers.items():
                 signal.signal(number, handler)

@@ -69,9 +69,14 @@ class _Job:
 
     def make_way(self, launch: str | None) -> None:
         """Move aside what other commands have left in the folder."""
-        with self.folder.locked():
-            if self.folder.has_record() and not (launch and self.folder.record().launch == launch):
-                tell(f"Starting over. The earlier run is now in {self.folder.supersede()}.")
+        folder = self.folder
+        with folder.locked():
+            if folder.has_record():
+                is_earlier = not (launch and folder.record().launch == launch)
+            else:
+                is_earlier = folder.checkpoint_file("last").exists()
+            if is_earlier:
+                tell(f"Starting over. The earlier run is now in {folder.supersede()}.")
 
     def complete(self, launch: str | None) -> None:
         """Do what is left, in the locked folder."""
@@ -85,14 +90,14 @@ class _Job:
             return
 
         write_config(folder.config_file, self.config)
-        if folder.checkpoint_file("last").exists():
+        if folder.has_record() and folder.checkpoint_file("last").exists():
             warn_if_code_changed(folder)
         else:
             folder.write_record(self._first_record(launch))
         folder.update_record(status="running", error=None, devices=settings.trainer.devices)
-        with _failure_recorded(folder), _interruption_recorded(folder):
+        with self._end_recorded():
             filter_composites(self.fit.split, folder, launch)
-        with _failure_recorded(folder), _interruption_recorded(folder), self._tracked() as tracker:
+        with self._end_recorded(), self._tracked() as tracker:
             self.fit.run(folder, self.config, self.initial_weights, tracker)
             folder.update_record(updates=self.fit.total_updates)
             missing = unscored(folder, self.test_sets, settings.protocol)
@@ -116,6 +121,18 @@ class _Job:
         )
 
     @contextmanager
+    def _end_recorded(self) -> Iterator[None]:
+        folder = self.folder
+        with _failure_recorded(folder):
+            try:
+                yield
+            except (KeyboardInterrupt, SystemExit):
+                folder.update_record(status="interrupted")
+                same = "Without fresh=true, the same" if self.settings.fresh else "The same"
+                tell(f"Interrupted. {same} command resumes after update {folder.record().updates}.")
+                raise
+
+    @contextmanager
     def _tracked(self) -> Iterator[Tracker]:
         path, settings = self.folder.path, self.settings
         run_id = self.folder.record().tracker_id
@@ -133,14 +150,4 @@ def _failure_recorded(folder: RunFolder) -> Iterator[None]:
         with suppress(OSError):
             cause = folder.record().error or f"{type(error).__name__}: {describe(error)}"
             folder.update_record(status="failed", error=cause)
-        raise
-
-
-@contextmanager
-def _interruption_recorded(folder: RunFolder) -> Iterator[None]:
-    try:
-        yield
-    except (KeyboardInterrupt, SystemExit):
-        folder.update_record(status="interrupted")
-        tell(f"Interrupted. The same command resumes after update {folder.record().updates}.")
         raise

@@ -33,6 +33,11 @@ class Term(nn.Module, ABC):
     def forward(self, outputs: Tensor | Sequence[Tensor], masks: Tensor) -> Tensor:
         """Return the term of one output, or its sum over several, as a float32 scalar."""
         outputs = [outputs] if isinstance(outputs, Tensor) else outputs
+        if not outputs or not all(isinstance(logits, Tensor) for logits in outputs):
+            raise SodlabError(
+                "Expected logits as a tensor or a flat list of tensors. "
+                "Pass a network's result as `[final, *sides]`."
+            )
         for logits in outputs:
             if logits.ndim != 4 or logits.shape != masks.shape:
                 raise SodlabError(

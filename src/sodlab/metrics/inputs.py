@@ -12,6 +12,7 @@ Maps = Tensor | Sequence[Tensor]
 
 # Resizing a map of probabilities can carry it past its range by a rounding error.
 _SLACK = 1e-4
+_MOST_CHANNELS = 4
 _NARROW = (torch.uint8, torch.bool)
 _SIGNED = (torch.int8, torch.int16, torch.int32, torch.int64)
 
@@ -68,6 +69,11 @@ def _stacks(maps: Maps, role: str) -> list[Tensor]:
             raise SodlabError(
                 f"Expected {role} as (N, H, W), (N, 1, H, W) or a list of (H, W) maps, "
                 f"but got {'a list with ' if is_list else ''}{tuple(given.shape)}."
+            )
+        if given.ndim == 3 and given.shape[2] <= _MOST_CHANNELS < min(given.shape[:2]):
+            raise SodlabError(
+                f"Got {role} of shape {tuple(given.shape)}, which looks like one picture with its "
+                "channels last. Pass one channel as (H, W), or such narrow maps as (N, 1, H, W)."
             )
         if stack.shape[0]:
             stacks.append(stack.detach())

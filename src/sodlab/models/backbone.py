@@ -72,10 +72,11 @@ class Backbone(nn.Module):
 
     def forward(self, images: Tensor) -> list[Tensor]:
         """Return (N, channels, H / stride, W / stride) features of RGB images in [0, 1]."""
-        if images.ndim != 4 or not images.is_floating_point():
+        if images.ndim != 4 or images.shape[1] != 3 or not images.is_floating_point():
+            advice = "" if images.is_floating_point() else " Divide 8-bit images by 255."
             raise SodlabError(
                 "Expected (N, 3, H, W) floating-point images in [0, 1], but got "
-                f"{tuple(images.shape)} {images.dtype}. Divide 8-bit images by 255."
+                f"{tuple(images.shape)} {images.dtype}.{advice}"
             )
         height, width = images.shape[2:]
         inputs, patch = self.normalise(images), self.strides[0]

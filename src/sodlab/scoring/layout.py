@@ -76,8 +76,8 @@ def find_layout(
     if tree := _tree(maps, masks):
         return Layout([mask_set(name, masks / name, tree[name]) for name in sorted(tree)], True)
 
-    name, place = masks.resolve().name, maps.resolve()
-    if place.name == masks.resolve().parent.name:  # as in ECSSD/ground_truth_mask
+    name, around_masks, place = masks.resolve().name, masks.resolve().parent, maps.resolve()
+    if place != around_masks and place.name == around_masks.name:  # as in ECSSD/ground_truth_mask
         name = place.name
     # A folder that is named after the set usually lies in one that is named after the method.
     only = mask_set(name, masks, {(place.parent if place.name == name else place).name: maps})

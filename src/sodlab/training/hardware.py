@@ -1,5 +1,8 @@
 """Choosing the device, the precision and the number of loader workers."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
 
 from sodlab.data.threads import usable_cores
@@ -32,6 +35,18 @@ def choose_precision(precision: str, device: torch.device) -> str:
     # Emulated bfloat16 is slower than float32.
     is_native = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
     return "bf16-mixed" if is_native else "32-true"
+
+
+@contextmanager
+def in_float32(device: torch.device) -> Iterator[None]:
+    """Switch off autocast, and TF32, in which recent GPUs convolve with a 10-bit mantissa."""
+    convolutions = torch.backends.cudnn.conv  # type: ignore[attr-defined]
+    before, convolutions.fp32_precision = convolutions.fp32_precision, "ieee"
+    try:
+        with torch.autocast(device.type, enabled=False):
+            yield
+    finally:
+        convolutions.fp32_precision = before
 
 
 def choose_workers(workers: int | str, device: torch.device, devices: int = 1) -> int:

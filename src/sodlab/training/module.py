@@ -20,6 +20,7 @@ from sodlab.losses import WeightedSum
 from sodlab.metrics import SaliencyMetrics
 from sodlab.metrics.inputs import quantise
 from sodlab.models import Logits, Network
+from sodlab.training.hardware import in_float32
 
 ParameterGroup = dict[str, Any]
 
@@ -80,7 +81,7 @@ class SaliencyModule(LightningModule):
         precision training had, so that a checkpoint gives the same maps everywhere.
         """
         maps: dict[int, Tensor] = {}
-        with torch.autocast(self.device.type, enabled=False):
+        with in_float32(self.device):
             for group in _equally_sized(inputs):
                 images = [inputs[index].image for index in group]
                 batch = torch.from_numpy(np.stack(images)).to(self.device).permute(0, 3, 1, 2)
@@ -98,7 +99,9 @@ class SaliencyModule(LightningModule):
         count = sum(len(part.images) for part in batch.parts)
         means: dict[str, Any] = defaultdict(int)
         for images, masks, _ in batch.parts:
-            total, terms = self.loss(self.supervised(self(images)), masks / 255)
+            outputs = self.supervised(self(images))
+            with in_float32(self.device):  # SSIM's variances are differences of convolutions
+                total, terms = self.loss(outputs, masks / 255)
             for name, value in {**terms, "loss": total}.items():
                 means[f"train/{name}"] += len(images) / count * value
         self.log_dict(means, batch_size=count)
