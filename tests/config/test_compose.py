@@ -2,6 +2,7 @@ import pytest
 
 from sodlab.config.assembly import stored_config
 from sodlab.config.compose import compose_settings
+from sodlab.config.targets import resolve_target
 from sodlab.errors import SodlabError
 
 
@@ -122,3 +123,13 @@ def test_a_sweeps_command_can_show_its_launcher(sodlab):
     outcome = sodlab("train", "-m", "experiment=ida_ablation", "hydra/launcher=slurm", *shown)
     assert outcome.status == 0
     assert "timeout_min: 240" in outcome.out
+
+
+def test_several_values_outside_a_sweep_are_explained():
+    with pytest.raises(SodlabError, match=r"sodlab train -m.*'augment=\[none,hflip\]'"):
+        compose_settings(["augment=none,hflip"])
+
+
+def test_a_bare_library_transform_is_pointed_to_its_step():
+    with pytest.raises(SodlabError, match=r"sodlab.augment.Kornia` with `transform: RandomInvert"):
+        resolve_target("kornia.augmentation.RandomInvert")

@@ -1,5 +1,6 @@
 import json
 import shutil
+import sys
 
 import numpy as np
 import pytest
@@ -9,8 +10,10 @@ from PIL import Image
 
 from sodlab.config.text import read_settings
 from sodlab.data.batches import NetworkInput
+from sodlab.data.sets import Inventory
 from sodlab.data.synthetic import Scene
 from sodlab.errors import SodlabError
+from sodlab.jobs.inventories import faults_of
 from sodlab.jobs.train import train
 from sodlab.jobs.trained import load_trained
 from sodlab.metrics import SCORES
@@ -98,6 +101,30 @@ def test_changed_code_is_warned_of(tiny_run, tmp_path, capsys):
     tiny_run.update_record(code_fingerprint="other")
     train_tiny(tmp_path / "outputs")
     assert "code has changed" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("source", ["mine.py", "mine/__init__.py"])
+def test_a_change_to_the_users_code_is_warned_of(tmp_path, monkeypatch, capsys, source):
+    (tmp_path / source).parent.mkdir(exist_ok=True)
+    code = "from sodlab.losses import BCE\nclass Term(BCE): ...\n"
+    (tmp_path / source).write_text(code)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setenv("SODLAB_TRUST", "mine,unused")
+    own = "loss.terms.bce._target_=mine.Term"
+    assert list(train_tiny(tmp_path / "outputs", own).record().trusted_code) == ["mine"]
+    train_tiny(tmp_path / "outputs", own)
+    assert "code has changed" not in capsys.readouterr().err
+
+    (tmp_path / source).write_text(f"{code}FACTOR = 2\n")
+    train_tiny(tmp_path / "outputs", own)
+    assert "mine's code has changed" in capsys.readouterr().err
+    del sys.modules["mine"]
+
+
+def test_a_set_without_a_fingerprint_is_refused():
+    samples = [Scene(0, 0, "clean")]
+    assert "no fingerprint" in faults_of("dataset", Inventory(samples, ""))[0]
+    assert not faults_of("dataset", Inventory(samples, "content"))
 
 
 def test_scores_do_not_leak_between_test_sets(tiny_run, tmp_path):

@@ -1,6 +1,7 @@
 """Composing settings with Hydra, and wording its errors for the user."""
 
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, cast
@@ -95,6 +96,12 @@ def _reworded(error: Exception) -> str:
         group, _, option = str(error.missing_cfg_file).rpartition("/")
         if group and (options := error.options or options_of(group)):
             return f"There is no {group} '{option}'. {suggest(option, options)}"
+    if ambiguous := re.match("Ambiguous value for argument '(.*)'", str(error)):
+        key, _, values = ambiguous[1].partition("=")
+        return (
+            f"{key} is given several values. To sweep over them, use `sodlab train -m`. "
+            f"For a list, write '{key}=[{values}]'."
+        )
     if isinstance(error, MissingMandatoryValue):
         return f"{error.full_key} is not set. Add {error.full_key}=... to the command."
     if isinstance(cause, OmegaConfBaseException) and "not in struct" in str(cause):

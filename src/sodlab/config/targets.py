@@ -27,7 +27,12 @@ def resolve_target(target: object) -> type:
         return classes[class_name]
     if package == "sodlab":
         raise SodlabError(f"{target} is not a public class of {', '.join(_BUILT_IN_PACKAGES)}.")
-    if package not in _trusted_packages():
+    if package in ("albumentations", "kornia"):
+        raise SodlabError(
+            f"{target} cannot be a step by itself. Use `_target_: sodlab.augment."
+            f"{package.title()}` with `transform: {class_name}`."
+        )
+    if package not in trusted_packages():
         raise SodlabError(
             f"{target} is not part of sodlab, and building it would run its code. "
             f"If you trust that package, set {_TRUST_VARIABLE}={package} in the environment."
@@ -38,7 +43,7 @@ def resolve_target(target: object) -> type:
     except (ImportError, AttributeError, ValueError) as error:
         raise SodlabError(f"{target} cannot be imported ({error}). Is it installed?") from error
     # A trusted module also holds whatever it has imported.
-    if not isinstance(found, type) or found.__module__.partition(".")[0] not in _trusted_packages():
+    if not isinstance(found, type) or found.__module__.partition(".")[0] not in trusted_packages():
         raise SodlabError(f"{target} is not a class that a trusted package defines.")
     return found
 
@@ -49,5 +54,14 @@ def stable_name(target: str) -> str:
     return class_name if module_name in _BUILT_IN_PACKAGES else target
 
 
-def _trusted_packages() -> list[str]:
+def trusted_packages_in(config: object) -> set[str]:
+    """Return the trusted packages whose classes a config names, at any depth."""
+    if isinstance(config, dict):
+        named = {str(config.get("_target_")).partition(".")[0]}.intersection(trusted_packages())
+        return named | trusted_packages_in(list(config.values()))
+    return set().union(*map(trusted_packages_in, config)) if isinstance(config, list) else set()
+
+
+def trusted_packages() -> list[str]:
+    """Return the top-level packages whose classes the user lets a config name."""
     return os.environ.get(_TRUST_VARIABLE, "").replace(",", " ").split()

@@ -39,4 +39,6 @@ def faults_of(key: str, inventory: Inventory) -> Sequence[str]:
     """Return what stops a run. A test set may be all empty, as parts of SOC are."""
     if inventory.has_uniform_masks and key == "dataset" and not inventory.faults:
         return ["Its masks are all empty or all foreground. Check the folder and the encoding."]
+    if not inventory.fingerprint and not inventory.faults:
+        return ["Its inventory has no fingerprint, so its runs would pass for another set's."]
     return inventory.faults

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from sodlab.config.settings import Settings
+from sodlab.config.targets import trusted_packages
 from sodlab.console import tell, warn
 from sodlab.data.sets import Inventory
 from sodlab.jobs.trained import load_trained
@@ -82,8 +83,11 @@ def score_and_store(
 
 def warn_if_code_changed(folder: RunFolder) -> None:
     """Say so if the run was begun with other code than is running now."""
-    if folder.record().code_fingerprint != code_fingerprint():
-        warn("sodlab's code has changed since this run began. fresh=true trains it anew.")
+    record = folder.record()
+    begun_with = {**record.trusted_code, "sodlab": record.code_fingerprint}
+    for package in sorted(begun_with.keys() & {"sodlab", *trusted_packages()}):
+        if begun_with[package] != code_fingerprint(package):
+            warn(f"{package}'s code has changed since this run began. fresh=true trains it anew.")
 
 
 def print_results(folder: RunFolder, test_sets: Mapping[str, Inventory]) -> None:

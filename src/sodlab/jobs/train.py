@@ -8,6 +8,7 @@ from contextlib import contextmanager, redirect_stderr, suppress
 from sodlab.config.assembly import component, data_sets, stored_config
 from sodlab.config.identity import identity_hash, label
 from sodlab.config.settings import Settings
+from sodlab.config.targets import trusted_packages_in
 from sodlab.config.text import write_config
 from sodlab.console import tell
 from sodlab.errors import describe
@@ -116,6 +117,7 @@ class _Job:
             tracker_id=earlier.tracker_id if earlier else secrets.token_hex(6),
             data_fingerprint=self._training_set.fingerprint,
             code_fingerprint=code_fingerprint(),
+            trusted_code={one: code_fingerprint(one) for one in trusted_packages_in(self.config)},
             commit=git_commit(),
             versions=package_versions(),
         )

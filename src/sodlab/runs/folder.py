@@ -36,6 +36,7 @@ class RunRecord(BaseModel):
     data_fingerprint: str
     imported_sha256: str | None = None  # of the file that `import-weights` made this run from
     code_fingerprint: str
+    trusted_code: dict[str, str] = {}  # the same, for each package of the user's that it names
     commit: str | None
     versions: dict[str, str]
 
@@ -57,7 +58,9 @@ class RunFolder:
         """Return the run at a path that the user gave."""
         folder = cls(path)
         if not folder.has_record():
-            below = min(path.glob("seed*/run.json"), default=None)
+            below = min(
+                [*path.glob("seed*/run.json"), *path.glob("*/seed*/run.json")], default=None
+            )
             example = below.parent if below else "outputs/<study>/<label>-<hash>/seed0"
             raise SodlabError(f"{path} is not a run folder. Give one such as {example}.")
         folder.record()  # refuses a newer format

@@ -5,6 +5,7 @@ import platform
 import shutil
 import subprocess
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 
 _PACKAGES = (
@@ -26,10 +27,12 @@ def git_commit() -> str | None:
     return subprocess.run(command, capture_output=True, text=True).stdout.strip() or None
 
 
-def code_fingerprint() -> str:
-    """Return a digest of sodlab's own source, which changes even where no version does."""
-    package = Path(__file__).parents[1]
+def code_fingerprint(package: str = "sodlab") -> str:
+    """Return a digest of a top-level package's source, which changes even where no version does."""
     digest = hashlib.sha256()
-    for file in sorted(package.rglob("*.py")):
-        digest.update(file.read_bytes())
+    if spec := find_spec(package):
+        folders = spec.submodule_search_locations or ()
+        files = [file for folder in folders for file in sorted(Path(folder).rglob("*.py"))]
+        for file in files if folders else [Path(str(spec.origin))]:
+            digest.update(file.read_bytes())
     return digest.hexdigest()
