@@ -73,7 +73,7 @@ def onnx_model(
 
 def _traced(module: SaliencyModule, size: Size, *, is_size_free: bool) -> onnx.ModelProto:
     axes = dict.fromkeys((0, 2, 3) if is_size_free else (0,), torch.export.Dim.DYNAMIC)
-    saliency = _Saliency(module).eval().to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+    saliency = _Saliency(module).eval().to(memory_format=torch.contiguous_format)
     with _silenced():
         # Not through torch.onnx.export alone, which on a failure tries other ways of tracing.
         program = torch.export.export(saliency, (torch.zeros(2, 3, *size),), dynamic_shapes=[axes])

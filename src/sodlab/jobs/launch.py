@@ -3,7 +3,7 @@
 import secrets
 import sys
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack
 
 from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
@@ -50,7 +50,8 @@ def _run_job(config: DictConfig, launch_name: str) -> None:
             raise SodlabError("Hydra uses a launcher only for a sweep. Add -m to the command.")
         shares_gpus = launcher.endswith(".JoblibLauncher") and settings.trainer.accelerator != "cpu"
         claim = claimed_gpus(settings.trainer.devices, is_stopping)
-        with claim if shares_gpus else nullcontext({}) as gpus:
+        with ExitStack() as held:
+            gpus = held.enter_context(claim) if shares_gpus else {}
             if not is_stopping() and train_in_worker(settings, launch_name, gpus):
                 return
     except SodlabError as error:
