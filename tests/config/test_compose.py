@@ -133,3 +133,8 @@ def test_several_values_outside_a_sweep_are_explained():
 def test_a_bare_library_transform_is_pointed_to_its_step():
     with pytest.raises(SodlabError, match=r"sodlab.augment.Kornia` with `transform: RandomInvert"):
         resolve_target("kornia.augmentation.RandomInvert")
+
+
+def test_trust_holds_for_those_libraries_too(monkeypatch):
+    monkeypatch.setenv("SODLAB_TRUST", "kornia")
+    assert resolve_target("kornia.filters.Sobel").__name__ == "Sobel"

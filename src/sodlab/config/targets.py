@@ -27,12 +27,12 @@ def resolve_target(target: object) -> type:
         return classes[class_name]
     if package == "sodlab":
         raise SodlabError(f"{target} is not a public class of {', '.join(_BUILT_IN_PACKAGES)}.")
-    if package in ("albumentations", "kornia"):
-        raise SodlabError(
-            f"{target} cannot be a step by itself. Use `_target_: sodlab.augment."
-            f"{package.title()}` with `transform: {class_name}`."
-        )
     if package not in trusted_packages():
+        if package in ("albumentations", "kornia"):  # trusting them would not make a step
+            raise SodlabError(
+                f"{target} cannot be a step by itself. Use `_target_: sodlab.augment."
+                f"{package.title()}` with `transform: {class_name}`."
+            )
         raise SodlabError(
             f"{target} is not part of sodlab, and building it would run its code. "
             f"If you trust that package, set {_TRUST_VARIABLE}={package} in the environment."
