@@ -1,6 +1,5 @@
 """Turning the checkpoint of a paper's authors into a finished run."""
 
-import hashlib
 import secrets
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from torch import Tensor
 from sodlab.config.assembly import build_module, stored_config
 from sodlab.config.compose import compose_settings
 from sodlab.config.text import write_config
+from sodlab.data.fingerprints import file_fingerprint
 from sodlab.errors import SodlabError, some_of
 from sodlab.models import BASNet, PoolNet
 from sodlab.models.authors import load_authors_weights
@@ -67,8 +67,6 @@ def _read_tensors(file: Path) -> dict[str, Tensor]:
 
 
 def _record_of(file: Path) -> RunRecord:
-    with file.open("rb") as stream:
-        digest = hashlib.file_digest(stream, "sha256").hexdigest()
     return RunRecord(
         status="finished",
         updates=0,
@@ -76,7 +74,7 @@ def _record_of(file: Path) -> RunRecord:
         precision="32-true",
         tracker_id=secrets.token_hex(6),
         data_fingerprint="",
-        imported_sha256=digest,
+        imported_sha256=file_fingerprint(file),
         code_fingerprint=code_fingerprint(),
         commit=git_commit(),
         versions=package_versions(),
