@@ -36,3 +36,7 @@ fresh: false
 
 protocol: pysodmetrics
 workers: auto
+
+# Not in hydra/output, where Hydra's own default would win. The run folder has the config.
+hydra:
+  output_subdir: null

@@ -97,3 +97,8 @@ def test_a_failure_on_another_device_ends_the_job_with_its_cause(tmp_path, sodla
     assert outcome.status == 1
     (run,) = runs_below(tmp_path / "outputs")
     assert (run.record().status, run.record().error) == ("failed", "RuntimeError: the probe failed")
+
+
+def test_a_run_writes_nothing_outside_its_output_root(tmp_path, sodlab_process):
+    assert sodlab_process("train", *overrides()).status == 0
+    assert [path.name for path in tmp_path.iterdir()] == ["outputs"]

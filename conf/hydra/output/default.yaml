@@ -5,4 +5,3 @@ run:
 sweep:
   dir: ${path:${output_root}}/.sweeps/${now:%Y-%m-%d_%H-%M-%S-%f}
   subdir: ${hydra.job.num}
-output_subdir: null
