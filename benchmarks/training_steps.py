@@ -1,17 +1,20 @@
 """Time a forward and backward pass beside its plain form, in float32, on a GPU if there is one.
 
 python -m benchmarks.training_steps poolnet    # the whole network, at 300×400
+python -m benchmarks.training_steps profile    # where that step spends its time and arithmetic
 python -m benchmarks.training_steps loss       # the hybrid loss on BASNet's eight outputs
 python -m benchmarks.training_steps layers     # enlarging and convolving, in each network
 """
 
 import argparse
 import time
+from collections import Counter
 from collections.abc import Callable
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.utils.flop_counter import FlopCounterMode
 
 from sodlab.config.assembly import build_module
 from sodlab.config.compose import compose_settings
@@ -30,6 +33,15 @@ LAYERS = {
     "BASNet, stride 1": (2, 64, 64, (112, 112), (224, 224)),
     "UNet, stride 8": (2, 256, 128, (16, 16), (32, 32)),
     "UNet, stride 1": (2, 32, 16, (128, 128), (256, 256)),
+}
+
+# The profile's rows, each with parts of its operators' names.
+OPERATORS = {
+    "convolutions": ("conv",),
+    "matrix products": ("::mm", "::bmm"),
+    "resizing and pooling": ("upsample", "pool"),
+    "batch norm": ("batch_norm",),
+    "the rest": ("",),
 }
 
 
@@ -52,18 +64,40 @@ def race(label: str, plain: Callable[[], Tensor], ours: Callable[[], Tensor], re
     print(f"{label:24} plain {slow:7.3f} s, sodlab {fast:7.3f} s: {slow / fast:5.2f} times as fast")
 
 
-def poolnet(repeats: int) -> None:
-    """Time PoolNet on Res2Net-50."""
+def poolnet_losses() -> tuple[Callable[[], Tensor], Callable[[], Tensor]]:
+    """Return the plain forward pass of PoolNet on Res2Net-50, and sodlab's."""
     module = build_module(compose_settings(["model=poolnet"]), fetch_weights=False).to(DEVICE)
     plain = written_plainly(module.network)
     images = torch.randint(256, (1, 3, 300, 400), dtype=torch.uint8, device=DEVICE)
     masks = torch.rand(1, 1, 300, 400, device=DEVICE).round()
-    race(
-        "PoolNet",
+    return (
         lambda: module.loss(plain(images / 255).final, masks).total,
         lambda: module.loss(module(images).final, masks).total,
-        repeats,
     )
+
+
+def poolnet(repeats: int) -> None:
+    """Time PoolNet."""
+    race("PoolNet", *poolnet_losses(), repeats)
+
+
+def profile(repeats: int) -> None:
+    """Count PoolNet's arithmetic, and divide its time among the kinds of operator."""
+    for label, forward in zip(("plain", "sodlab"), poolnet_losses(), strict=True):
+        with FlopCounterMode(display=False) as counter:  # which also warms up
+            forward().backward()
+        with torch.profiler.profile() as profiler:
+            for _ in range(repeats):
+                forward().backward()
+        seconds: Counter[str] = Counter()
+        for one in profiler.key_averages():
+            if one.key.startswith("aten::"):  # a GPU's kernels are listed beside their operators
+                kind = next(k for k, parts in OPERATORS.items() if any(p in one.key for p in parts))
+                own = one.self_device_time_total if DEVICE == "cuda" else one.self_cpu_time_total
+                seconds[kind] += own / 1e6 / repeats
+        print(f"{label}: {counter.get_total_flops() / 1e9:.0f} GFLOP, {seconds.total():.2f} s")
+        for kind in OPERATORS:
+            print(f"  {kind:22} {seconds[kind]:6.2f} s {seconds[kind] / seconds.total():4.0%}")
 
 
 def loss(repeats: int) -> None:
@@ -94,7 +128,7 @@ def layers(repeats: int) -> None:
 
 
 if __name__ == "__main__":
-    works = {work.__name__: work for work in (poolnet, loss, layers)}
+    works = {work.__name__: work for work in (poolnet, profile, loss, layers)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("work", choices=works)
     parser.add_argument("--repeats", type=int, default=3)
