@@ -29,6 +29,11 @@ def describe(error: BaseException) -> str:
     return str(error).rpartition(f"{__name__}.{SodlabError.__name__}: ")[2].strip()
 
 
+def first_line(error: BaseException) -> str:
+    """Return the start of a library's message, short enough to stand in brackets within ours."""
+    return (describe(error) or type(error).__name__).splitlines()[0][:300].rstrip(".")
+
+
 def some_of(items: Sequence[object], limit: int = 5, separator: str = ", ") -> str:
     """Join the first few items, and count the rest."""
     shown = separator.join(str(item) for item in items[:limit])

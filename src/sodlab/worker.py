@@ -12,6 +12,7 @@ from pathlib import Path
 from types import FrameType
 
 from sodlab.errors import exit_on_mistakes
+from sodlab.waiting import wait_until_orphaned
 
 _ORPHAN_GRACE_SECONDS = 120
 
@@ -61,8 +62,7 @@ def _kill_loaders() -> None:
 
 def _stop_when_orphaned(parent: int, grace: float) -> None:
     """A command that is killed outright cannot pass that on, and must not leave a job behind."""
-    while os.getppid() == parent:
-        time.sleep(0.2)
+    wait_until_orphaned(parent)
     os.kill(os.getpid(), signal.SIGTERM)
     time.sleep(grace)  # it may be waiting for a process that is gone
     os.kill(os.getpid(), signal.SIGKILL)

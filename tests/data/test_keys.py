@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from sodlab.data.keys import KeyedSampler, SizeGrouping, hold_out
+from sodlab.data.sampling import KeyedSampler, SizeGrouping, hold_out
 from sodlab.data.synthetic import Scene
 
 

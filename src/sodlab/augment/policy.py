@@ -6,7 +6,7 @@ from itertools import chain, count, pairwise
 
 from sodlab.augment.composite.mix import Mix
 from sodlab.augment.schedules import Schedule, schedules_in
-from sodlab.augment.steps import BatchStep, Step, name_of
+from sodlab.augment.steps import BatchStep, Step, name_of, refuse_bare_transform
 from sodlab.errors import SodlabError
 
 
@@ -26,11 +26,7 @@ class Policy:
 
     def __post_init__(self) -> None:
         for step in self.steps:
-            if (library := type(step).__module__.partition(".")[0]) in ("albumentations", "kornia"):
-                raise SodlabError(
-                    f"{name_of(step)} is no step as it is. Write it as _target_: "
-                    f"sodlab.augment.{library.capitalize()} with transform: {name_of(step)}."
-                )
+            refuse_bare_transform(type(step).__module__.partition(".")[0], name_of(step))
         for first, second in pairwise(self.steps):
             if isinstance(first, BatchStep) and not isinstance(second, BatchStep):
                 raise SodlabError(

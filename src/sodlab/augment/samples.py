@@ -13,8 +13,9 @@ from sodlab.augment.policy import Policy
 from sodlab.augment.schedules import Epoch
 from sodlab.augment.steps import BatchStep, checked_batch, checked_sample
 from sodlab.data.batches import MixedBatch, NetworkInput, TrainingBatch, aligned_pair
-from sodlab.data.keys import KeyedSampler, Purpose, SampleKey, SizeGrouping, keyed_generator
+from sodlab.data.keys import Purpose, SampleKey, keyed_generator
 from sodlab.data.resizing import resize_input, size_of
+from sodlab.data.sampling import KeyedSampler, SizeGrouping
 from sodlab.data.sets import Sample
 from sodlab.data.threads import map_in_threads
 

@@ -39,6 +39,15 @@ def name_of(step: object) -> str:
     return transform if isinstance(transform, str) else type(step).__name__
 
 
+def refuse_bare_transform(package: str, name: str) -> None:
+    """Refuse a class of albumentations or kornia that lacks the step which runs it."""
+    if package in ("albumentations", "kornia"):
+        raise SodlabError(
+            f"{name} cannot be a step by itself. Use `_target_: sodlab.augment.{package.title()}` "
+            f"with `transform: {name}`."
+        )
+
+
 def checked_sample(
     step: Step, image: np.ndarray, mask: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -24,7 +24,7 @@ def check(overrides: _Overrides = None) -> None:
     Examples:
       sodlab data check 'test_sets=[duts_te,ecssd]'
       sodlab data check dataset=folder dataset.images=photos dataset.masks=masks
-    """  # noqa: D301 (Typer keeps the line breaks of a paragraph that starts with \b)
+    """
     from sodlab.jobs.data_check import check_sets
 
     check_sets(_sets(overrides))
@@ -41,7 +41,7 @@ def fetch(overrides: _Overrides = None) -> None:
     Examples:
       sodlab data fetch 'test_sets=[duts_te,ecssd]' data_root=/data
       sodlab data fetch 'test_sets=[ecssd]' dataset=synthetic
-    """  # noqa: D301
+    """
     from sodlab.jobs.data_fetch import fetch_sets
 
     fetch_sets(_sets(overrides))
@@ -64,7 +64,7 @@ def prepare(
       sodlab data prepare experiment=ida_ablation
       sodlab data prepare augment=anda,ida inpainter=lama
       sodlab data prepare augment=ida val_fraction=0 checkpoint=last --out DUTS-TR-IDA
-    """  # noqa: D301
+    """
     from sodlab.config.compose import compose_sweep
     from sodlab.jobs.data_prepare import prepare_jobs
 
@@ -88,7 +88,7 @@ def stats(
     Examples:
       sodlab data stats augment=ida 'test_sets=[ecssd]'
       sodlab data stats dataset=folder dataset.images=photos dataset.masks=masks augment=none
-    """  # noqa: D301
+    """
     from sodlab.config.compose import compose_settings
     from sodlab.jobs.data_stats import plot_biases
 

@@ -24,7 +24,7 @@ def evaluate(
     Examples:
       sodlab evaluate outputs/duts_cpu 'test_sets=[dut_omron,hku_is]'
       sodlab evaluate hc mr 'test_sets=[ecssd]'
-    """  # noqa: D301 (Typer keeps the line breaks of a paragraph that starts with \b)
+    """
     # Not Path.exists, which raises on an override that is longer than a file name can be.
     overrides = [word for word in arguments if "=" in word and not os.path.lexists(word)]
     models = [word for word in arguments if word not in overrides]

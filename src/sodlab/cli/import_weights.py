@@ -23,7 +23,7 @@ def import_weights(
     \b
     Example:
       sodlab import-weights basnet basnet.pth --out outputs/authors/basnet
-    """  # noqa: D301 (Typer keeps the line breaks of a paragraph that starts with \b)
+    """
     from sodlab.jobs import import_weights
 
     import_weights.import_weights(recipe, file, out)

@@ -47,7 +47,7 @@ def predict(
     Examples:
       sodlab predict hc photos --out maps/hc
       sodlab predict RUN photos --out cutouts --as cutout
-    """  # noqa: D301 (Typer keeps the line breaks of a paragraph that starts with \b)
+    """
     from sodlab.jobs import predict
     from sodlab.prediction.rendering import Rendering
     from sodlab.prediction.thresholds import threshold_named

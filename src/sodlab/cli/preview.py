@@ -23,7 +23,7 @@ def preview(
     Examples:
       sodlab preview augment=ida_gridmask_hflip
       sodlab preview augment=ida_gridmask_hflip_ramp --epoch 19 --out last.png
-    """  # noqa: D301 (Typer keeps the line breaks of a paragraph that starts with \b)
+    """
     from sodlab.config.compose import compose_settings
     from sodlab.jobs.preview import draw_preview
 

@@ -21,7 +21,7 @@ def train(
       sodlab train experiment=quickstart
       sodlab train dataset=folder dataset.images=photos dataset.masks=masks
       sodlab train -m experiment=duts_cpu augment=none,hflip seed=0,1,2
-    """  # noqa: D301 (Typer keeps the line breaks of a paragraph that starts with \b)
+    """
     from sodlab.jobs.launch import launch_jobs
 
     arguments = overrides or []

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, cast
 
 import hydra
@@ -35,6 +36,11 @@ def compose_sweep(overrides: Sequence[str]) -> list[Settings]:
         declared = _composed(job).hydra.sweeper.params or {}
         jobs += _each_job([*(f"{key}={values}" for key, values in declared.items()), *job])
     return [compose_settings(job) for job in jobs]
+
+
+def path_override(key: str, path: Path) -> str:
+    """Return the override that sets a key to a path, whatever characters that has."""
+    return "{}='{}'".format(key, str(path).replace("'", r"\'"))
 
 
 def launch(job: Callable[[DictConfig], None]) -> None:

@@ -1,7 +1,5 @@
 """A run's identity: the hash of what decides its weights, and a readable label."""
 
-import hashlib
-import json
 import re
 from pathlib import Path
 from typing import Any
@@ -9,7 +7,7 @@ from typing import Any
 from sodlab.config.assembly import component
 from sodlab.config.settings import Settings
 from sodlab.config.text import read_settings
-from sodlab.data.fingerprints import file_fingerprint, pictures_fingerprint
+from sodlab.data.fingerprints import file_fingerprint, fingerprint_of, pictures_fingerprint
 from sodlab.errors import SodlabError
 from sodlab.runs.folder import RunFolder
 
@@ -21,6 +19,13 @@ _LEFT_OUT: dict[str, Any] = {
     **dict.fromkeys(("logger", "test_sets", "protocol", "fresh", "cache_root"), True),
     "trainer": {"accelerator", "devices", "log_every_n_steps", "checkpoint_minutes"},
 }
+
+
+def folder_of(settings: Settings, data_fingerprint: str, initial_weights: Path | None) -> RunFolder:
+    """Return where a run is kept. The arguments are those of `identity_hash`."""
+    identity = identity_hash(settings, data_fingerprint, initial_weights)
+    study = settings.output_root / settings.study
+    return RunFolder.of(study, label(settings), identity, settings.seed)
 
 
 def identity_hash(settings: Settings, data_fingerprint: str, initial_weights: Path | None) -> str:
@@ -38,8 +43,7 @@ def identity_hash(settings: Settings, data_fingerprint: str, initial_weights: Pa
         described["init_from"] = _fingerprint(initial_weights)
     if settings.max_updates:
         del described["epochs"]
-    text = json.dumps(described, sort_keys=True)
-    return hashlib.sha256(text.encode()).hexdigest()[:_HASH_LENGTH]
+    return fingerprint_of(described)[:_HASH_LENGTH]
 
 
 def deciding_settings(settings: Settings) -> dict[str, Any]:

@@ -28,11 +28,9 @@ def resolve_target(target: object) -> type:
     if package == "sodlab":
         raise SodlabError(f"{target} is not a public class of {', '.join(_BUILT_IN_PACKAGES)}.")
     if package not in trusted_packages():
-        if package in ("albumentations", "kornia"):  # trusting them would not make a step
-            raise SodlabError(
-                f"{target} cannot be a step by itself. Use `_target_: sodlab.augment."
-                f"{package.title()}` with `transform: {class_name}`."
-            )
+        from sodlab.augment.steps import refuse_bare_transform  # late, as it loads torch
+
+        refuse_bare_transform(package, class_name)  # trust would not make it a step
         raise SodlabError(
             f"{target} is not part of sodlab, and building it would run its code. "
             f"If you trust that package, set {_TRUST_VARIABLE}={package} in the environment."

@@ -62,6 +62,11 @@ class MixedBatch(NamedTuple):
         return cls([TrainingBatch.joined(group) for group in alike.values()], full_count)
 
 
+def image_count(batch: TrainingBatch | MixedBatch) -> int:
+    """Count a batch's images, of all sizes."""
+    return sum(len(part.images) for part in batch.parts)
+
+
 class NetworkInput(NamedTuple):
     """An `image` as (H, W, 3) uint8 at the network's size, and the `size` that it had before."""
 

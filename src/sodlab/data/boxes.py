@@ -5,7 +5,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-_HIGHEST_BACKGROUND_LEVEL = 128
+from sodlab.metrics.conventions import FOREGROUND_ABOVE
 
 
 class Box(NamedTuple):
@@ -24,7 +24,7 @@ class Box(NamedTuple):
 
 def foreground_of(mask: np.ndarray) -> np.ndarray:
     """Return where an (H, W) uint8 mask is foreground."""
-    return mask > _HIGHEST_BACKGROUND_LEVEL
+    return mask > FOREGROUND_ABOVE
 
 
 def bounding_box(mask: np.ndarray) -> Box | None:

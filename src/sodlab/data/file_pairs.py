@@ -1,6 +1,5 @@
 """Samples on disk, and the look at each of their files that comes before any run."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +9,7 @@ import numpy as np
 
 from sodlab.console import Progress
 from sodlab.data.findings import Findings, named
+from sodlab.data.fingerprints import file_fingerprint
 from sodlab.data.mask_census import MaskCensus
 from sodlab.data.masks import MaskEncoding, UnclearMaskError, read_mask
 from sodlab.data.pictures import Outline, check_image, read_image
@@ -124,13 +124,8 @@ def _read(pair: FilePair, census: MaskCensus) -> _Reading:
     except SodlabError as error:
         reading.faults.append(str(error))
     if reading.image and reading.mask:
-        reading.digest = _digest(pair.image_path) + _digest(pair.mask_path)
+        reading.digest = file_fingerprint(pair.image_path) + file_fingerprint(pair.mask_path)
     return reading
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _text(size: Size) -> str:

@@ -8,6 +8,11 @@ from sodlab.data.listing import list_pictures
 from sodlab.data.threads import map_in_threads
 
 
+def fingerprint_of(content: object) -> str:
+    """Return the SHA-256 of plain data, whatever the order of its mappings' keys."""
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+
 def file_fingerprint(path: Path) -> str:
     """Return a file's SHA-256."""
     with path.open("rb") as file:
@@ -18,4 +23,4 @@ def pictures_fingerprint(folder: Path) -> str:
     """Return a digest of the names and content of the pictures below a folder."""
     names = sorted(list_pictures(folder))
     digests = list(map_in_threads(file_fingerprint, (folder / name for name in names)))
-    return hashlib.sha256(json.dumps([names, digests]).encode()).hexdigest()
+    return fingerprint_of([names, digests])

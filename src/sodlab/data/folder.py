@@ -1,7 +1,5 @@
 """A set of images and masks in folders."""
 
-import hashlib
-import json
 import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -10,16 +8,15 @@ from typing import Self
 
 from sodlab.data.file_pairs import FilePair, UnequalSizes, check_pairs
 from sodlab.data.findings import Findings, named
+from sodlab.data.fingerprints import fingerprint_of
 from sodlab.data.listing import list_pictures, stem_of
 from sodlab.data.mask_census import MaskCensus
 from sodlab.data.masks import MaskEncoding
 from sodlab.data.pairing import pair_by_name, separate
-from sodlab.data.pictures import FORMAT_NAMES
+from sodlab.data.pictures import FORMAT_NAMES, UNREAD_EXTENSIONS
 from sodlab.data.sets import Inventory, SaliencySet
 from sodlab.data.split_list import read_split
 from sodlab.errors import SodlabError, some_of
-
-_UNREAD_PICTURES = (".avif", ".gif", ".heic", ".heif", ".jp2", ".pbm", ".pgm", ".ppm")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,7 +73,7 @@ class FolderSet(SaliencySet):
         content = [self.mask_encoding, [(pair.name, digest) for pair, digest in digests.items()]]
         return Inventory(
             samples=list(digests),
-            fingerprint=hashlib.sha256(json.dumps(content).encode()).hexdigest(),
+            fingerprint=fingerprint_of(content),
             faults=findings.faults,
             notes=findings.notes,
             mask_forms=census.forms(),
@@ -126,7 +123,7 @@ class FolderSet(SaliencySet):
             raise SodlabError(f"There is no folder {paths}. {remedy}")
 
         for folder in dict.fromkeys(folders.values()):
-            if unread := list_pictures(folder, extensions=_UNREAD_PICTURES):
+            if unread := list_pictures(folder, extensions=UNREAD_EXTENSIONS):
                 findings.note(
                     f"Pictures in {folder} that are passed over, as they are not {FORMAT_NAMES} "
                     f"{named(unread)}."

@@ -3,15 +3,10 @@
 A run therefore repeats with any number of workers, and resumes exactly.
 """
 
-import hashlib
-import math
-from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
-
-from sodlab.data.sets import Sample
 
 
 class Purpose(IntEnum):
@@ -40,77 +35,3 @@ class SampleKey(NamedTuple):
 
     epoch: int
     position: int
-
-
-class SizeGrouping(NamedTuple):
-    """Each sample's (N, 2) height and width, by which batches of `batch_size` are to be filled."""
-
-    sizes: np.ndarray
-    batch_size: int
-
-    def arranged(self, order: np.ndarray, random: np.random.Generator) -> np.ndarray:
-        """Sort a shuffled order by size, and shuffle its full batches. A short one stays last."""
-        full, rest = np.split(order, [len(order) - len(order) % self.batch_size])
-        batches = full[np.lexsort(self.sizes[full].T)].reshape(-1, self.batch_size)
-        return np.concatenate([random.permutation(batches).ravel(), rest])
-
-
-class KeyedSampler:
-    """Yields every sample's key once, in an order that follows from the seed and the epoch.
-
-    Processes share each batch. So that their shares are equal, the last batch is filled up with
-    at most `processes - 1` of the epoch's first samples.
-
-    Args:
-        count: How many samples there are.
-        seed: The key of the order.
-        start: The epoch to begin with, and how many of its samples all processes have had.
-        rank: This process.
-        processes: How many there are.
-        grouping: Brings equally sized samples together.
-    """
-
-    def __init__(
-        self,
-        count: int,
-        seed: int,
-        start: tuple[int, int],
-        rank: int = 0,
-        processes: int = 1,
-        grouping: SizeGrouping | None = None,
-    ) -> None:
-        self._count, self._seed, self._start = count, seed, start
-        self._rank, self._processes, self._grouping = rank, processes, grouping
-        # On resume Lightning prefetches before it calls set_epoch.
-        self._epoch = start[0]
-
-    def set_epoch(self, epoch: int) -> None:
-        """Choose the epoch; Lightning calls this."""
-        self._epoch = epoch
-
-    def __len__(self) -> int:
-        """Count a whole epoch, even a resumed one: Lightning adds the batches that are done."""
-        return math.ceil(self._count / self._processes)
-
-    def __iter__(self) -> Iterator[SampleKey]:
-        random = keyed_generator(self._seed, Purpose.ORDER, self._epoch)
-        order = random.permutation(self._count)
-        if self._grouping:
-            order = self._grouping.arranged(order, random)
-        done = self._start[1] if self._epoch == self._start[0] else 0
-        own = np.resize(order, len(self) * self._processes)[done + self._rank :: self._processes]
-        return iter([SampleKey(self._epoch, position) for position in own.tolist()])
-
-
-def hold_out(samples: Sequence[Sample], fraction: float) -> tuple[list[Sample], list[Sample]]:
-    """Divide samples into training and validation by a digest of their names, not by a seed.
-
-    A fraction above 0 holds out at least one sample.
-    """
-    count = max(round(fraction * len(samples)), 1) if fraction else 0
-    held = set(sorted((sample.name for sample in samples), key=_digest)[:count])
-    return [s for s in samples if s.name not in held], [s for s in samples if s.name in held]
-
-
-def _digest(name: str) -> bytes:
-    return hashlib.sha256(name.encode(errors="surrogateescape")).digest()

@@ -7,7 +7,7 @@ import numpy as np
 
 from sodlab.data.masks import MaskEncoding, MaskForm, UnclearMaskError, read_mask
 from sodlab.errors import some_of
-from sodlab.metrics.masks import FOREGROUND_ABOVE
+from sodlab.metrics.conventions import FOREGROUND_ABOVE
 
 
 @dataclass

@@ -20,12 +20,10 @@ from sodlab.data.pictures import (
     to_8_bits,
 )
 from sodlab.errors import SodlabError, some_of
-from sodlab.metrics.masks import FOREGROUND_ABOVE
+from sodlab.metrics.conventions import FOREGROUND_ABOVE, LARGEST_SMALL_ID
 
 MaskEncoding = Literal["auto", "graded", "ids", "alpha"]
 
-# PASCAL VOC's classes end at 20, and the faintest grade of PASCAL-S is 21.
-_LARGEST_SMALL_ID = 20
 _VOC_PALETTE_START = [[0, 0, 0], [128, 0, 0], [0, 128, 0]]
 _VOC_VOID_COLOUR = (224, 224, 192)
 # Compression noise on a black background stays below this.
@@ -127,7 +125,7 @@ def _from_grey(values: np.ndarray, white: int, source: _Source) -> Mask:
     if shading > 0.25:
         raise UnclearMaskError(f"{source.path} looks like a photograph or a map, not a mask.")
     is_white_on_noise = has_light_grey or (source.is_lossy and not is_faint)
-    if not is_white_on_noise and (labels <= _LARGEST_SMALL_ID).any():
+    if not is_white_on_noise and (labels <= LARGEST_SMALL_ID).any():
         raise UnclearMaskError(
             f"{source.path} holds the values {some_of(np.unique(values).tolist(), limit=8)}, "
             "which may be class ids or faint grades of saliency."
@@ -206,7 +204,7 @@ def _are_spread_evenly(ids: np.ndarray, white: int) -> bool:
 
 
 def _has_grades(labels: np.ndarray) -> bool:
-    return bool(((labels > _LARGEST_SMALL_ID) & (labels < 255 - _LARGEST_SMALL_ID)).any())
+    return bool(((labels > LARGEST_SMALL_ID) & (labels < 255 - LARGEST_SMALL_ID)).any())
 
 
 def _shaded_share(levels: np.ndarray, flat: np.ndarray) -> float:

@@ -3,7 +3,6 @@
 import os
 import signal
 import threading
-import time
 from collections.abc import Sequence
 from functools import partial
 from typing import Protocol, cast
@@ -20,8 +19,10 @@ from sodlab.data.batches import (
     TrainingBatch,
     images_per_prediction,
 )
-from sodlab.data.keys import KeyedSampler, SampleKey, SizeGrouping
+from sodlab.data.keys import SampleKey
+from sodlab.data.sampling import KeyedSampler, SizeGrouping
 from sodlab.data.sets import Sample
+from sodlab.waiting import wait_until_orphaned
 
 
 class TrainingSamples(Protocol):
@@ -132,6 +133,5 @@ def _outlast_sigterm(worker: int) -> None:
 
 def _exit_when_orphaned(parent: int) -> None:
     """Left to torch, a worker would wait for ever to hand over what it has loaded."""
-    while os.getppid() == parent:
-        time.sleep(1)
+    wait_until_orphaned(parent)
     os._exit(1)

@@ -11,17 +11,18 @@ from PIL.PngImagePlugin import PngInfo
 
 from sodlab.atomic import open_atomically
 from sodlab.errors import SodlabError
+from sodlab.metrics.conventions import ROUNDING_SLACK
 
 MAX_PIXELS = 80_000_000
 JPEG_EXTENSIONS = (".jpg", ".jpeg", ".jpe", ".jfif")
 EXTENSIONS = (*JPEG_EXTENSIONS, ".png", ".bmp", ".tif", ".tiff", ".webp")
+# Pictures of these types are passed over with a note, and any other file without one.
+UNREAD_EXTENSIONS = (".avif", ".gif", ".heic", ".heif", ".jp2", ".jxl", ".pbm", ".pgm", ".ppm")
 FORMAT_NAMES = "JPEG, PNG, BMP, TIFF or WebP"
 
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
 # How far lossy compression drives the channels of a grey picture apart.
 _GREY_SPREAD = 24
-# Resizing probabilities can carry them past 0 or 1 by a rounding error.
-_SLACK = 1e-4
 _SOFTWARE = "sodlab"
 
 
@@ -134,12 +135,12 @@ def deep_values(picture: Image.Image, path: Path | str) -> tuple[np.ndarray, int
     """
     values = np.asarray(picture)
     lowest, highest = values.min(), values.max()
-    if not -_SLACK <= lowest <= highest <= 65535:
+    if not -ROUNDING_SLACK <= lowest <= highest <= 65535:
         raise SodlabError(
             f"{path} holds values from {lowest:g} to {highest:g}. Save it with 8 or 16 bits."
         )
     if picture.mode == "F":
-        are_shares = highest <= 1 + _SLACK
+        are_shares = highest <= 1 + ROUNDING_SLACK
         # Bicubic resizing overshoots. Taken for levels, such a map would round to 0 and 1.
         if not are_shares and highest <= 128 and (values % 1).any():
             raise SodlabError(

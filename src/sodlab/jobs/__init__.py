@@ -1,1 +1,1 @@
-"""The work behind the commands that need a model."""
+"""The work behind the commands."""

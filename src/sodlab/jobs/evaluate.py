@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sodlab.config.assembly import data_sets
-from sodlab.config.compose import compose_settings
+from sodlab.config.compose import compose_settings, path_override
 from sodlab.config.settings import Settings
 from sodlab.config.text import read_settings
 from sodlab.console import warn
@@ -71,8 +71,8 @@ class _Changes:
         """Return a model's own settings with these changes."""
         asked = self.asked
         if "data_root" not in self._keys and "SODLAB_DATA" not in os.environ:
-            quoted = str(stored.data_root).replace("'", r"\'")
-            asked = compose_settings([*self._overrides, f"data_root='{quoted}'"])
+            data_root = path_override("data_root", stored.data_root)
+            asked = compose_settings([*self._overrides, data_root])
         # The machine may be another than the one that trained, so its device is never the run's.
         trainer = stored.trainer.model_copy(update={"accelerator": asked.trainer.accelerator})
         changed = {key: getattr(asked, key) for key in _CHANGED_KEYS if key in self._keys}

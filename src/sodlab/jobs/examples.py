@@ -9,7 +9,7 @@ import numpy as np
 
 from sodlab.baselines import BASELINES
 from sodlab.config.assembly import data_sets
-from sodlab.config.compose import compose_settings
+from sodlab.config.compose import compose_settings, path_override
 from sodlab.config.settings import Settings
 from sodlab.config.text import read_settings
 from sodlab.console import Progress
@@ -87,7 +87,7 @@ def _settings_with(study: Study, name: str) -> tuple[Settings, str]:
             settings = read_settings(one.folder.config_file)
             if one.set_name in settings.test_sets:
                 return settings, one.set_name
-            overrides = ["data_root='{}'".format(str(settings.data_root).replace("'", r"\'"))]
+            overrides = [path_override("data_root", settings.data_root)]
     # `sodlab evaluate` adds sets to a run without changing its config.
     preset = re.sub(r"\W", "_", name.lower())
     try:

@@ -7,7 +7,7 @@ from sodlab.atomic import open_atomically
 from sodlab.console import tell
 from sodlab.data.pictures import MAX_PIXELS
 from sodlab.data.resizing import Size
-from sodlab.errors import SodlabError
+from sodlab.errors import SodlabError, first_line
 from sodlab.jobs.loading import baseline_or_path
 
 # None is the size that is traced. The second is below the least that a network is given.
@@ -55,8 +55,8 @@ def _checked_model(path: Path, size: Size | None) -> bytes:
     except SodlabError:
         raise
     except Exception as error:  # the tracer, the translator and the runtime share no error class
-        reason = str(error.__cause__ or error).strip().partition("\n")[0]
-        raise SodlabError(f"{name} cannot be exported ({reason:.300}). {remedy}") from error
+        reason = first_line(error.__cause__ or error)
+        raise SodlabError(f"{name} cannot be exported ({reason}). {remedy}") from error
     if not difference <= 1:
         raise SodlabError(
             f"The ONNX model of {name} differs from `sodlab predict` by {difference:g} grey "

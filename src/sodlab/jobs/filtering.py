@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from sodlab.config.identity import identity_hash, label
+from sodlab.config.identity import folder_of
 from sodlab.config.settings import Settings
 from sodlab.console import tell
 from sodlab.data.fingerprints import file_fingerprint
@@ -69,10 +69,7 @@ def judged(split: TrainingSplit, train_judge: Callable[[Settings], None]) -> Ver
     changes = {"augment": split.settings.augment["composites"]["judge"], "fresh": False}
     settings = split.settings.model_copy(update=changes)
     first_weights = checkpoint_at(settings.init_from) if settings.init_from else None
-    identity = identity_hash(settings, split.fingerprint, first_weights)
-    run = RunFolder.of(
-        settings.output_root / settings.study, label(settings), identity, settings.seed
-    )
+    run = folder_of(settings, split.fingerprint, first_weights)
     while True:
         if run.path.exists():
             with run.locked():

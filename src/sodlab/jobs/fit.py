@@ -82,10 +82,8 @@ class Fit:
         epoch, updates = divmod(done, self._updates_per_epoch)
         self.data.resume_at(epoch, updates * self.settings.trainer.accumulate_grad_batches)
 
-        precision, devices = (
-            cast(Precision, folder.record().precision),
-            self.settings.trainer.devices,
-        )
+        precision = cast(Precision, folder.record().precision)
+        devices = self.settings.trainer.devices
         hardware = f"{devices} × {self.device.type}" if devices > 1 else self.device.type
         tell(
             f"{'Resuming' if done else 'Training'} on {hardware} in {precision}: "

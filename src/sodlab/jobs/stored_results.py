@@ -1,41 +1,21 @@
-"""Finding the results of runs, baselines and saved maps below some paths, and labelling them."""
+"""Finding the results of runs, baselines and saved maps below some paths."""
 
-import hashlib
-import json
 import os
-import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
 
 from sodlab.config.identity import deciding_settings
 from sodlab.config.text import read_settings
 from sodlab.data.listing import is_hidden
 from sodlab.errors import SodlabError, some_of
-from sodlab.report.comparison.labels import label_variants, natural_order, printable
+from sodlab.jobs.variants import Found, Run, as_variants, result_files_of, results_of
+from sodlab.report.comparison.labels import natural_order, printable
 from sodlab.report.comparison.matching import set_key
 from sodlab.report.comparison.study import Stored
 from sodlab.runs.documents import read_document
-from sodlab.runs.folder import SUPERSEDED, RunFolder, RunRecord
+from sodlab.runs.folder import SUPERSEDED, RunFolder
 from sodlab.runs.results import Index, read_result, result_files
-
-_VARIANT_FOLDER = re.compile(r".*-([0-9a-f]{10})")
-
-
-class Found(NamedTuple):
-    """The `results`, each `varying` setting's value by label, and `doubts` about the runs."""
-
-    results: list[Stored]
-    varying: dict[str, dict[str, str]]
-    doubts: list[str]
-
-
-class _Run(NamedTuple):
-    folder: RunFolder
-    record: RunRecord
-    seed: int
-    settings: dict[str, Any]
 
 
 def find_results(paths: Sequence[Path]) -> Found:
@@ -60,15 +40,15 @@ def find_results(paths: Sequence[Path]) -> Found:
         folder = RunFolder(place)
         if (record := folder.record()).status != "finished":
             unfinished.append(f"{place} ({record.status})")
-        elif not _result_files(folder):
+        elif not result_files_of(folder):
             unscored.append(place)
         elif record.imported_sha256:
-            own = _results_of(folder, place.resolve().name, None)
+            own = results_of(folder, place.resolve().name, None)
             methods |= {one.file.resolve(): (one, place) for one in own}
         else:
             settings = read_settings(folder.config_file)
             deciding = deciding_settings(settings) | {"data_fingerprint": record.data_fingerprint}
-            runs.append(_Run(folder, record, settings.seed, deciding))
+            runs.append(Run(folder, record, settings.seed, deciding))
 
     doubts = []
     if unfinished:
@@ -80,7 +60,7 @@ def find_results(paths: Sequence[Path]) -> Found:
         )
     if not (runs or methods):
         raise SodlabError(" ".join(["There is nothing to compare yet.", *doubts]))
-    found = _labelled(runs)
+    found = as_variants(runs)
     others = _apart(list(methods.values()), {one.label for one in found.results})
     return Found(found.results + others, found.varying, doubts + found.doubts)
 
@@ -130,18 +110,6 @@ def _results_in(file: Path) -> Iterator[Stored]:
             yield Stored(folder.path.name, None, printable(one.stem), one, result, folder)
 
 
-def _result_files(folder: RunFolder) -> list[Path]:
-    files = folder.result_file("any").parent.glob("*.json")
-    return sorted(file for file in files if not is_hidden(file.name))
-
-
-def _results_of(folder: RunFolder, label: str, seed: int | None) -> list[Stored]:
-    return [
-        Stored(label, seed, printable(file.stem), file, read_result(file), folder)
-        for file in _result_files(folder)
-    ]
-
-
 def _apart(methods: Sequence[tuple[Stored, Path]], taken: set[str]) -> list[Stored]:
     """Add where it was found to each name that several methods claim."""
     claims = Counter((one.label, set_key(one.set_name)) for one, _ in methods)
@@ -152,82 +120,3 @@ def _apart(methods: Sequence[tuple[Stored, Path]], taken: set[str]) -> list[Stor
         label = f"{one.label} ({origin})" if one.label in taken else one.label
         renamed.append(one._replace(label=printable(label)))
     return sorted(renamed, key=lambda one: natural_order(one.label))
-
-
-def _labelled(runs: Sequence[_Run]) -> Found:
-    variants: dict[str, dict[int, _Run]] = defaultdict(dict)
-    doubts = []
-    for run in runs:
-        if (first := variants[_identity(run)].setdefault(run.seed, run)) is not run:
-            doubts.append(f"{run.folder.path} is left out, as it repeats {first.folder.path}.")
-    labels, varying, unnamed = label_variants(
-        {identity: seeds[min(seeds)].settings for identity, seeds in variants.items()}
-    )
-    if unnamed:
-        doubts.append(
-            f"The variants also differ in {some_of(unnamed, 20)}, which their labels do not name. "
-            "A gain may come from there. The table of variants has the values."
-        )
-    by_label = {
-        labels[identity]: [run for _, run in sorted(variants[identity].items())]
-        for identity in sorted(variants, key=lambda identity: natural_order(labels[identity]))
-    }
-    results = [
-        result
-        for label, seeds in by_label.items()
-        for run in seeds
-        for result in _results_of(run.folder, label, run.seed)
-    ]
-    by_setting = {
-        printable(key): {labels[identity]: printable(value) for identity, value in values.items()}
-        for key, values in varying.items()
-    }
-    return Found(results, by_setting, [*doubts, *_doubts(by_label)])
-
-
-def _identity(run: _Run) -> str:
-    """Return the hash in the run's path. A run that was moved out has only its settings."""
-    place = run.folder.path.resolve()
-    if place.name.startswith("seed") and (match := _VARIANT_FOLDER.fullmatch(place.parent.name)):
-        return match[1]
-    return hashlib.sha256(json.dumps(run.settings, sort_keys=True).encode()).hexdigest()[:10]
-
-
-def _doubts(variants: dict[str, list[_Run]]) -> Iterator[str]:
-    seeds = {run.seed for runs in variants.values() for run in runs}
-    lacking = [
-        f"{label} lacks {some_of(sorted(missing), 10)}"
-        for label, runs in variants.items()
-        if (missing := seeds - {run.seed for run in runs})
-    ]
-    if lacking:
-        yield f"Seeds are missing: {some_of(lacking, 20, '; ')}."
-
-    def labels_by(field: str) -> dict[Any, dict[str, None]]:
-        found: dict[Any, dict[str, None]] = defaultdict(dict)
-        for label, runs in variants.items():
-            for run in runs:
-                found[getattr(run.record, field)][label] = None
-        return found
-
-    def listed(groups: dict[Any, dict[str, None]]) -> str:
-        return "; ".join(f"{key} for {some_of(list(groups[key]), 20)}" for key in sorted(groups))
-
-    if len(updates := labels_by("updates")) > 1:
-        yield (
-            f"The runs had unequal numbers of updates: {listed(updates)}. A gain may come from "
-            "the longer training alone. max_updates gives every run the same."
-        )
-    if len(precisions := labels_by("precision")) > 1:
-        yield f"The runs were trained in different precisions: {listed(precisions)}."
-    if len(devices := labels_by("devices")) > 1:
-        yield (
-            f"The runs were trained on different numbers of devices: {listed(devices)}. That "
-            "changes what batch norm sees, unless it is frozen or synchronised."
-        )
-    if len(versions := labels_by("code_fingerprint")) > 1:
-        states = "; ".join(some_of(list(labels), 20) for labels in versions.values())
-        yield (
-            f"The runs were trained with {len(versions)} different states of sodlab's code: "
-            f"{states}."
-        )

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, suppress
 
 from sodlab.config.assembly import component, data_sets, stored_config
-from sodlab.config.identity import identity_hash, label
+from sodlab.config.identity import folder_of
 from sodlab.config.settings import Settings
 from sodlab.config.targets import trusted_packages_in
 from sodlab.config.text import write_config
@@ -61,12 +61,7 @@ class _Job:
         self._training_set = inventories["dataset"]
         self.test_sets = {name: inventories[f"test_sets.{name}"] for name in settings.test_sets}
         self.fit = Fit(settings, self._training_set)
-        self.folder = RunFolder.of(
-            settings.output_root / settings.study,
-            label(settings),
-            identity_hash(settings, self._training_set.fingerprint, self.initial_weights),
-            settings.seed,
-        )
+        self.folder = folder_of(settings, self._training_set.fingerprint, self.initial_weights)
 
     def make_way(self, launch: str | None) -> None:
         """Move aside what other commands have left in the folder."""

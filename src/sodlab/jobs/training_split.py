@@ -11,7 +11,7 @@ from sodlab.augment.samples import AugmentedSamples, training_list
 from sodlab.config.assembly import component
 from sodlab.config.settings import Settings
 from sodlab.console import tell
-from sodlab.data.keys import hold_out
+from sodlab.data.sampling import hold_out
 from sodlab.data.sets import Inventory
 from sodlab.errors import SodlabError
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from sodlab.metrics.conventions import BETA_SQUARED
 from sodlab.metrics.protocols import Protocol
 
 EPSILON = torch.finfo(torch.float64).eps
-_BETA_SQUARED = 0.3
 
 
 def ratio(numerator: Tensor, denominator: Tensor) -> Tensor:
@@ -18,7 +18,7 @@ def ratio(numerator: Tensor, denominator: Tensor) -> Tensor:
 
 def f_measure(precision: Tensor, recall: Tensor) -> Tensor:
     """Combine precision and recall with β² = 0.3 (Achanta et al., 2009)."""
-    return ratio((1 + _BETA_SQUARED) * precision * recall, _BETA_SQUARED * precision + recall)
+    return ratio((1 + BETA_SQUARED) * precision * recall, BETA_SQUARED * precision + recall)
 
 
 @dataclass(frozen=True)

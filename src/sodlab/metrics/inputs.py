@@ -7,11 +7,10 @@ import torch
 from torch import Tensor
 
 from sodlab.errors import SodlabError
+from sodlab.metrics.conventions import ROUNDING_SLACK
 
 Maps = Tensor | Sequence[Tensor]
 
-# Resizing a map of probabilities can carry it past its range by a rounding error.
-_SLACK = 1e-4
 _MOST_CHANNELS = 4
 _NARROW = (torch.uint8, torch.bool)
 _SIGNED = (torch.int8, torch.int16, torch.int32, torch.int64)
@@ -89,7 +88,7 @@ def _check_range(stacks: Sequence[Tensor], role: str, advice: str) -> None:
     for stack, (lowest, highest) in zip(wide, ends, strict=True):
         if math.isnan(lowest):
             raise SodlabError(f"Got NaN in {role}. Find where it arises: it cannot be scored.")
-        if not -_SLACK <= lowest <= highest <= 1 + _SLACK:
+        if not -ROUNDING_SLACK <= lowest <= highest <= 1 + ROUNDING_SLACK:
             raise SodlabError(
                 f"Expected {role} of type {stack.dtype} within [0, 1], but got values from "
                 f"{lowest:g} to {highest:g}. {advice} Pass 0-255 values as uint8."

@@ -3,19 +3,15 @@
 `TensorMasks` runs on any device. `OpenCVMasks` gives the same numbers faster on the CPU.
 """
 
-from __future__ import annotations
-
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import Generic, TypeVar
 
-if TYPE_CHECKING:  # readers of mask files take constants from here, and need no torch
-    from torch import Tensor
+from torch import Tensor
 
 Arranged = TypeVar("Arranged")
 
-FOREGROUND_ABOVE = 128
 
 # Weighted F (Margolin et al., 2014) smooths errors with a 7×7 Gaussian of σ = 5, and a false
 # positive's extra weight is half way to its limit at 5 pixels from the object.

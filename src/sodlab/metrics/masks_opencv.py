@@ -9,12 +9,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from sodlab.metrics.conventions import FOREGROUND_ABOVE
 from sodlab.metrics.counting import count_pixels
 from sodlab.metrics.masks import (
     BOUNDARY_OFFSETS,
     BOUNDARY_TOLERANCE,
     FAR,
-    FOREGROUND_ABOVE,
     HALF_WEIGHT_DISTANCE,
     NEAR_OFFSETS,
     NEAR_REACH,

@@ -7,10 +7,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from sodlab.metrics.conventions import FOREGROUND_ABOVE
 from sodlab.metrics.masks import (
     BOUNDARY_OFFSETS,
     FAR,
-    FOREGROUND_ABOVE,
     HALF_WEIGHT_DISTANCE,
     NEAR_OFFSETS,
     SMOOTHING_RADIUS,

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from sodlab.errors import SodlabError
 from sodlab.metrics.comparison import CURVES, IMAGE_FACTS, IMAGE_SCORES, Comparison
+from sodlab.metrics.conventions import LARGEST_SMALL_ID
 from sodlab.metrics.curve_scores import CURVE_SCORES
 from sodlab.metrics.masks_opencv import OpenCVMasks
 from sodlab.metrics.masks_tensor import TensorMasks
@@ -18,8 +19,6 @@ from sodlab.metrics.protocols import Protocol
 _CHUNK_PIXELS = 2**24
 _CHUNK_IMAGES = 64
 
-# A mask that is no brighter than this more likely holds class ids than saliency.
-_LARGEST_SMALL_ID = 20
 _MASK_ADVICE = "Foreground is a uint8 level above 128. For class ids, pass `target > 0`."
 _MAP_ADVICE = "Pass 0/1 predictions as bool, not as uint8."
 
@@ -79,7 +78,7 @@ class Tally:
         """Return the scores, with a warning if the input looks misread. Waits for the device."""
         scores = self.scores()
         area, brightest_mask = self.per_image()["area"], self.rows[:, -1]
-        holds_ids = (brightest_mask > 1) & (brightest_mask <= _LARGEST_SMALL_ID)
+        holds_ids = (brightest_mask > 1) & (brightest_mask <= LARGEST_SMALL_ID)
         doubts = {
             f"Some masks seem to hold class ids. {_MASK_ADVICE}": holds_ids.any(),
             f"Every mask is empty. {_MASK_ADVICE}": (area == 0).all(),

@@ -8,7 +8,7 @@ import torch
 from timm.models import load_state_dict
 from torch import Tensor
 
-from sodlab.errors import SodlabError, some_of
+from sodlab.errors import SodlabError, first_line, some_of
 
 
 def create_with_weights(
@@ -33,7 +33,7 @@ def create_with_weights(
         return timm.create_model(name, pretrained=True, **options)
     except Exception as error:  # the hub's client raises whatever its HTTP library does
         raise SodlabError(
-            f"The weights of {name} cannot be downloaded ({_first_line(error)}). Download them on "
+            f"The weights of {name} cannot be downloaded ({first_line(error)}). Download them on "
             "another machine and set backbone.weights=FILE, or train from random weights with "
             "backbone.pretrained=false."
         ) from error
@@ -44,7 +44,7 @@ def _create(name: str, **options: Any) -> Any:
         return timm.create_model(name, **options)
     except (AssertionError, AttributeError, RuntimeError, TypeError) as error:
         raise SodlabError(
-            f"timm cannot build {name} as a feature pyramid ({_first_line(error)}). "
+            f"timm cannot build {name} as a feature pyramid ({first_line(error)}). "
             "Choose another backbone.name."
         ) from error
 
@@ -86,7 +86,3 @@ def _loading(weights: dict[str, Tensor]) -> dict[str, Any]:
     """Return the arguments that make timm start from these weights."""
     overlay = {"state_dict": dict(weights), "custom_load": False}  # timm removes keys from it
     return {"pretrained": True, "pretrained_cfg_overlay": overlay}
-
-
-def _first_line(error: Exception) -> str:
-    return (str(error).strip() or type(error).__name__).splitlines()[0][:160].rstrip(".")

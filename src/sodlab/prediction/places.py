@@ -7,10 +7,8 @@ from pathlib import Path
 
 from sodlab.console import warn
 from sodlab.data.listing import comparable, list_pictures
-from sodlab.data.pictures import EXTENSIONS, FORMAT_NAMES, is_own_picture
+from sodlab.data.pictures import EXTENSIONS, FORMAT_NAMES, UNREAD_EXTENSIONS, is_own_picture
 from sodlab.errors import SodlabError, some_of
-
-_UNREAD_EXTENSIONS = (".avif", ".gif", ".heic", ".heif", ".jp2", ".jxl", ".pgm", ".ppm")
 
 
 def plan_places(inputs: Sequence[Path], out: Path) -> tuple[dict[Path, Path], list[str]]:
@@ -55,8 +53,8 @@ def _images_in(given: Path, out: Path) -> dict[Path, Path]:
         return {given: Path(given.name)}
     if not given.is_dir():
         raise SodlabError(f"There is no file or folder {given}.")
-    files = list_pictures(given, without=out, extensions=EXTENSIONS + _UNREAD_EXTENSIONS)
-    if unread := [file for file in files if file.lower().endswith(_UNREAD_EXTENSIONS)]:
+    files = list_pictures(given, without=out, extensions=EXTENSIONS + UNREAD_EXTENSIONS)
+    if unread := [file for file in files if file.lower().endswith(UNREAD_EXTENSIONS)]:
         warn(f"{given}: only {FORMAT_NAMES} is read, which leaves out {some_of(unread)}.")
     images = {given / file: Path(file) for file in files if file.lower().endswith(EXTENSIONS)}
     if not images:

@@ -1,1 +1,1 @@
-"""Tables made from stored results."""
+"""Tables, figures and statistics. They need no torch."""

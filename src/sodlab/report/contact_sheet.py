@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
+from sodlab.metrics.conventions import FOREGROUND_ABOVE
 from sodlab.report.figure_files import drawable
 
 _TILE_WIDTH, _TILE_HEIGHT, _HEADER = 2.4, 2.05, 0.45  # inches
@@ -57,8 +58,8 @@ def contact_sheet(rows: Sequence[Row], title: str) -> Figure:
         _show(cells[-3], row.image, "input")
         _show(cells[-2], np.dstack([row.mask] * 3), "mask")
         _show(cells[-1], row.image, "outline")
-        if row.mask.min() <= 128 < row.mask.max():
-            cells[-1].contour(row.mask, [128.5], colors=_LINE, linewidths=0.8)
+        if row.mask.min() <= FOREGROUND_ABOVE < row.mask.max():
+            cells[-1].contour(row.mask, [FOREGROUND_ABOVE + 0.5], colors=_LINE, linewidths=0.8)
     return figure
 
 

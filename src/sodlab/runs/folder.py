@@ -12,10 +12,10 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
 from sodlab.atomic import remove_partial_files
-from sodlab.console import tell
 from sodlab.errors import SodlabError
 from sodlab.runs.documents import read_document, write_document
 from sodlab.runs.results import result_files
+from sodlab.waiting import wait_for_lock
 
 SUPERSEDED = "superseded"
 """The name of the folders that keep replaced runs and results."""
@@ -112,17 +112,8 @@ class RunFolder:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Wait until no other process works in the folder, and keep them out.
-
-        The lock dies with its process.
-        """
-        lock = FileLock(self._lock_file)
-        try:
-            held = lock.acquire(timeout=1)
-        except Timeout:
-            tell(f"Waiting for another process, which is working in {self.path}.")
-            held = lock.acquire(poll_interval=1)
-        with held:
+        """Wait until no other process works in the folder, and keep them out."""
+        with wait_for_lock(self._lock_file, f"working in {self.path}"):
             remove_partial_files(self.path)
             yield
 

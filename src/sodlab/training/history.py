@@ -12,6 +12,7 @@ import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
 
 from sodlab.console import Progress, tell
+from sodlab.data.batches import image_count
 from sodlab.data.sets import Sample
 from sodlab.runs.tables import write_table
 from sodlab.training.module import SaliencyModule
@@ -42,7 +43,7 @@ class History(Callback):
     ) -> None:
         logged = trainer.callback_metrics
         values = {name: value for name, value in logged.items() if name.startswith("train/")}
-        count = sum(len(part.images) for part in batch.parts)
+        count = image_count(batch)
         for name, value in {**values, _IMAGES: torch.tensor(1)}.items():
             self._sums[name] = self._sums.get(name, 0) + count * value.double()
 

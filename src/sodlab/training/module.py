@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LambdaLR
 
-from sodlab.data.batches import MixedBatch, NetworkInput, ScoringBatch, TrainingBatch
+from sodlab.data.batches import MixedBatch, NetworkInput, ScoringBatch, TrainingBatch, image_count
 from sodlab.data.resizing import Size, resize_map, size_of
 from sodlab.errors import SodlabError
 from sodlab.losses import WeightedSum
@@ -96,7 +96,7 @@ class SaliencyModule(LightningModule):
         return [maps[index] for index in range(len(inputs))]
 
     def training_step(self, batch: TrainingBatch | MixedBatch) -> Tensor:
-        count = sum(len(part.images) for part in batch.parts)
+        count = image_count(batch)
         means: dict[str, Any] = defaultdict(int)
         for images, masks, _ in batch.parts:
             outputs = self.supervised(self(images))

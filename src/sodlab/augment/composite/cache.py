@@ -1,7 +1,5 @@
 """The slow steps' outcome, kept on disk: a file per training image, and one for the matches."""
 
-import hashlib
-import json
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
@@ -10,7 +8,6 @@ from enum import IntEnum
 from pathlib import Path
 
 import numpy as np
-from filelock import FileLock, Timeout
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
@@ -29,9 +26,11 @@ from sodlab.augment.composite.sizing import Cutout
 from sodlab.console import Progress, tell, warn
 from sodlab.data.batches import aligned_pair
 from sodlab.data.boxes import bounding_box, foreground_of
+from sodlab.data.fingerprints import fingerprint_of
 from sodlab.data.sets import Sample
 from sodlab.data.threads import map_in_threads
 from sodlab.errors import SodlabError
+from sodlab.waiting import wait_for_lock
 
 # Part of each folder's name. Raise it when the files change, or what a step computes.
 _FORMAT = 1
@@ -85,8 +84,7 @@ class Cache:
             *(fingerprint, [sample.name for sample in samples], inpainter.fingerprint()),
             *(method.aim.__qualname__, method.hole_margin, method.merge_margin, method.feather),
         ]
-        digest = hashlib.sha256(json.dumps(key).encode()).hexdigest()
-        folder = root / f"composites-v{_FORMAT}-{digest[:16]}"
+        folder = root / f"composites-v{_FORMAT}-{fingerprint_of(key)[:16]}"
         if not (folder / _INDEX).exists():
             with _lock(folder):
                 if not (folder / _INDEX).exists():
@@ -166,13 +164,8 @@ def _skipped(flaw: _Flaw) -> dict[str, np.ndarray]:
 
 
 def _lock(folder: Path) -> AbstractContextManager[object]:
-    """Wait until no other process builds here. The lock dies with its process."""
-    lock = FileLock(folder / ".lock")
     try:
-        return lock.acquire(timeout=1)
-    except Timeout:
-        tell(f"Waiting for another process, which is preparing the composites in {folder}.")
-        return lock.acquire(poll_interval=1)
+        return wait_for_lock(folder / ".lock", f"preparing the composites in {folder}")
     except OSError as error:
         raise SodlabError(
             f"The composites cannot be kept in {folder}: {error.strerror}. "

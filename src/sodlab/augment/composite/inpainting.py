@@ -15,7 +15,7 @@ from sodlab.data.fingerprints import file_fingerprint, pictures_fingerprint
 from sodlab.data.listing import list_pictures, stem_of
 from sodlab.data.pictures import read_image
 from sodlab.data.resizing import resize_input, size_of
-from sodlab.errors import SodlabError, describe
+from sodlab.errors import SodlabError, first_line
 
 
 class Hole(NamedTuple):
@@ -119,7 +119,7 @@ class OnnxInpainter(Inpainter):
         except Exception as error:  # onnxruntime's errors share no other base
             inputs = ", ".join(f"{one.name} {one.shape}" for one in session.get_inputs())
             raise SodlabError(
-                f"{self._path} fails on {name} ({_first_line(error)}). It takes: {inputs}. "
+                f"{self._path} fails on {name} ({first_line(error)}). It takes: {inputs}. "
                 "Check inpainter.side, inpainter.image_input and inpainter.mask_input."
             ) from error
 
@@ -151,7 +151,7 @@ class OnnxInpainter(Inpainter):
             return Path(hf_hub_download(f"{owner}/{repository}", file))
         except Exception as error:  # the hub's client raises whatever its HTTP library does
             raise SodlabError(
-                f"{self.hub_file} cannot be downloaded ({_first_line(error)}). Download it on "
+                f"{self.hub_file} cannot be downloaded ({first_line(error)}). Download it on "
                 "another machine, and set inpainter.file=FILE inpainter.hub_file=null."
             ) from error
 
@@ -170,7 +170,7 @@ class OnnxInpainter(Inpainter):
             return onnxruntime.InferenceSession(self._path, options, providers)
         except Exception as error:
             raise SodlabError(
-                f"{self._path} cannot be loaded as an ONNX model ({_first_line(error)}). "
+                f"{self._path} cannot be loaded as an ONNX model ({first_line(error)}). "
                 "Check inpainter.file."
             ) from error
 
@@ -203,7 +203,3 @@ class FolderInpainter(Inpainter):
 
 def _square(radius: int) -> np.ndarray:
     return np.ones((2 * radius + 1, 2 * radius + 1), np.uint8)
-
-
-def _first_line(error: Exception) -> str:
-    return (describe(error) or type(error).__name__).splitlines()[0][:200].rstrip(".")

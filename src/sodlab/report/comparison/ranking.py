@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from sodlab.metrics.conventions import BETA_SQUARED
 from sodlab.metrics.names import higher_is_better
 from sodlab.report.comparison.study import COUNTS, Study
 
@@ -12,7 +13,6 @@ MEASURES = (
     *("s_measure", "mae", "fixed_f", "precision", "recall"),
     *("specificity", "fpr", "fnr", "pwc"),
 )
-_BETA_SQUARED = 0.3
 # Values that agree this far are tied: the rest is the order in which they were added up.
 _DECIMALS = 12
 
@@ -84,7 +84,7 @@ def _ranks(measures: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
 
 def _of_counts(tp: float, fp: float, fn: float, tn: float) -> list[float]:
     precision, recall = _ratio(tp, tp + fp), _ratio(tp, tp + fn)
-    f = _ratio((1 + _BETA_SQUARED) * precision * recall, _BETA_SQUARED * precision + recall)
+    f = _ratio((1 + BETA_SQUARED) * precision * recall, BETA_SQUARED * precision + recall)
     specificity, fpr, fnr = _ratio(tn, tn + fp), _ratio(fp, tn + fp), _ratio(fn, tp + fn)
     return [f, precision, recall, specificity, fpr, fnr, 100 * _ratio(fp + fn, tp + fp + fn + tn)]
 

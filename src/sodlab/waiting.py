@@ -1,0 +1,26 @@
+"""Waiting for other processes."""
+
+import os
+import time
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from sodlab.console import tell
+
+
+def wait_for_lock(file: Path, work: str) -> AbstractContextManager[object]:
+    """Take a lock, and name its holder's `work` if that takes a while. It dies with its process."""
+    lock = FileLock(file)
+    try:
+        return lock.acquire(timeout=1)
+    except Timeout:
+        tell(f"Waiting for another process, which is {work}.")
+        return lock.acquire(poll_interval=1)
+
+
+def wait_until_orphaned(parent: int) -> None:
+    """Return once the process that started this one is gone."""
+    while os.getppid() == parent:
+        time.sleep(0.2)
