@@ -1,5 +1,6 @@
 """Messages and progress: bars on a terminal, plain lines in a log. Both go to standard error."""
 
+import os
 import sys
 import time
 from types import TracebackType
@@ -9,12 +10,17 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeRemainingColumn
 from rich.progress import Progress as RichProgress
 
+JOB_VARIABLE = "SODLAB_PARALLEL_JOB"
+"""Holds a job's number where other jobs write to the same terminal or log."""
+
 _SECONDS_BETWEEN_LINES = 30
 
 
 def tell(message: str) -> None:
     """Print a message for the user."""
-    print(message, file=sys.stderr, flush=True)
+    job = f"#{os.environ[JOB_VARIABLE]} " if JOB_VARIABLE in os.environ else ""
+    # One write, so that parallel jobs cannot cut into each other's lines.
+    print(f"{job}{message}\n", end="", file=sys.stderr, flush=True)
 
 
 def warn(message: str) -> None:
@@ -37,7 +43,8 @@ class Progress:
             transient=True,
         )
         self._task = self._bar.add_task(label, total=total)
-        self._on_terminal = sys.stderr.isatty()
+        # Parallel jobs would draw their bars over each other.
+        self._on_terminal = sys.stderr.isatty() and JOB_VARIABLE not in os.environ
 
     def __enter__(self) -> Self:
         if self._on_terminal:

@@ -5,6 +5,8 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
+__all__ = ["SodlabError"]
+
 
 class SodlabError(ValueError):
     """A bad setting or file. The message names the cause and the remedy.

@@ -153,3 +153,13 @@ def test_the_study_has_eleven_policies_and_three_seeds():
     assert {(job.epochs, len(job.test_sets), job.backbone["name"]) for job in jobs} == {
         (24, 7, "res2net50_26w_4s.in1k")
     }
+
+
+def test_the_cpu_study_adds_ida_online_and_gives_every_run_the_same_updates():
+    jobs = compose_sweep(["experiment=ida_ablation_cpu"])
+    policies = {job.augment["name"] for job in compose_sweep(["experiment=ida_ablation", "seed=0"])}
+    assert {job.augment["name"] for job in jobs} == {*policies, "ida_online"}
+    assert len(jobs) == 36
+    assert {(job.study, job.max_updates, job.checkpoint) for job in jobs} == {
+        ("ida_ablation_cpu", 450, "last")
+    }

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -190,6 +191,8 @@ def test_parallel_jobs_get_a_gpu_each_and_all_save_when_the_sweep_is_stopped(tmp
         "GPU-a",
         "GPU-b",
     ]
+    log = (tmp_path / "log").read_text()
+    assert sorted(re.findall(r"^(#\d) Interrupted", log, re.MULTILINE)) == ["#0", "#1"]
 
 
 @pytest.mark.slow

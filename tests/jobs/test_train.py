@@ -283,3 +283,10 @@ def test_a_batch_that_the_network_cannot_take_is_refused_at_once(tmp_path):
 def test_impossible_runs_are_refused(tmp_path, changes, message):
     with pytest.raises(SodlabError, match=message):
         train_tiny(tmp_path, "trainer.accelerator=cpu", *changes)
+
+
+def test_an_epoch_that_max_updates_cuts_short_shows_its_own_length(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("sodlab.console._SECONDS_BETWEEN_LINES", -1)
+    train_tiny(tmp_path, "max_updates=3", "trainer.accumulate_grad_batches=2")
+    lines = capsys.readouterr().err.splitlines()
+    assert {"Epoch 1/2: 4/4", "Epoch 2/2: 2/2"} <= set(lines)

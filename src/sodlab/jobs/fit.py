@@ -159,7 +159,7 @@ class Fit:
                 LogSchedules(self._samples.scheduled_values),
                 ValidationPanel(self.data.validation, settings.image_size, tracker),
                 history,
-                EpochProgress(history, settings.monitor),
+                EpochProgress(history, settings.monitor, self.total_updates),
                 KeepBest(folder, settings.monitor, config),
                 KeepLast(folder, settings.trainer.checkpoint_minutes),
             ],

@@ -11,7 +11,7 @@ from omegaconf import DictConfig
 
 from sodlab.config.compose import launch, settings_of
 from sodlab.config.gpus import claimed_gpus
-from sodlab.console import tell
+from sodlab.console import JOB_VARIABLE, tell
 from sodlab.errors import SodlabError
 from sodlab.jobs.process import (
     is_stopping,
@@ -48,11 +48,13 @@ def _run_job(config: DictConfig, launch_name: str) -> None:
         settings = settings_of(config)
         if not is_sweep and not launcher.endswith(".BasicLauncher"):
             raise SodlabError("Hydra uses a launcher only for a sweep. Add -m to the command.")
-        shares_gpus = launcher.endswith(".JoblibLauncher") and settings.trainer.accelerator != "cpu"
+        is_parallel = launcher.endswith(".JoblibLauncher")
+        number = {JOB_VARIABLE: str(hydra.job.num)} if is_parallel else {}
+        shares_gpus = is_parallel and settings.trainer.accelerator != "cpu"
         claim = claimed_gpus(settings.trainer.devices, is_stopping)
         with ExitStack() as held:
             gpus = held.enter_context(claim) if shares_gpus else {}
-            if not is_stopping() and train_in_worker(settings, launch_name, gpus):
+            if not is_stopping() and train_in_worker(settings, launch_name, gpus | number):
                 return
     except SodlabError as error:
         tell(f"Error: {error}")

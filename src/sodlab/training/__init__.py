@@ -4,7 +4,7 @@ from sodlab.training.architectures import BASNetModule, DSSModule, PoolNetModule
 from sodlab.training.module import SaliencyModule
 from sodlab.training.rates import ConstantRate, CosineRate, Rate, StepRate
 from sodlab.training.tensorboard_tracker import TensorBoardTracker
-from sodlab.training.tracker import Tracker
+from sodlab.training.tracker import TrackedRun, Tracker
 from sodlab.training.wandb_tracker import WandbTracker
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "SaliencyModule",
     "StepRate",
     "TensorBoardTracker",
+    "TrackedRun",
     "Tracker",
     "UNetModule",
     "WandbTracker",

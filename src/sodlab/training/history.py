@@ -109,8 +109,8 @@ class ValidationPanel(Callback):
 class EpochProgress(Callback):
     """Shows progress within an epoch, and a line after it."""
 
-    def __init__(self, history: History, monitor: str) -> None:
-        self._history = history
+    def __init__(self, history: History, monitor: str, total_updates: int) -> None:
+        self._history, self._total_updates = history, total_updates
         self._shown = dict.fromkeys(["train/loss", "val/mae", f"val/{monitor}"])
         self._open = ExitStack()
         self._progress: Progress | None = None
@@ -122,7 +122,9 @@ class EpochProgress(Callback):
         if self._progress is None:
             self._label = f"Epoch {trainer.current_epoch + 1}/{trainer.max_epochs}"
             self._start = time.monotonic()
-            progress = Progress(self._label, int(trainer.num_training_batches))
+            left = (self._total_updates - trainer.global_step) * trainer.accumulate_grad_batches
+            batches = min(int(trainer.num_training_batches), batch_idx + left)
+            progress = Progress(self._label, batches)
             self._progress = self._open.enter_context(progress)
             self._progress.advance(batch_idx)
 
