@@ -1,14 +1,18 @@
-"""Messages and progress: bars on a terminal, plain lines in a log. Both go to standard error."""
+"""Results on standard output; messages and progress on standard error."""
 
 import os
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import TracebackType
-from typing import Self
+from typing import Self, TextIO
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeRemainingColumn
 from rich.progress import Progress as RichProgress
+
+from sodlab.errors import SodlabError, describe
 
 JOB_VARIABLE = "SODLAB_PARALLEL_JOB"
 """Holds a job's number where other jobs write to the same terminal or log."""
@@ -16,11 +20,14 @@ JOB_VARIABLE = "SODLAB_PARALLEL_JOB"
 _SECONDS_BETWEEN_LINES = 30
 
 
+def show(result: str) -> None:
+    """Print what a job was run for."""
+    _write(result, sys.stdout)
+
+
 def tell(message: str) -> None:
     """Print a message for the user."""
-    job = f"#{os.environ[JOB_VARIABLE]} " if JOB_VARIABLE in os.environ else ""
-    # One write, so that parallel jobs cannot cut into each other's lines.
-    print(f"{job}{message}\n", end="", file=sys.stderr, flush=True)
+    _write(message, sys.stderr)
 
 
 def warn(message: str) -> None:
@@ -28,8 +35,24 @@ def warn(message: str) -> None:
     tell(f"Warning: {message}")
 
 
+@contextmanager
+def exit_on_mistakes() -> Iterator[None]:
+    """End the process with a message, not a traceback, on what the user can mend."""
+    try:
+        yield
+    except (SodlabError, OSError) as error:
+        tell(f"Error: {describe(error)}")
+        sys.exit(1)
+
+
+def _write(text: str, stream: TextIO) -> None:
+    job = f"#{os.environ[JOB_VARIABLE]} " if JOB_VARIABLE in os.environ else ""
+    # One write, so that parallel jobs cannot cut into each other's lines.
+    print("".join(f"{job}{line}\n" for line in text.split("\n")), end="", file=stream, flush=True)
+
+
 class Progress:
-    """A context manager that shows how far a piece of work has come, and then disappears."""
+    """A context manager that shows how far work has come: a bar on a terminal, lines in a log."""
 
     def __init__(self, label: str, total: int) -> None:
         self._label, self._total, self._done = label, total, 0

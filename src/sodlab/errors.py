@@ -1,9 +1,7 @@
 """The error for mistakes that the user can mend, and helpers that word it."""
 
 import difflib
-import sys
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 
 __all__ = ["SodlabError"]
 
@@ -13,15 +11,6 @@ class SodlabError(ValueError):
 
     Commands print it without a traceback.
     """
-
-
-@contextmanager
-def exit_on_mistakes() -> Iterator[None]:
-    """End the process with a message, not a traceback, on what the user can mend."""
-    try:
-        yield
-    except (SodlabError, OSError) as error:
-        sys.exit(f"Error: {describe(error)}")
 
 
 def describe(error: BaseException) -> str:

@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 from types import FrameType
 
-from sodlab.errors import exit_on_mistakes
+from sodlab.console import exit_on_mistakes
 from sodlab.waiting import wait_until_orphaned
 
 _ORPHAN_GRACE_SECONDS = 120

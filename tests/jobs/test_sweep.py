@@ -102,3 +102,15 @@ def test_a_failure_on_another_device_ends_the_job_with_its_cause(tmp_path, sodla
 def test_a_run_writes_nothing_outside_its_output_root(tmp_path, sodlab_process):
     assert sodlab_process("train", *overrides()).status == 0
     assert [path.name for path in tmp_path.iterdir()] == ["outputs"]
+
+
+@pytest.mark.slow
+def test_every_line_of_a_parallel_job_has_its_number(sodlab_process):
+    launcher = ("-m", "hydra/launcher=local_gpus", "hydra.launcher.n_jobs=2")
+    outcome = sodlab_process("train", *launcher, *overrides("val_fraction=0.2,0.99"))
+    messages = outcome.err.partition("Error executing job")[0].splitlines()  # Hydra's last words
+    assert any(line.startswith("#1 Error: val_fraction") for line in messages)
+    assert {line[:3] for line in messages} == {"#0 ", "#1 "}
+    results = [line for line in outcome.out.splitlines() if "[HYDRA]" not in line]
+    assert {line[:3] for line in results} == {"#0 "}
+    assert results[-1].startswith("#0 Run folder: ")

@@ -16,7 +16,7 @@ from sodlab.cli import (
     status,
     train,
 )
-from sodlab.errors import exit_on_mistakes
+from sodlab.console import exit_on_mistakes
 
 app = typer.Typer(
     help="Train, score and compare salient object detection models.",

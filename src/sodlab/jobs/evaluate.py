@@ -64,7 +64,7 @@ class _Changes:
     def __init__(self, overrides: Sequence[str]) -> None:
         self._overrides, self._keys = overrides, set(map(_open_key, overrides))
         if "data_root" in self._keys and "test_sets" not in self._keys:
-            raise SodlabError("With another data_root, name the sets too, as in test_sets=[ecssd].")
+            raise SodlabError("With another data_root, name the sets too: 'test_sets=[ecssd]'.")
         self.asked = compose_settings(overrides)
 
     def applied_to(self, stored: Settings) -> Settings:
@@ -120,7 +120,7 @@ def _finished_runs(path: Path) -> list[RunFolder]:
 
 def _test_sets(settings: Settings) -> dict[str, Inventory]:
     if not settings.test_sets:
-        raise SodlabError("There is no test set to score. Name some, as in test_sets=[ecssd].")
+        raise SodlabError("There is no test set to score. Name some, as in 'test_sets=[ecssd]'.")
     found = take_inventories(data_sets(settings, training=False))
     return {name: found[f"test_sets.{name}"] for name in settings.test_sets}
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from sodlab.config.settings import Settings
 from sodlab.config.targets import trusted_packages
-from sodlab.console import tell, warn
+from sodlab.console import show, tell, warn
 from sodlab.data.sets import Inventory
 from sodlab.jobs.trained import load_trained
 from sodlab.prediction.predictor import Predictor
@@ -96,7 +96,7 @@ def print_results(folder: RunFolder, test_sets: Mapping[str, Inventory]) -> None
         print_scores(
             {name: read_result(folder.result_file(name)) for name in test_sets}, "test set"
         )
-    print(f"{'Run' if folder.has_record() else 'Results'} folder: {folder.path}", flush=True)
+    show(f"{'Run' if folder.has_record() else 'Results'} folder: {folder.path}")
 
 
 def _is_scored(folder: RunFolder, name: str, test_set: Inventory, protocol: str) -> bool:

@@ -38,7 +38,7 @@ def train(settings: Settings, launch: str | None = None) -> RunFolder:
         job.complete(launch)
         print_results(job.folder, job.test_sets)
     if not job.test_sets:
-        tell("No test set was chosen. Score the run with: sodlab evaluate RUN test_sets=[NAME]")
+        tell("No test set was chosen. Score the run with: sodlab evaluate RUN 'test_sets=[NAME]'")
     return job.folder
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from sodlab.console import show
 from sodlab.report.tables import print_table
 from sodlab.runs.results import Result
 
@@ -23,10 +24,10 @@ def print_scores(
     )
     print_table([heading, "n", *scores], rows)
     protocols = dict.fromkeys(result.protocol for result in results.values())
-    print(f"Protocol: {', '.join(protocols)}.")
+    show(f"Protocol: {', '.join(protocols)}.")
     for label, result in results.items():
         if notes := "; ".join(_notes(result)):
-            print(f"{label}: {notes}.")
+            show(f"{label}: {notes}.")
 
 
 def _count(result: Result) -> str:

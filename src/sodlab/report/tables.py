@@ -7,6 +7,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from sodlab.console import show
+
 # Wider than any table: on a narrow terminal, lines had better wrap than digits be cut.
 _NO_WIDTH_LIMIT = 10_000
 
@@ -18,4 +20,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], labels: in
         table.add_column(Text(name), justify="left" if index < labels else "right")
     for row in rows:
         table.add_row(*map(Text, row))
-    Console(width=_NO_WIDTH_LIMIT, highlight=False).print(table)
+    console = Console(width=_NO_WIDTH_LIMIT, highlight=False)
+    with console.capture() as drawn:
+        console.print(table)
+    show(drawn.get().removesuffix("\n"))

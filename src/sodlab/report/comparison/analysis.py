@@ -73,7 +73,7 @@ class Analysis:
         if not analysis.shared_sets:
             raise SodlabError(
                 "There is no test set that the baseline and every run were scored on. Add one "
-                "with `sodlab evaluate RUN... test_sets=[NAME]`, or compare fewer runs."
+                "with `sodlab evaluate RUN... 'test_sets=[NAME]'`, or compare fewer runs."
             )
         if not analysis.pooled_sets(primary):
             raise SodlabError(
