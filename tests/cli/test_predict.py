@@ -39,6 +39,15 @@ def test_each_image_gets_its_own_map(sodlab, tiny_run):
         np.testing.assert_allclose(saved, model(image), atol=1)
 
 
+def test_a_second_run_is_not_taken_for_images(sodlab, tiny_run):
+    second = shutil.copytree(tiny_run.path, "second")
+    photo("second/panel.png")
+    outcome = sodlab("predict", tiny_run.path, second, photo("in/1.png"), "--out", "out")
+    assert outcome.status == 1
+    assert "second is a run folder too" in outcome.err
+    assert not Path("out").exists()
+
+
 def test_images_go_through_the_network_in_batches(sodlab, tiny_run, monkeypatch):
     batches, forward = [], SaliencyModule.forward
     monkeypatch.setattr(

@@ -8,11 +8,12 @@ import numpy as np
 from sodlab.console import Progress, tell
 from sodlab.data.pictures import read_image, write_picture
 from sodlab.data.threads import map_in_threads
-from sodlab.errors import SodlabError, describe
+from sodlab.errors import SodlabError, describe, some_of
 from sodlab.jobs.loading import load_predictor
 from sodlab.prediction.places import plan_places
 from sodlab.prediction.predictor import predict_each
 from sodlab.prediction.rendering import Rendering
+from sodlab.runs.folder import RunFolder
 
 
 def predict(
@@ -25,6 +26,12 @@ def predict(
     accelerator: str,
 ) -> None:
     """Write `out/<stem>.png` for every image. A bad one is reported after the rest are written."""
+    # A pattern for the model may match several runs, whose panels would pass for photographs.
+    if runs := [given for given in inputs if RunFolder(given).has_record()]:
+        raise SodlabError(
+            f"Expected one model and then images, but {some_of(runs)} is a run folder too. "
+            "Name one run."
+        )
     images, faults = plan_places(inputs, out)
     if not images:
         raise SodlabError("\n".join(faults))
