@@ -19,6 +19,7 @@ from sodlab.jobs.trained import load_trained
 from sodlab.metrics import SCORES
 from sodlab.runs.folder import runs_below
 from sodlab.runs.results import read_result
+from sodlab.training.hardware import in_float32
 from tests.probes import PROBED
 from tests.tiny import history, load, same_weights, train_tiny
 
@@ -256,6 +257,17 @@ def test_a_run_whose_damaged_record_was_removed_goes_on_or_starts_over(tiny_run,
     (tiny_run.path / "run.json").unlink()
     train_tiny(tmp_path / "outputs", "fresh=true")
     assert (tiny_run.path.parent / "superseded/1/seed0/checkpoints/last.ckpt").is_file()
+
+
+def test_predictions_forgo_the_callers_coarse_matrix_products():
+    products = (torch.backends.cuda.matmul, torch.backends.mkldnn.matmul)
+    torch.set_float32_matmul_precision("medium")
+    try:
+        with in_float32(torch.device("cpu")):
+            assert [one.fp32_precision for one in products] == ["ieee", "ieee"]
+        assert torch.get_float32_matmul_precision() == "medium"
+    finally:
+        torch.set_float32_matmul_precision("highest")
 
 
 def test_predictions_forgo_tf32_and_leave_it_as_it_was(tiny_run):

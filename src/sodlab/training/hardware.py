@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 
@@ -39,14 +40,19 @@ def choose_precision(precision: str, device: torch.device) -> str:
 
 @contextmanager
 def in_float32(device: torch.device) -> Iterator[None]:
-    """Switch off autocast, and TF32, in which recent GPUs convolve with a 10-bit mantissa."""
-    convolutions = torch.backends.cudnn.conv  # type: ignore[attr-defined]
-    before, convolutions.fp32_precision = convolutions.fp32_precision, "ieee"
+    """Switch off autocast, and TF32, in which recent GPUs multiply with a 10-bit mantissa."""
+    backends: Any = torch.backends
+    # Matrix products are exact by default, but a program that calls `load` may have changed that.
+    operators = (backends.cudnn.conv, backends.cuda.matmul, backends.mkldnn.matmul)
+    before = [one.fp32_precision for one in operators]
+    for one in operators:
+        one.fp32_precision = "ieee"
     try:
         with torch.autocast(device.type, enabled=False):
             yield
     finally:
-        convolutions.fp32_precision = before
+        for one, precision in zip(operators, before, strict=True):
+            one.fp32_precision = precision
 
 
 def choose_workers(workers: int | str, device: torch.device, devices: int = 1) -> int:
