@@ -42,7 +42,9 @@ Scheduled = float | Schedule
 
 
 @dataclass(frozen=True)
-class _Ramp(Schedule):
+class Ramp(Schedule):
+    """A schedule that is stretched over the epochs that the run begins."""
+
     start: float
     end: float
     until: float = 1.0
@@ -59,14 +61,14 @@ class _Ramp(Schedule):
     def _eased(self, progress: float) -> float: ...
 
 
-class LinearSchedule(_Ramp):
+class LinearSchedule(Ramp):
     """Goes straight from `start` in the first epoch to `end` after the share `until` of the run."""
 
     def _eased(self, progress: float) -> float:
         return progress
 
 
-class CosineSchedule(_Ramp):
+class CosineSchedule(Ramp):
     """Goes from `start` to `end` as `LinearSchedule` does, but along half a cosine wave."""
 
     def _eased(self, progress: float) -> float:

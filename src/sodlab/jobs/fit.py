@@ -90,6 +90,7 @@ class Fit:
             f"{len(self.data.augmented)} samples an epoch, {len(self.data.validation)} for "
             f"validation, updates {done + 1} to {self.total_updates}."
         )
+        self.split.warn_of_coarse_ramps(self._samples)
         for name in ("pytorch_lightning", "lightning_fabric"):
             logging.getLogger(name).setLevel(logging.WARNING)
         with warnings.catch_warnings():

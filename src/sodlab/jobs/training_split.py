@@ -8,12 +8,16 @@ from sodlab.augment import FixedComposites, Policy
 from sodlab.augment.composite.cache import Cache
 from sodlab.augment.composite.compositor import Compositor, FixedSample
 from sodlab.augment.samples import AugmentedSamples, training_list
+from sodlab.augment.schedules import Epoch, Ramp
 from sodlab.config.assembly import component
 from sodlab.config.settings import Settings
-from sodlab.console import tell
+from sodlab.console import tell, warn
 from sodlab.data.sampling import hold_out
 from sodlab.data.sets import Inventory
 from sodlab.errors import SodlabError
+
+# With more epochs, a short last one shifts a ramp by under a tenth of its height.
+_FEW_EPOCHS = 10
 
 
 class TrainingSplit:
@@ -84,6 +88,23 @@ class TrainingSplit:
         if self.filter:
             tell("This shows the composites before any is dropped.")
         return samples
+
+    def warn_of_coarse_ramps(self, samples: AugmentedSamples) -> None:
+        """Say so if the epochs are too few for a ramp, or the one at its end hardly happens."""
+        epochs, whole = samples.epochs, self.epoch_updates(len(samples))
+        last = self.total_updates(len(samples)) - (epochs - 1) * whole
+        if epochs > 2 and (epochs > _FEW_EPOCHS or 2 * last >= whole):
+            return
+        for name, schedule in self.policy.schedules().items():
+            if isinstance(schedule, Ramp):
+                values = (schedule.at(Epoch(number, epochs)) for number in range(epochs))
+                cut = f", and the last epoch has {last} of its {whole} updates" * (last < whole)
+                warn(
+                    f"{name} changes only between epochs. This run gives it "
+                    f"{', '.join(f'{value:.3g}' for value in values)}{cut}. "
+                    f"A ramp needs three or more whole epochs: {3 * whole} updates, or "
+                    f"{4 * whole}, and so on."
+                )
 
     def longest_epoch(self) -> int:
         """Count an epoch's samples if every image gives a composite. This needs no cache."""

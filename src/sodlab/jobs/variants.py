@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from sodlab.report.comparison.labels import label_variants, natural_order, print
 from sodlab.report.comparison.study import Stored
 from sodlab.runs.folder import RunFolder, RunRecord
 from sodlab.runs.results import read_result
+from sodlab.runs.tables import read_table
 
 _VARIANT_FOLDER = re.compile(r".*-([0-9a-f]{10})")
 
@@ -98,31 +99,43 @@ def _doubts(variants: dict[str, list[Run]]) -> Iterator[str]:
     if lacking:
         yield f"Seeds are missing: {some_of(lacking, 20, '; ')}."
 
-    def labels_by(field: str) -> dict[Any, dict[str, None]]:
+    def labels_by(trait: Callable[[Run], object]) -> dict[Any, dict[str, None]]:
         found: dict[Any, dict[str, None]] = defaultdict(dict)
         for label, runs in variants.items():
             for run in runs:
-                found[getattr(run.record, field)][label] = None
+                found[trait(run)][label] = None
         return found
 
     def listed(groups: dict[Any, dict[str, None]]) -> str:
         return "; ".join(f"{key} for {some_of(list(groups[key]), 20)}" for key in sorted(groups))
 
-    if len(updates := labels_by("updates")) > 1:
+    if len(updates := labels_by(lambda run: run.record.updates)) > 1:
         yield (
             f"The runs had unequal numbers of updates: {listed(updates)}. A gain may come from "
             "the longer training alone. max_updates gives every run the same."
         )
-    if len(precisions := labels_by("precision")) > 1:
+    elif len(chances := {n: v for n, v in labels_by(_candidates).items() if n}) > 1:
+        yield (
+            f"The best checkpoint was chosen among unequal numbers of epochs: {listed(chances)}. "
+            "More epochs are more chances of a lucky one. checkpoint=last treats all alike."
+        )
+    if len(precisions := labels_by(lambda run: run.record.precision)) > 1:
         yield f"The runs were trained in different precisions: {listed(precisions)}."
-    if len(devices := labels_by("devices")) > 1:
+    if len(devices := labels_by(lambda run: run.record.devices)) > 1:
         yield (
             f"The runs were trained on different numbers of devices: {listed(devices)}. That "
             "changes what batch norm sees, unless it is frozen or synchronised."
         )
-    if len(versions := labels_by("code_fingerprint")) > 1:
+    if len(versions := labels_by(lambda run: run.record.code_fingerprint)) > 1:
         states = "; ".join(some_of(list(labels), 20) for labels in versions.values())
         yield (
             f"The runs were trained with {len(versions)} different states of sodlab's code: "
             f"{states}."
         )
+
+
+def _candidates(run: Run) -> int:
+    """Count the epochs that validation chose the tested checkpoint from; 0 if it did not."""
+    if run.settings["checkpoint"] != "best" or not run.folder.history_file.exists():
+        return 0
+    return len(read_table(run.folder.history_file, ["updates"]).get("updates", []))

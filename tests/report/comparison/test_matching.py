@@ -11,6 +11,7 @@ from sodlab.report.comparison.matching import read_study
 from sodlab.report.comparison.study import CURVE_SCORES
 from sodlab.runs.documents import write_document
 from sodlab.runs.results import Index, IndexEntry, SavedMaps, result_files, write_result
+from sodlab.runs.tables import write_table
 from tests.report.studies import invented, result_of, write_run, write_study
 
 THREE = {"s_measure": [0.1, 0.5, 0.9], "tp": [1, 2, 3]}
@@ -62,6 +63,19 @@ def test_unequal_training_is_named(tmp_path):
     assert "16-mixed for ida" in precision
     assert "1 for hflip, none; 4 for ida." in devices
     assert code.endswith("2 different states of sodlab's code: hflip, none; ida.")
+
+
+@pytest.mark.parametrize("checkpoint", ["best", "last"])
+def test_unequal_chances_of_a_best_checkpoint_are_named(tmp_path, checkpoint):
+    for policy, epochs in {"none": 4, "ida": 2}.items():
+        run = write_run(
+            tmp_path, policy, 0, {"ecssd": result_of(THREE)}, {"checkpoint": checkpoint}
+        )
+        write_table(
+            run.history_file, ["updates"], [[1200 * (n + 1) / epochs] for n in range(epochs)]
+        )
+    doubts = " ".join(find_results([tmp_path]).doubts)
+    assert ("epochs: 2 for ida; 4 for none." in doubts) == (checkpoint == "best")
 
 
 def test_a_setting_that_changes_along_with_the_label_is_named(tmp_path):
