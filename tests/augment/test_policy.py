@@ -103,7 +103,7 @@ def test_every_schedule_has_a_name_of_its_own():
 
 
 def test_a_librarys_bare_transform_is_refused_with_the_way_to_write_it():
-    with pytest.raises(SodlabError, match=r"augment\.Kornia with transform: RandomInvert"):
+    with pytest.raises(SodlabError, match=r"augment\.Kornia` with `transform: RandomInvert"):
         Policy("bare", [RandomInvert()])
 
 

@@ -88,14 +88,17 @@ def test_equally_sized_images_are_predicted_together_and_come_back_in_order(tiny
 
 @pytest.mark.parametrize("optimizer", ["adam", "adamw"])
 def test_the_fused_optimizer_equals_the_plain_one(tmp_path, optimizer):
-    # A large epsilon, or Adam would blow the rounding of tiny gradients up to whole steps.
-    run = (f"optimizer={optimizer}", "+optimizer.eps=1e-3", "epochs=1")
+    # One update, so both get the same gradients: further ones blow its rounding up.
+    run = (f"optimizer={optimizer}", "max_updates=1", "scheduler=constant")
+    # A large epsilon, or Adam would turn the rounding of tiny gradients into whole steps.
+    run += ("optimizer.lr=0.01", "++optimizer.weight_decay=0.1", "+optimizer.eps=1e-3")
     runs = train_tiny(tmp_path, *run), train_tiny(tmp_path, *run, "+optimizer.fused=false")
     assert [load(one)["optimizer_states"][0]["param_groups"][0]["fused"] for one in runs] == [
         True,
         False,
     ]
-    assert_close_weights(*runs, rtol=1e-3, atol=1e-4)
+    assert_close_weights(*runs, rtol=1e-5, atol=1e-6)
+    torch.testing.assert_close(*(load(one)["optimizer_states"][0]["state"] for one in runs))
 
 
 def test_gradients_can_be_clipped_in_mixed_precision(tmp_path):

@@ -142,7 +142,7 @@ def test_input_that_looks_misread_draws_a_warning(maps, masks, doubt):
 def test_heavy_libraries_load_only_with_what_needs_them():
     program = """
 import sys
-import sodlab.metrics.masks, sodlab.metrics.names, sodlab.metrics.protocols
+import sodlab.metrics.conventions, sodlab.metrics.names, sodlab.metrics.protocols
 assert "torch" not in sys.modules
 from sodlab.metrics import saliency_score, saliency_scores
 assert "torchmetrics" not in sys.modules

@@ -157,7 +157,7 @@ class _EmptyHub(BaseHTTPRequestHandler):
 def test_weights_that_cannot_be_downloaded_end_in_a_short_message(tmp_path):
     # In a new process, because the hub's client reads its settings when it is imported.
     script = (
-        "from sodlab.errors import exit_on_mistakes\n"
+        "from sodlab.console import exit_on_mistakes\n"
         "from sodlab.models import Backbone\n"
         "with exit_on_mistakes():\n"
         "    Backbone('resnet18.a1_in1k')\n"
