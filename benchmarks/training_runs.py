@@ -105,7 +105,10 @@ def duts_cpu(overrides: Sequence[str], rounds: int, updates: int = 21) -> None:
 
 def poolnet(overrides: Sequence[str], rounds: int, updates: int = 3) -> None:
     """The plain loop trains as the authors do, on the same images, and reads no files."""
-    levers = ["group_by_size=true", "batch_size=5", "trainer.accumulate_grad_batches=2"]
+    # On a CPU, the maps of larger batches are so big that each is paged in anew at every step.
+    size = 2 if DEVICE == "cpu" else 5
+    levers = ["group_by_size=true", f"batch_size={size}"]
+    levers += [f"trainer.accumulate_grad_batches={10 // size}"]
     levers += ["trainer.precision=auto", "backbone.pretrained=false", f"max_updates={updates}"]
     settings = compose_settings(["experiment=poolnet_res2net50", *levers, *overrides])
     module = build_module(settings, fetch_weights=False).to(DEVICE)
