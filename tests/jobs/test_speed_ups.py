@@ -88,7 +88,7 @@ def test_equally_sized_images_are_predicted_together_and_come_back_in_order(tiny
 
 @pytest.mark.parametrize("optimizer", ["adam", "adamw"])
 def test_the_fused_optimizer_equals_the_plain_one(tmp_path, optimizer):
-    # One update, so both get the same gradients: further ones blow its rounding up.
+    # One update, so both get the same gradients: over several, rounding errors grow.
     run = (f"optimizer={optimizer}", "max_updates=1", "scheduler=constant")
     # A large epsilon, or Adam would turn the rounding of tiny gradients into whole steps.
     run += ("optimizer.lr=0.01", "++optimizer.weight_decay=0.1", "+optimizer.eps=1e-3")
@@ -98,7 +98,8 @@ def test_the_fused_optimizer_equals_the_plain_one(tmp_path, optimizer):
         False,
     ]
     assert_close_weights(*runs, rtol=1e-5, atol=1e-6)
-    torch.testing.assert_close(*(load(one)["optimizer_states"][0]["state"] for one in runs))
+    moments = [load(one)["optimizer_states"][0]["state"] for one in runs]
+    torch.testing.assert_close(*moments, rtol=1e-4, atol=1e-8)
 
 
 def test_gradients_can_be_clipped_in_mixed_precision(tmp_path):
