@@ -14,8 +14,8 @@ import torch
 
 import sodlab
 from sodlab.baselines import BASELINES
-from sodlab.data.listing import list_pictures
-from sodlab.data.pictures import read_image
+from sodlab.data.io.listing import list_pictures
+from sodlab.data.io.pictures import read_image
 
 
 def main() -> None:

@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 from benchmarks.scoring_folders import run
-from tests.report.studies import write_study
+from tests.compare.studies import write_study
 
 SETS = {
     "dut_omron": 5168,

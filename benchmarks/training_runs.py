@@ -23,8 +23,8 @@ from benchmarks.training_steps import DEVICE, now
 from sodlab.config.assembly import build_module
 from sodlab.config.compose import compose_settings
 from sodlab.config.settings import Settings
-from sodlab.jobs.train import train
-from sodlab.jobs.training_split import TrainingSplit
+from sodlab.engine.train import train
+from sodlab.engine.training_split import TrainingSplit
 from sodlab.training.hardware import choose_precision
 from tests.plain import written_plainly
 

@@ -14,7 +14,7 @@ import torch
 import torch.nn.functional as F
 
 from sodlab.data.batches import ScoringBatch, ScoringSamples
-from sodlab.data.pictures import read_image
+from sodlab.data.io.pictures import read_image
 from sodlab.training import Tracker, UNetModule
 
 PROBED = "module._target_=tests.probes.ProbeModule"

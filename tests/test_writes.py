@@ -12,11 +12,11 @@ import pytest
 from matplotlib.figure import Figure
 from PIL import Image
 
+from sodlab.compare import command as compare
+from sodlab.engine.evaluate import evaluate
+from sodlab.engine.train import train
 from sodlab.errors import SodlabError
-from sodlab.jobs import compare
-from sodlab.jobs.evaluate import evaluate
-from sodlab.jobs.train import train
-from sodlab.report.figure_files import check_figure_file, save_figure
+from sodlab.preview.figure_files import check_figure_file, save_figure
 from sodlab.runs.folder import runs_below
 from sodlab.runs.wandb_runs import start_run
 from tests.data.files import box, photograph, save

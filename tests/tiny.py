@@ -12,7 +12,7 @@ from PIL import Image
 
 from sodlab.config.compose import compose_settings
 from sodlab.data.synthetic import Scene
-from sodlab.jobs.train import train
+from sodlab.engine.train import train
 
 # 16 training scenes and 4 for validation, so four batches an epoch.
 TINY = (

@@ -19,7 +19,7 @@ class Popen(subprocess.Popen):
     """Forks sodlab's own modules, and starts any other program as usual."""
 
     def __new__(cls, command, *arguments, **options):
-        is_worker = isinstance(command, list) and command[1:3] == ["-m", "sodlab.worker"]
+        is_worker = isinstance(command, list) and command[1:3] == ["-m", "sodlab.launch.worker"]
         if is_worker and options.keys() == {"env"} and not _is_forked():
             return _Fork([*map(str, command[2:])], options["env"])
         return super().__new__(cls)

@@ -4,7 +4,7 @@ import os
 from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
-    from sodlab.prediction.predictor import Predictor
+    from sodlab.inference.predictor import Predictor
 
 __all__ = ["load"]
 
@@ -25,6 +25,6 @@ def load(
     Example:
         >>> saliency = sodlab.load("hc")("photo.jpg")  # (H, W) uint8
     """
-    from sodlab.jobs.loading import load_predictor
+    from sodlab.engine.loading import load_predictor
 
     return load_predictor(model, accelerator=accelerator, stale=stale)

@@ -10,14 +10,17 @@ import os
 import re
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from types import TracebackType
 from typing import Self, TextIO
 
-from rich.console import Console, RenderableType
+from rich import box
+from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeRemainingColumn
 from rich.progress import Progress as RichProgress
+from rich.table import Table
+from rich.text import Text
 
 from sodlab.errors import SodlabError, lines_of
 
@@ -41,11 +44,16 @@ def show(*lines: str) -> None:
     _write([*map(spelled_out, lines)], sys.stdout)
 
 
-def show_styled(drawing: RenderableType) -> None:
-    """Print a result that rich lays out. Its text must be `spelled_out` already."""
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], labels: int = 1) -> None:
+    """Print plain text cells: `labels` columns to the left, and the rest to the right."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for index, name in enumerate(header):
+        table.add_column(Text(spelled_out(name)), justify="left" if index < labels else "right")
+    for row in rows:
+        table.add_row(*(Text(spelled_out(cell)) for cell in row))
     console = Console(width=_NO_WIDTH_LIMIT, highlight=False)
     with console.capture() as drawn:
-        console.print(drawing)
+        console.print(table)
     _write(drawn.get().removesuffix("\n").split("\n"), sys.stdout)
 
 

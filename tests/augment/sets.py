@@ -6,7 +6,7 @@ import numpy as np
 
 from sodlab.augment import Policy
 from sodlab.augment.samples import AugmentedSamples, training_list
-from sodlab.jobs.training_split import TrainingSplit
+from sodlab.engine.training_split import TrainingSplit
 from tests.data.files import box, photograph
 
 FILTERED = (

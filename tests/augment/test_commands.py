@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from sodlab.data import FolderSet
-from sodlab.report.box_biases import Boxes, bias_figure
+from sodlab.preview.box_biases import Boxes, bias_figure
 from tests.augment.sets import FILTERED, split_of
 from tests.data.files import box, photograph, save
 from tests.tiny import overrides, tiny_settings
@@ -25,7 +25,7 @@ def own_set(root, masks):
 def sheets(monkeypatch):
     """The figures that `sodlab preview` draws, in place of saving them."""
     figures = []
-    monkeypatch.setattr("sodlab.jobs.preview.save_figure", lambda one, *_: figures.append(one))
+    monkeypatch.setattr("sodlab.preview.samples.save_figure", lambda one, *_: figures.append(one))
     return figures
 
 

@@ -8,11 +8,11 @@ import sys
 import numpy as np
 import pytest
 
+from sodlab.engine.trained import load_trained
 from sodlab.errors import SodlabError
-from sodlab.jobs.trained import load_trained
-from sodlab.prediction.predictor import predict_each
+from sodlab.inference.network import NetworkPredictor
+from sodlab.inference.predictor import predict_each
 from sodlab.runs.folder import runs_below
-from sodlab.training.predictor import NetworkPredictor
 from tests.augment.sets import FILTERED, split_of
 from tests.data.files import box, save
 from tests.tiny import history, same_weights, tiny_settings, train_tiny

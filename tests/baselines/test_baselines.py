@@ -8,10 +8,10 @@ from skimage.color import rgb2lab
 import sodlab
 from sodlab.baselines import BASELINES
 from sodlab.data import threads
-from sodlab.data.pictures import read_image, read_map
+from sodlab.data.io.pictures import read_image, read_map
 from sodlab.data.synthetic import Scene
+from sodlab.inference.predictor import predict_each
 from sodlab.metrics import saliency_score
-from sodlab.prediction.predictor import predict_each
 
 SEEING = [name for name in BASELINES if name not in ("zeros", "centre")]
 RED, GREEN, BLUE = (200, 30, 30), (40, 140, 60), (30, 60, 200)

@@ -9,10 +9,10 @@ import pytest
 import wandb
 from PIL import Image
 
-from sodlab.jobs import examples
+from sodlab.compare import examples
 from sodlab.runs.folder import runs_below
 from sodlab.runs.results import read_result
-from tests.report.studies import result_of, rows_of, write_run, write_study
+from tests.compare.studies import result_of, rows_of, write_run, write_study
 from tests.tiny import read_wandb, train_tiny
 
 NO_GRID = ("--extremes", "0")

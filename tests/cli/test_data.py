@@ -12,7 +12,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from filelock import FileLock
 
-from sodlab.data import archives, downloads
+from sodlab.data.io import archives, downloads
 from tests.data.files import box, photograph, save, save_blank_png, save_set
 
 FOLDER = ("dataset=folder", "dataset.images=images", "dataset.masks=masks")

@@ -12,7 +12,7 @@ from sodlab.config.assembly import build_module, stored_config
 from sodlab.config.compose import compose_settings
 from sodlab.data.resizing import resize_input
 from sodlab.data.synthetic import Scene
-from sodlab.jobs.trained import load_trained
+from sodlab.engine.trained import load_trained
 from sodlab.models import Logits, Network, poolnet
 from sodlab.seals import sealed
 from sodlab.training.checkpoints import write_checkpoint

@@ -10,7 +10,7 @@ from contextlib import suppress
 
 import pytest
 
-from sodlab.jobs.process import stoppable
+from sodlab.engine.process import stoppable
 from sodlab.runs.folder import runs_below
 from tests.probes import PROBED, TRUSTING
 from tests.tiny import overrides
@@ -72,5 +72,5 @@ def test_a_message_into_a_closed_pipe_ends_nothing():
 
 
 def test_loading_a_network_imports_matplotlib_whatever_its_backend():
-    code = "from sodlab.jobs.loading import _import_matplotlib as f; f(); import matplotlib"
+    code = "from sodlab.engine.loading import _import_matplotlib as f; f(); import matplotlib"
     subprocess.run([sys.executable, "-c", code], env=os.environ | ABSENT_BACKEND, check=True)

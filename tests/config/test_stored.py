@@ -7,8 +7,8 @@ import yaml
 
 from sodlab.config.assembly import stored_config
 from sodlab.config.text import read_settings
+from sodlab.engine.trained import load_trained
 from sodlab.errors import SodlabError
-from sodlab.jobs.trained import load_trained
 from tests.tiny import load
 
 
@@ -114,6 +114,6 @@ def test_a_checkpoint_of_another_shape_is_damaged(tiny_run, tmp_path, changes):
 
 
 def test_a_network_far_larger_than_its_weights_is_not_built(tiny_run, monkeypatch):
-    monkeypatch.setattr("sodlab.jobs.trained._SPARE_PARAMETERS", 1_000_000)
+    monkeypatch.setattr("sodlab.engine.trained._SPARE_PARAMETERS", 1_000_000)
     with pytest.raises(SodlabError, match="far larger than the weights"):
         load_trained(with_config(tiny_run, backbone=PRETRAINED | {"name": "resnet50"}))

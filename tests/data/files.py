@@ -8,7 +8,7 @@ import numpy as np
 import tifffile
 from PIL import Image
 
-from sodlab.data.fingerprints import file_fingerprint, fingerprint_of
+from sodlab.data.io.fingerprints import file_fingerprint, fingerprint_of
 
 
 def box(inside=255, outside=0, dtype=np.uint8):

@@ -3,7 +3,8 @@ import io
 import numpy as np
 from PIL import Image
 
-from sodlab.data.duplicates import Album, thumbnail
+from sodlab.data.checks.duplicates import Album
+from sodlab.data.thumbnails import thumbnail
 from tests.data.files import photograph
 
 SIZE = (120, 160)

@@ -3,8 +3,9 @@ from itertools import permutations
 
 import pytest
 
-from sodlab.data import FolderSet, listing
-from sodlab.data.listing import list_pictures
+from sodlab.data import FolderSet
+from sodlab.data.io import listing
+from sodlab.data.io.listing import list_pictures
 from sodlab.errors import SodlabError
 from sodlab.scoring.layout import find_layout
 from tests.data.files import save_set

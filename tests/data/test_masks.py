@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from sodlab.data.mask_forms import UnclearMaskError
-from sodlab.data.masks import read_mask
+from sodlab.data.io.masks.decoding import read_mask
+from sodlab.data.io.masks.forms import UnclearMaskError
 from sodlab.errors import SodlabError
 from tests.data.files import box, orientation, photograph, save, stripes, with_palette
 

@@ -9,9 +9,9 @@ import pytest
 from PIL import Image
 
 from sodlab.data import FolderSet, Inventory, SaliencySet
-from sodlab.data.memory import Memory, stamp_of
+from sodlab.data.checks.inventories import sound_inventories
+from sodlab.data.checks.memory import Memory, stamp_of
 from sodlab.errors import SodlabError
-from sodlab.jobs.inventories import sound_inventories
 from tests.data.files import photograph, save
 
 MASK = np.pad(np.full((8, 8), 255, np.uint8), 8)

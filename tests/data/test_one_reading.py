@@ -8,8 +8,8 @@ import pytest
 from PIL import Image
 
 from sodlab.data import FolderSet
-from sodlab.data.memory import Memory, stamp_of
-from sodlab.jobs.inventories import sound_inventories
+from sodlab.data.checks.inventories import sound_inventories
+from sodlab.data.checks.memory import Memory, stamp_of
 from tests.data.files import (
     box,
     fingerprint_of_bytes,

@@ -3,8 +3,8 @@ import unicodedata
 
 import pytest
 
-from sodlab.data.listing import list_pictures
-from sodlab.data.pairing import pair_by_name, separate
+from sodlab.data.io.listing import list_pictures
+from sodlab.data.io.pairing.by_name import pair_by_name, separate
 
 NFD = unicodedata.normalize("NFD", "café")
 

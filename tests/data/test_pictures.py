@@ -8,8 +8,8 @@ from PIL import Image, ImageCms
 from PIL.PngImagePlugin import PngInfo
 
 from sodlab.data import FolderSet
-from sodlab.data.own_pictures import Signature, write_picture
-from sodlab.data.pictures import read_image, read_map, read_picture
+from sodlab.data.io.pictures import read_image, read_map, read_picture
+from sodlab.data.io.signatures import Signature, write_picture
 from sodlab.errors import SodlabError
 from tests.data.files import (
     box,
@@ -279,8 +279,8 @@ def test_8k_pairs_work(tmp_path):
 _UNDER_A_CAP = """
 import resource, sys
 from pathlib import Path
-from sodlab.data.masks import read_mask
-from sodlab.data.pictures import read_image, read_map
+from sodlab.data.io.masks.decoding import read_mask
+from sodlab.data.io.pictures import read_image, read_map
 from sodlab.errors import SodlabError
 
 used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()

@@ -4,8 +4,8 @@ import pytest
 
 from sodlab.config.assembly import data_sets
 from sodlab.config.compose import compose_settings
-from sodlab.data.memory import Memory
-from sodlab.jobs.inventories import take_inventories
+from sodlab.data.checks.inventories import take_inventories
+from sodlab.data.checks.memory import Memory
 from tests.data.files import box, photograph, save, save_set
 
 # The choice in the config, where an image and its mask lie, and the published number of pairs.

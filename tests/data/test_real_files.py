@@ -3,8 +3,8 @@ import pytest
 from PIL import Image
 
 from sodlab.data import FolderSet
-from sodlab.data.masks import read_mask
-from sodlab.data.pictures import read_image, read_map
+from sodlab.data.io.masks.decoding import read_mask
+from sodlab.data.io.pictures import read_image, read_map
 
 pytestmark = pytest.mark.realdata
 

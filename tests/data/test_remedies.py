@@ -12,8 +12,8 @@ from PIL import Image
 from sodlab.config.assembly import data_sets
 from sodlab.config.compose import compose_settings
 from sodlab.data import FolderSet
-from sodlab.data.fingerprints import pictures_fingerprint
-from sodlab.data.pictures import MAX_BYTES, read_image
+from sodlab.data.io.fingerprints import pictures_fingerprint
+from sodlab.data.io.pictures import MAX_BYTES, read_image
 from sodlab.errors import SodlabError
 from sodlab.metrics import SaliencyMetrics
 from tests.data.files import box, painted, photograph, save, save_set

@@ -7,11 +7,11 @@ from PIL import Image
 
 import sodlab
 from sodlab.data import FolderSet
-from sodlab.data.pictures import read_map
+from sodlab.data.io.pictures import read_map
+from sodlab.engine.evaluate import evaluate
+from sodlab.engine.predict import predict
 from sodlab.errors import SodlabError
-from sodlab.jobs.evaluate import evaluate
-from sodlab.jobs.predict import predict
-from sodlab.prediction.rendering import Rendering
+from sodlab.inference.rendering import Rendering
 from tests.data.files import (
     box,
     fingerprint_of_bytes,

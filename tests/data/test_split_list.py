@@ -3,7 +3,7 @@ import os
 import pytest
 
 from sodlab.data.findings import Findings
-from sodlab.data.split_list import MAX_LIST_BYTES, read_split
+from sodlab.data.io.pairing.split_list import MAX_LIST_BYTES, read_split
 from sodlab.errors import SodlabError
 
 NAMES = ["a", "my dog", "sub/é.v1", "unlisted"]

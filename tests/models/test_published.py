@@ -9,9 +9,9 @@ import torch
 
 from sodlab.config.assembly import build_module
 from sodlab.config.compose import compose_settings
+from sodlab.engine.import_weights import import_weights
+from sodlab.engine.trained import checkpoint_at, load_trained
 from sodlab.errors import SodlabError
-from sodlab.jobs.import_weights import import_weights
-from sodlab.jobs.trained import checkpoint_at, load_trained
 
 pytestmark = pytest.mark.slow
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from sodlab.data.mask_reading import MaskReading
+from sodlab.data.io.masks.reading import MaskReading
 from sodlab.errors import SodlabError
 from sodlab.metrics import SCORES, masks_opencv, saliency_scores
 from sodlab.metrics.protocols import protocol_named

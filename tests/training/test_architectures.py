@@ -5,8 +5,8 @@ import torch
 
 from sodlab.config.assembly import build_module
 from sodlab.config.compose import compose_settings
+from sodlab.engine.train import train
 from sodlab.errors import SodlabError
-from sodlab.jobs.train import train
 from sodlab.models import Logits
 from sodlab.training.checkpoints import read_checkpoint
 

@@ -14,7 +14,7 @@ import wandb
 
 import sodlab
 from sodlab.training import WandbTracker
-from sodlab.training.tracker import TrackedRun
+from sodlab.training.loggers.tracker import TrackedRun
 from tests.tiny import load, read_wandb, train_tiny, wandb_curve, wandb_files
 
 

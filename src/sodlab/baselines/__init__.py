@@ -16,8 +16,8 @@ from sodlab.baselines.manifold_ranking import manifold_ranking
 from sodlab.baselines.priors import centre, zeros
 from sodlab.baselines.region_contrast import region_contrast
 from sodlab.data.resizing import resize_map, size_of
-from sodlab.prediction.predictor import Predictor
-from sodlab.prediction.shrinking import within_limit
+from sodlab.inference.predictor import Predictor
+from sodlab.inference.shrinking import within_limit
 
 BASELINES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "zeros": zeros,

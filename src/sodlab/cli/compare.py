@@ -58,7 +58,7 @@ def compare(
     ] = None,
 ) -> None:
     """Tell whether a gain is real, and make a paper's tables and figures."""
-    from sodlab.jobs.compare import GridRequest, compare
+    from sodlab.compare.command import GridRequest, compare
     from sodlab.metrics.names import SCORES
 
     compare(

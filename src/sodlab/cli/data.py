@@ -25,7 +25,7 @@ def check(overrides: _Overrides = None) -> None:
       sodlab data check 'test_sets=[duts_te,ecssd]'
       sodlab data check dataset=folder dataset.images=photos dataset.masks=masks
     """
-    from sodlab.jobs.data_check import check_sets
+    from sodlab.data.checks.report import check_sets
 
     check_sets(_sets(overrides))
 
@@ -44,7 +44,7 @@ def fetch(overrides: _Overrides = None) -> None:
     """
     from sodlab.config.assembly import data_sets
     from sodlab.config.compose import compose_settings
-    from sodlab.jobs.data_fetch import fetch_sets
+    from sodlab.data.fetch import fetch_sets
 
     settings = compose_settings(overrides or [])
     fetch_sets(data_sets(settings), settings.data_root)
@@ -71,7 +71,7 @@ def prepare(
     from sodlab.config.compose import compose_sweep
 
     jobs = compose_sweep(overrides or [])  # before torch is loaded, so that a refusal is quick
-    from sodlab.jobs.data_prepare import prepare_jobs
+    from sodlab.engine.prepare import prepare_jobs
 
     prepare_jobs(jobs, out)
 
@@ -97,7 +97,7 @@ def stats(
       sodlab data stats dataset=folder dataset.images=photos dataset.masks=masks augment=none
     """
     from sodlab.config.compose import compose_settings
-    from sodlab.jobs.data_stats import plot_biases
+    from sodlab.preview.box_stats import plot_biases
 
     plot_biases(compose_settings(overrides or []), out, epoch)
 

@@ -32,6 +32,6 @@ def evaluate(
     if not models:
         raise SodlabError("Name at least one run folder, checkpoint or baseline.")
 
-    from sodlab.jobs import evaluate
+    from sodlab.engine import evaluate
 
     evaluate.evaluate(models, overrides, save_maps=save_maps)

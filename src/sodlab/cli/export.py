@@ -23,6 +23,6 @@ def export(
     The file takes a batch of 8-bit RGB images of any size, and gives saliency at that size. It is
     written only if it agrees with predict within one grey level.
     """
-    from sodlab.jobs import export
+    from sodlab.engine import export
 
     export.export(run, out, size, stale)

@@ -24,6 +24,6 @@ def import_weights(
     Example:
       sodlab import-weights basnet basnet.pth --out outputs/authors/basnet
     """
-    from sodlab.jobs import import_weights
+    from sodlab.engine import import_weights
 
     import_weights.import_weights(recipe, file, out)

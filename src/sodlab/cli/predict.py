@@ -54,9 +54,9 @@ def predict(
       sodlab predict hc photos --out maps/hc
       sodlab predict RUN photos --out cutouts --as cutout
     """
-    from sodlab.jobs import predict
-    from sodlab.prediction.rendering import Rendering
-    from sodlab.prediction.thresholds import threshold_named
+    from sodlab.engine import predict
+    from sodlab.inference.rendering import Rendering
+    from sodlab.inference.thresholds import threshold_named
 
     rendering = Rendering(kind, None if threshold is None else threshold_named(threshold))
     predict.predict(

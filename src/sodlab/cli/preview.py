@@ -25,6 +25,6 @@ def preview(
       sodlab preview augment=ida_gridmask_hflip_ramp --epoch 19 --out last.png
     """
     from sodlab.config.compose import compose_settings
-    from sodlab.jobs.preview import draw_preview
+    from sodlab.preview.samples import draw_preview
 
     draw_preview(compose_settings(overrides or []), out, epoch, count)

@@ -61,10 +61,10 @@ def score(
     ] = False,
 ) -> None:
     """Score anyone's saliency maps against masks of the same names."""
-    from sodlab.data.mask_reading import MaskReading
+    from sodlab.data.io.masks.reading import MaskReading
     from sodlab.metrics.names import SCORES, select_scores
     from sodlab.metrics.protocols import protocol_named
-    from sodlab.report.score_table import HEADLINE_SCORES, print_scores
+    from sodlab.runs.score_table import HEADLINE_SCORES, print_scores
     from sodlab.scoring.destination import Destination
     from sodlab.scoring.layout import find_layout
 

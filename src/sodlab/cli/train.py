@@ -22,7 +22,7 @@ def train(
       sodlab train dataset=folder dataset.images=photos dataset.masks=masks
       sodlab train -m experiment=duts_cpu augment=none,hflip seed=0,1,2
     """
-    from sodlab.jobs.launch import launch_jobs
+    from sodlab.launch.sweep import launch_jobs
 
     arguments = overrides or []
     # Hydra refuses -m beside these, but they are added to a sweep's command to see what it does.

@@ -7,7 +7,7 @@ from typing import Any
 from sodlab.config.assembly import component
 from sodlab.config.settings import Settings
 from sodlab.config.text import read_settings
-from sodlab.data.fingerprints import file_fingerprint, fingerprint_of, pictures_fingerprint
+from sodlab.data.io.fingerprints import file_fingerprint, fingerprint_of, pictures_fingerprint
 from sodlab.errors import SodlabError
 from sodlab.runs.folder import RunFolder
 from sodlab.runs.record import Holdout, RunRecord

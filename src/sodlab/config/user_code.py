@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from sodlab.config.targets import resolve_target, targets_in, trusted_packages
-from sodlab.data.fingerprints import file_fingerprint, fingerprint_of
+from sodlab.data.io.fingerprints import file_fingerprint, fingerprint_of
 from sodlab.errors import SodlabError
 
 _OBSERVING_KEYS = ("logger", "test_sets")

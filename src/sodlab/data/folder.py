@@ -3,14 +3,15 @@
 import unicodedata
 from dataclasses import dataclass
 
-from sodlab.data.file_pairs import FilePair, UnequalSizes, check_pairs
+from sodlab.data.checks.files import UnequalSizes, check_pairs
+from sodlab.data.file_pairs import FilePair
 from sodlab.data.findings import Findings
-from sodlab.data.fingerprints import fingerprint_of
-from sodlab.data.listing import stem_of
-from sodlab.data.mask_census import MaskCensus
-from sodlab.data.mask_reading import MaskEncoding, MaskForeground, MaskOnes, MaskReading
-from sodlab.data.paired_folders import PairedFolders
-from sodlab.data.scales import White
+from sodlab.data.io.fingerprints import fingerprint_of
+from sodlab.data.io.listing import stem_of
+from sodlab.data.io.masks.census import MaskCensus
+from sodlab.data.io.masks.reading import MaskEncoding, MaskForeground, MaskOnes, MaskReading
+from sodlab.data.io.pairing.folders import PairedFolders
+from sodlab.data.io.scales import White
 from sodlab.data.sets import Inventory, SaliencySet
 from sodlab.errors import SodlabError
 

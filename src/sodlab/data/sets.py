@@ -7,8 +7,8 @@ from typing import Protocol
 
 import numpy as np
 
-from sodlab.data.duplicates import Thumbnail
-from sodlab.data.scales import Scale
+from sodlab.data.io.scales import Scale
+from sodlab.data.thumbnails import Thumbnail
 
 
 class Sample(Protocol):

@@ -11,14 +11,14 @@ import numpy as np
 import torch
 
 from sodlab.console import Progress, warn
-from sodlab.data.listing import stem_of
-from sodlab.data.mask_census import MaskCensus
-from sodlab.data.mask_groups import union_of
-from sodlab.data.mask_reading import MaskReading
-from sodlab.data.own_pictures import read_signature
-from sodlab.data.pictures import read_picture
+from sodlab.data.io.listing import stem_of
+from sodlab.data.io.masks.census import MaskCensus
+from sodlab.data.io.masks.reading import MaskReading
+from sodlab.data.io.pairing.mask_groups import union_of
+from sodlab.data.io.pictures import read_picture
+from sodlab.data.io.scales import IN_BYTES, Scale
+from sodlab.data.io.signatures import read_signature
 from sodlab.data.resizing import resize_map, size_of
-from sodlab.data.scales import IN_BYTES, Scale
 from sodlab.data.threads import map_in_threads
 from sodlab.errors import SodlabError, some_of
 from sodlab.metrics.protocols import Protocol

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sodlab.console import warn
-from sodlab.data.listing import comparable, is_hidden, list_pictures
-from sodlab.data.mask_groups import assign_masks
-from sodlab.data.pairing import Pairing, mismatched_pair, pair_by_name
+from sodlab.data.io.listing import comparable, is_hidden, list_pictures
+from sodlab.data.io.pairing.by_name import Pairing, mismatched_pair, pair_by_name
+from sodlab.data.io.pairing.mask_groups import assign_masks
 from sodlab.errors import SodlabError, some_of
 
 _AS_A_TREE = "For several methods or sets, use MAPS/<method>/<set> against MASKS/<set>."

@@ -1,11 +1,11 @@
 """LightningModules, learning rate schedules and trackers."""
 
 from sodlab.training.architectures import BASNetModule, DSSModule, PoolNetModule, UNetModule
+from sodlab.training.loggers.tensorboard import TensorBoardTracker
+from sodlab.training.loggers.tracker import TrackedRun, Tracker
+from sodlab.training.loggers.wandb import WandbTracker
 from sodlab.training.module import SaliencyModule
-from sodlab.training.rates import ConstantRate, CosineRate, Rate, StepRate
-from sodlab.training.tensorboard_tracker import TensorBoardTracker
-from sodlab.training.tracker import TrackedRun, Tracker
-from sodlab.training.wandb_tracker import WandbTracker
+from sodlab.training.schedules import ConstantRate, CosineRate, Rate, StepRate
 
 __all__ = [
     "BASNetModule",

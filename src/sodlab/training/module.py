@@ -14,8 +14,8 @@ from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LambdaLR
 
 from sodlab.data.batches import MixedBatch, NetworkInput, ScoringBatch, TrainingBatch, image_count
+from sodlab.data.io.scales import Scale
 from sodlab.data.resizing import Size, resize_map, size_of
-from sodlab.data.scales import Scale
 from sodlab.errors import SodlabError
 from sodlab.losses import WeightedSum
 from sodlab.metrics import SaliencyMetrics

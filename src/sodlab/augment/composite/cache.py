@@ -26,7 +26,7 @@ from sodlab.augment.composite.sizing import Cutout
 from sodlab.console import Progress, tell, warn
 from sodlab.data.batches import aligned_pair
 from sodlab.data.boxes import bounding_box, foreground_of
-from sodlab.data.fingerprints import fingerprint_of
+from sodlab.data.io.fingerprints import fingerprint_of
 from sodlab.data.sets import Sample
 from sodlab.data.threads import map_in_threads
 from sodlab.errors import SodlabError

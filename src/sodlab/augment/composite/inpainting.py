@@ -11,9 +11,9 @@ from unicodedata import normalize
 import cv2
 import numpy as np
 
-from sodlab.data.fingerprints import file_fingerprint, pictures_fingerprint
-from sodlab.data.listing import list_pictures, stem_of
-from sodlab.data.pictures import read_image
+from sodlab.data.io.fingerprints import file_fingerprint, pictures_fingerprint
+from sodlab.data.io.listing import list_pictures, stem_of
+from sodlab.data.io.pictures import read_image
 from sodlab.data.resizing import resize_input, size_of
 from sodlab.errors import SodlabError, first_line
 

@@ -1,0 +1,151 @@
+"""Looking through a study's results for what a reader should know before trusting its tables."""
+
+from collections.abc import Iterator, Mapping
+
+from sodlab.baselines import BASELINES
+from sodlab.compare.analysis import Analysis
+from sodlab.compare.caveats import Caveat, labels_by_value, listed, who_has_what
+from sodlab.compare.set_names import set_key
+from sodlab.compare.statistics import unequal_variances
+from sodlab.compare.study import Study
+
+# PASCAL-S has a stray empty mask or two, where half of SOC's are empty.
+_FEW_EMPTY_MASKS = 0.1
+_SCORE_MORE = "`sodlab evaluate` scores a run on further sets."
+
+Seeds = Mapping[str, Mapping[int, str]]
+"""By label, each seed that was begun, with why it has no result, or else an empty text."""
+
+
+def caveats_of(analysis: Analysis, begun: Seeds) -> Iterator[Caveat]:
+    """Yield what the results themselves say against the comparison."""
+    study = analysis.study
+    yield from _left_out(analysis, begun)
+    yield from _missing_seeds(study, begun)
+    for name in study.sets:
+        yield from _about_set(study, name)
+        yield from _seen_in_training(study, name)
+    yield from _shared_images(analysis)
+    if unequal := unequal_variances(analysis.pooled):
+        names = listed(unequal.labels)
+        yield Caveat(
+            f"{analysis.primary} varies far more between the seeds of {names} (deviation "
+            f"{unequal.deviation:.2g}) than between the others' ({unequal.rest:.2g}), as when "
+            f"a run has diverged. Intervals assume equal variances, so those that involve "
+            f"{names} are too narrow, and the rest too wide.",
+            labels=list(analysis.pooled),
+        )
+
+
+def whole_size(study: Study, name: str) -> int | None:
+    """Return how many images a set should have, if that is not how many were scored."""
+    whole = max(stored.result.expected_n or 0 for stored in study.on_set(name))
+    return None if whole in (0, len(study.sets[name].names)) else whole
+
+
+def _left_out(analysis: Analysis, begun: Seeds) -> Iterator[Caveat]:
+    study = analysis.study
+    if absent := [label for label in begun if label not in study.results]:
+        yield Caveat(
+            f"Without a result on {listed(study.sets)}, all tables leave out {listed(absent)}.",
+            "Choose other --sets.",
+        )
+    if apart := [name for name in study.sets if name not in analysis.shared_sets]:
+        yield Caveat(
+            f"The verdict and the ranking leave out {listed(apart)}, which the baseline or some "
+            "runs lack.",
+            _SCORE_MORE,
+        )
+    if others := [label for label in analysis.labels if label not in analysis.rivals]:
+        yield Caveat(
+            f"{listed(others)}: of the runs' other checkpoint, so neither judged nor ranked.",
+            "A --baseline among those holds them against each other.",
+            others,
+        )
+    unjudged = [label for label in analysis.rivals if label not in analysis.pooled]
+    if unjudged and analysis.baseline is not None:
+        sets = listed(analysis.pooled_sets(analysis.primary))
+        yield Caveat(
+            f"Without {analysis.primary} on all of {sets}, there is no verdict on "
+            f"{listed(unjudged)}."
+        )
+    unranked = [label for label in analysis.rivals if label not in analysis.measures]
+    if analysis.ranked_sets and unranked:
+        yield Caveat(f"For lack of a set or a score, the ranking leaves out {listed(unranked)}.")
+
+
+def _missing_seeds(study: Study, begun: Seeds) -> Iterator[Caveat]:
+    every = {seed for seeds in begun.values() for seed in seeds}
+
+    def lack(label: str) -> str:
+        missing = sorted(every.difference(study.seeds(label)))
+        reasons = {seed: f" ({reason})" for seed, reason in begun[label].items() if reason}
+        without = listed(f"{seed}{reasons.get(seed, '')}" for seed in missing)
+        return f"{len(every) - len(missing)} of {len(every)} seeds, without seed {without}"
+
+    runs = [label for label in study.results if study.seeds(label)]
+    short = [(label, lack(label)) for label in runs if len(study.seeds(label)) < len(every)]
+    for text, labels in labels_by_value(short).items():
+        yield Caveat(f"{listed(labels)}: {text}.", labels=labels)
+    for name in study.sets:
+        partial = [
+            (label, f"{count} of {len(study.seeds(label))} seeds")
+            for label in runs
+            if 0 < (count := len(study.rows(label, [name]))) < len(study.seeds(label))
+        ]
+        for text, labels in labels_by_value(partial).items():
+            yield Caveat(f"{listed(labels)}: {text} on {name}.", _SCORE_MORE, labels, [name])
+
+
+def _about_set(study: Study, name: str) -> Iterator[Caveat]:
+    results = study.on_set(name)
+    scored, empty = results[0].result.n, results[0].result.empty_masks
+    if whole := whole_size(study, name):
+        count = f"{scored} of {whole} images" if scored < whole else f"{scored} images, not {whole}"
+        yield Caveat(f"{name} was scored on {count}.", sets=[name])
+    if empty > _FEW_EMPTY_MASKS * scored and not study.sets[name].hide_f:
+        yield Caveat(
+            f"{empty} of the {scored} masks of {name} are empty. F means nothing on them, yet they "
+            "count in the F scores and the ranking.",
+            "Leave the set out with --sets, or call it soc.",
+            sets=[name],
+        )
+    resized = [(s.label, s.result.resized_maps) for s in results if s.result.maps]
+    if resized := [(label, count) for label, count in resized if count]:
+        text = f"Of {scored} maps of {name}, these were resized to their mask: "
+        yield Caveat(f"{text}{who_has_what(resized)}.", labels=list(dict(resized)), sets=[name])
+    for stored in results:
+        label = stored.label
+        if set_key(stored.set_name) != set_key(name):
+            text = f"{label}'s set '{stored.set_name}' has the masks of {name}, and counts as it."
+            yield Caveat(text, labels=[label], sets=[name])
+
+
+def _seen_in_training(study: Study, name: str) -> Iterator[Caveat]:
+    counts = [
+        (stored.label, stored.result.trained_on)
+        for stored in study.on_set(name)
+        if stored.result.trained_on
+        or (stored.result.trained_on is None and stored.result.model not in (None, *BASELINES))
+    ]
+    scored = len(study.sets[name].names)
+    for count, labels in labels_by_value(counts).items():
+        if count:
+            text = (
+                f"{listed(labels)}: trained or validated on {count} of {scored} images of {name}."
+            )
+        else:
+            text = f"{listed(labels)}: not checked for training on images of {name}."
+        yield Caveat(text, labels=labels, sets=[name])
+
+
+def _shared_images(analysis: Analysis) -> Iterator[Caveat]:
+    sets = analysis.shared_sets
+    pool = analysis.study.pool(sets)
+    sharing = [s for s, at in zip(sets, pool.places, strict=True) if pool.copies[at].max() > 1]
+    if sharing:
+        yield Caveat(
+            f"The sets {listed(sharing)} have the same masks for {pool.repeats} of their images. "
+            "Each such image is pooled once, with its mean over those sets.",
+            sets=sharing,
+        )

@@ -1,0 +1,148 @@
+"""Fetching the photographs, masks and maps of a comparison's qualitative grid."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from sodlab.baselines import BASELINES
+from sodlab.compare.caveats import Caveat
+from sodlab.compare.figures.grid import Choice, GridRow
+from sodlab.compare.study import Stored, Study
+from sodlab.config.assembly import data_sets
+from sodlab.config.compose import compose_settings, path_override
+from sodlab.config.settings import Settings
+from sodlab.config.text import read_settings
+from sodlab.console import Progress
+from sodlab.data import FolderSet
+from sodlab.data.findings import Findings
+from sodlab.data.io.listing import list_pictures
+from sodlab.data.io.pairing.by_name import pair_by_name
+from sodlab.data.io.pictures import read_map
+from sodlab.data.resizing import resize_map, size_of
+from sodlab.data.sets import Sample
+from sodlab.engine.loading import load_predictor
+from sodlab.errors import SodlabError, describe
+
+
+def find_samples(
+    study: Study, set_names: Iterable[str], data_root: Path | None
+) -> tuple[dict[str, dict[str, Sample]], list[Caveat]]:
+    """Return the samples by set and name, and why some sets cannot be found."""
+    samples, faults = {}, []
+    for name in set_names:
+        try:
+            samples[name] = _samples(study, name, data_root)
+        except SodlabError as error:
+            faults.append(Caveat(f"The grid shows no image of {name}.", str(error)))
+    return samples, faults
+
+
+def fetch_rows(
+    study: Study, choices: Sequence[Choice], samples: Mapping[str, Mapping[str, Sample]]
+) -> tuple[list[GridRow], list[Caveat]]:
+    """Return the rows, and why some variants' maps are missing from them.
+
+    Raises:
+        SodlabError: If a photograph or a mask cannot be had.
+    """
+    rows = [_row(study, choice, samples[choice.set_name]) for choice in choices]
+    faults = []
+    with Progress("Drawing examples", len(study.results)) as progress:
+        for label in study.results:
+            try:
+                for row, saliency_map in _maps(study, label, rows):
+                    row.maps[label] = resize_map(saliency_map, size_of(row.mask))
+            except (SodlabError, OSError) as error:
+                faults.append(Caveat(f"The grid lacks maps of {label}.", describe(error)))
+            progress.advance()
+    return rows, faults
+
+
+def _samples(study: Study, name: str, data_root: Path | None) -> dict[str, Sample]:
+    settings, known_as = _settings_with(study, name)
+
+    def moved(path: Path) -> Path:
+        old = settings.data_root
+        return data_root / path.relative_to(old) if data_root and path.is_relative_to(old) else path
+
+    key = f"test_sets.{known_as}"
+    found = data_sets(settings, training=False)[key]
+    if not isinstance(found, FolderSet):
+        return {sample.name: sample for sample in found.inspect(key).samples}
+    split = found.split and moved(found.split)
+    found = replace(found, images=moved(found.images), masks=moved(found.masks), split=split)
+    if not (found := found.located()).images.is_dir():
+        raise SodlabError(f"There is no folder {found.images}. Say with --data-root where it is.")
+    # By name alone: an inspection would decode the whole set for a few rows.
+    return {pair.name: pair for pair in found.find_pairs(Findings(key))}
+
+
+def _settings_with(study: Study, name: str) -> tuple[Settings, str]:
+    """Return settings that describe a set, and its name there: a run's, or else a preset's."""
+    overrides = []
+    for one in study.on_set(name):
+        if one.folder and one.folder.has_record():
+            settings = read_settings(one.folder.config_file)
+            if one.set_name in settings.test_sets:
+                return settings, one.set_name
+            overrides = [path_override("data_root", settings.data_root)]
+    # `sodlab evaluate` adds sets to a run without changing its config.
+    preset = re.sub(r"\W", "_", name.lower())
+    try:
+        return compose_settings([f"test_sets=[{preset}]", *overrides]), preset
+    except SodlabError:
+        raise SodlabError("No run's config and no preset says where its photographs lie.") from None
+
+
+def _row(study: Study, choice: Choice, samples: Mapping[str, Sample]) -> GridRow:
+    image_set = study.sets[choice.set_name]
+    name = image_set.names[choice.index_in_set]
+    pixels = image_set.masks[choice.index_in_set, 0]
+    if name not in samples or (mask := samples[name].mask()).size != pixels:
+        raise SodlabError(f"{choice.set_name} no longer has the image {name} that was scored.")
+    return GridRow(choice, samples[name].image(), mask, {})
+
+
+def _maps(
+    study: Study, label: str, rows: Sequence[GridRow]
+) -> Iterator[tuple[GridRow, np.ndarray]]:
+    """Yield a variant's map for each row whose set it has: the saved one, or else a new one."""
+    predictors = {}
+    for name, (first, *_) in study.results[label].items():
+        own_rows = [row for row in rows if row.choice.set_name == name]
+        saved = _saved_maps(first.stored, study.sets[name].names) if own_rows else {}
+        for row in own_rows:
+            if file := saved.get(study.sets[name].names[row.choice.index_in_set]):
+                yield row, read_map(file)
+                continue
+            if (model := _model_of(first.stored)) not in predictors:
+                predictors[model] = load_predictor(model, accelerator="auto")
+            yield row, predictors[model](row.image)
+
+
+def _saved_maps(stored: Stored, names: Sequence[str]) -> dict[str, Path]:
+    if stored.result.maps:
+        folder = Path(stored.result.maps.folder)
+    elif not stored.folder:
+        return {}
+    else:
+        which = stored.other_checkpoint
+        owner = stored.folder.other_results(which) if which else stored.folder
+        if not (folder := owner.maps_folder(stored.set_name)).is_dir():
+            return {}
+    pairs = pair_by_name([f"{name}.png" for name in names], list_pictures(folder)).pairs
+    return {name.removesuffix(".png"): folder / file for name, file in pairs}
+
+
+def _model_of(stored: Stored) -> str | Path:
+    if folder := stored.folder:
+        if stored.other_checkpoint:
+            return folder.checkpoint_file(stored.other_checkpoint)
+        if folder.has_record():
+            return folder.path
+        if folder.path.name in BASELINES:
+            return folder.path.name
+    raise SodlabError(f"The maps that gave {stored.file} cannot be found.")

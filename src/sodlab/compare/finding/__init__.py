@@ -1,0 +1,1 @@
+"""Finding stored results on the disk, and grouping runs into variants."""

@@ -1,0 +1,169 @@
+"""Finding the results of runs, baselines and saved maps below some paths."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from pydantic import BaseModel
+
+from sodlab.compare.caveats import Caveat
+from sodlab.compare.finding.runs import Run, read_run
+from sodlab.compare.finding.variants import NO_AUGMENTATION, Found, as_variants, foreign_results
+from sodlab.compare.labels import natural_order, printable
+from sodlab.compare.set_names import set_key
+from sodlab.compare.short_names import short_names
+from sodlab.compare.study import Stored
+from sodlab.data.io.listing import is_hidden
+from sodlab.errors import SodlabError
+from sodlab.runs.documents import read_document
+from sodlab.runs.folder import RunFolder, walk_study
+from sodlab.runs.results import Index, Result, read_result, result_files
+
+# A folder may also hold a data set's annotations, which are not worth parsing.
+_LARGEST = 10_000_000
+
+
+class _MethodResult(NamedTuple):
+    """A `stored` result of a method without seeds, and the folder or file that is its `origin`."""
+
+    stored: Stored
+    origin: Path
+
+
+def find_results(paths: Sequence[Path]) -> Found:
+    """Return the finished runs' results by label and seed, and then those of other methods."""
+    places: dict[Path, Path] = {}
+    for path in paths:
+        if not path.exists():
+            raise SodlabError(f"There is no {path}. Name a study, such as outputs/quickstart.")
+        if not (below := list(_places(path))):
+            raise SodlabError(
+                f"{path} holds no run and no result. Name a study's folder, or a file that "
+                "`sodlab score --json` wrote."
+            )
+        places |= {place.resolve(): place for place in below}
+
+    runs: list[Run] = []
+    methods: list[_MethodResult] = []
+    caveats: list[Caveat] = []
+    for place in places.values():
+        if place.is_file():
+            methods += [
+                _MethodResult(stored, stored.folder.path if stored.folder else place.resolve())
+                for stored in _results_in(place)
+            ]
+            continue
+        folder = RunFolder(place)
+        try:
+            run = read_run(folder)
+        except (SodlabError, OSError):
+            if (status := folder.record().status) == "finished":
+                raise
+            text = f"A run is left out ({status}), and its config cannot be read."
+            caveats.append(Caveat(text, f"It is {place}."))
+            continue
+        if not run.record.imported_sha256:
+            runs.append(run)
+            continue
+        name = place.resolve().name
+        own = [stored._replace(label=name, seed=None) for stored in run.results]
+        methods += [_MethodResult(s, place.resolve()) for s in own if not s.other_checkpoint]
+        caveats += [caveat._replace(labels=()) for caveat in foreign_results(name, [run])]
+        if not own:
+            advice = f"`sodlab evaluate` scores {place}."
+            caveats.append(Caveat(f"{name} is left out, as it has no test result.", advice))
+
+    found = as_variants(runs)
+    methods, copies = _without_copies(methods)
+    caveats += [*found.caveats, *copies]
+    if not (found.results or methods):
+        reasons = [caveat.advice for caveat in caveats if caveat.advice]
+        raise SodlabError(" ".join(["There is nothing to compare yet.", *reasons]))
+    others = _apart(methods, set(found.seeds))
+    seeds: dict[str, dict[int, str]] = found.seeds | {stored.label: {} for stored in others}
+    baseline = found.default_baseline or (NO_AUGMENTATION if NO_AUGMENTATION in seeds else None)
+    return Found(found.results + others, found.varying, seeds, baseline, caveats)
+
+
+def _places(path: Path) -> Iterator[Path]:
+    """Yield the run folders, indexes and single results at or below a path."""
+    if path.is_file():
+        yield path
+    for place, folders, files in walk_study(path):
+        if RunFolder(place).has_record():
+            yield place
+        else:
+            for file in (place / file for file in sorted(files) if not is_hidden(file)):
+                if file.suffix != ".json" or not file.is_file() or file.stat().st_size > _LARGEST:
+                    continue
+                if result_files(file)[2].exists() or _is_a(Result, file):
+                    yield file
+                elif _is_a(Index, file):
+                    # Its tree may also hold results of an earlier scoring.
+                    folders[:] = [name for name in folders if name != file.stem]
+                    yield file
+
+
+def _is_a(kind: type[BaseModel], file: Path) -> bool:
+    try:
+        read_document(file, kind)
+    except (SodlabError, OSError, RecursionError):
+        return False
+    return True
+
+
+def _results_in(file: Path) -> Iterator[Stored]:
+    """Yield the results that an index lists, or else the one that the file is."""
+    index = read_document(file, Index).results if _is_a(Index, file) else None
+    for path in [file] if index is None else [file.parent / entry.file for entry in index]:
+        result, folder = read_result(path), RunFolder(path.absolute().parent.parent)
+        if result.maps:
+            yield Stored(result.maps.method, None, printable(result.maps.set), path, result)
+            continue
+        for run in (folder, RunFolder(folder.path.parent)):
+            if run.has_record():
+                raise SodlabError(f"{path} belongs to a run. Name its folder, {run.path}.")
+        yield Stored(folder.path.name, None, printable(path.stem), path, result, folder)
+
+
+def _without_copies(methods: Sequence[_MethodResult]) -> tuple[list[_MethodResult], list[Caveat]]:
+    """Leave out each result that another file has too, of the same model or under the same name."""
+    originals: dict[tuple[str, ...], _MethodResult] = {}
+    copies = {}
+    for method in sorted(methods, key=lambda method: len(method.stored.label)):
+        stored = method.stored
+        key = stored.result.model or stored.label, stored.set_name, stored.result.model_dump_json()
+        first = originals.setdefault(key, method)
+        if first.stored.file.resolve() != stored.file.resolve():
+            copies[method.origin] = first.origin
+    advice = [f"What {copy} repeats of {first} counts once." for copy, first in copies.items()]
+    return list(originals.values()), [Caveat("", text) for text in advice]
+
+
+def _apart(methods: Sequence[_MethodResult], taken: set[str]) -> list[Stored]:
+    """Give methods that claim one name a label each, after their weights or where they are."""
+    origins = defaultdict(set)
+    models: dict[str, set[str | None]] = defaultdict(set)
+    for stored, origin in methods:
+        origins[stored.label, set_key(stored.set_name)].add(origin)
+        models[stored.label] |= {stored.result.model} - {None}
+    taken = taken | {label for (label, _), places in origins.items() if len(places) > 1}
+    places = short_names(str(origin) for stored, origin in methods if stored.label in taken)
+
+    renamed = []
+    for stored, origin in methods:
+        details = [places[str(origin)]] if stored.label in taken else []
+        if len(models[stored.label]) > 1 and stored.result.model:
+            details.append(f"weights {stored.result.model[:6]}")
+        label = f"{stored.label} ({', '.join(details)})" if details else stored.label
+        renamed.append(stored._replace(label=printable(label)))
+
+    uses = Counter((stored.label, stored.set_name) for stored in renamed)
+    if twice := [stored for stored in renamed if uses[stored.label, stored.set_name] > 1]:
+        first = twice[0]
+        files = [s.file for s in twice if (s.label, s.set_name) == (first.label, first.set_name)]
+        raise SodlabError(
+            f"{files[0]} and {files[1]} both score {first.label} on {first.set_name}. Remove one."
+        )
+    return sorted(renamed, key=lambda stored: natural_order(stored.label))

@@ -1,0 +1,169 @@
+"""Reading a run for a comparison: what made it, and which of its results are its own."""
+
+import inspect
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from sodlab.compare.labels import printable
+from sodlab.compare.study import Stored
+from sodlab.config.identity import deciding_settings, identity_of, norm_shards, results_version_of
+from sodlab.config.targets import resolve_target, stable_name, targets_in
+from sodlab.config.text import read_settings
+from sodlab.data.io.fingerprints import fingerprint_of
+from sodlab.data.io.listing import is_hidden
+from sodlab.errors import SodlabError
+from sodlab.runs.folder import RunFolder
+from sodlab.runs.record import Holdout, RunRecord, Which
+from sodlab.runs.results import read_result
+
+_DIGEST_LENGTH = 6
+_WITH_DEFAULTS = ("backbone", "model", "module", "optimizer", "scheduler")
+
+
+class Run(NamedTuple):
+    """A run, finished or not.
+
+    Attributes:
+        folder: Where it is.
+        record: Its `run.json`.
+        seed: Its seed.
+        identity: Its hash, if that is still known.
+        settings: All that decided its weights, as `labels.Settings`.
+        results: Those of a finished run, of either checkpoint, as yet without a label.
+        foreign: The results in its folder that other weights gave.
+    """
+
+    folder: RunFolder
+    record: RunRecord
+    seed: int
+    identity: str | None
+    settings: dict[str, Any]
+    results: list[Stored]
+    foreign: list[Stored]
+
+    @property
+    def why_unscored(self) -> str:
+        """Why it has no result of the checkpoint that it is tested with; empty if it has one."""
+        if self.record.status != "finished":
+            return self.record.status
+        return "" if any(not stored.other_checkpoint for stored in self.results) else "not scored"
+
+
+def read_run(folder: RunFolder) -> Run:
+    """Read a run's record, config and results."""
+    record, settings = folder.record(), read_settings(folder.config_file)
+    deciding: dict[str, Any] = deciding_settings(settings) | {
+        "data_fingerprint": record.data_fingerprint,
+        "holdout": _described(record.holdout or Holdout()),
+        "results_version": results_version_of(record, settings),
+    }
+    deciding["trainer"]["devices"] = norm_shards(settings, record.devices)
+
+    results, foreign = [], []
+    other: Which = "last" if settings.checkpoint == "best" else "best"
+    for which in (settings.checkpoint, other) if record.status == "finished" else ():
+        found = list(_results(folder, settings.seed, which if which == other else None))
+        models = {stored.result.model for stored in found} - {None}
+        # Where the record names no weights, results can still contradict each other.
+        own = record.weights.get(which) or (models.pop() if len(models) == 1 else None)
+        results += [stored for stored in found if stored.result.model in (None, own)]
+        foreign += [stored for stored in found if stored.result.model not in (None, own)]
+    identity = identity_of(folder, settings)
+    return Run(folder, record, settings.seed, identity, deciding, results, foreign)
+
+
+def with_code(runs: Sequence[Run]) -> list[Run]:
+    """Add to each run's settings a digest of the code behind each of the user's classes.
+
+    A format-1 run has only the digest of a whole package. A later run with that very digest shows
+    what its classes' would have been.
+    """
+    known = {
+        (target, run.record.trusted_code.get(target.partition(".")[0])): digest
+        for run in runs
+        for target, digest in (run.record.user_code or {}).items()
+    }
+
+    def code_of(run: Run) -> Mapping[str, str]:
+        if run.record.user_code is not None:
+            return run.record.user_code
+        return {
+            target: known.get((target, digest), digest)
+            for package, digest in run.record.trusted_code.items()
+            for target in sorted(targets_in(run.settings))
+            if target.partition(".")[0] == package
+        }
+
+    def shown(code: Mapping[str, str]) -> dict[str, str]:
+        names = [target.rpartition(".")[2] for target in code]
+        return {
+            name if names.count(name) == 1 else target: digest[:_DIGEST_LENGTH]
+            for name, (target, digest) in zip(names, code.items(), strict=True)
+        }
+
+    return [run._replace(settings=run.settings | {"code": shown(code_of(run))}) for run in runs]
+
+
+def with_counts(runs: Sequence[Run]) -> list[Run]:
+    """Give a result that lacks its count of training images that of a run on the same images."""
+
+    def key(run: Run, stored: Stored) -> tuple[object, ...]:
+        data = map(run.settings.get, ("data_fingerprint", "holdout", "init_from"))
+        return *data, stored.result.fingerprint
+
+    def counted(run: Run, stored: Stored) -> Stored:
+        if stored.result.trained_on is not None:
+            return stored
+        count = {"trained_on": known.get(key(run, stored))}
+        return stored._replace(result=stored.result.model_copy(update=count))
+
+    known = {
+        key(run, stored): stored.result.trained_on
+        for run in runs
+        for stored in run.results
+        if stored.result.trained_on is not None
+    }
+    return [run._replace(results=[counted(run, s) for s in run.results]) for run in runs]
+
+
+def with_defaults(variants: Mapping[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+    """Where one class is given an argument that another takes too, fill in the other's default."""
+    filled = {name: dict(settings) for name, settings in variants.items()}
+    for key in _WITH_DEFAULTS:
+        nodes = [settings[key] for settings in variants.values()]
+        for settings in filled.values():
+            own = settings[key]
+            others = [node for node in nodes if node.get("_target_") != own.get("_target_")]
+            if wanted := {name for node in others for name in node} - own.keys():
+                defaults = _defaults(str(own.get("_target_")))
+                settings[key] = own | {name: defaults[name] for name in defaults if name in wanted}
+    return filled
+
+
+def _defaults(target: str) -> dict[str, Any]:
+    """Return a built-in class's default arguments. Nobody else's code is imported for this."""
+    if stable_name(target) != target:
+        with suppress(SodlabError):  # a class of another release
+            return {
+                name: list(default) if isinstance(default, tuple) else default
+                for name, parameter in inspect.signature(resolve_target(target)).parameters.items()
+                if (default := parameter.default) is not parameter.empty
+            }
+    return {}
+
+
+def _results(folder: RunFolder, seed: int, other: Which | None) -> Iterator[Stored]:
+    owner = folder.other_results(other) if other else folder
+    files = sorted(owner.result_file("any").parent.glob("*.json"))
+    for file in files:
+        if not is_hidden(file.name):
+            yield Stored("", seed, printable(file.stem), file, read_result(file), folder, other)
+
+
+def _described(holdout: Holdout) -> str:
+    """Word which images a run's split treats specially, as in `3_dropped_5f0c1e`."""
+    # Copies that only validation leaves out change nothing that is trained.
+    images = {"dropped": sorted(holdout.dropped), "regrouped": sorted(holdout.regrouped)}
+    counts = [f"{len(names)}_{kind}" for kind, names in images.items() if names]
+    return "_".join([*counts, fingerprint_of(images)[:_DIGEST_LENGTH]]) if counts else "plain"

@@ -1,0 +1,153 @@
+"""Reading stored results into a study, and refusing those that cannot be compared."""
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from sodlab.compare.pooling import ImageSet
+from sodlab.compare.set_names import group_by_set, set_key
+from sodlab.compare.study import COUNTS, CURVE_SCORES, Measured, Stored, Study
+from sodlab.console import Progress
+from sodlab.data.io.listing import comparable
+from sodlab.errors import SodlabError, first_line, some_of
+from sodlab.runs.documents import damaged
+from sodlab.runs.results import result_files
+from sodlab.runs.tables import read_table
+
+_CENTRE = ("centre_y", "centre_x")
+_CURVES = ("precision", "recall", "f")
+# Far below the four decimals of a table, and far above the rounding error of a sum.
+_TOLERANCE = 1e-7
+_WITHOUT_OBJECTS = "soc"
+
+
+def read_study(
+    stored: Sequence[Stored], scores: Collection[str], only_sets: Sequence[str] = ()
+) -> Study:
+    """Load the results with the per-image values of these scores, on all sets or on some."""
+    groups = group_by_set(stored, only_sets)
+    chosen = [one for group in groups.values() for one in group]
+    _check_protocols(chosen)
+    for name, group in groups.items():
+        _check_images(name, group)
+
+    sets: dict[str, ImageSet] = {}
+    results: dict[str, dict[str, list[Measured]]] = {one.label: {} for one in stored}
+    with Progress("Reading results", len(chosen)) as progress:
+        for name, group in groups.items():
+            hide_f = set_key(name) == _WITHOUT_OBJECTS or any(one.result.hide_f for one in group)
+            for one in group:
+                names, images = _read_images(one, scores)
+                own = ImageSet(names, _masks(images), hide_f, one.result.mask_fingerprint)
+                order = _order(own, sets.setdefault(name, own), one, group[0])
+                images = {column: values[order] for column, values in images.items()}
+                measured = Measured(one, images, _read_curves(one))
+                results[one.label].setdefault(name, []).append(measured)
+                progress.advance()
+    return Study(chosen[0].result.protocol, sets, {k: v for k, v in results.items() if v})
+
+
+def read_numbers(path: Path, wanted: Collection[str]) -> dict[str, np.ndarray]:
+    """Return those of the wanted columns that a table has, with NaN for an empty cell."""
+    return {name: _numbers(cells, path) for name, cells in read_table(path, wanted).items()}
+
+
+def _numbers(cells: list[str], path: Path) -> np.ndarray:
+    try:
+        return np.array([cell or "nan" for cell in cells], dtype=float)
+    except ValueError as error:
+        raise damaged(path, first_line(error)) from error
+
+
+def _check_protocols(stored: Sequence[Stored]) -> None:
+    first = stored[0]
+    for one in stored:
+        if one.result.rules != first.result.rules:
+            ours, theirs = first.result.protocol, one.result.protocol
+            raise SodlabError(
+                f"Scores of different protocols cannot be compared: {first.file} follows {ours}, "
+                f"and {one.file} {'other rules of that name' if ours == theirs else theirs}. Score "
+                f"again with `sodlab evaluate RUN protocol={ours}` or "
+                f"`sodlab score --protocol {ours}`."
+            )
+
+
+def _check_images(name: str, group: Sequence[Stored]) -> None:
+    first = group[0]
+    for one in group:
+        if one.result.n != first.result.n:
+            cause = f"they have {first.result.n} and {one.result.n} images"
+        elif one.result.mask_fingerprint != first.result.mask_fingerprint:
+            cause = "their masks differ"
+        elif not one.result.maps and one.result.fingerprint != first.result.fingerprint:
+            cause = "their masks agree, but their photographs or names differ"
+        else:
+            continue
+        raise _different_images(name, first, one, cause)
+
+
+def _different_images(name: str, first: Stored, other: Stored, cause: str) -> SodlabError:
+    return SodlabError(
+        f"{first.file} and {other.file} were scored on different test images of {name}: {cause}. "
+        "Score both on one copy of the set, or choose other sets with --sets."
+    )
+
+
+def _read_images(
+    stored: Stored, scores: Collection[str]
+) -> tuple[list[str], dict[str, np.ndarray]]:
+    *_, path = result_files(stored.file)
+    table = read_table(path, {"name", *COUNTS, *_CENTRE, *scores})
+    names = table.pop("name", [])
+    columns = {column: _numbers(cells, path) for column, cells in table.items()}
+    totals = stored.result.scores
+    means = (totals.keys() & scores).difference(CURVE_SCORES)
+    if not (
+        len(names) == stored.result.n > 0
+        and {*COUNTS, *_CENTRE, *means} <= columns.keys()
+        and all(np.isfinite(columns[count]).all() for count in COUNTS)
+        and all(abs(columns[s].mean() - totals[s]) < _TOLERANCE for s in means)
+    ):
+        raise SodlabError(
+            f"{path} no longer adds up to the scores in {stored.file.name}. Restore it, or remove "
+            f"{stored.file.name} and score again."
+        )
+    return names, columns
+
+
+def _read_curves(stored: Stored) -> dict[str, np.ndarray]:
+    _, path, _ = result_files(stored.file)
+    count = stored.result.rules["thresholds"]
+    curves = {name: curve[:count] for name, curve in read_numbers(path, _CURVES).items()}
+    if any(np.isfinite(curve).sum() < count for curve in curves.values()):
+        raise SodlabError(f"{path} lacks some thresholds. Restore it, or score again.")
+    return curves
+
+
+def _masks(images: dict[str, np.ndarray]) -> np.ndarray:
+    """Take the masks' own facts out of a table's columns."""
+    pixels, foreground = sum(images[count] for count in COUNTS), images["tp"] + images["fn"]
+    return np.column_stack([pixels, foreground, *(images.pop(axis) for axis in _CENTRE)])
+
+
+def _order(own: ImageSet, reference: ImageSet, stored: Stored, first: Stored) -> np.ndarray:
+    """Return, for each image of the reference, its row in `own`."""
+    order = np.arange(len(own.names))
+    if own.names != reference.names:
+        keys = [np.array([comparable(name) for name in one.names]) for one in (own, reference)]
+        ranks = [np.argsort(names) for names in keys]
+        if (keys[0][ranks[0]] != keys[1][ranks[1]]).any():
+            # A run names a sample after its photograph, and `sodlab score` after its mask.
+            # The masks are known to be the same, so their size, area and centre pair them.
+            ranks = [
+                np.lexsort([names, *one.masks.round(9).T])
+                for names, one in zip(keys, (own, reference), strict=True)
+            ]
+        order[ranks[1]] = ranks[0]
+    agree = np.isclose(own.masks[order], reference.masks, 0, _TOLERANCE, equal_nan=True).all(axis=1)
+    if not agree.all():
+        names = [reference.names[index] for index in np.flatnonzero(~agree)]
+        cause = f"the masks of {some_of(names)} differ"
+        raise _different_images(first.set_name, first, stored, cause)
+    return order

@@ -1,0 +1,1 @@
+"""Checking a set before any run: sound files, copies and overlap."""

@@ -1,0 +1,60 @@
+"""The thumbnails of any set, and the checks of samples that a set of one's own makes."""
+
+from collections import Counter
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from sodlab.console import Progress
+from sodlab.data.checks.memory import memory_in_use
+from sodlab.data.file_pairs import FilePair
+from sodlab.data.findings import named
+from sodlab.data.sets import Inventory, Sample
+from sodlab.data.synthetic import Scene
+from sodlab.data.threads import map_in_threads
+from sodlab.data.thumbnails import Thumbnail, thumbnail
+from sodlab.errors import SodlabError
+
+
+class _Glance(NamedTuple):
+    """A sample's `thumbnail`, and the `highest_level` of its mask."""
+
+    thumbnail: Thumbnail
+    highest_level: int
+
+
+def with_thumbnails(key: str, inventory: Inventory) -> Inventory:
+    """Return the inventory with each sample's thumbnail, and the faults that the look revealed."""
+    table = memory_in_use().table(inventory.fingerprint, _Glance)
+
+    def glance(sample: Sample) -> _Glance:
+        if isinstance(sample, FilePair) and sample.checked:
+            return _Glance(sample.checked.thumbnail, 255)
+        return table.recall(sample.name, inventory.fingerprint, lambda: _glance(key, sample))
+
+    glances = []
+    with Progress(f"Hashing {key}", len(inventory.samples)) as progress:
+        for found in map_in_threads(glance, inventory.samples):
+            glances.append(found)
+            progress.advance()
+
+    faults = list(inventory.faults)
+    if max((found.highest_level for found in glances), default=0) == 1:
+        faults.append("Its masks hold only 0 and 1, so they would be empty. Scale them by 255.")
+    names = Counter(sample.name for sample in inventory.samples)
+    if repeated := [name for name, count in names.items() if count > 1]:
+        faults.append(f"Names that several samples have {named(repeated)}. Give each its own.")
+    return replace(inventory, faults=faults, thumbnails=[found.thumbnail for found in glances])
+
+
+def _glance(key: str, sample: Sample) -> _Glance:
+    image, mask = sample.image(), sample.mask()
+    if (image.shape[2:], mask.ndim) != ((3,), 2) or not image.dtype == mask.dtype == np.uint8:
+        raise SodlabError(
+            f"{key}: {sample.name} must give image and mask as (H, W, 3) and (H, W) uint8, but "
+            f"gives {image.shape} {image.dtype} and {mask.shape} {mask.dtype}."
+        )
+    found = thumbnail(image)
+    # Scenes are so plain that different ones may look alike.
+    return _Glance(Thumbnail(found.digest) if isinstance(sample, Scene) else found, int(mask.max()))

@@ -1,0 +1,54 @@
+"""Checking every data set before any work on it starts."""
+
+from collections.abc import Mapping, Sequence
+
+from sodlab.console import tell
+from sodlab.data.checks.albums import with_thumbnails
+from sodlab.data.checks.memory import Memory
+from sodlab.data.sets import Inventory, SaliencySet
+from sodlab.errors import SodlabError, first_few
+
+_MOST_FAULTS_SHOWN = 10
+
+
+def take_inventories(sets: Mapping[str, SaliencySet], memory: Memory) -> dict[str, Inventory]:
+    """Inspect the sets, given by their config keys, and tell the user what there is to know."""
+    inventories = sound_inventories(sets, memory)
+    for key, found in inventories.items():
+        if found.official_count not in (None, len(found.samples)):
+            tell(f"{size_of_set(key, found)}.")
+        for note in found.notes:
+            tell(f"{key}: {note}")
+    return inventories
+
+
+def sound_inventories(sets: Mapping[str, SaliencySet], memory: Memory) -> dict[str, Inventory]:
+    """Inspect the sets without a word, unless to report all their faults at once."""
+    with memory.in_use():
+        inventories = {key: with_thumbnails(key, one.inspect(key)) for key, one in sets.items()}
+    faults = [
+        f"{key}: {fault}" for key, found in inventories.items() for fault in faults_of(key, found)
+    ]
+    if faults:
+        more = ["`sodlab data check` lists them all."] if len(faults) > _MOST_FAULTS_SHOWN else []
+        raise SodlabError(*first_few(faults, _MOST_FAULTS_SHOWN), *more)
+    memory.save()
+    return inventories
+
+
+def size_of_set(key: str, inventory: Inventory) -> str:
+    """Say how many pairs a set has, and how many it should."""
+    count = len(inventory.samples)
+    size = f"{key}: {count} {'pair' if count == 1 else 'pairs'}"
+    if inventory.official_count in (None, count):
+        return size
+    return f"{size}, where the published set has {inventory.official_count}"
+
+
+def faults_of(key: str, inventory: Inventory) -> Sequence[str]:
+    """Return what stops a run. A test set may be all empty, as parts of SOC are."""
+    if inventory.has_uniform_masks and key == "dataset" and not inventory.faults:
+        return ["Its masks are all empty or all foreground. Check the folder and the encoding."]
+    if not inventory.fingerprint and not inventory.faults:
+        return ["Its inventory has no fingerprint, so its runs would pass for another set's."]
+    return inventory.faults

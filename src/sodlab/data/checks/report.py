@@ -1,0 +1,61 @@
+"""Reporting everything that is wrong with the sets, and the photographs that they share."""
+
+from collections.abc import Mapping, Sequence
+from itertools import combinations_with_replacement
+
+from sodlab.console import show
+from sodlab.data.checks.albums import with_thumbnails
+from sodlab.data.checks.duplicates import Album
+from sodlab.data.checks.inventories import faults_of, size_of_set
+from sodlab.data.sets import Inventory, SaliencySet
+from sodlab.errors import SodlabError
+
+
+def check_sets(sets: Mapping[str, SaliencySet]) -> None:
+    """Print a report on the sets, given by their config keys, and fail if a run would."""
+    inventories, faults = {}, 0
+    for key, data_set in sets.items():
+        inventories[key] = inventory = with_thumbnails(key, data_set.inspect(key))
+        stoppers = faults_of(key, inventory)
+        faults += len(stoppers)
+        _print(
+            _summary(key, inventory),
+            [
+                *(f"Fault: {fault}" for fault in stoppers),
+                *(f"Note: {note}" for note in inventory.notes),
+            ],
+        )
+    _report_copies(inventories)
+    if faults:
+        raise SodlabError(f"Faults that would stop a run: {faults}. They are listed above.")
+    show("No fault would stop a run.")
+
+
+def _summary(key: str, inventory: Inventory) -> str:
+    summary = size_of_set(key, inventory)
+    if forms := ", ".join(f"{form} ({n})" for form, n in inventory.mask_forms.items()):
+        summary += f". Masks: {forms}"
+    return f"{summary}."
+
+
+def _report_copies(inventories: Mapping[str, Inventory]) -> None:
+    samples = {key: inventory.samples for key, inventory in inventories.items()}
+    albums = {key: Album(inventory.thumbnails) for key, inventory in inventories.items()}
+    is_clean = True
+    for first, second in combinations_with_replacement(samples, 2):
+        copies = [
+            f"{samples[first][theirs].name} = {samples[second][ours].name}"
+            for ours, theirs in albums[second].copies_in(albums[first])
+        ]
+        if copies:
+            is_clean = False
+            where = f"{first} holds twice" if first == second else f"{first} and {second} share"
+            _print(f"Photographs that {where} ({len(copies)}):", copies)
+            if first == "dataset" != second:
+                show("  Unless both are published sets, `train` needs overlap=drop or keep.")
+    if is_clean and any(samples.values()):
+        show("No photograph was found twice.")
+
+
+def _print(heading: str, lines: Sequence[str]) -> None:
+    show(heading, *(f"  {line}" for line in lines))

@@ -1,0 +1,55 @@
+"""Downloading the sets that are missing, or saying how to get them."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from sodlab.atomic import given_folder
+from sodlab.console import show, tell
+from sodlab.data import FolderSet
+from sodlab.data.findings import Findings
+from sodlab.data.io.archives import fetch_archive
+from sodlab.data.io.listing import is_vacant
+from sodlab.data.sets import SaliencySet
+from sodlab.errors import SodlabError, describe
+
+
+def fetch_sets(sets: Mapping[str, SaliencySet], data_root: Path) -> None:
+    """Fetch the sets, given by their config keys. One that fails does not hold up the others."""
+    failures = []
+    for key, dataset in sets.items():
+        if not isinstance(dataset, FolderSet):
+            show(f"{key}: nothing to fetch.")
+            continue
+        try:
+            with given_folder(data_root):
+                show(f"{key}: {_fetch(key, dataset.located())}")
+        except (SodlabError, OSError) as error:
+            failures.append(f"{key}: {describe(error)}")
+    if failures:
+        raise SodlabError("Not every set is in place.", *failures)
+
+
+def _fetch(key: str, dataset: FolderSet) -> str:
+    """Bring a set's missing folders into place, and say what is there now."""
+    was_there = not _missing(dataset)
+    for folder, url in dataset.downloads().items():
+        tell(f"{key}: fetching {url.partition('#')[0]} into {folder}")
+        try:
+            fetch_archive(url, folder)
+        except SodlabError as error:
+            raise SodlabError(f"{error} {dataset.directions()}") from error
+    if _missing(dataset):
+        lead = (
+            "Its archives do not supply these folders."
+            if dataset.archives
+            else "It is fetched by hand."
+        )
+        raise SodlabError(f"{lead} {dataset.directions()}")
+
+    count = len(dataset.find_pairs(Findings(key)))
+    official = "" if dataset.official_count in (None, count) else f" of {dataset.official_count}"
+    return f"{'already there' if was_there else 'fetched'}; pairs: {count}{official}."
+
+
+def _missing(dataset: FolderSet) -> list[Path]:
+    return [folder for folder in (dataset.images, dataset.masks) if is_vacant(folder)]

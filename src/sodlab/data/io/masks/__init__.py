@@ -1,0 +1,1 @@
+"""Reading masks, however they are stored."""

@@ -1,0 +1,1 @@
+"""Finding which mask belongs to which image."""

@@ -1,0 +1,57 @@
+"""The data sets that a run's settings name, checked."""
+
+from collections.abc import Mapping
+from importlib.metadata import version
+
+from sodlab.config.assembly import data_sets
+from sodlab.config.settings import Settings
+from sodlab.data.checks.inventories import sound_inventories, take_inventories
+from sodlab.data.checks.memory import Memory
+from sodlab.data.sets import Inventory
+from sodlab.engine.overlap import Overlap
+from sodlab.runs.provenance import code_fingerprint
+
+
+class RunData:
+    """The checked sets of a run.
+
+    Attributes:
+        training_set: Before it is split.
+        test_sets: By name.
+        overlap: Finds the photographs that they share.
+        holdout: How a run that begins now departs from the plain split.
+    """
+
+    def __init__(self, settings: Settings, *, with_test_sets: bool = True) -> None:
+        if not with_test_sets:
+            settings = settings.model_copy(update={"test_sets": {}})
+        self._settings, self._memory = settings, memory_of(settings)
+        found = take_inventories(data_sets(settings), self._memory)
+        self.training_set = found["dataset"]
+        self.test_sets = _test_sets_among(found)
+        self.overlap = Overlap(self.training_set, self._memory)
+        self.holdout = self.overlap.settle(settings, self.test_sets)
+        self._memory.save()
+
+    def inspect_test_sets_again(self) -> None:
+        """Bring `test_sets` up to date with the disk."""
+        sets = data_sets(self._settings, training=False)
+        self.test_sets = _test_sets_among(sound_inventories(sets, self._memory))
+
+
+def take_test_sets(settings: Settings, memory: Memory) -> dict[str, Inventory]:
+    """Inspect the test sets alone, and return them by name."""
+    return _test_sets_among(take_inventories(data_sets(settings, training=False), memory))
+
+
+def _test_sets_among(inventories: Mapping[str, Inventory]) -> dict[str, Inventory]:
+    found = inventories.items()
+    return {
+        key.removeprefix("test_sets."): inventory for key, inventory in found if key != "dataset"
+    }
+
+
+def memory_of(settings: Settings, *, read_only: bool = False) -> Memory:
+    """Return what earlier commands have found out about the files, with this reader."""
+    reader = f"{code_fingerprint()} {version('pillow')}"
+    return Memory(settings.cache_folder, reader, read_only=read_only)

@@ -1,0 +1,62 @@
+"""Finding the model that a user names: a baseline, a run folder or a checkpoint."""
+
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Literal
+
+from sodlab.baselines import BASELINES, BaselinePredictor
+from sodlab.console import warn
+from sodlab.errors import SodlabError, suggest
+from sodlab.inference.predictor import Predictor
+from sodlab.runs.folder import RunFolder
+
+
+def baseline_or_path(model: str | os.PathLike[str]) -> str | Path:
+    """Return a baseline's name as it is, and anything else as a path that exists."""
+    path = Path(os.path.expanduser(model))  # noqa: PTH111 (pathlib's fails on `~name`)
+    if isinstance(model, str) and model in BASELINES:
+        if path.is_file() or RunFolder(path).has_record():
+            warn(f"'{model}' means the baseline. For the model of that name here, write ./{model}.")
+        return model
+    if not path.exists():
+        hint = suggest(path.name.lower(), BASELINES) if len(path.parts) == 1 else ""
+        raise SodlabError(f"There is no run folder, checkpoint or baseline {path}. {hint}".strip())
+    return path
+
+
+def load_predictor(
+    model: str | os.PathLike[str],
+    *,
+    accelerator: str,
+    batch_size: int | None = None,
+    stale: Literal["retrain", "keep"] = "retrain",
+) -> Predictor[Any]:
+    """Load a model. Without a `batch_size`, a network takes what one device took in training."""
+    if accelerator not in ("auto", "cpu", "gpu", "cuda"):
+        raise SodlabError(f"accelerator is '{accelerator}', but should be auto, cpu or gpu.")
+    found = baseline_or_path(model)
+    if isinstance(found, str):
+        return BaselinePredictor(found)
+
+    # Only now, because baselines need not wait for torch.
+    _import_matplotlib()
+    from sodlab.engine.trained import load_trained
+    from sodlab.inference.network import NetworkPredictor
+    from sodlab.training.hardware import choose_device
+
+    device = choose_device(accelerator)
+    module, settings = load_trained(found, stale)
+    batch_size = batch_size or settings.batch_size // settings.trainer.devices
+    return NetworkPredictor(module.to(device), settings.image_size, batch_size)
+
+
+def _import_matplotlib() -> None:
+    """Import it before Lightning does, which fails where a notebook's backend is not installed."""
+    if "matplotlib" not in sys.modules and (backend := os.environ.pop("MPLBACKEND", None)):
+        import matplotlib
+
+        os.environ["MPLBACKEND"] = backend
+        with suppress(ValueError):
+            matplotlib.rcParams["backend"] = backend

@@ -1,0 +1,103 @@
+"""Writing a model's maps, or pictures made of them, for any images."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from sodlab.atomic import given_folder
+from sodlab.config.settings import Stale
+from sodlab.console import Progress, tell
+from sodlab.data.io.pictures import read_image, read_picture, read_scale
+from sodlab.data.io.scales import Scale
+from sodlab.data.io.signatures import (
+    PictureInTheWayError,
+    Signature,
+    refuse_other_signature,
+    write_picture,
+)
+from sodlab.data.threads import map_in_threads
+from sodlab.engine.loading import load_predictor
+from sodlab.errors import SodlabError, describe, some_of
+from sodlab.inference.places import plan_places
+from sodlab.inference.predictor import predict_each
+from sodlab.inference.rendering import Rendering
+from sodlab.runs.folder import RunFolder
+
+
+def predict(
+    model: str,
+    inputs: Sequence[Path],
+    out: Path,
+    rendering: Rendering,
+    *,
+    batch_size: int | None,
+    accelerator: str,
+    stale: Stale,
+) -> None:
+    """Write `out/<stem>.png` for every image. A bad one is reported after the rest are written."""
+    # A pattern for the model may match several runs, whose panels would pass for photographs.
+    if runs := [given for given in inputs if RunFolder(given).has_record()]:
+        raise SodlabError(
+            f"Expected one model and then images, but {some_of(runs)} is a run folder too. "
+            "Name one run."
+        )
+    images, faults = plan_places(inputs, out)
+    if not images:
+        raise SodlabError(*faults)
+    predictor = load_predictor(model, accelerator=accelerator, batch_size=batch_size, stale=stale)
+    out.mkdir(parents=True, exist_ok=True)
+    identity = predictor.identity
+    scale = predictor.scale.completed_by(map_in_threads(_scale_of, images.values()))
+    signatures: dict[Path, Signature] = {}
+    failed: dict[Path, str] = {}
+    kept: dict[Path, str] = {}
+
+    def read(target: Path) -> np.ndarray | None:
+        try:
+            image = read_image(images[target], scale)
+            # Relative, so that it survives moving the project, and owes nothing to a user's name.
+            place = os.path.relpath(images[target].resolve(), target.parent.resolve())
+            signatures[target] = Signature.of(identity, str(rendering), image, place)
+            refuse_other_signature(target, signatures[target])  # before the work of predicting
+            return image
+        except PictureInTheWayError as error:
+            kept[target] = str(error)
+        except SodlabError as error:
+            failed[target] = str(error)
+        return None
+
+    def write(predicted: tuple[Path, np.ndarray]) -> None:
+        target, saliency_map = predicted
+        try:
+            # The image is read again: keeping a batch of large ones would fill the memory.
+            pixels, looks = rendering.render(
+                saliency_map, lambda: read_picture(images[target]), scale
+            )
+            write_picture(target, pixels, signatures.pop(target), looks)
+        except PictureInTheWayError as error:
+            kept[target] = str(error)
+        except (SodlabError, OSError) as error:
+            failed[target] = f"The output for {images[target]} is not written. {describe(error)}"
+
+    with given_folder(out), Progress("Predicting", len(images)) as progress:
+        for _ in map_in_threads(write, predict_each(predictor, images, read)):
+            progress.advance()
+    tell(f"Files written to {out}: {len(images) - len(failed) - len(kept)}.")
+    if faults := [*faults, *_by_reason(kept), *(failed[target] for target in sorted(failed))]:
+        raise SodlabError("Some inputs have no output.", *faults)
+
+
+def _scale_of(image: Path) -> Scale:
+    try:
+        return read_scale(image)
+    except SodlabError:  # which is reported when the image is read
+        return Scale()
+
+
+def _by_reason(kept: Mapping[Path, str]) -> Iterator[str]:
+    """Yield a line for each reason that files were not replaced, which may be thousands."""
+    for reason in sorted(set(kept.values())):
+        files = sorted(file for file in kept if kept[file] == reason)
+        yield f"Not replaced, as {reason}: {some_of(files)}. Change --out, or remove those files."

@@ -1,0 +1,142 @@
+"""A process for each training job, so that no state, and no crash, passes on to the next."""
+
+import multiprocessing
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+from sodlab.config.settings import Settings
+from sodlab.config.text import write_config
+from sodlab.console import tell
+
+# submitit has Slurm send SIGUSR2 before a time-out, and requeues the job when it gets it.
+# SIGHUP comes when the terminal is closed.
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR2, signal.SIGHUP)
+# A job's devices meet on their own. What a cluster has set would join jobs, or hang them.
+_MEETING_VARIABLES = (
+    *("LOCAL_RANK", "RANK", "NODE_RANK", "GROUP_RANK", "WORLD_SIZE"),
+    *("MASTER_ADDR", "MASTER_PORT"),
+)
+_received: list[int] = []
+
+
+@contextmanager
+def stoppable() -> Iterator[None]:
+    """Have a stop signal end the command, once its parallel jobs, if any, have saved."""
+
+    def stop(number: int, frame: FrameType | None) -> None:
+        if number == signal.SIGHUP and _received:
+            return  # both the shell and the kernel send it
+        pool = multiprocessing.active_children()
+        if not pool or _received:
+            sys.exit(128 + number)
+        _received.append(number)
+        for process in pool:
+            os.kill(process.pid or 0, signal.SIGTERM)
+
+    handlers = _handle_stop_signals(stop)
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if _received:
+            first = _received[0]
+            _received.clear()
+            sys.exit(128 + first)
+
+
+def outlast_stop_signals_in_pool() -> None:
+    """If one process of joblib's pool ended, it would kill the others before they have saved."""
+    if multiprocessing.parent_process():
+        _handle_stop_signals(_note)
+
+
+def is_stopping() -> bool:
+    """Say whether this process has been told to stop, or is of a pool whose command is gone."""
+    command = multiprocessing.parent_process()
+    if command and os.getppid() != command.pid and not _received:
+        _received.append(signal.SIGTERM)
+    return bool(_received)
+
+
+def train_in_worker(settings: Settings, launch: str, environment: Mapping[str, str]) -> bool:
+    """Run the job, and say whether it succeeded. A stop signal makes it save and end."""
+    inherited = {
+        name: value for name, value in os.environ.items() if name not in _MEETING_VARIABLES
+    }
+    with tempfile.TemporaryDirectory(prefix="sodlab-") as scratch, _stop_signals_deferred():
+        config_file = Path(scratch) / "config.yaml"
+        write_config(config_file, settings.model_dump(mode="json"))
+        worker = subprocess.Popen(
+            [sys.executable, "-m", "sodlab.launch.worker", config_file, launch],
+            # The working directory's files must not shadow installed packages.
+            env={**inherited, **environment, "PYTHONSAFEPATH": "1"},
+        )
+        status = _watch(worker)
+        if status < 0 and not _received:
+            tell(
+                f"Error: the job was killed by {signal.Signals(-status).name}. If memory ran out, "
+                "lower batch_size; otherwise the same command resumes it"
+                f"{' without fresh=true' * settings.fresh}."
+            )
+    return status == 0
+
+
+def _watch(worker: subprocess.Popen[bytes]) -> int:
+    is_told = False
+    while (status := worker.poll()) is None:
+        if _received.count(signal.SIGINT) > 1:
+            worker.kill()
+        elif is_stopping() and not is_told:
+            worker.terminate()
+            is_told = True
+        time.sleep(0.05)
+    return status
+
+
+def _handle_stop_signals(handler: Callable[[int, FrameType | None], None]) -> dict[int, Any]:
+    """Set the handler, and return the earlier ones. Under `nohup`, SIGHUP stays ignored."""
+    ignored = [signal.SIGHUP] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else []
+    heeded = (number for number in _STOP_SIGNALS if number not in ignored)
+    return {number: signal.signal(number, handler) for number in heeded}
+
+
+def _note(number: int, frame: FrameType | None) -> None:
+    _received.append(number)
+
+
+@contextmanager
+def _stop_signals_deferred() -> Iterator[None]:
+    handlers = _handle_stop_signals(_note)
+    try:
+        yield
+    finally:
+        if not multiprocessing.parent_process():
+            for number, handler in handlers.items():
+                signal.signal(number, handler)
+            if _received:
+                heeded = signal.SIGUSR2 if signal.SIGUSR2 in _received else _received[0]
+                _received.clear()
+                signal.raise_signal(heeded)
+                if heeded == signal.SIGTERM:
+                    _wait_for_slurm()
+                sys.exit(128 + heeded)
+
+
+def _wait_for_slurm() -> None:
+    """Outlast a SIGTERM that submitit has ignored.
+
+    A pre-empted job that ends by itself within its grace time is not requeued.
+    """
+    tell("Waiting for Slurm to end or requeue the job.")
+    while True:
+        signal.pause()

@@ -1,0 +1,171 @@
+"""Bringing a run's stored results up to date with the test sets that are asked for."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from sodlab.config.settings import Settings
+from sodlab.console import show, tell
+from sodlab.data.sets import Inventory
+from sodlab.engine.attempts import own_checkpoint
+from sodlab.engine.trained import module_of
+from sodlab.inference.network import NetworkPredictor
+from sodlab.inference.predictor import Predictor
+from sodlab.runs.documents import write_document
+from sodlab.runs.folder import RunFolder
+from sodlab.runs.results import DetailedResult, Result, differing_files, read_result, write_result
+from sodlab.runs.score_table import print_scores
+from sodlab.scoring.predictors import score_on
+from sodlab.training import Tracker
+from sodlab.training.checkpoints import checkpoint_digest
+from sodlab.training.hardware import choose_device
+from sodlab.training.panel import draw_panel, save_panel
+
+TrainedOn = Callable[[Inventory], int | None]
+"""Counts the images of a test set that a model was trained on; `None` if that is not known."""
+
+
+class RunResults:
+    """The results of one of a run's checkpoints, which is verified if it is still there.
+
+    Args:
+        run: Locked by the caller, if anything is to be written.
+        settings: Name the checkpoint, and say how it is tested.
+        trained_on: Counts the run's training images in a test set.
+        folder: Where the results lie, if not in the run's own folder.
+    """
+
+    def __init__(
+        self,
+        run: RunFolder,
+        settings: Settings,
+        trained_on: TrainedOn,
+        folder: RunFolder | None = None,
+    ) -> None:
+        self._run, self._settings, self._trained_on = run, settings, trained_on
+        self.folder = folder or run
+        which = settings.checkpoint
+        # Checkpoints are deleted to free a disk, and their results still hold.
+        self._checkpoint = (
+            own_checkpoint(run, which) if run.checkpoint_file(which).exists() else None
+        )
+        self._weights = run.record().weights.get(which)
+        if self._checkpoint and not self._weights:
+            self._weights = checkpoint_digest(self._checkpoint)
+
+    def unscored(self, test_sets: Mapping[str, Inventory]) -> dict[str, Inventory]:
+        """Return the test sets without a result for these weights, files and protocol."""
+        return {name: found for name, found in test_sets.items() if not self._current(name, found)}
+
+    def uncounted(self, test_sets: Mapping[str, Inventory]) -> dict[str, Result]:
+        """Return, with their count, the current results that were stored without one."""
+        counted = {}
+        for name, test_set in test_sets.items():
+            if (result := self._current(name, test_set)) and result.trained_on is None:
+                count = self._count(test_set)
+                # A result of format 1 stays as it is, unless there is something to say.
+                if count or (count == 0 and result.model):
+                    counted[name] = result.model_copy(update={"trained_on": count})
+        return counted
+
+    def add_counts(self, test_sets: Mapping[str, Inventory]) -> None:
+        """Store what `uncounted` finds."""
+        for name, result in self.uncounted(test_sets).items():
+            write_document(self.folder.result_file(name), result)
+
+    def score(
+        self, test_sets: Mapping[str, Inventory], tracker: Tracker, *, save_maps: bool = False
+    ) -> None:
+        """Score the checkpoint on each set."""
+        if not test_sets:
+            return
+        run, settings = self._run, self._settings
+        checkpoint = self._checkpoint or own_checkpoint(run, settings.checkpoint)
+        module, trained = module_of(run.checkpoint_file(settings.checkpoint), checkpoint)
+        module.to(choose_device(settings.trainer.accelerator))
+        predictor = NetworkPredictor(module, trained.image_size, settings.batch_size)
+        updates = run.record().updates
+        for name, test_set in test_sets.items():
+            detailed = score_set(
+                predictor, self.folder, name, test_set, settings, save_maps=save_maps
+            )
+            panel = draw_panel(module, test_set.samples, trained.image_size)
+            run.check_still_held()
+            store_result(self.folder, name, detailed, self._count(test_set))
+            save_panel(self.folder.panel_file(f"test/{name}"), panel)
+            scores = detailed.result.scores
+            tracker.log({f"test/{name}/{score}": value for score, value in scores.items()}, updates)
+            tracker.log_pr_curve(f"test/{name}/pr_curve", detailed.curves, updates)
+            tracker.log_panel(f"test/{name}/panel", panel, updates)
+
+    def _count(self, test_set: Inventory) -> int | None:
+        return known_count(self._trained_on(test_set), self._settings)
+
+    def _current(self, name: str, test_set: Inventory) -> Result | None:
+        if not (file := self.folder.result_file(name)).exists():
+            return None
+        result = read_result(file)
+        is_current = _is_of(result, self._weights, test_set)
+        return result if is_current and result.protocol == self._settings.protocol else None
+
+
+def known_count(own: int | None, settings: Settings) -> int | None:
+    """Return a count of training images, but never 0 for weights that learnt elsewhere first."""
+    return (own or None) if settings.init_from else own
+
+
+def score_set(
+    predictor: Predictor[Any],
+    folder: RunFolder,
+    name: str,
+    test_set: Inventory,
+    settings: Settings,
+    *,
+    save_maps: bool,
+) -> DetailedResult:
+    """Score on the set called `name`, after archiving what other weights or files gave."""
+    file = folder.result_file(name)
+    if file.exists() and not _is_of(read_result(file), predictor.identity, test_set):
+        _archive(folder, name, with_maps=True)
+    return score_on(
+        predictor,
+        test_set,
+        label=name,
+        protocol=settings.protocol,
+        device=choose_device(settings.trainer.accelerator),
+        maps_folder=folder.maps_folder(name) if save_maps else None,
+    )
+
+
+def store_result(
+    folder: RunFolder, name: str, detailed: DetailedResult, trained_on: int | None
+) -> None:
+    """Save a result with its count. An earlier one that differs is archived."""
+    folder.check_still_held()
+    file = folder.result_file(name)
+    if trained_on is None and file.exists():
+        trained_on = read_result(file).trained_on
+    result = detailed.result.model_copy(update={"trained_on": trained_on})
+    detailed = detailed._replace(result=result)
+    if file.exists() and differing_files(file, detailed):
+        _archive(folder, name, with_maps=False)
+    write_result(file, detailed)
+
+
+def print_results(folder: RunFolder, test_sets: Mapping[str, Inventory]) -> None:
+    """Print the stored scores, and where they are."""
+    if test_sets:
+        print_scores(
+            {name: read_result(folder.result_file(name)) for name in test_sets}, "test set"
+        )
+    show(f"{'Run' if folder.has_record() else 'Results'} folder: {folder.path}")
+
+
+def _is_of(result: Result, model: str | None, test_set: Inventory) -> bool:
+    """Say whether a result is this model's on these files. One of format 1 names no model."""
+    is_models = None in (model, result.model) or result.model == model
+    return is_models and result.fingerprint == test_set.fingerprint
+
+
+def _archive(folder: RunFolder, name: str, *, with_maps: bool) -> None:
+    shelf = folder.supersede_result(name, with_maps=with_maps)
+    tell(f"The earlier result on {name} differs. It is now in {shelf}.")

@@ -1,0 +1,39 @@
+"""A trained module behind the prediction interface."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from sodlab.data.batches import NetworkInput, images_per_prediction
+from sodlab.inference.predictor import Predictor
+from sodlab.training.checkpoints import weights_digest
+from sodlab.training.module import SaliencyModule
+
+
+class NetworkPredictor(Predictor[NetworkInput]):
+    """Resizes images as in training, and runs them through a module on its device.
+
+    Args:
+        module: In evaluation mode.
+        image_size: The side of the network's square input; `None` keeps each image's own size.
+        batch_size: Images per batch.
+    """
+
+    def __init__(self, module: SaliencyModule, image_size: int | None, batch_size: int) -> None:
+        self._module, self._image_size = module, image_size
+        self.scale = module.image_scale
+        self._batch_size = images_per_prediction(image_size, batch_size)
+
+    @cached_property
+    def identity(self) -> str:
+        return weights_digest(self._module.network.state_dict())
+
+    def __repr__(self) -> str:
+        return f"<sodlab {type(self._module.network).__name__} on {self._module.device}>"
+
+    def _prepare(self, image: np.ndarray) -> NetworkInput:
+        return NetworkInput.of(image, self._image_size)
+
+    def _finish(self, batch: Sequence[NetworkInput]) -> list[np.ndarray]:
+        return [one.cpu().numpy() for one in self._module.predict_maps(batch)]

@@ -1,0 +1,67 @@
+"""Where each image's output goes, so that none replaces an input or another output."""
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from sodlab.console import warn
+from sodlab.data.io.listing import comparable, list_pictures
+from sodlab.data.io.pictures import EXTENSIONS, FORMAT_NAMES, UNREAD_EXTENSIONS
+from sodlab.data.io.signatures import is_own_picture
+from sodlab.errors import SodlabError, some_of
+
+
+def plan_places(inputs: Sequence[Path], out: Path) -> tuple[dict[Path, Path], list[str]]:
+    """Return each output's path with its image, and why the other images get none."""
+    faults = []
+    # By the output's real place. Names that differ only in case are one file on some systems.
+    claims: dict[str, dict[str, tuple[Path, Path]]] = defaultdict(dict)
+    for given in inputs:
+        try:
+            for image, name in _images_in(given, out).items():
+                target = out / name.with_suffix(".png")
+                claims[_place(target)].setdefault(os.path.realpath(image), (image, target))
+        except SodlabError as error:
+            faults.append(str(error))
+
+    precious = {comparable(image) for claim in claims.values() for image in claim}
+    planned = {}
+    for place, claim in claims.items():
+        images, (target, *_) = zip(*claim.values(), strict=True)
+        if place in precious:
+            faults.append(
+                f"The output for {images[0]} would replace the input {target}. Change --out."
+            )
+        elif len(images) > 1:
+            faults.append(
+                f"{some_of(images)} would all be saved as {target}. "
+                "Rename them, or give each its own --out."
+            )
+        elif os.path.lexists(target) and not is_own_picture(target):
+            faults.append(
+                f"The output for {images[0]} would replace {target}, which sodlab did not write. "
+                "Change --out, or remove that file."
+            )
+        else:
+            planned[target] = images[0]
+    return planned, faults
+
+
+def _images_in(given: Path, out: Path) -> dict[Path, Path]:
+    """Return the images that an argument stands for, each with its path below `out`."""
+    if given.is_file():
+        return {given: Path(given.name)}
+    if not given.is_dir():
+        raise SodlabError(f"There is no file or folder {given}.")
+    files = list_pictures(given, without=out, extensions=EXTENSIONS + UNREAD_EXTENSIONS)
+    if unread := [file for file in files if file.lower().endswith(UNREAD_EXTENSIONS)]:
+        warn(f"{given}: only {FORMAT_NAMES} is read, which leaves out {some_of(unread)}.")
+    images = {given / file: Path(file) for file in files if file.lower().endswith(EXTENSIONS)}
+    if not images:
+        raise SodlabError(f"{given} holds no {FORMAT_NAMES} file.")
+    return images
+
+
+def _place(path: Path) -> str:
+    return comparable(os.path.realpath(path))

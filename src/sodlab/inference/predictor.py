@@ -1,0 +1,71 @@
+"""From images to 8-bit maps, for anything that predicts saliency."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from sodlab.data.io.scales import Scale
+from sodlab.data.threads import map_in_threads
+from sodlab.inference.images import ImageLike, as_image
+
+Item = TypeVar("Item")
+Prepared = TypeVar("Prepared")
+
+
+class Predictor(ABC, Generic[Prepared]):
+    """A network or a baseline. Each image is prepared alone, and then finished in a batch.
+
+    Attributes:
+        scale: On which it reads images of more than 8 bits: that of a network's training set.
+    """
+
+    scale = Scale()
+    _batch_size = 1
+
+    @property
+    @abstractmethod
+    def identity(self) -> str:
+        """What makes the maps: a baseline's name, or the digest of a network's weights."""
+
+    def __call__(self, image: ImageLike) -> np.ndarray:
+        """Return the (H, W) uint8 map that `sodlab predict` would write.
+
+        Args:
+            image: A path, a PIL image, or an (H, W), (H, W, 3) RGB or (H, W, 4) RGBA array, of
+                uint8 or of floats in [0, 1].
+        """
+        return self._finish([self._prepare(as_image(image, self.scale))])[0]
+
+    @abstractmethod
+    def _prepare(self, image: np.ndarray) -> Prepared:
+        """Work on one (H, W, 3) uint8 RGB image. Several threads do so at once."""
+
+    @abstractmethod
+    def _finish(self, batch: Sequence[Prepared]) -> list[np.ndarray]:
+        """Return an (H, W) uint8 map per image, at the image's size."""
+
+
+def predict_each(
+    predictor: Predictor[Prepared],
+    items: Iterable[Item],
+    read: Callable[[Item], np.ndarray | None],
+) -> Iterator[tuple[Item, np.ndarray]]:
+    """Yield the items in order, each with its map. Memory does not grow with their number.
+
+    Args:
+        predictor: What makes the maps.
+        items: Anything that stands for an image.
+        read: Gives an item's (H, W, 3) uint8 RGB image, or `None` to leave the item out.
+    """
+
+    def prepare(item: Item) -> tuple[Item, Prepared] | None:
+        image = read(item)
+        return None if image is None else (item, predictor._prepare(image))
+
+    ready = filter(None, map_in_threads(prepare, items))
+    while batch := list(islice(ready, predictor._batch_size)):
+        batched_items, prepared = zip(*batch, strict=True)
+        yield from zip(batched_items, predictor._finish(prepared), strict=True)

@@ -1,0 +1,92 @@
+"""The pictures that `sodlab predict` can make of a map."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from PIL import Image
+
+from sodlab.data.io.pixels import Picture, in_srgb
+from sodlab.data.io.scales import Scale
+from sodlab.errors import SodlabError
+from sodlab.inference.thresholds import Threshold, binarise
+
+_DEFAULT_THRESHOLD = 0.5
+_TINT = (255, 0, 128)
+_TINT_OPACITY = 0.6
+
+
+@dataclass(frozen=True)
+class Rendering:
+    """What is written for each image.
+
+    Attributes:
+        kind: The grey map, a mask of 0 and 255, the image tinted by the map, or the image with
+            the map as its alpha.
+        threshold: What makes the map binary first. A mask always has one.
+    """
+
+    kind: Literal["map", "mask", "overlay", "cutout"] = "map"
+    threshold: Threshold | None = None
+
+    def __post_init__(self) -> None:
+        if self.kind == "map" and self.threshold is not None:
+            raise SodlabError("A map has no --threshold. Add --as mask, overlay or cutout.")
+
+    def __str__(self) -> str:
+        threshold = self._applied_threshold
+        return self.kind if threshold is None else f"{self.kind} at {threshold}"
+
+    @property
+    def _applied_threshold(self) -> Threshold | None:
+        needs_default = self.kind == "mask" and self.threshold is None
+        return _DEFAULT_THRESHOLD if needs_default else self.threshold
+
+    def render(
+        self, saliency_map: np.ndarray, read: Callable[[], Picture], scale: Scale
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        """Return uint8 pixels for an (H, W) uint8 map, and the looks to save with them.
+
+        `read` gives the picture that the map was made of, on that `scale`.
+        """
+        if self.kind == "map":
+            return saliency_map, {}
+        picture = read()
+        if (threshold := self._applied_threshold) is not None:
+            saliency_map = binarise(saliency_map, threshold, picture.as_image(scale))
+            saliency_map = saliency_map * np.uint8(255)
+        if self.kind == "mask":
+            return saliency_map, {"dpi": picture.info.get("dpi")}
+
+        colours, looks = _in_rgb(picture, scale)
+        alpha = picture.alpha if picture.is_see_through else None
+        if self.kind == "overlay":
+            colours = _tinted(colours, saliency_map)
+        else:
+            alpha = saliency_map if alpha is None else np.minimum(alpha, saliency_map)
+        return colours if alpha is None else _with_alpha(colours, alpha), looks
+
+
+def _in_rgb(picture: Picture, scale: Scale) -> tuple[np.ndarray, dict[str, Any]]:
+    """Return a picture's colours and looks. An RGB file can carry only an RGB profile."""
+    colours, looks = picture.colours(scale), dict(picture.info)
+    profile = looks.pop("icc_profile", None)
+    space = profile[16:20] if isinstance(profile, bytes) else None
+    if space == b"RGB ":
+        looks["icc_profile"] = profile
+    elif space == b"GRAY" and (converted := in_srgb(Image.fromarray(colours[..., 0]), profile)):
+        colours = np.asarray(converted) if picture.values.ndim == 2 else colours
+    return colours, looks
+
+
+def _tinted(image: np.ndarray, saliency_map: np.ndarray) -> np.ndarray:
+    overlay = Image.fromarray(image)
+    opacity = Image.fromarray(saliency_map).point(lambda level: round(_TINT_OPACITY * level))
+    overlay.paste(_TINT, mask=opacity)
+    return np.asarray(overlay)
+
+
+def _with_alpha(image: np.ndarray, alpha: np.ndarray) -> np.ndarray:
+    # Black where it is transparent, so that the file does not carry what was cut away.
+    return np.dstack([image * (alpha > 0)[..., None], alpha])

@@ -1,0 +1,68 @@
+"""The sheet of `sodlab preview`: a row per sample."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
+
+from sodlab.metrics.conventions import FOREGROUND_ABOVE
+from sodlab.preview.figure_files import drawable
+
+_TILE_WIDTH, _TILE_HEIGHT, _HEADER = 2.4, 2.05, 0.45  # inches
+_LINE = "#00e5ff"
+_LONGEST_NAME = 34
+
+
+class Row(NamedTuple):
+    """One sample. Images are (H, W, 3) uint8, and the mask is (H, W) uint8.
+
+    Attributes:
+        name: Its source's.
+        source: The original, or the image that a composite's object comes from.
+        image: What the network gets.
+        mask: What it is to predict.
+        background: A composite's, before the object was pasted.
+        box: The object's top, left, height and width on that background.
+    """
+
+    name: str
+    source: np.ndarray
+    image: np.ndarray
+    mask: np.ndarray
+    background: np.ndarray | None = None
+    box: tuple[int, int, int, int] | None = None
+
+
+def contact_sheet(rows: Sequence[Row], title: str) -> Figure:
+    """Draw each sample's source, background, input, mask, and the mask's outline on the input."""
+    columns = 5 if any(row.box for row in rows) else 4
+    height = _TILE_HEIGHT * len(rows) + _HEADER
+    figure = Figure((_TILE_WIDTH * columns, height), dpi=110)
+    figure.suptitle(drawable(title), y=1 - 0.1 / height, fontsize=11)
+    spacing = {"left": 0.005, "right": 0.995, "wspace": 0.03, "hspace": 0.16}
+    margins = {"top": 1 - (_HEADER + 0.2) / height, "bottom": 0.05 / height}
+    grid = figure.subplots(len(rows), columns, squeeze=False, gridspec_kw=spacing | margins)
+    for row, cells in zip(rows, grid, strict=True):
+        for cell in cells:
+            cell.set_axis_off()
+        name = row.name if len(row.name) <= _LONGEST_NAME else f"…{row.name[-_LONGEST_NAME:]}"
+        _show(cells[0], row.source, drawable(name))
+        if row.background is not None and row.box:
+            top, left, rows_high, wide = row.box
+            _show(cells[1], row.background, "background and patch")
+            corner = (left - 0.5, top - 0.5)
+            cells[1].add_patch(Rectangle(corner, wide, rows_high, fill=False, color=_LINE, lw=2))
+        _show(cells[-3], row.image, "input")
+        _show(cells[-2], np.dstack([row.mask] * 3), "mask")
+        _show(cells[-1], row.image, "outline")
+        if row.mask.min() <= FOREGROUND_ABOVE < row.mask.max():
+            cells[-1].contour(row.mask, [FOREGROUND_ABOVE + 0.5], colors=_LINE, linewidths=0.8)
+    return figure
+
+
+def _show(cell: Axes, image: np.ndarray, caption: str) -> None:
+    cell.imshow(image, interpolation_stage="data")
+    cell.set_title(caption, fontsize=8, pad=3)

@@ -1,0 +1,35 @@
+"""Showing what a policy does."""
+
+from itertools import chain, islice
+from pathlib import Path
+
+from sodlab.config.identity import as_file_name
+from sodlab.config.settings import Settings
+from sodlab.console import show
+from sodlab.engine.training_split import TrainingSplit
+from sodlab.preview.contact_sheet import Row, contact_sheet
+from sodlab.preview.figure_files import check_figure_file, save_figure
+
+
+def draw_preview(settings: Settings, out: Path | None, epoch: int, count: int) -> None:
+    """Save a sheet of the first `count` samples of an epoch, with the composites on top."""
+    name = str(settings.augment.get("name"))
+    file = check_figure_file(
+        out or settings.output_root / f"preview-{as_file_name(name)}.png", "preview"
+    )
+    samples = TrainingSplit.planned(settings).to_show(epoch)
+
+    rows = []
+    batches = (zip(*batch, strict=True) for batch in samples.batches(epoch, settings.batch_size))
+    for image, mask, key in islice(chain.from_iterable(batches), count):
+        source = samples.source(key)
+        row = Row(source.name, source.image(), image.permute(1, 2, 0).numpy(), mask[0].numpy())
+        if composite := samples.composite(key):
+            row = row._replace(background=composite.background, box=composite.box)
+        rows.append(row)
+    rows.sort(key=lambda row: row.box is None)
+
+    values = [f"{name} {value:.3g}" for name, value in samples.scheduled_values(epoch).items()]
+    title = ", ".join([f"{name} in epoch {epoch} (of 0 to {samples.epochs - 1})", *values])
+    save_figure(contact_sheet(rows, title), file, "preview")
+    show(f"Preview: {file}")

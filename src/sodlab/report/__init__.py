@@ -1,1 +1,0 @@
-"""Tables, figures and statistics. They need no torch."""

@@ -1,0 +1,52 @@
+"""The table of scores that commands print."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from sodlab.console import print_table, show
+from sodlab.runs.results import Result
+
+HEADLINE_SCORES = ("mae", "s_measure", "weighted_f", "max_f", "f_star", "mean_e")
+
+F_FAMILY = (
+    *("weighted_f", "adaptive_f", "mean_f", "max_f", "fixed_f", "boundary_f"),
+    *("f_star", "precision_star", "recall_star"),
+)
+
+
+def print_scores(
+    results: Mapping[str, Result], heading: str, scores: Sequence[str] = HEADLINE_SCORES
+) -> None:
+    """Print a row per result under its label, and below them what qualifies the scores."""
+    rows = (
+        [label, _count(result), *(_cell(result, score) for score in scores)]
+        for label, result in results.items()
+    )
+    print_table([heading, "n", *scores], rows)
+    protocols = dict.fromkeys(result.protocol for result in results.values())
+    show(f"Protocol: {', '.join(protocols)}.")
+    for label, result in results.items():
+        if notes := "; ".join(_notes(result)):
+            show(f"{label}: {notes}.")
+
+
+def _count(result: Result) -> str:
+    if result.expected_n in (None, result.n):
+        return str(result.n)
+    return f"{result.n} of {result.expected_n}"
+
+
+def _cell(result: Result, score: str) -> str:
+    return "-" if result.hide_f and score in F_FAMILY else f"{result.scores[score]:.4f}"
+
+
+def _notes(result: Result) -> Iterator[str]:
+    if result.expected_n not in (None, result.n):
+        yield f"scored on {result.n} images, where the whole set has {result.expected_n}"
+    if result.trained_on:
+        yield f"the model was trained on {result.trained_on} of these images"
+    if result.resized_maps:
+        yield f"maps resized to their mask: {result.resized_maps}"
+    if result.empty_masks:
+        yield f"empty masks: {result.empty_masks}"
+    if result.hide_f:
+        yield "F scores are stored but not shown, as F means nothing on an empty mask"

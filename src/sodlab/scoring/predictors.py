@@ -1,0 +1,81 @@
+"""Scoring a network or a baseline on a test set."""
+
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from sodlab.console import Progress
+from sodlab.data.file_pairs import image_for_model
+from sodlab.data.io.signatures import PictureInTheWayError, Signature, write_picture
+from sodlab.data.resizing import resize_map, size_of
+from sodlab.data.sets import Inventory, Sample
+from sodlab.data.threads import map_in_threads
+from sodlab.errors import SodlabError
+from sodlab.inference.predictor import Predictor, predict_each
+from sodlab.inference.rendering import Rendering
+from sodlab.metrics import SCORES
+from sodlab.metrics.protocols import protocol_named
+from sodlab.metrics.tally import Tally, measure
+from sodlab.runs.results import DetailedResult
+from sodlab.scoring.summary import mask_digest, summarise
+
+_IMAGES_PER_MEASURE = 16
+
+
+def score_on(
+    predictor: Predictor[Any],
+    test_set: Inventory,
+    *,
+    label: str,
+    protocol: str,
+    device: torch.device,
+    maps_folder: Path | None = None,
+) -> DetailedResult:
+    """Take every score at each mask's own size. With `maps_folder`, the maps are saved there."""
+    identity = predictor.identity
+    signatures: dict[str, Signature] = {}
+
+    def read(sample: Sample) -> np.ndarray:
+        image = image_for_model(sample, predictor.scale)
+        if maps_folder:
+            signatures[sample.name] = Signature.of(identity, str(Rendering()), image, sample.name)
+        return image
+
+    def beside_mask(predicted: tuple[Sample, np.ndarray]) -> tuple[np.ndarray, np.ndarray, bool]:
+        sample, saliency_map = predicted
+        if maps_folder:
+            file = maps_folder / f"{sample.name}.png"
+            try:
+                write_picture(file, saliency_map, signatures.pop(sample.name))
+            except PictureInTheWayError as error:
+                raise SodlabError(
+                    f"{file} is not replaced, as it was {error}. Move {maps_folder} away."
+                ) from None
+        mask = np.array(sample.mask())
+        return resize_map(saliency_map, size_of(mask)), mask, saliency_map.shape != mask.shape
+
+    rules, tallies, resized = protocol_named(protocol), [], 0
+    digests: list[bytes] = []
+    predictions = predict_each(predictor, test_set.samples, read)
+    pairs = map_in_threads(beside_mask, predictions)
+    with Progress(f"Testing on {label}", len(test_set.samples)) as progress:
+        while batch := list(islice(pairs, _IMAGES_PER_MEASURE)):
+            maps = [torch.from_numpy(one).to(device) for one, _, _ in batch]
+            masks = [torch.from_numpy(mask).to(device) for _, mask, _ in batch]
+            tallies += measure([maps], masks, SCORES, rules)
+            digests += (mask_digest(mask) for _, mask, _ in batch)
+            resized += sum(was_resized for _, _, was_resized in batch)
+            progress.advance(len(batch))
+    return summarise(
+        Tally.joined(tallies),
+        [sample.name for sample in test_set.samples],
+        digests,
+        fingerprint=test_set.fingerprint,
+        expected_n=test_set.official_count,
+        resized_maps=resized,
+        hide_f=test_set.hide_f,
+        model=identity,
+    )

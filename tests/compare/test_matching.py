@@ -1,0 +1,252 @@
+import shutil
+
+import numpy as np
+import pytest
+
+from sodlab.compare.analysis import POOLED, Analysis
+from sodlab.compare.checks import caveats_of
+from sodlab.compare.finding.results import find_results
+from sodlab.compare.matching import read_study
+from sodlab.compare.study import CURVE_SCORES
+from sodlab.errors import SodlabError
+from sodlab.metrics import curve_scores
+from sodlab.runs.documents import write_document
+from sodlab.runs.results import Index, IndexEntry, SavedMaps, result_files, write_result
+from sodlab.runs.tables import write_table
+from tests.compare.studies import invented, result_of, write_run, write_study
+
+THREE = {"s_measure": [0.1, 0.5, 0.9], "tp": [1, 2, 3]}
+
+
+def read(*paths, sets=()):
+    return read_study(find_results(paths).results, ["s_measure", "mae"], sets)
+
+
+def analysed(*paths, baseline=None, primary="s_measure"):
+    baseline = baseline or find_results(paths).default_baseline
+    return Analysis.of(read(*paths), baseline, primary, [primary], "pixels")
+
+
+def about_runs(path):
+    return [f"{caveat.text} {caveat.advice}" for caveat in find_results([path]).caveats]
+
+
+def about_results(*paths):
+    return [caveat.text for caveat in caveats_of(analysed(*paths), find_results(paths).seeds)]
+
+
+def save_maps_result(file, method, set_name, images=THREE, **fields):
+    maps = SavedMaps(method=method, set=set_name, folder="gone")
+    write_result(file, result_of(images, maps=maps, fingerprint="masks alone", **fields))
+
+
+def test_the_scores_without_a_value_per_image_are_those_of_the_curves():
+    assert set(CURVE_SCORES) == curve_scores.CURVE_SCORES.keys()
+
+
+def test_superseded_unfinished_and_repeated_runs_are_left_out(tmp_path):
+    runs = write_study(tmp_path / "a", {"none": 0, "ida": 0}, seeds=range(4))
+    runs["ida", 0].supersede()
+    runs["ida", 1].update_record(status="interrupted")
+    runs["none", 3].supersede_result("ecssd")
+    runs["none", 3].supersede_result("duts_te")
+    shutil.copytree(runs["ida", 2].path, tmp_path / "b" / runs["ida", 2].path.parent.name / "seed2")
+    found = find_results([tmp_path, runs["none", 0].path])
+    assert [(one.label, one.seed) for one in found.results if one.set_name == "ecssd"] == [
+        *[("ida", 2), ("ida", 3)],
+        *[("none", 0), ("none", 1), ("none", 2)],
+    ]
+    copied, unfinished, unscored = about_runs(tmp_path)
+    assert f"{runs['ida', 1].path} (interrupted)" in unfinished
+    assert str(runs["none", 3].path) in unscored
+    assert f"is a copy of {runs['ida', 2].path}" in copied
+    assert about_results(tmp_path) == [
+        "ida: 2 of 4 seeds, without seed 0, 1 (interrupted).",
+        "none: 3 of 4 seeds, without seed 3 (not scored).",
+    ]
+
+
+def test_unequal_training_is_named(tmp_path):
+    write_study(tmp_path, {"none": 0, "hflip": 0})
+    assert not about_runs(tmp_path)
+    record = {"updates": 2400, "precision": "16-mixed", "devices": 4, "code_fingerprint": "new"}
+    write_study(tmp_path, {"ida": 0}, **record)
+    devices, updates, precision = about_runs(tmp_path)
+    assert "updates: 1200 for hflip, none; 2400 for ida." in updates
+    assert "16-mixed for ida" in precision
+    assert "trainer.devices: 1 for hflip, none; 4 for ida." in devices
+
+
+@pytest.mark.parametrize("checkpoint", ["best", "last"])
+def test_unequal_chances_of_a_best_checkpoint_are_named(tmp_path, checkpoint):
+    for policy, epochs in {"none": 4, "ida": 2}.items():
+        run = write_run(
+            tmp_path, policy, 0, {"ecssd": result_of(THREE)}, {"checkpoint": checkpoint}
+        )
+        write_table(
+            run.history_file, ["updates"], [[1200 * (n + 1) / epochs] for n in range(epochs)]
+        )
+    doubts = " ".join(about_runs(tmp_path))
+    assert ("epochs: 2 for ida; 4 for none." in doubts) == (checkpoint == "best")
+
+
+def test_a_setting_that_changes_along_with_the_label_is_named(tmp_path):
+    write_run(tmp_path, "none", 0, {"ecssd": result_of(THREE)})
+    write_run(tmp_path, "ida", 0, {"ecssd": result_of(THREE)}, {"optimizer.lr": 0.5})
+    (doubt,) = about_runs(tmp_path)
+    assert "also differ in optimizer.lr" in doubt
+
+
+def test_what_qualifies_a_stored_result_is_passed_on(tmp_path):
+    def doubts(folder, results):
+        write_run(tmp_path / folder, "a", 0, results)
+        return " ".join(about_results(tmp_path / folder))
+
+    whole = result_of(THREE | {"mae": [0.1] * 3})
+    empty = result_of(THREE | {"mae": [0.1] * 3}, empty_masks=1)
+    assert "clean, copy have the same masks" in doubts("twice", {"clean": whole, "copy": whole})
+    assert "1 of the 3 masks of soc_val are empty" in doubts("part", {"soc_val": empty})
+    assert not doubts("known", {"soc": empty})
+    save_maps_result(tmp_path / "maps/out.json", "DSS", "sod", resized_maps=2)
+    assert "3 maps of sod, these were resized to their mask: 2 for DSS" in doubts(
+        "maps", {"sod": whole}
+    )
+
+
+def test_runs_that_were_copied_out_of_their_study_are_grouped_by_their_settings(tmp_path):
+    for (policy, seed), run in write_study(tmp_path / "study", {"none": 0, "ida": 0}).items():
+        run.path.rename(tmp_path / f"{policy} {seed}")
+    study = read(tmp_path)
+    assert [study.seeds(label) for label in ("ida", "none")] == [[0, 1, 2]] * 2
+
+
+@pytest.mark.parametrize(
+    ("images", "fields", "message"),
+    [
+        (THREE, {"protocol": "ida"}, "follows pysodmetrics, and .* ida"),
+        ({"s_measure": [0.1, 0.5]}, {}, "they have 3 and 2 images"),
+        (THREE, {"masks": "others"}, "their masks differ"),
+        (THREE, {"fingerprint": "other photographs"}, "their photographs or names differ"),
+        (THREE | {"tp": [2, 1, 3]}, {}, "the masks of 0000, 0001 differ"),
+    ],
+)
+def test_other_protocols_and_other_images_are_refused(tmp_path, images, fields, message):
+    fine = result_of(THREE, masks="fine")
+    write_run(tmp_path, "a", 0, {"ecssd": result_of(THREE), "sod": fine})
+    write_run(tmp_path, "b", 0, {"ecssd": result_of(images, **fields), "sod": fine})
+    with pytest.raises(SodlabError, match=message):
+        read(tmp_path)
+    assert list(read(tmp_path, sets=["SOD"]).sets) == ["sod"]
+
+
+@pytest.mark.parametrize("names", [["C", "A", "B"], ["gt/1_mask", "gt/2_mask", "gt/3_mask"]])
+@pytest.mark.parametrize("set_name", ["DUTS-TE", "masks"])
+def test_saved_maps_find_their_set_and_pair_with_its_images(tmp_path, names, set_name):
+    write_run(tmp_path, "a", 0, {"duts_te": result_of(THREE | {"name": ["a", "b", "c"]})})
+    shuffled = {"name": names, "s_measure": [0.8, 0.0, 0.4], "tp": [3, 1, 2]}
+    save_maps_result(tmp_path / "out.json", "DSS", set_name, shuffled)
+    assert read(tmp_path).observed("s_measure", ["duts_te"])["DSS"].images.tolist() == [
+        [0.0, 0.4, 0.8]
+    ]
+
+
+def test_saved_maps_on_other_masks_of_that_name_are_refused(tmp_path):
+    write_run(tmp_path, "a", 0, {"ecssd": result_of(THREE)})
+    save_maps_result(tmp_path / "out.json", "DSS", "ECSSD", masks="others")
+    with pytest.raises(SodlabError, match="different test images of ecssd: their masks differ"):
+        read(tmp_path)
+
+
+def test_sets_that_share_their_masks_stay_apart(tmp_path):
+    results = {name: result_of(THREE, fingerprint=name) for name in ("clean", "foggy")}
+    write_run(tmp_path, "a", 0, results)
+    save_maps_result(tmp_path / "out.json", "DSS", "Foggy")
+    assert list(read(tmp_path).results["DSS"]) == ["foggy"]
+
+    write_run(tmp_path / "other", "a", 0, {"clean": results["clean"]})
+    for name in ("blurred", "clean"):
+        save_maps_result(tmp_path / f"other/{name}.json", "DSS", name)
+    assert list(read(tmp_path / "other").results["DSS"]) == ["clean", "blurred"]
+    guessed = about_results(tmp_path / "other/blurred.json", *tmp_path.glob("other/unet-*"))
+    assert "DSS's set 'blurred' has the masks of clean, and counts as it." in guessed
+
+
+def test_methods_come_from_indexes_single_files_baselines_and_imported_runs(tmp_path):
+    for method in ("DSS", "stale"):
+        save_maps_result(tmp_path / f"all/{method}/ECSSD.json", method, "ECSSD")
+    entry = IndexEntry(method="DSS", set="ECSSD", file="all/DSS/ECSSD.json")
+    write_document(tmp_path / "all.json", Index(results=[entry]))
+    for name, mae in (("one", 0.1), ("two", 0.2)):
+        save_maps_result(
+            tmp_path / f"results/{name}.json", "preds", "ECSSD", THREE | {"mae": [mae] * 3}
+        )
+    write_result(tmp_path / "baselines/hc/results/ecssd.json", result_of(THREE))
+    run = write_run(tmp_path, "a", 0, {"ecssd": result_of(THREE)}, imported_sha256="digest")
+    run.path.rename(tmp_path / "basnet")
+    (tmp_path / "notes.json").write_text("[]")
+    (tmp_path / "loop").symlink_to(tmp_path)
+    study = read(tmp_path, tmp_path / "all.json")
+    singles = ["preds (one.json)", "preds (two.json)"]
+    assert list(study.results) == ["basnet", "DSS", "hc", *singles]
+    assert not any(map(study.seeds, study.results))
+
+
+def test_runs_decide_which_sets_are_pooled(tmp_path):
+    sets = {"ecssd": 10, "sod": 30, "soc": 20, "extra": 10}
+    runs = write_study(tmp_path, {"none": 0, "ida": 0}, sets=sets)
+    runs["ida", 1].supersede_result("extra")
+    write_result(tmp_path / "hc/results/sod.json", invented("sod", 30, -0.2, "hc"))
+    analysis = analysed(tmp_path)
+    assert analysis.pooled_sets("s_measure") == ["ecssd", "soc", "sod"]
+    assert analysis.pooled_sets("f_star") == ["ecssd", "sod"]
+    ecssd, sod = (analysis.observed("f_star", name)["ida"].scores for name in ("ecssd", "sod"))
+    assert analysis.observed("f_star", POOLED)["ida"].scores == pytest.approx((ecssd + 3 * sod) / 4)
+    assert list(analysis.verdicts) == ["ida"]
+    apart, unjudged, unranked, partial = about_results(tmp_path)
+    assert partial == "ida: 2 of 3 seeds on extra."
+    assert ("leave out extra" in apart, unjudged[-3:], unranked[-3:]) == (True, "hc.", "hc.")
+    assert analysed(tmp_path, baseline="hc").pooled_sets("s_measure") == ["sod"]
+
+
+def test_gains_are_taken_in_equal_groups_of_the_images_with_an_object(tmp_path):
+    foreground = np.arange(11)
+    masks = {"tp": foreground, "fn": 0 * foreground, "fp": 0 * foreground, "tn": 100 - foreground}
+    masks["centre_x"] = [None, *(1 - foreground[1:] / 20)]
+    write_run(tmp_path, "none", 0, {"set": result_of({"s_measure": np.zeros(11), **masks})})
+    write_run(tmp_path, "ida", 0, {"set": result_of({"s_measure": foreground / 10, **masks})})
+
+    def gains(trait):
+        found = analysed(tmp_path).gains(trait)
+        return np.array([(*gain[:3], gain.differences["ida"].estimate) for gain in found])
+
+    assert gains("size") == pytest.approx(np.array([(0.01, 0.055, 5, 0.3), (0.055, 0.1, 5, 0.8)]))
+    assert gains("position") == pytest.approx(np.array([(0, 0.225, 5, 0.8), (0.225, 0.45, 5, 0.3)]))
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda text: text.replace("0.9", "0.8"),
+        lambda text: text.replace("0.9", "high"),
+        lambda text: text.replace("0.9", ""),
+        lambda text: text.replace(",", ";"),
+        lambda text: text.replace("s_measure", "S"),
+        lambda text: text[:-9],
+        lambda text: text.rsplit("\n", 2)[0],
+        lambda text: "",
+    ],
+)
+def test_a_damaged_table_is_refused(tmp_path, damage):
+    run = write_run(tmp_path, "a", 0, {"ecssd": result_of(THREE)})
+    *_, table = result_files(run.result_file("ecssd"))
+    table.write_text(damage(table.read_text()))
+    with pytest.raises(SodlabError, match=r"ecssd\.images\.csv"):
+        read(tmp_path)
+
+
+def test_a_table_that_was_saved_again_reads_the_same(tmp_path):
+    names = ["=1+1", "'tis", 'a,"b"\nc']
+    run = write_run(tmp_path, "a", 0, {"ecssd": result_of(THREE | {"name": names})})
+    *_, table = result_files(run.result_file("ecssd"))
+    table.write_bytes(b"\xef\xbb\xbf" + table.read_bytes().replace(b"\r\n", b"\n") + b"\n")
+    assert read(tmp_path).sets["ecssd"].names == names

@@ -1,0 +1,139 @@
+"""What makes a run faster leaves its results as they were."""
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+import sodlab
+from sodlab.config.assembly import build_module
+from sodlab.config.compose import compose_settings
+from sodlab.data.batches import NetworkInput, TrainingBatch
+from sodlab.data.keys import SampleKey
+from sodlab.data.synthetic import Scene
+from sodlab.engine.trained import load_trained
+from sodlab.errors import SodlabError
+from tests.probes import PROBED
+from tests.tiny import history, load, same_weights, tiny_settings, train_tiny
+
+pytestmark = pytest.mark.usefixtures("trusting")
+
+GROUPED = ("image_size=null", "group_by_size=true")
+# Its norms are frozen, so that an image's gradient does not depend on the others in its batch.
+POOLNET = ("model=poolnet", "~model.widths", "backbone=resnet18", "model.width=0.1")
+
+
+@pytest.fixture
+def three_sizes(tmp_path):
+    """Overrides for a set of 7, 3 and 1 images of three sizes."""
+    for index, size in enumerate([(64, 48)] * 7 + [(48, 64)] * 3 + [(40, 40)]):
+        scene = Scene(0, index, "clean")
+        for kind, picture in (("images", scene.image()), ("masks", scene.mask())):
+            (tmp_path / kind).mkdir(exist_ok=True)
+            Image.fromarray(picture).resize(size, 0).save(tmp_path / kind / f"{index}.png")
+    folders = (f"dataset.{kind}={tmp_path / kind}" for kind in ("images", "masks"))
+    return "dataset=folder", *folders, "val_fraction=0", "checkpoint=last"
+
+
+def assert_close_weights(first, second, **tolerances):
+    torch.testing.assert_close(load(first)["state_dict"], load(second)["state_dict"], **tolerances)
+
+
+@pytest.mark.parametrize("images_per_update", [11, 16])
+def test_grouped_images_count_as_accumulated_ones_do(tmp_path, three_sizes, images_per_update):
+    run = (*three_sizes, *POOLNET, "augment=gridmask_hflip", "scheduler=constant")
+    run += ("optimizer=sgd", "optimizer.lr=1e-4", "image_size=null")
+    accumulated = train_tiny(
+        tmp_path, *run, "batch_size=1", f"trainer.accumulate_grad_batches={images_per_update}"
+    )
+    grouped = train_tiny(tmp_path, *run, "group_by_size=true", f"batch_size={images_per_update}")
+    assert grouped != accumulated
+    assert_close_weights(grouped, accumulated, rtol=1e-4, atol=1e-6)
+    losses = [[row["train/loss"] for row in history(one)] for one in (grouped, accumulated)]
+    assert losses[0] == pytest.approx(losses[1], rel=1e-5)
+    assert losses[0][1] < 0.99 * losses[0][0]
+
+
+def test_a_grouped_run_with_composites_resumes_exactly(tmp_path, three_sizes, monkeypatch):
+    run = (*three_sizes, *GROUPED, PROBED, "augment=ida_gridmask_hflip")
+    whole = train_tiny(tmp_path / "whole", *run)
+    with monkeypatch.context() as patch:
+        patch.setenv("PROBE", "terminate 1 2")
+        with pytest.raises(SystemExit):
+            train_tiny(tmp_path / "cut", *run)
+    resumed = train_tiny(tmp_path / "cut", *run, "workers=2")
+    assert same_weights(whole, resumed)
+    assert history(whole) == history(resumed)
+
+
+@pytest.mark.parametrize(
+    "changes", [["group_by_size=true"], [*GROUPED, "trainer.sync_batchnorm=true"]]
+)
+def test_grouping_is_refused_where_it_cannot_work(tmp_path, changes):
+    with pytest.raises(SodlabError, match="group_by_size=true needs"):
+        tiny_settings(tmp_path, *changes)
+
+
+def test_equally_sized_images_are_predicted_together_and_come_back_in_order(tiny_run):
+    module, _ = load_trained(tiny_run.checkpoint_file("last"))
+    random = np.random.default_rng(0)
+    sizes = [(40, 50), (50, 40), (40, 50), (800, 800), (40, 50), (800, 800)]
+    inputs = [NetworkInput.of(random.integers(256, size=(*s, 3), dtype="u1"), None) for s in sizes]
+    alone = [module.predict_maps([one])[0] for one in inputs]
+    passes = []
+    module.network.register_forward_pre_hook(lambda _, given: passes.append(len(given[0])))
+    torch.testing.assert_close(module.predict_maps(inputs), alone, rtol=0, atol=1)
+    assert passes == [3, 1, 1, 1]
+
+
+@pytest.mark.parametrize("optimizer", ["adam", "adamw"])
+def test_the_fused_optimizer_equals_the_plain_one(tmp_path, optimizer):
+    # One update, so both get the same gradients: over several, rounding errors grow.
+    run = (f"optimizer={optimizer}", "max_updates=1", "scheduler=constant")
+    # A large epsilon, or Adam would turn the rounding of tiny gradients into whole steps.
+    run += ("optimizer.lr=0.01", "++optimizer.weight_decay=0.1", "+optimizer.eps=1e-3")
+    runs = train_tiny(tmp_path, *run), train_tiny(tmp_path, *run, "+optimizer.fused=false")
+    assert [load(one)["optimizer_states"][0]["param_groups"][0]["fused"] for one in runs] == [
+        True,
+        False,
+    ]
+    assert_close_weights(*runs, rtol=1e-5, atol=1e-6)
+    moments = [load(one)["optimizer_states"][0]["state"] for one in runs]
+    torch.testing.assert_close(*moments, rtol=1e-4, atol=1e-8)
+
+
+def test_gradients_can_be_clipped_in_mixed_precision(tmp_path):
+    run = ("trainer.precision=bf16", "trainer.gradient_clip_val=1", "max_updates=1")
+    assert train_tiny(tmp_path, *run).record().status == "finished"
+
+
+@pytest.mark.parametrize("model", ["unet", "dss", "basnet", "poolnet"])
+@pytest.mark.filterwarnings("ignore:You are trying to `self.log")
+def test_a_step_never_waits_for_the_device(model):
+    """Meta tensors hold no values, so reading one back raises."""
+    chosen = [f"model={model}", "backbone=resnet18", "backbone.name=test_resnet", "model.width=0.1"]
+    module = build_module(compose_settings(chosen), fetch_weights=False).to("meta")
+    images = torch.empty(2, 3, 64, 64, dtype=torch.uint8, device="meta")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(torch, "autocast", lambda *_, **__: torch.enable_grad())  # meta has none
+        loss = module.training_step(TrainingBatch(images, images[:, :1], [SampleKey(0, 0)] * 2))
+    loss.backward()
+    assert all(p.grad.is_meta for p in module.parameters() if p.requires_grad)
+
+
+@pytest.mark.slow
+def test_a_compiled_run_equals_a_plain_one_and_loads_uncompiled(tiny_run, tmp_path):
+    graphs = []
+
+    def backend(graph, inputs):  # the default backend would need minutes and a C++ compiler
+        graphs.append(graph)
+        return graph.forward
+
+    with torch.compiler.set_stance(force_backend=backend):
+        compiled = train_tiny(tmp_path, "trainer.compile=true")
+        assert len(graphs) == 1
+        image = Scene(1, 0, "clean").image()
+        maps = [sodlab.load(one.checkpoint_file("last"))(image) for one in (compiled, tiny_run)]
+        assert len(graphs) == 1
+    assert same_weights(compiled, tiny_run)
+    np.testing.assert_array_equal(*maps)

@@ -1,0 +1,99 @@
+"""What reaches the training step, through real loaders and Lightning."""
+
+import pytest
+import torch
+from pytorch_lightning import LightningModule, Trainer
+
+from sodlab.augment import Albumentations, GridMask, HorizontalFlip, Kornia, StepSchedule
+from sodlab.training.datamodule import SaliencyDataModule
+from tests.augment.sets import lopsided, under
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+FLIPS = {
+    "built in": HorizontalFlip,
+    "albumentations": lambda p: Albumentations("HorizontalFlip", {"p": p}),
+    "kornia": lambda p: Kornia("RandomHorizontalFlip", {"p": p}),
+}
+
+
+class Recorder(LightningModule):
+    def __init__(self):
+        super().__init__()
+        self.weight = torch.nn.Parameter(torch.zeros(1))
+        self.flips, self.validated = {}, []
+
+    def training_step(self, batch):
+        assert batch.images[:, :1].equal(batch.masks)
+        is_flipped = (batch.masks[:, 0, 5, 5] == 0).tolist()
+        positions = [key.position for key in batch.sample_keys]
+        self.flips.setdefault(self.current_epoch, {}).update(
+            zip(positions, is_flipped, strict=True)
+        )
+        return self.weight.sum()
+
+    def validation_step(self, batch):
+        self.validated += [one.image for one in batch.inputs]
+
+    def configure_optimizers(self):
+        return torch.optim.SGD(self.parameters())
+
+
+def data_module(step, workers=0, seed=0):
+    samples = under([step], lopsided(64), seed=seed)
+    return SaliencyDataModule(
+        samples, lopsided(2), image_size=None, batch_size=16, seed=seed, workers=workers
+    )
+
+
+def fitted(data, epochs, checkpoint=None, validates=False):
+    trainer = Trainer(
+        accelerator="cpu", max_epochs=epochs, limit_val_batches=int(validates), barebones=True
+    )
+    trainer.fit(Recorder(), data, ckpt_path=checkpoint)
+    return trainer
+
+
+@pytest.mark.parametrize("flip", FLIPS.values(), ids=FLIPS)
+def test_flips_follow_the_seed_and_not_the_workers(flip):
+    alone, shared, other = (
+        fitted(data_module(flip(0.5), workers, seed), 2).lightning_module.flips
+        for workers, seed in [(0, 0), (2, 0), (0, 1)]
+    )
+    assert alone == shared != other
+    assert shared[0] != shared[1]
+    assert 20 < sum(shared[0].values()) < 44
+    # The two workers take turns with the batches.
+    in_order = list(shared[0].values())
+    assert in_order[:16] != in_order[16:32]
+
+
+@pytest.mark.parametrize("flip", FLIPS.values(), ids=FLIPS)
+@pytest.mark.parametrize("workers", [0, 2])
+def test_a_schedule_reaches_every_batch_also_after_a_resume(tmp_path, flip, workers):
+    def shares(trainer):
+        return [sum(one.values()) / 64 for one in trainer.lightning_module.flips.values()]
+
+    step = flip(StepSchedule([0, 1], [2]))
+    assert shares(fitted(data_module(step, workers), 4)) == [0, 0, 1, 1]
+    fitted(data_module(step), 2).save_checkpoint(tmp_path / "half.ckpt")
+    resumed = data_module(step, workers)
+    resumed.resume_at(2, 0)
+    assert shares(fitted(resumed, 4, tmp_path / "half.ckpt")) == [1, 1]
+
+
+@pytest.mark.parametrize("build", [GridMask, lambda: FLIPS["kornia"](0.5), HorizontalFlip])
+def test_ranks_draw_differently(monkeypatch, build):
+    def first_batch(rank):
+        monkeypatch.setattr("sodlab.training.datamodule._own_share", lambda: (rank, 2))
+        data = data_module(build())
+        return data.on_after_batch_transfer(next(iter(data.train_dataloader())), 0).images
+
+    assert first_batch(0).equal(first_batch(0))
+    assert not first_batch(0).equal(first_batch(1))
+
+
+@pytest.mark.parametrize("flip", FLIPS.values(), ids=FLIPS)
+def test_validation_is_never_augmented(flip):
+    seen = fitted(data_module(flip(1.0)), 1, validates=True).lightning_module.validated
+    assert [(image == lopsided(1)[0].image()).all() for image in seen] == [True, True]
