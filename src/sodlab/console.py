@@ -34,38 +34,38 @@ _NO_WIDTH_LIMIT = 10_000
 _NOT_TEXT = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-def spelled_out(text: str) -> str:
+def escape_controls(text: str) -> str:
     r"""Return text with its control characters as Python writes them, such as `\n` and `\x1b`."""
     return _NOT_TEXT.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def show(*lines: str) -> None:
     """Print what a job was run for. Without arguments, print an empty line."""
-    _write([*map(spelled_out, lines)], sys.stdout)
+    _write([*map(escape_controls, lines)], sys.stdout)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], labels: int = 1) -> None:
     """Print plain text cells: `labels` columns to the left, and the rest to the right."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for index, name in enumerate(header):
-        table.add_column(Text(spelled_out(name)), justify="left" if index < labels else "right")
+        table.add_column(Text(escape_controls(name)), justify="left" if index < labels else "right")
     for row in rows:
-        table.add_row(*(Text(spelled_out(cell)) for cell in row))
+        table.add_row(*(Text(escape_controls(cell)) for cell in row))
     console = Console(width=_NO_WIDTH_LIMIT, highlight=False)
     with console.capture() as drawn:
         console.print(table)
     _write(drawn.get().removesuffix("\n").split("\n"), sys.stdout)
 
 
-def tell(*lines: str) -> None:
+def log(*lines: str) -> None:
     """Print a message for the user."""
     with _unless_nobody_listens():
-        _write([*map(spelled_out, lines)], sys.stderr)
+        _write([*map(escape_controls, lines)], sys.stderr)
 
 
 def warn(message: str) -> None:
     """Print something that the user should know before trusting a result."""
-    tell(f"Warning: {message}")
+    log(f"Warning: {message}")
 
 
 @contextmanager
@@ -78,10 +78,10 @@ def exit_on_mistakes() -> Iterator[None]:
     try:
         yield
     except (SodlabError, OSError) as error:
-        tell(*lines_of(error, "Error: "))
+        log(*lines_of(error, "Error: "))
         sys.exit(1)
     except MemoryError:
-        tell("Error: memory ran out. Lower the batch size, or use a machine with more.")
+        log("Error: memory ran out. Lower the batch size, or use a machine with more.")
         sys.exit(1)
 
 
@@ -123,7 +123,7 @@ class Progress:
             console=Console(stderr=True),
             transient=True,
         )
-        self._task = self._bar.add_task(spelled_out(label), total=total)
+        self._task = self._bar.add_task(escape_controls(label), total=total)
         # Parallel jobs would draw their bars over each other.
         self._on_terminal = sys.stderr.isatty() and JOB_VARIABLE not in os.environ
 
@@ -150,4 +150,4 @@ class Progress:
             self._bar.update(self._task, completed=self._done)
         elif time.monotonic() - self._last_line > _SECONDS_BETWEEN_LINES:
             self._last_line = time.monotonic()
-            tell(f"{self._label}: {self._done}/{self._total}")
+            log(f"{self._label}: {self._done}/{self._total}")

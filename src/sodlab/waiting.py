@@ -8,7 +8,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from sodlab.atomic import confined
-from sodlab.console import tell
+from sodlab.console import log
 
 
 def wait_for_lock(file: Path, work: str) -> AbstractContextManager[object]:
@@ -17,7 +17,7 @@ def wait_for_lock(file: Path, work: str) -> AbstractContextManager[object]:
     try:
         return lock.acquire(timeout=1)
     except Timeout:
-        tell(f"Waiting for another process, which is {work}.")
+        log(f"Waiting for another process, which is {work}.")
         return lock.acquire(poll_interval=1)
 
 

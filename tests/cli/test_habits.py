@@ -65,7 +65,7 @@ def test_under_nohup_a_closed_terminal_stops_nothing():
 def test_a_message_into_a_closed_pipe_ends_nothing():
     reader, writer = os.pipe()
     os.close(reader)
-    code = "from sodlab.console import show, tell; tell('lost'); show('saved')"
+    code = "from sodlab.console import log, show; log('lost'); show('saved')"
     done = subprocess.run([sys.executable, "-c", code], stdout=subprocess.PIPE, stderr=writer)
     os.close(writer)
     assert (done.returncode, done.stdout) == (0, b"saved\n")

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from sodlab import console
-from sodlab.console import exit_on_mistakes, show, tell, warn
+from sodlab.console import exit_on_mistakes, log, show, warn
 from sodlab.errors import SodlabError
 
 PRINTERS = ("print", "typer.echo", "sys.stdout.write", "sys.stderr.write")
@@ -19,7 +19,7 @@ SPELLED = r"a\x1b[2J\nseed9 finished\r\x9b\u2028\u202e\udce9"
 
 def test_a_name_is_spelled_out_while_a_messages_lines_stay(capsys):
     show(f"é 猫 {FORGED}", "second")
-    tell(FORGED)
+    log(FORGED)
     warn(FORGED)
     with pytest.raises(SystemExit), exit_on_mistakes():
         raise SodlabError("Two faults.", FORGED)

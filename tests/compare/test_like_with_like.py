@@ -249,7 +249,7 @@ def test_saved_maps_find_the_chosen_one_of_two_sets_with_their_masks(compare, tm
 def test_a_seed_or_variant_without_the_chosen_set_is_named(compare, tmp_path):
     runs = write_study(tmp_path, PAIR, [0, 1], SMALL | {"sod": 6})
     write_study(tmp_path, {"hflip": 0}, [0, 1], SMALL)
-    runs["ida", 1].supersede_result("sod")
+    runs["ida", 1].archive_result("sod")
     assert "ida: 1 of 2 seeds on sod" in (compare().tables / "differences.tex").read_text()
     found = compare("--sets", "sod")
     assert not found.lacking("ida: 1 of 2 seeds")

@@ -46,10 +46,10 @@ def test_the_scores_without_a_value_per_image_are_those_of_the_curves():
 
 def test_superseded_unfinished_and_repeated_runs_are_left_out(tmp_path):
     runs = write_study(tmp_path / "a", {"none": 0, "ida": 0}, seeds=range(4))
-    runs["ida", 0].supersede()
+    runs["ida", 0].archive()
     runs["ida", 1].update_record(status="interrupted")
-    runs["none", 3].supersede_result("ecssd")
-    runs["none", 3].supersede_result("duts_te")
+    runs["none", 3].archive_result("ecssd")
+    runs["none", 3].archive_result("duts_te")
     shutil.copytree(runs["ida", 2].path, tmp_path / "b" / runs["ida", 2].path.parent.name / "seed2")
     found = find_results([tmp_path, runs["none", 0].path])
     assert [(one.label, one.seed) for one in found.results if one.set_name == "ecssd"] == [
@@ -194,7 +194,7 @@ def test_methods_come_from_indexes_single_files_baselines_and_imported_runs(tmp_
 def test_runs_decide_which_sets_are_pooled(tmp_path):
     sets = {"ecssd": 10, "sod": 30, "soc": 20, "extra": 10}
     runs = write_study(tmp_path, {"none": 0, "ida": 0}, sets=sets)
-    runs["ida", 1].supersede_result("extra")
+    runs["ida", 1].archive_result("extra")
     write_result(tmp_path / "hc/results/sod.json", invented("sod", 30, -0.2, "hc"))
     analysis = analysed(tmp_path)
     assert analysis.pooled_sets("s_measure") == ["ecssd", "soc", "sod"]

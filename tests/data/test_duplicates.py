@@ -3,7 +3,7 @@ import io
 import numpy as np
 from PIL import Image
 
-from sodlab.data.checks.duplicates import Album
+from sodlab.data.checks.duplicates import DuplicateIndex
 from sodlab.data.thumbnails import thumbnail
 from tests.data.files import photograph
 
@@ -11,7 +11,7 @@ SIZE = (120, 160)
 
 
 def album(images):
-    return Album([thumbnail(image) for image in images])
+    return DuplicateIndex([thumbnail(image) for image in images])
 
 
 def resaved(image, size):

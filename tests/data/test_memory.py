@@ -9,8 +9,8 @@ import pytest
 from PIL import Image
 
 from sodlab.data import FolderSet, Inventory, SaliencySet
-from sodlab.data.checks.inventories import sound_inventories
-from sodlab.data.checks.memory import Memory, stamp_of
+from sodlab.data.checks.cache import CheckCache, stamp_of
+from sodlab.data.checks.inventories import inspect_sets
 from sodlab.errors import SodlabError
 from tests.data.files import photograph, save
 
@@ -40,7 +40,7 @@ def inspect(tmp_path, monkeypatch):
         sets = {"dataset": FolderSet(images=tmp_path / "images", masks=tmp_path / "masks")}
         with monkeypatch.context() as patch:
             patch.setattr(Image, "open", watched)
-            found = sound_inventories(sets, Memory(tmp_path, version, **options))
+            found = inspect_sets(sets, CheckCache(tmp_path, version, **options))
         return found["dataset"], set(opened)
 
     return run
@@ -108,4 +108,4 @@ class Made(SaliencySet):
 )
 def test_a_set_of_ones_own_that_would_mislead_is_refused(own, message):
     with pytest.raises(SodlabError, match=message):
-        sound_inventories({"dataset": own}, Memory())
+        inspect_sets({"dataset": own}, CheckCache())

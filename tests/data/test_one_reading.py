@@ -8,8 +8,8 @@ import pytest
 from PIL import Image
 
 from sodlab.data import FolderSet
-from sodlab.data.checks.inventories import sound_inventories
-from sodlab.data.checks.memory import Memory, stamp_of
+from sodlab.data.checks.cache import CheckCache, stamp_of
+from sodlab.data.checks.inventories import inspect_sets
 from tests.data.files import (
     box,
     fingerprint_of_bytes,
@@ -301,7 +301,7 @@ def test_a_sets_reading_is_remembered_and_follows_its_members(inspect, tmp_path,
     def again():
         while stamp_of(*tmp_path.glob("[im]*/*")) is None:
             time.sleep(0.01)
-        return sound_inventories({"dataset": folders}, Memory(tmp_path / "checks"))["dataset"]
+        return inspect_sets({"dataset": folders}, CheckCache(tmp_path / "checks"))["dataset"]
 
     first = inspect(with_void(np.asarray), mask_encoding="ids")
     folders = FolderSet(images=tmp_path / "images", masks=tmp_path / "masks", mask_encoding="ids")

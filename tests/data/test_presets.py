@@ -4,8 +4,8 @@ import pytest
 
 from sodlab.config.assembly import data_sets
 from sodlab.config.compose import compose_settings
-from sodlab.data.checks.inventories import take_inventories
-from sodlab.data.checks.memory import Memory
+from sodlab.data.checks.cache import CheckCache
+from sodlab.data.checks.inventories import inspect_and_report
 from tests.data.files import box, photograph, save, save_set
 
 # The choice in the config, where an image and its mask lie, and the published number of pairs.
@@ -169,5 +169,5 @@ def test_duts_trains_without_its_unequal_pairs(tmp_path):
 
 def test_a_run_starts_by_saying_that_its_set_is_incomplete(tmp_path, capsys):
     save_set(tmp_path, "ab", *DISTRIBUTED[0][1:3])
-    take_inventories(data_sets(compose_settings([f"data_root='{tmp_path}'"])), Memory())
+    inspect_and_report(data_sets(compose_settings([f"data_root='{tmp_path}'"])), CheckCache())
     assert capsys.readouterr().err == "dataset: 2 pairs, where the published set has 10553.\n"

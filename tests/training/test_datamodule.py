@@ -85,7 +85,7 @@ def test_a_schedule_reaches_every_batch_also_after_a_resume(tmp_path, flip, work
 @pytest.mark.parametrize("build", [GridMask, lambda: FLIPS["kornia"](0.5), HorizontalFlip])
 def test_ranks_draw_differently(monkeypatch, build):
     def first_batch(rank):
-        monkeypatch.setattr("sodlab.training.datamodule._own_share", lambda: (rank, 2))
+        monkeypatch.setattr("sodlab.training.datamodule._rank_and_world_size", lambda: (rank, 2))
         data = data_module(build())
         return data.on_after_batch_transfer(next(iter(data.train_dataloader())), 0).images
 

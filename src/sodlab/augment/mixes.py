@@ -9,14 +9,14 @@ import numpy as np
 from sodlab.augment.composite.compositor import Composite, Compositor
 from sodlab.augment.composite.inpainting import Inpainter
 from sodlab.augment.composite.methods import Method
-from sodlab.augment.composite.mix import Entry, Mix
+from sodlab.augment.composite.mix import Composites, Entry
 from sodlab.augment.policy import Policy
 from sodlab.augment.schedules import Epoch, Scheduled, check_range, value_at
 from sodlab.errors import SodlabError
 
 
 @dataclass(frozen=True, kw_only=True)
-class FixedComposites(Mix):
+class FixedComposites(Composites):
     """Adds one composite per original to the training list, as the papers do.
 
     Attributes:
@@ -57,7 +57,7 @@ class FixedComposites(Mix):
 
 
 @dataclass(frozen=True, kw_only=True)
-class OnlineComposites(Mix):
+class OnlineComposites(Composites):
     """Replaces originals by fresh composites of their objects, so that an epoch is no longer.
 
     Attributes:

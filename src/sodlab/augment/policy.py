@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain, count, pairwise
 
-from sodlab.augment.composite.mix import Mix
+from sodlab.augment.composite.mix import Composites
 from sodlab.augment.schedules import Schedule, schedules_in
 from sodlab.augment.steps import BatchStep, Step, name_of, refuse_bare_transform
 from sodlab.errors import SodlabError
@@ -22,7 +22,7 @@ class Policy:
 
     name: str
     steps: Sequence[Step | BatchStep]
-    composites: Mix | None = None
+    composites: Composites | None = None
 
     def __post_init__(self) -> None:
         for step in self.steps:

@@ -10,11 +10,11 @@ from torch.utils.data import Dataset
 from sodlab.augment.checks import apply_batch_step, apply_step, failures_located
 from sodlab.augment.composite.compositor import Composite, Compositor
 from sodlab.augment.composite.mix import Entry
-from sodlab.augment.idle_steps import refuse_idle_steps
+from sodlab.augment.no_op_steps import refuse_no_op_steps
 from sodlab.augment.policy import Policy
 from sodlab.augment.schedules import Epoch
 from sodlab.augment.steps import BatchStep
-from sodlab.data.batches import MixedBatch, NetworkInput, TrainingBatch, aligned_pair
+from sodlab.data.batches import NetworkInput, RaggedBatch, TrainingBatch, aligned_pair
 from sodlab.data.file_pairs import FilePair
 from sodlab.data.keys import Purpose, SampleKey, keyed_generator
 from sodlab.data.resizing import resize_input, size_of
@@ -63,7 +63,7 @@ class AugmentedSamples(Dataset[TrainingBatch]):
     grouping: SizeGrouping | None = None
 
     def __post_init__(self) -> None:
-        refuse_idle_steps(self.policy.steps, self.image_size, self.crop_size)
+        refuse_no_op_steps(self.policy.steps, self.image_size, self.crop_size)
 
     def __len__(self) -> int:
         return len(self.entries)
@@ -91,7 +91,7 @@ class AugmentedSamples(Dataset[TrainingBatch]):
         images = torch.from_numpy(image).permute(2, 0, 1)[None]
         return TrainingBatch(images, torch.from_numpy(mask)[None, None], [key])
 
-    def finished(self, batch: TrainingBatch) -> TrainingBatch:
+    def apply_batch_transforms(self, batch: TrainingBatch) -> TrainingBatch:
         """Apply the steps that work on the batch, on its device."""
         images, masks, keys = batch
         for index, step in enumerate(self.policy.steps):
@@ -125,7 +125,7 @@ class AugmentedSamples(Dataset[TrainingBatch]):
         keys = list(sampler)
         for start in range(0, len(keys), size):
             singles = [self[key] for key in keys[start : start + size]]
-            yield from map(self.finished, MixedBatch.joined(singles, size).parts)
+            yield from map(self.apply_batch_transforms, RaggedBatch.collate(singles, size).parts)
 
     def source(self, key: SampleKey) -> Sample:
         """Return the original that a key stands for, or whose object its composite shows."""

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from sodlab.atomic import archive, confined, remove, write_atomically
-from sodlab.console import tell
+from sodlab.console import log
 from sodlab.data.io.fingerprints import file_fingerprint
 from sodlab.errors import SodlabError
 from sodlab.seals import not_replaced, refuse_to_replace, sealed
@@ -53,7 +53,7 @@ def write_folder(folder: Path, page: bytes, files: Mapping[str, bytes]) -> None:
     check_folder(folder)
     if _is_of_format_1(_page_in(folder)):
         earlier = {name: folder / name for name in (*_BESIDE_THE_PAGE, PAGE)}
-        tell(f"The earlier comparison may have been edited. It is in {archive(earlier, folder)}.")
+        log(f"The earlier comparison may have been edited. It is in {archive(earlier, folder)}.")
     # In this order, a kill leaves no file that the page does not list.
     for name in _BESIDE_THE_PAGE:
         remove(folder / name)

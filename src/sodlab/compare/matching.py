@@ -9,7 +9,7 @@ from sodlab.compare.pooling import ImageSet
 from sodlab.compare.set_names import group_by_set, set_key
 from sodlab.compare.study import COUNTS, CURVE_SCORES, Measured, Stored, Study
 from sodlab.console import Progress
-from sodlab.data.io.listing import comparable
+from sodlab.data.io.listing import casefolded
 from sodlab.errors import SodlabError, first_line, some_of
 from sodlab.runs.documents import damaged
 from sodlab.runs.results import result_files
@@ -135,7 +135,7 @@ def _order(own: ImageSet, reference: ImageSet, stored: Stored, first: Stored) ->
     """Return, for each image of the reference, its row in `own`."""
     order = np.arange(len(own.names))
     if own.names != reference.names:
-        keys = [np.array([comparable(name) for name in one.names]) for one in (own, reference)]
+        keys = [np.array([casefolded(name) for name in one.names]) for one in (own, reference)]
         ranks = [np.argsort(names) for names in keys]
         if (keys[0][ranks[0]] != keys[1][ranks[1]]).any():
             # A run names a sample after its photograph, and `sodlab score` after its mask.

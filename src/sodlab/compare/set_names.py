@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 
 from sodlab.compare.study import Stored
-from sodlab.data.io.listing import comparable
+from sodlab.data.io.listing import casefolded
 from sodlab.errors import SodlabError, suggest
 
 Groups = dict[str, list[Stored]]
@@ -13,7 +13,7 @@ Groups = dict[str, list[Stored]]
 
 def set_key(name: str) -> str:
     """Return what `DUTS-TE` and `duts_te` have in common, but `blur_1.5` and `blur_15` do not."""
-    return re.sub(r"(?<=\d)([-_ .]+)(?=\d)|[-_ .]", lambda m: "." if m[1] else "", comparable(name))
+    return re.sub(r"(?<=\d)([-_ .]+)(?=\d)|[-_ .]", lambda m: "." if m[1] else "", casefolded(name))
 
 
 def sets_called(name: str, known: Collection[str]) -> list[str]:

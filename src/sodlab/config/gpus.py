@@ -10,7 +10,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from sodlab.console import tell
+from sodlab.console import log
 
 _VISIBLE = "CUDA_VISIBLE_DEVICES"
 _SILENT_ATTEMPTS = 25
@@ -62,7 +62,7 @@ def _gather(
             break
         time.sleep(0.2 * bool(attempt))
         if attempt == _SILENT_ATTEMPTS:
-            tell("Waiting for a GPU that another of your sodlab jobs holds.")
+            log("Waiting for a GPU that another of your sodlab jobs holds.")
         for name in names:
             if name not in taken and len(taken) < count:
                 with suppress(Timeout):

@@ -7,7 +7,7 @@ from typing import Any, cast
 from omegaconf import DictConfig, OmegaConf
 
 from sodlab.config.trees import checked_values
-from sodlab.console import spelled_out
+from sodlab.console import escape_controls
 from sodlab.errors import SodlabError
 
 # Slurm and submitit replace `%j` and its like in a log's path. A backslash stops Slurm's doing so.
@@ -30,7 +30,7 @@ def check_launcher(hydra: DictConfig) -> None:
 def _check_batch_file(hydra: DictConfig) -> None:
     """Refuse text that submitit would write down, and the shell or Slurm would act on."""
     folder = str(Path(hydra.sweep.dir).absolute())
-    if folder != spelled_out(folder) or _PLACEHOLDER.search(folder):
+    if folder != escape_controls(folder) or _PLACEHOLDER.search(folder):
         raise SodlabError(
             f"Slurm cannot keep its logs in {folder}: a batch file would misread the control "
             "character, backslash or % in that path. Choose another output_root."
@@ -40,7 +40,7 @@ def _check_batch_file(hydra: DictConfig) -> None:
         values = checked_values(setting)
         names = [name for value in values if isinstance(value, dict) for name in value]
         texts = [text for text in [*values, *names] if isinstance(text, str)]
-        if key not in _COMMANDS and any(text != spelled_out(text) for text in texts):
+        if key not in _COMMANDS and any(text != escape_controls(text) for text in texts):
             raise SodlabError(
                 f"hydra.launcher.{key} holds a line break or another control character, after "
                 "which a batch file would run the rest as a command. Remove it."

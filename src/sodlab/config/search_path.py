@@ -20,7 +20,7 @@ from sodlab.config.overrides import checked_override
 from sodlab.config.settings import absolute
 from sodlab.config.spelling import tag_names
 from sodlab.config.text import parse_yaml, read_config_text
-from sodlab.console import tell
+from sodlab.console import log
 from sodlab.errors import SodlabError
 
 _PACKAGE = Path(__file__).resolve().parents[1]
@@ -88,7 +88,7 @@ class _ProjectSource(_CheckedSource):
         file = self._file(Path(self.path), config_path)
         if file and self._file(BUNDLED, config_path) not in (None, file) and file not in _announced:
             _announced.add(file)
-            tell(f"Using {file} in place of sodlab's own.")
+            log(f"Using {file} in place of sodlab's own.")
         return super().load_config(config_path)
 
     def _file(self, root: Path, config_path: str) -> Path | None:

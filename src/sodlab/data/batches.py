@@ -31,18 +31,18 @@ class TrainingBatch(NamedTuple):
     sample_keys: Sequence[SampleKey] = ()
 
     @classmethod
-    def joined(cls, singles: Sequence["TrainingBatch"]) -> "TrainingBatch":
+    def collate(cls, singles: Sequence["TrainingBatch"]) -> "TrainingBatch":
         """Collate batches of one."""
         images, masks = default_collate([(one.images[0], one.masks[0]) for one in singles])
         return cls(images, masks, [one.sample_keys[0] for one in singles])
 
     @property
     def parts(self) -> Sequence["TrainingBatch"]:
-        """Itself, so that it can stand where a `MixedBatch` does."""
+        """Itself, so that it can stand where a `RaggedBatch` does."""
         return [self]
 
 
-class MixedBatch(NamedTuple):
+class RaggedBatch(NamedTuple):
     """A batch of images at their own sizes, as a `TrainingBatch` per size.
 
     Attributes:
@@ -54,15 +54,15 @@ class MixedBatch(NamedTuple):
     full_count: int
 
     @classmethod
-    def joined(cls, singles: Sequence[TrainingBatch], full_count: int) -> "MixedBatch":
+    def collate(cls, singles: Sequence[TrainingBatch], full_count: int) -> "RaggedBatch":
         """Collate batches of one."""
         alike = defaultdict(list)
         for one in singles:
             alike[one.images.shape].append(one)
-        return cls([TrainingBatch.joined(group) for group in alike.values()], full_count)
+        return cls([TrainingBatch.collate(group) for group in alike.values()], full_count)
 
 
-def image_count(batch: TrainingBatch | MixedBatch) -> int:
+def image_count(batch: TrainingBatch | RaggedBatch) -> int:
     """Count a batch's images, of all sizes."""
     return sum(len(part.images) for part in batch.parts)
 
@@ -95,7 +95,7 @@ class ScoringBatch(NamedTuple):
     masks: list[np.ndarray]
 
     @classmethod
-    def joined(cls, batches: Sequence["ScoringBatch"]) -> "ScoringBatch":
+    def collate(cls, batches: Sequence["ScoringBatch"]) -> "ScoringBatch":
         """Collate."""
         return cls(
             names=[name for batch in batches for name in batch.names],

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from sodlab.atomic import given_folder
-from sodlab.console import show, tell
+from sodlab.console import log, show
 from sodlab.data import FolderSet
 from sodlab.data.findings import Findings
 from sodlab.data.io.archives import fetch_archive
@@ -33,7 +33,7 @@ def _fetch(key: str, dataset: FolderSet) -> str:
     """Bring a set's missing folders into place, and say what is there now."""
     was_there = not _missing(dataset)
     for folder, url in dataset.downloads().items():
-        tell(f"{key}: fetching {url.partition('#')[0]} into {folder}")
+        log(f"{key}: fetching {url.partition('#')[0]} into {folder}")
         try:
             fetch_archive(url, folder)
         except SodlabError as error:

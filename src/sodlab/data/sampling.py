@@ -51,13 +51,13 @@ class KeyedSampler:
         seed: int,
         start: tuple[int, int],
         rank: int = 0,
-        processes: int = 1,
+        world_size: int = 1,
         grouping: SizeGrouping | None = None,
         epoch_size: int | None = None,
     ) -> None:
         self._count, self._seed, self._start = count, seed, start
         self._epoch_size = epoch_size or count
-        self._rank, self._processes, self._grouping = rank, processes, grouping
+        self._rank, self._processes, self._grouping = rank, world_size, grouping
         # On resume Lightning prefetches before it calls set_epoch.
         self._epoch = start[0]
 

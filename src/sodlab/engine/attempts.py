@@ -7,7 +7,7 @@ from pathlib import Path
 from sodlab.config.identity import results_version_of
 from sodlab.config.settings import Settings
 from sodlab.config.user_code import user_code
-from sodlab.console import tell
+from sodlab.console import log
 from sodlab.errors import SodlabError, some_of
 from sodlab.metrics.names import higher_is_better
 from sodlab.runs.folder import RunFolder
@@ -74,7 +74,7 @@ def adopt_code(folder: RunFolder, settings: Settings, code: dict[str, str]) -> N
     """Record today's code as that of a run which goes on, so that `stale=keep` holds for good."""
     record = folder.record()
     if reason := staleness(record, settings, code):
-        tell(f"Keeping this run, although {reason}.")
+        log(f"Keeping this run, although {reason}.")
     if reason or (code and record.user_code is None):
         packages = package_digests(code)
         folder.update_record(user_code=code, trusted_code=packages, results_version=RESULTS_VERSION)

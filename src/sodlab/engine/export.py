@@ -5,7 +5,7 @@ from pathlib import Path
 
 from sodlab.atomic import open_atomically
 from sodlab.config.settings import Stale
-from sodlab.console import show, tell
+from sodlab.console import log, show
 from sodlab.data.io.pictures import MAX_PIXELS
 from sodlab.data.resizing import Size
 from sodlab.engine.loading import baseline_or_path
@@ -50,7 +50,7 @@ def _checked_model(path: Path, size: Size | None, stale: Stale) -> bytes:
         if size or settings.image_size
         else "If it needs a fixed size, give one with --size HEIGHT WIDTH."
     )
-    tell(f"Exporting {name}.")
+    log(f"Exporting {name}.")
     try:
         model = onnx_model(module, settings.image_size, size).SerializeToString()
         predictor = NetworkPredictor(module, settings.image_size, batch_size=1)
@@ -65,5 +65,5 @@ def _checked_model(path: Path, size: Size | None, stale: Stale) -> bytes:
             f"The ONNX model of {name} differs from `sodlab predict` by {difference:g} grey "
             f"levels, so it is not written. {remedy}"
         )
-    tell(f"Greatest difference from `sodlab predict`, in grey levels: {difference:g}.")
+    log(f"Greatest difference from `sodlab predict`, in grey levels: {difference:g}.")
     return model

@@ -9,7 +9,7 @@ from sodlab.config.assembly import stored_config
 from sodlab.config.identity import identity_hash
 from sodlab.config.settings import Settings
 from sodlab.config.user_code import user_code
-from sodlab.console import tell
+from sodlab.console import log
 from sodlab.data.io.fingerprints import file_fingerprint
 from sodlab.data.sets import Inventory
 from sodlab.engine.attempts import START_OVER, own_checkpoint, staleness
@@ -21,7 +21,7 @@ from sodlab.errors import SodlabError
 from sodlab.inference.network import NetworkPredictor
 from sodlab.runs.documents import read_document, write_document
 from sodlab.runs.folder import RunFolder
-from sodlab.scoring.predictors import score_on
+from sodlab.scoring.predictors import score_predictor
 from sodlab.training.hardware import choose_device
 
 JUDGE_VARIABLE = "SODLAB_JUDGE"
@@ -49,7 +49,7 @@ def filter_composites(split: TrainingSplit, folder: RunFolder, launch: str | Non
     """
 
     def train_judge(settings: Settings) -> None:
-        tell(f"The filter needs the {settings.augment['name']} run of this seed, which goes first.")
+        log(f"The filter needs the {settings.augment['name']} run of this seed, which goes first.")
         # In a process of its own, which Lightning can start again for each further device.
         if not train_in_worker(settings, launch or "", {JUDGE_VARIABLE: "1"}):
             raise SodlabError(
@@ -127,7 +127,7 @@ def _verdict(split: TrainingSplit, checkpoint: Path, share: float) -> Verdict:
     module, trained = load_trained(checkpoint, stale="keep")
     device = choose_device(settings.trainer.accelerator)
     if composites := split.fixed_composites():
-        images = score_on(
+        images = score_predictor(
             NetworkPredictor(module.to(device), trained.image_size, settings.batch_size),
             Inventory(samples=composites),
             label="the composites",
@@ -138,7 +138,7 @@ def _verdict(split: TrainingSplit, checkpoint: Path, share: float) -> Verdict:
             one.name: float(f or 0) for one, f in zip(composites, images[_SCORE], strict=True)
         }
     worst = sorted(scores, key=scores.__getitem__)[: round(share * len(scores))]
-    tell(f"Dropping {len(worst)} of {len(scores)} composites, by their F under {checkpoint}.")
+    log(f"Dropping {len(worst)} of {len(scores)} composites, by their F under {checkpoint}.")
     return Verdict(
         judge_sha256=file_fingerprint(checkpoint), dropped={name: scores[name] for name in worst}
     )

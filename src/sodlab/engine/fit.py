@@ -15,7 +15,7 @@ from torch import distributed
 
 from sodlab.config.assembly import build_module
 from sodlab.config.settings import Precision, Settings
-from sodlab.console import tell
+from sodlab.console import log
 from sodlab.data.batches import TrainingBatch
 from sodlab.data.keys import Purpose, SampleKey, keyed_seed
 from sodlab.data.sets import Inventory
@@ -93,7 +93,7 @@ class Fit:
         precision = cast(Precision, folder.record().precision)
         devices = self.settings.trainer.devices
         hardware = f"{devices} × {self.device.type}" if devices > 1 else self.device.type
-        tell(
+        log(
             f"{'Resuming' if done else 'Training'} on {hardware} in {precision}: "
             f"{self._samples.epoch_size} samples an epoch, {len(self.data.validation)} for "
             f"validation, updates {done + 1} to {self.total_updates}."
@@ -138,7 +138,7 @@ class Fit:
             load_weights(module, read_checkpoint(initial_weights), initial_weights)
         if self.data.smallest_batch <= self.settings.trainer.devices:
             allow_single_values(module.network)
-        self._try_out(deepcopy(module))
+        self._dry_run(deepcopy(module))
         if self._syncs_norms:
             # Lightning's conversion would drop the activations that timm fuses into its norms.
             convert_sync_batchnorm(module.network)
@@ -185,12 +185,12 @@ class Fit:
             enable_progress_bar=False,
         )
 
-    def _try_out(self, module: SaliencyModule) -> None:
+    def _dry_run(self, module: SaliencyModule) -> None:
         """Run the smallest batch now, rather than fail at the end of the first epoch."""
         module.configure_optimizers()
         count = min(math.ceil(self.data.smallest_batch / self.settings.trainer.devices), 2)
         first = self._samples[SampleKey(epoch=0, position=0)]
-        batch = self._samples.finished(TrainingBatch.joined([first] * count))
+        batch = self._samples.apply_batch_transforms(TrainingBatch.collate([first] * count))
         try:
             with torch.no_grad():
                 module.loss(module.supervised(module(batch.images)), batch.masks / 255)

@@ -5,8 +5,8 @@ from importlib.metadata import version
 
 from sodlab.config.assembly import data_sets
 from sodlab.config.settings import Settings
-from sodlab.data.checks.inventories import sound_inventories, take_inventories
-from sodlab.data.checks.memory import Memory
+from sodlab.data.checks.cache import CheckCache
+from sodlab.data.checks.inventories import inspect_and_report, inspect_sets
 from sodlab.data.sets import Inventory
 from sodlab.engine.overlap import Overlap
 from sodlab.runs.provenance import code_fingerprint
@@ -25,8 +25,8 @@ class RunData:
     def __init__(self, settings: Settings, *, with_test_sets: bool = True) -> None:
         if not with_test_sets:
             settings = settings.model_copy(update={"test_sets": {}})
-        self._settings, self._memory = settings, memory_of(settings)
-        found = take_inventories(data_sets(settings), self._memory)
+        self._settings, self._memory = settings, check_cache_of(settings)
+        found = inspect_and_report(data_sets(settings), self._memory)
         self.training_set = found["dataset"]
         self.test_sets = _test_sets_among(found)
         self.overlap = Overlap(self.training_set, self._memory)
@@ -36,12 +36,12 @@ class RunData:
     def inspect_test_sets_again(self) -> None:
         """Bring `test_sets` up to date with the disk."""
         sets = data_sets(self._settings, training=False)
-        self.test_sets = _test_sets_among(sound_inventories(sets, self._memory))
+        self.test_sets = _test_sets_among(inspect_sets(sets, self._memory))
 
 
-def take_test_sets(settings: Settings, memory: Memory) -> dict[str, Inventory]:
+def take_test_sets(settings: Settings, memory: CheckCache) -> dict[str, Inventory]:
     """Inspect the test sets alone, and return them by name."""
-    return _test_sets_among(take_inventories(data_sets(settings, training=False), memory))
+    return _test_sets_among(inspect_and_report(data_sets(settings, training=False), memory))
 
 
 def _test_sets_among(inventories: Mapping[str, Inventory]) -> dict[str, Inventory]:
@@ -51,7 +51,7 @@ def _test_sets_among(inventories: Mapping[str, Inventory]) -> dict[str, Inventor
     }
 
 
-def memory_of(settings: Settings, *, read_only: bool = False) -> Memory:
+def check_cache_of(settings: Settings, *, read_only: bool = False) -> CheckCache:
     """Return what earlier commands have found out about the files, with this reader."""
     reader = f"{code_fingerprint()} {version('pillow')}"
-    return Memory(settings.cache_folder, reader, read_only=read_only)
+    return CheckCache(settings.cache_folder, reader, read_only=read_only)

@@ -11,8 +11,8 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from sodlab.config.search_path import BUNDLED
 from sodlab.config.settings import Node, Settings, absolute
-from sodlab.data.checks.duplicates import Album
-from sodlab.data.checks.memory import Memory
+from sodlab.data.checks.cache import CheckCache
+from sodlab.data.checks.duplicates import DuplicateIndex
 from sodlab.data.findings import named
 from sodlab.data.sampling import hold_out, hold_out_groups
 from sodlab.data.sets import Inventory, Sample
@@ -34,7 +34,7 @@ class Overlap:
         memory: Spares later commands the search.
     """
 
-    def __init__(self, training_set: Inventory, memory: Memory) -> None:
+    def __init__(self, training_set: Inventory, memory: CheckCache) -> None:
         self._training_set, self._memory = training_set, memory
         self._pictures = _pictures_of(training_set)
 
@@ -123,8 +123,10 @@ class Overlap:
 
     def _copies(self, pictures: _Pictures, among: _Pictures) -> dict[str, str]:
         def search() -> list[tuple[int, int]]:
-            album = Album(list(pictures.values()))
-            return list(album.copies_in(album if among is pictures else Album([*among.values()])))
+            album = DuplicateIndex(list(pictures.values()))
+            return list(
+                album.copies_in(album if among is pictures else DuplicateIndex([*among.values()]))
+            )
 
         digests = [b"".join(map(b"".join, side.values())) for side in (pictures, among)]
         key = [among is pictures, *(hashlib.sha256(digest).hexdigest() for digest in digests)]

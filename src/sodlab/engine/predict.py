@@ -8,7 +8,7 @@ import numpy as np
 
 from sodlab.atomic import given_folder
 from sodlab.config.settings import Stale
-from sodlab.console import Progress, tell
+from sodlab.console import Progress, log
 from sodlab.data.io.pictures import read_image, read_picture, read_scale
 from sodlab.data.io.scales import Scale
 from sodlab.data.io.signatures import (
@@ -84,7 +84,7 @@ def predict(
     with given_folder(out), Progress("Predicting", len(images)) as progress:
         for _ in map_in_threads(write, predict_each(predictor, images, read)):
             progress.advance()
-    tell(f"Files written to {out}: {len(images) - len(failed) - len(kept)}.")
+    log(f"Files written to {out}: {len(images) - len(failed) - len(kept)}.")
     if faults := [*faults, *_by_reason(kept), *(failed[target] for target in sorted(failed))]:
         raise SodlabError("Some inputs have no output.", *faults)
 

@@ -15,13 +15,13 @@ from typing import Any
 
 from sodlab.config.settings import Settings
 from sodlab.config.text import write_config
-from sodlab.console import tell
+from sodlab.console import log
 
 # submitit has Slurm send SIGUSR2 before a time-out, and requeues the job when it gets it.
 # SIGHUP comes when the terminal is closed.
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR2, signal.SIGHUP)
 # A job's devices meet on their own. What a cluster has set would join jobs, or hang them.
-_MEETING_VARIABLES = (
+_RENDEZVOUS_VARIABLES = (
     *("LOCAL_RANK", "RANK", "NODE_RANK", "GROUP_RANK", "WORLD_SIZE"),
     *("MASTER_ADDR", "MASTER_PORT"),
 )
@@ -71,7 +71,7 @@ def is_stopping() -> bool:
 def train_in_worker(settings: Settings, launch: str, environment: Mapping[str, str]) -> bool:
     """Run the job, and say whether it succeeded. A stop signal makes it save and end."""
     inherited = {
-        name: value for name, value in os.environ.items() if name not in _MEETING_VARIABLES
+        name: value for name, value in os.environ.items() if name not in _RENDEZVOUS_VARIABLES
     }
     with tempfile.TemporaryDirectory(prefix="sodlab-") as scratch, _stop_signals_deferred():
         config_file = Path(scratch) / "config.yaml"
@@ -83,7 +83,7 @@ def train_in_worker(settings: Settings, launch: str, environment: Mapping[str, s
         )
         status = _watch(worker)
         if status < 0 and not _received:
-            tell(
+            log(
                 f"Error: the job was killed by {signal.Signals(-status).name}. If memory ran out, "
                 "lower batch_size; otherwise the same command resumes it"
                 f"{' without fresh=true' * settings.fresh}."
@@ -137,6 +137,6 @@ def _wait_for_slurm() -> None:
 
     A pre-empted job that ends by itself within its grace time is not requeued.
     """
-    tell("Waiting for Slurm to end or requeue the job.")
+    log("Waiting for Slurm to end or requeue the job.")
     while True:
         signal.pause()

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from sodlab.config.settings import Settings
-from sodlab.console import show, tell
+from sodlab.console import log, show
 from sodlab.data.sets import Inventory
 from sodlab.engine.attempts import own_checkpoint
 from sodlab.engine.trained import module_of
@@ -14,7 +14,7 @@ from sodlab.runs.documents import write_document
 from sodlab.runs.folder import RunFolder
 from sodlab.runs.results import DetailedResult, Result, differing_files, read_result, write_result
 from sodlab.runs.score_table import print_scores
-from sodlab.scoring.predictors import score_on
+from sodlab.scoring.predictors import score_predictor
 from sodlab.training import Tracker
 from sodlab.training.checkpoints import checkpoint_digest
 from sodlab.training.hardware import choose_device
@@ -126,7 +126,7 @@ def score_set(
     file = folder.result_file(name)
     if file.exists() and not _is_of(read_result(file), predictor.identity, test_set):
         _archive(folder, name, with_maps=True)
-    return score_on(
+    return score_predictor(
         predictor,
         test_set,
         label=name,
@@ -167,5 +167,5 @@ def _is_of(result: Result, model: str | None, test_set: Inventory) -> bool:
 
 
 def _archive(folder: RunFolder, name: str, *, with_maps: bool) -> None:
-    shelf = folder.supersede_result(name, with_maps=with_maps)
-    tell(f"The earlier result on {name} differs. It is now in {shelf}.")
+    destination = folder.archive_result(name, with_maps=with_maps)
+    log(f"The earlier result on {name} differs. It is now in {destination}.")

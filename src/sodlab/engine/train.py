@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import get_args
 
 from sodlab.atomic import confined, given_folder
-from sodlab.augment.idle_steps import refuse_idle_steps
+from sodlab.augment.no_op_steps import refuse_no_op_steps
 from sodlab.config.assembly import component, data_sets, stored_config
 from sodlab.config.identity import identity_hash
 from sodlab.config.settings import Settings
 from sodlab.config.text import write_config
 from sodlab.config.user_code import user_code
-from sodlab.console import tell
-from sodlab.data.checks.inventories import sound_inventories
+from sodlab.console import log
+from sodlab.data.checks.inventories import inspect_sets
 from sodlab.data.sets import Inventory
 from sodlab.engine.attempts import (
     adopt_code,
@@ -28,7 +28,7 @@ from sodlab.engine.attempts import (
 )
 from sodlab.engine.filtering import JUDGE_VARIABLE, filter_composites
 from sodlab.engine.fit import Fit
-from sodlab.engine.inventories import RunData, memory_of
+from sodlab.engine.inventories import RunData, check_cache_of
 from sodlab.engine.overlap import describe_holdout
 from sodlab.engine.placement import Placement, place_run, run_with_fewer_test_sets
 from sodlab.engine.testing import RunResults, print_results
@@ -56,13 +56,13 @@ def train(settings: Settings, launch: str | None = None) -> RunFolder:
     job = _Job(settings, launch)
     with given_folder(settings.output_root / settings.study), job.claimed() as folder:
         if folder.record().status == "finished":
-            tell("This run is finished already. To train it anew, add fresh=true.")
+            log("This run is finished already. To train it anew, add fresh=true.")
             job.test(folder)
         else:
             job.finish(folder)
         print_results(folder, job.data.test_sets)
     if not settings.test_sets:
-        tell("No test set was chosen. Score the run with: sodlab evaluate RUN 'test_sets=[NAME]'")
+        log("No test set was chosen. Score the run with: sodlab evaluate RUN 'test_sets=[NAME]'")
     return folder
 
 
@@ -73,7 +73,7 @@ def assist(settings: Settings) -> None:
     with redirect_stderr(io.StringIO()), _failure_recorded(folder):
         config = stored_config(settings)
         sets = {"dataset": data_sets(settings)["dataset"]}
-        training_set = sound_inventories(sets, memory_of(settings, read_only=True))["dataset"]
+        training_set = inspect_sets(sets, check_cache_of(settings, read_only=True))["dataset"]
         is_same_data = training_set.fingerprint == record.data_fingerprint
         if changed_code(record, user_code(config)) or not is_same_data:
             raise SodlabError("The run's code or data changed as it started. Repeat the command.")
@@ -114,7 +114,7 @@ class _Job:
                     recover_record(folder)
                 if reason := reason_to_start_over(folder, settings, self._code, self.launch):
                     self._refuse_unfair_run()
-                    tell(f"Starting over, as {reason}. The earlier run is in {folder.supersede()}.")
+                    log(f"Starting over, as {reason}. The earlier run is in {folder.archive()}.")
                     place = wanted
                     continue
                 if folder.has_work():
@@ -124,7 +124,7 @@ class _Job:
                     write_config(folder.config_file, self.config)
                     folder.write_record(self._first_record(place))
                 if place is not wanted:
-                    tell(
+                    log(
                         "This run began before it was given these test sets, so their photographs "
                         "are counted, not dropped. Add fresh=true to train without them."
                     )
@@ -137,7 +137,7 @@ class _Job:
         fit = Fit(settings, self.data.training_set, holdout)
         confined(folder.checkpoint_file("last"))  # now, and not after an epoch
         for sentence in describe_holdout(holdout):
-            tell(sentence)
+            log(sentence)
         write_config(folder.config_file, self.config)
         folder.update_record(
             status="running", error=None, devices=settings.trainer.devices, resumed_by=self.launch
@@ -172,7 +172,7 @@ class _Job:
     def _refuse_unfair_run(self) -> None:
         """Check what stops only a run that is about to begin."""
         settings = self.settings
-        refuse_idle_steps(self._fit.split.policy.steps, settings.image_size, settings.crop_size)
+        refuse_no_op_steps(self._fit.split.policy.steps, settings.image_size, settings.crop_size)
         self.data.overlap.refuse(settings, self.data.test_sets)
 
     def _first_record(self, place: Placement) -> RunRecord:
@@ -205,7 +205,7 @@ class _Job:
             except (KeyboardInterrupt, SystemExit):
                 folder.update_record(status="interrupted")
                 same = "Without fresh=true, the same" if self.settings.fresh else "The same"
-                tell(f"Interrupted. {same} command resumes after update {folder.record().updates}.")
+                log(f"Interrupted. {same} command resumes after update {folder.record().updates}.")
                 raise
 
     @contextmanager

@@ -6,9 +6,9 @@ from pathlib import Path
 from sodlab.config.assembly import data_sets
 from sodlab.config.settings import Node, Settings
 from sodlab.console import warn
-from sodlab.data.checks.inventories import sound_inventories
+from sodlab.data.checks.inventories import inspect_sets
 from sodlab.data.sets import Inventory
-from sodlab.engine.inventories import memory_of
+from sodlab.engine.inventories import check_cache_of
 from sodlab.engine.overlap import Overlap
 from sodlab.errors import SodlabError
 from sodlab.runs.record import Holdout, RunRecord
@@ -38,13 +38,13 @@ class TrainingSets:
         return len(overlap.trained_on(test_set, record.holdout or Holdout()))
 
     def _find(self, settings: Settings, fingerprint: str) -> Overlap | None:
-        memory, nodes = memory_of(settings, read_only=True), [settings.dataset]
+        memory, nodes = check_cache_of(settings, read_only=True), [settings.dataset]
         if self._data_root:
             nodes.insert(0, _moved(settings.dataset, settings.data_root, self._data_root))
         for node in nodes:
             with suppress(SodlabError, OSError):
                 sets = data_sets(settings.model_copy(update={"dataset": node, "test_sets": {}}))
-                training_set = sound_inventories(sets, memory)["dataset"]
+                training_set = inspect_sets(sets, memory)["dataset"]
                 if training_set.fingerprint == fingerprint:
                     return Overlap(training_set, memory)
         warn(

@@ -10,7 +10,7 @@ from sodlab.augment.composite.compositor import Compositor, FixedSample
 from sodlab.augment.samples import AugmentedSamples, training_list
 from sodlab.config.assembly import component
 from sodlab.config.settings import Settings
-from sodlab.console import tell
+from sodlab.console import log
 from sodlab.data.sets import Inventory
 from sodlab.engine.inventories import RunData
 from sodlab.engine.overlap import split_samples
@@ -96,7 +96,7 @@ class TrainingSplit:
                 f"--epoch is {epoch}, but the run has only the epochs 0 to {samples.epochs - 1}."
             )
         if self.filter:
-            tell("This shows the composites before any is dropped.")
+            log("This shows the composites before any is dropped.")
         return samples
 
     def longest_epoch(self) -> int:

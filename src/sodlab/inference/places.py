@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sodlab.console import warn
-from sodlab.data.io.listing import comparable, list_pictures
+from sodlab.data.io.listing import casefolded, list_pictures
 from sodlab.data.io.pictures import EXTENSIONS, FORMAT_NAMES, UNREAD_EXTENSIONS
 from sodlab.data.io.signatures import is_own_picture
 from sodlab.errors import SodlabError, some_of
@@ -25,7 +25,7 @@ def plan_places(inputs: Sequence[Path], out: Path) -> tuple[dict[Path, Path], li
         except SodlabError as error:
             faults.append(str(error))
 
-    precious = {comparable(image) for claim in claims.values() for image in claim}
+    precious = {casefolded(image) for claim in claims.values() for image in claim}
     planned = {}
     for place, claim in claims.items():
         images, (target, *_) = zip(*claim.values(), strict=True)
@@ -64,4 +64,4 @@ def _images_in(given: Path, out: Path) -> dict[Path, Path]:
 
 
 def _place(path: Path) -> str:
-    return comparable(os.path.realpath(path))
+    return casefolded(os.path.realpath(path))

@@ -11,7 +11,7 @@ from omegaconf import DictConfig
 
 from sodlab.config.compose import launch, settings_of
 from sodlab.config.gpus import claimed_gpus
-from sodlab.console import JOB_VARIABLE, tell
+from sodlab.console import JOB_VARIABLE, log
 from sodlab.engine.process import (
     is_stopping,
     outlast_stop_signals_in_pool,
@@ -57,7 +57,7 @@ def _run_job(config: DictConfig, launch_name: str) -> None:
             if not is_stopping() and train_in_worker(settings, launch_name, gpus | number):
                 return
     except SodlabError as error:
-        tell(*lines_of(error, "Error: "))
+        log(*lines_of(error, "Error: "))
     if not is_sweep:
         sys.exit(1)
     raise _JobFailedError(

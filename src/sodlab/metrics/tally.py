@@ -49,7 +49,7 @@ class Tally:
         return replace(one, rows=one.rows[:0], curve_sums=sums)
 
     @classmethod
-    def joined(cls, tallies: Sequence["Tally"]) -> "Tally":
+    def concatenate(cls, tallies: Sequence["Tally"]) -> "Tally":
         """Add up tallies of the same scores."""
         first = tallies[0]
         sums = {
@@ -126,7 +126,7 @@ def measure(
             prepared = kind(masks[chunk], scale=protocol.scale_masks)
             for maps, tallies in zip(methods, parts, strict=True):
                 tallies.append(tally_of(Comparison(maps[chunk], prepared, protocol), names))
-    return [Tally.joined(tallies) for tallies in parts]
+    return [Tally.concatenate(tallies) for tallies in parts]
 
 
 def tally_of(comparison: Comparison, names: tuple[str, ...]) -> Tally:

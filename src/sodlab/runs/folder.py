@@ -92,13 +92,13 @@ class RunFolder:
         self.check_still_held()
         self.write_record(self.record().model_copy(update=changes))
 
-    def supersede_result(self, test_set: str, *, with_maps: bool = False) -> Path:
+    def archive_result(self, test_set: str, *, with_maps: bool = False) -> Path:
         """Move a result out of the way of a new one, and return where it went."""
         files = {file.name: file for file in result_files(self.result_file(test_set))}
         maps = {"maps": self.maps_folder(test_set)} if with_maps else {}
         return archive(maps | files, self.path / "results")
 
-    def supersede(self) -> Path:
+    def archive(self) -> Path:
         """Move the whole run out of the way of a new one, and return where it went."""
         return archive({self.path.name: self.path}, self.path.parent) / self.path.name
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from sodlab.atomic import confined
-from sodlab.console import tell, warn
+from sodlab.console import log, warn
 
 if TYPE_CHECKING:
     import wandb
@@ -62,7 +62,7 @@ def start_run(
     chosen = wandb.setup().settings.mode if mode == "auto" else mode
     try:
         if chosen == "online" and not wandb.login(prompt=False, verify=False):
-            tell("Not logged in to W&B, so logging offline. `wandb login` changes that.")
+            log("Not logged in to W&B, so logging offline. `wandb login` changes that.")
             chosen = "offline"
         run = init(chosen)
     except wandb.Error as error:
@@ -72,7 +72,7 @@ def start_run(
         wandb.teardown()  # or the run's id would still be in use
         run = init("offline")
     if not run.offline:
-        tell(f"W&B: {run.url}")
+        log(f"W&B: {run.url}")
     return run
 
 
@@ -92,7 +92,7 @@ def finish_run(run: "wandb.Run", *, failed: bool) -> None:
     if is_offline and not failed:
         # A resumed run has a folder for each of its parts.
         parts = sorted(map(str, files.parent.glob(f"offline-run-*-{run_id}")))
-        tell(f"To upload the run to W&B: wandb sync {shlex.join(parts)}")
+        log(f"To upload the run to W&B: wandb sync {shlex.join(parts)}")
 
 
 def _refuse_links(folder: Path) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sodlab.atomic import archive, confined, given_folder, remove
-from sodlab.console import tell
+from sodlab.console import log
 from sodlab.errors import SodlabError
 from sodlab.runs.documents import read_document, write_document
 from sodlab.runs.results import (
@@ -61,7 +61,7 @@ class Destination:
         }
         with given_folder(folder):
             if differing:
-                tell(f"Earlier results differ. They are now in {archive(differing, folder)}.")
+                log(f"Earlier results differ. They are now in {archive(differing, folder)}.")
             # The index goes first and comes last, so it never lists a mix of old and new results.
             remove(self.file)
             for path, result in detailed.items():

@@ -181,7 +181,7 @@ class _Ledger:
 
     def add(self, tally: Tally, notes: Sequence[_Note]) -> None:
         self._rows[len(self._names) : len(self._names) + len(notes)] = tally.rows
-        self._sums = Tally.joined([self._sums, replace(tally, rows=tally.rows[:0])])
+        self._sums = Tally.concatenate([self._sums, replace(tally, rows=tally.rows[:0])])
         for note in notes:
             self._refuse_mixture(note)
             self._names.append(note.name)

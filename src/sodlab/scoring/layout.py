@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sodlab.console import warn
-from sodlab.data.io.listing import comparable, is_hidden, list_pictures
+from sodlab.data.io.listing import casefolded, is_hidden, list_pictures
 from sodlab.data.io.pairing.by_name import Pairing, mismatched_pair, pair_by_name
 from sodlab.data.io.pairing.mask_groups import assign_masks
 from sodlab.errors import SodlabError, some_of
@@ -120,7 +120,7 @@ def find_layout(
 def _tree(maps: Path, masks: Path) -> dict[str, dict[str, Path]]:
     """Return each set's folder of maps by method; nothing if `maps` is not such a tree."""
     names = [folder.name for folder in _subfolders(masks)]
-    known = {comparable(name): name for name in names} | {name: name for name in names}
+    known = {casefolded(name): name for name in names} | {name: name for name in names}
     tree: dict[str, dict[str, Path]] = {}
     unknown = []
     for method in _subfolders(maps):
@@ -130,7 +130,7 @@ def _tree(maps: Path, masks: Path) -> dict[str, dict[str, Path]]:
         if not folders:
             unknown.append(method.relative_to(maps))
         for folder in folders:
-            name = known.get(folder.name) or known.get(comparable(folder.name))
+            name = known.get(folder.name) or known.get(casefolded(folder.name))
             # Where the masks are nested in the same way, these are parts of one set.
             if not name or (masks / method.name / folder.name).is_dir():
                 unknown.append(folder.relative_to(maps))

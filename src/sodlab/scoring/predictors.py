@@ -25,7 +25,7 @@ from sodlab.scoring.summary import mask_digest, summarise
 _IMAGES_PER_MEASURE = 16
 
 
-def score_on(
+def score_predictor(
     predictor: Predictor[Any],
     test_set: Inventory,
     *,
@@ -70,7 +70,7 @@ def score_on(
             resized += sum(was_resized for _, _, was_resized in batch)
             progress.advance(len(batch))
     return summarise(
-        Tally.joined(tallies),
+        Tally.concatenate(tallies),
         [sample.name for sample in test_set.samples],
         digests,
         fingerprint=test_set.fingerprint,

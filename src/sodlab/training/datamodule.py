@@ -13,7 +13,7 @@ from torch import distributed
 from torch.utils.data import DataLoader, Dataset
 
 from sodlab.data.batches import (
-    MixedBatch,
+    RaggedBatch,
     ScoringBatch,
     ScoringSamples,
     TrainingBatch,
@@ -36,7 +36,7 @@ class TrainingSamples(Protocol):
     def __getitem__(self, key: SampleKey) -> TrainingBatch:
         """Return a batch of one. Loader workers call this."""
 
-    def finished(self, batch: TrainingBatch) -> TrainingBatch:
+    def apply_batch_transforms(self, batch: TrainingBatch) -> TrainingBatch:
         """Apply what works on a whole batch, on its device."""
 
 
@@ -79,18 +79,18 @@ class SaliencyDataModule(LightningDataModule):
         self._start = (epoch, batches_done * self.batch_size)
 
     def train_dataloader(self) -> DataLoader[TrainingBatch]:
-        rank, processes = _own_share()
+        rank, world_size = _rank_and_world_size()
         samples = self.augmented
-        count, grouping = self.batch_size // processes, samples.grouping
+        count, grouping = self.batch_size // world_size, samples.grouping
         return DataLoader(
             cast(Dataset[TrainingBatch], samples),
             batch_size=count,
             sampler=KeyedSampler(
-                len(samples), self.seed, self._start, rank, processes, grouping, samples.epoch_size
+                len(samples), self.seed, self._start, rank, world_size, grouping, samples.epoch_size
             ),
-            collate_fn=partial(MixedBatch.joined, full_count=count)
+            collate_fn=partial(RaggedBatch.collate, full_count=count)
             if grouping
-            else TrainingBatch.joined,
+            else TrainingBatch.collate,
             num_workers=self.workers,
             worker_init_fn=_outlast_sigterm,
             persistent_workers=self.workers > 0,
@@ -100,28 +100,29 @@ class SaliencyDataModule(LightningDataModule):
         )
 
     def val_dataloader(self) -> DataLoader[ScoringBatch]:
-        rank, processes = _own_share()
+        rank, world_size = _rank_and_world_size()
         # Each sample exactly once. DDP's own sampler would repeat some.
-        own = self.validation[rank::processes]
+        own = self.validation[rank::world_size]
         return DataLoader(
             ScoringSamples(own, self.image_size),
-            batch_size=images_per_prediction(self.image_size, self.batch_size // processes),
+            batch_size=images_per_prediction(self.image_size, self.batch_size // world_size),
             sampler=range(len(own)),
-            collate_fn=ScoringBatch.joined,
+            collate_fn=ScoringBatch.collate,
             num_workers=self.workers,
             worker_init_fn=_outlast_sigterm,
             generator=torch.Generator(),
         )
 
     def on_after_batch_transfer(
-        self, batch: TrainingBatch | MixedBatch | ScoringBatch, dataloader_idx: int
-    ) -> TrainingBatch | MixedBatch | ScoringBatch:
-        if isinstance(batch, MixedBatch):
-            return batch._replace(parts=[self.augmented.finished(one) for one in batch.parts])
-        return self.augmented.finished(batch) if isinstance(batch, TrainingBatch) else batch
+        self, batch: TrainingBatch | RaggedBatch | ScoringBatch, dataloader_idx: int
+    ) -> TrainingBatch | RaggedBatch | ScoringBatch:
+        transform = self.augmented.apply_batch_transforms
+        if isinstance(batch, RaggedBatch):
+            return batch._replace(parts=[transform(part) for part in batch.parts])
+        return transform(batch) if isinstance(batch, TrainingBatch) else batch
 
 
-def _own_share() -> tuple[int, int]:
+def _rank_and_world_size() -> tuple[int, int]:
     """Return this process's rank, and the number of processes."""
     is_shared = distributed.is_available() and distributed.is_initialized()
     return (distributed.get_rank(), distributed.get_world_size()) if is_shared else (0, 1)

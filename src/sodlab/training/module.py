@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LambdaLR
 
-from sodlab.data.batches import MixedBatch, NetworkInput, ScoringBatch, TrainingBatch, image_count
+from sodlab.data.batches import NetworkInput, RaggedBatch, ScoringBatch, TrainingBatch, image_count
 from sodlab.data.io.scales import Scale
 from sodlab.data.resizing import Size, resize_map, size_of
 from sodlab.errors import SodlabError
@@ -101,7 +101,7 @@ class SaliencyModule(LightningModule):
                     maps[index] = _as_map(one, inputs[index].size)
         return [maps[index] for index in range(len(inputs))]
 
-    def training_step(self, batch: TrainingBatch | MixedBatch) -> Tensor:
+    def training_step(self, batch: TrainingBatch | RaggedBatch) -> Tensor:
         count = image_count(batch)
         means: dict[str, Any] = defaultdict(int)
         for images, masks, _ in batch.parts:
@@ -112,7 +112,7 @@ class SaliencyModule(LightningModule):
                 means[f"train/{name}"] += len(images) / count * value
         self.log_dict(means, batch_size=count)
         # As under accumulation, an image weighs no more for being in an epoch's short last batch.
-        share = count / batch.full_count if isinstance(batch, MixedBatch) else 1
+        share = count / batch.full_count if isinstance(batch, RaggedBatch) else 1
         return share * means["train/loss"]
 
     def validation_step(self, batch: ScoringBatch) -> None:

@@ -23,7 +23,7 @@ from sodlab.augment.composite.inpainting import Hole, Inpainter
 from sodlab.augment.composite.matching import match
 from sodlab.augment.composite.methods import Method
 from sodlab.augment.composite.sizing import Cutout
-from sodlab.console import Progress, tell, warn
+from sodlab.console import Progress, log, warn
 from sodlab.data.batches import aligned_pair
 from sodlab.data.boxes import bounding_box, foreground_of
 from sodlab.data.io.fingerprints import fingerprint_of
@@ -96,7 +96,7 @@ class Cache:
                 f"{count} with {flaw.name.lower().replace('_', ' ')}"
                 for flaw, count in sorted(skipped.items())
             )
-            say = tell if len(matches) else warn
+            say = log if len(matches) else warn
             say(f"{skipped.total()} of {len(samples)} images give no composite: {counts}.")
         return cls(folder, np.flatnonzero(flaws == _Flaw.NONE), matches)
 
@@ -116,7 +116,7 @@ def _build(samples: Sequence[Sample], method: Method, inpainter: Inpainter, fold
         return _read(folder, _entry(position), "flaw", "descriptors")
 
     remove_partial_files(folder)
-    tell(f"Preparing the composites of {len(samples)} images in {folder}.")
+    log(f"Preparing the composites of {len(samples)} images in {folder}.")
     flaws, descriptors, usable = [], np.empty((2, len(samples), LENGTH)), 0
     with Progress("Inpainting", len(samples)) as progress:
         for flaw, pair in map_in_threads(described, range(len(samples))):

@@ -19,7 +19,7 @@ class Entry(NamedTuple):
     is_composite: bool = False
 
 
-class Mix(ABC):
+class Composites(ABC):
     """A way of mixing composites with the originals.
 
     Attributes:

@@ -10,7 +10,7 @@ from sodlab.compare.analysis import Analysis
 from sodlab.compare.figures.style import GREY, WIDTH, Drawing, wrapped
 from sodlab.compare.labels import printable
 from sodlab.compare.set_names import sets_called
-from sodlab.data.io.listing import comparable, stem_of
+from sodlab.data.io.listing import casefolded, stem_of
 from sodlab.errors import SodlabError, some_of, suggest
 from sodlab.metrics.names import higher_is_better
 
@@ -42,15 +42,15 @@ class GridRow(NamedTuple):
 def choose_by_name(analysis: Analysis, names: Sequence[str]) -> list[Choice]:
     """Find each `NAME` or `SET/NAME`, with or without its extension."""
     sets = analysis.study.sets
-    indices = {s: {comparable(name): at for at, name in enumerate(sets[s].names)} for s in sets}
+    indices = {s: {casefolded(name): at for at, name in enumerate(sets[s].names)} for s in sets}
 
     def find(name: str) -> list[Choice]:
         prefix, _, rest = name.partition("/")
         readings = [(s, rest) for s in sets_called(prefix, sets)]
         return [
-            Choice(s, indices[s][comparable(image)])
+            Choice(s, indices[s][casefolded(image)])
             for s, image in [*readings, *((s, name) for s in sets)]
-            if comparable(image) in indices[s]
+            if casefolded(image) in indices[s]
         ]
 
     choices = []

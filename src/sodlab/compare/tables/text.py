@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Sequence
 
 from sodlab.compare.tables.sheets import Best, Sheet
-from sodlab.console import print_table, show, spelled_out
+from sodlab.console import escape_controls, print_table, show
 
 # An underscore between letters is plain text already, and reads better without a backslash.
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$!#@]|:(?=\S)|(?<=www)\.|(?<![^\W_])_|_(?![^\W_])")
@@ -23,7 +23,9 @@ def print_sheets(sheets: Sequence[Sheet]) -> None:
 
 def _wrapped(text: str, indent: str = "") -> list[str]:
     width = min(shutil.get_terminal_size().columns, _WIDEST_CAPTION)
-    return textwrap.wrap(spelled_out(text), width, subsequent_indent=indent, break_on_hyphens=False)
+    return textwrap.wrap(
+        escape_controls(text), width, subsequent_indent=indent, break_on_hyphens=False
+    )
 
 
 def _print_sheet(sheet: Sheet) -> None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sodlab.console import Progress
-from sodlab.data.checks.memory import memory_in_use
+from sodlab.data.checks.cache import active_cache
 from sodlab.data.file_pairs import FilePair
 from sodlab.data.findings import named
 from sodlab.data.sets import Inventory, Sample
@@ -26,7 +26,7 @@ class _Glance(NamedTuple):
 
 def with_thumbnails(key: str, inventory: Inventory) -> Inventory:
     """Return the inventory with each sample's thumbnail, and the faults that the look revealed."""
-    table = memory_in_use().table(inventory.fingerprint, _Glance)
+    table = active_cache().table(inventory.fingerprint, _Glance)
 
     def glance(sample: Sample) -> _Glance:
         if isinstance(sample, FilePair) and sample.checked:

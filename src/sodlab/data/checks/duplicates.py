@@ -19,7 +19,7 @@ _LEAST_CORRELATION = 0.9
 _MARGIN = 4
 
 
-class Album:
+class DuplicateIndex:
     """The thumbnails of one set, ready to be searched."""
 
     def __init__(self, thumbnails: Sequence[Thumbnail]) -> None:
@@ -28,7 +28,7 @@ class Album:
         self._hashed = np.flatnonzero([bool(one.grey) for one in thumbnails])
         self._hashes = _hashes(_levels(b"".join(one.grey for one in thumbnails)))
 
-    def copies_in(self, other: "Album") -> Iterator[tuple[int, int]]:
+    def copies_in(self, other: "DuplicateIndex") -> Iterator[tuple[int, int]]:
         """Yield the position of each picture that `other` has too, with its position there.
 
         Within one album, a picture is matched with an earlier one.

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from sodlab.console import Progress
-from sodlab.data.checks.memory import Table, memory_in_use, stamp_of
+from sodlab.data.checks.cache import Table, active_cache, stamp_of
 from sodlab.data.file_pairs import Checked, FilePair
 from sodlab.data.findings import Findings, named
 from sodlab.data.io.exposure import Exposure, scale_of_set
@@ -52,7 +52,7 @@ def check_pairs(
     sideways: list[str] = []
     turned = []
     folder = os.path.commonpath([pair.image_path.parent for pair in pairs]) if pairs else ""
-    table = memory_in_use().table(folder, Checked)
+    table = active_cache().table(folder, Checked)
 
     def recall(pair: FilePair) -> Checked | _Unsound:
         files = (pair.image_path, *pair.mask_paths)
@@ -84,7 +84,7 @@ def check_pairs(
                     continue
             usable.append(replace(pair, checked=found))
 
-    settled = _settled(census, memory_in_use().table(folder, MaskFacts), unclear)
+    settled = _settled(census, active_cache().table(folder, MaskFacts), unclear)
     if unclear:
         first, *others = unclear
         also = f" Other unclear masks {named(others)}." if others else ""

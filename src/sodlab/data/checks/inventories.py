@@ -2,27 +2,27 @@
 
 from collections.abc import Mapping, Sequence
 
-from sodlab.console import tell
+from sodlab.console import log
 from sodlab.data.checks.albums import with_thumbnails
-from sodlab.data.checks.memory import Memory
+from sodlab.data.checks.cache import CheckCache
 from sodlab.data.sets import Inventory, SaliencySet
 from sodlab.errors import SodlabError, first_few
 
 _MOST_FAULTS_SHOWN = 10
 
 
-def take_inventories(sets: Mapping[str, SaliencySet], memory: Memory) -> dict[str, Inventory]:
+def inspect_and_report(sets: Mapping[str, SaliencySet], memory: CheckCache) -> dict[str, Inventory]:
     """Inspect the sets, given by their config keys, and tell the user what there is to know."""
-    inventories = sound_inventories(sets, memory)
+    inventories = inspect_sets(sets, memory)
     for key, found in inventories.items():
         if found.official_count not in (None, len(found.samples)):
-            tell(f"{size_of_set(key, found)}.")
+            log(f"{size_of_set(key, found)}.")
         for note in found.notes:
-            tell(f"{key}: {note}")
+            log(f"{key}: {note}")
     return inventories
 
 
-def sound_inventories(sets: Mapping[str, SaliencySet], memory: Memory) -> dict[str, Inventory]:
+def inspect_sets(sets: Mapping[str, SaliencySet], memory: CheckCache) -> dict[str, Inventory]:
     """Inspect the sets without a word, unless to report all their faults at once."""
     with memory.in_use():
         inventories = {key: with_thumbnails(key, one.inspect(key)) for key, one in sets.items()}

@@ -5,7 +5,7 @@ from itertools import combinations_with_replacement
 
 from sodlab.console import show
 from sodlab.data.checks.albums import with_thumbnails
-from sodlab.data.checks.duplicates import Album
+from sodlab.data.checks.duplicates import DuplicateIndex
 from sodlab.data.checks.inventories import faults_of, size_of_set
 from sodlab.data.sets import Inventory, SaliencySet
 from sodlab.errors import SodlabError
@@ -40,7 +40,7 @@ def _summary(key: str, inventory: Inventory) -> str:
 
 def _report_copies(inventories: Mapping[str, Inventory]) -> None:
     samples = {key: inventory.samples for key, inventory in inventories.items()}
-    albums = {key: Album(inventory.thumbnails) for key, inventory in inventories.items()}
+    albums = {key: DuplicateIndex(inventory.thumbnails) for key, inventory in inventories.items()}
     is_clean = True
     for first, second in combinations_with_replacement(samples, 2):
         copies = [

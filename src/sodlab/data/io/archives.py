@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from filelock import FileLock, Timeout
 
 from sodlab.atomic import confined, move_folder, scratch_folder, write_atomically
-from sodlab.console import Progress, tell
+from sodlab.console import Progress, log
 from sodlab.data.io.downloads import download
 from sodlab.data.io.fingerprints import file_fingerprint
 from sodlab.data.io.listing import MAX_DEPTH, MAX_ENTRIES, is_hidden, is_vacant
@@ -70,7 +70,7 @@ def _checked_digest(url: str, file: Path, expected: str) -> str:
             "digests are a third party's, so the authors may have revised the file. To take it "
             "as it is, set its address under `archives` without '#sha256='."
         )
-    tell(f"{url} has the SHA-256 {digest}{', as expected' if expected else ''}.")
+    log(f"{url} has the SHA-256 {digest}{', as expected' if expected else ''}.")
     return digest
 
 

@@ -8,7 +8,7 @@ from typing import BinaryIO
 import requests
 
 from sodlab.atomic import open_atomically
-from sodlab.console import Progress, tell
+from sodlab.console import Progress, log
 from sodlab.errors import SodlabError
 
 PAUSES_IN_SECONDS = (0.5, 1, 2, 4)
@@ -42,7 +42,7 @@ def download(url: str, path: Path, max_bytes: int) -> None:
                 cause = _root_cause(error)
                 if not (pauses and attempts_left and _may_pass(error)):
                     raise SodlabError(f"{url} cannot be downloaded: {cause}.") from error
-                tell(f"{url}: {cause}. Trying again.")
+                log(f"{url}: {cause}. Trying again.")
                 time.sleep(pauses.pop(0))
 
 

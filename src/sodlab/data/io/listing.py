@@ -37,17 +37,17 @@ def list_pictures(
         beside: The files that these are to be paired with. Their folders are listed in any case,
             so that `masks/fog` may be a link to `masks/clear`.
     """
-    needed = {f"{parent}/" for file in beside for parent in _parents(comparable(file))}
-    wanted = comparable(pattern)
+    needed = {f"{parent}/" for file in beside for parent in _parents(casefolded(file))}
+    wanted = casefolded(pattern)
     return sorted(
         file
         for file in _walk(folder, without, needed)
         if file.lower().endswith(extensions)
-        and (pattern == "*" or fnmatchcase(comparable(file), wanted))
+        and (pattern == "*" or fnmatchcase(casefolded(file), wanted))
     )
 
 
-def comparable(name: str) -> str:
+def casefolded(name: str) -> str:
     """Return a name without what file systems change: letter case and the form of accents."""
     return unicodedata.normalize("NFC", name).casefold()
 
@@ -79,7 +79,7 @@ def _walk(root: Path, without: Path | None, needed: Collection[str]) -> Iterator
     pending, count = deque([("", top)]), 0
     while pending:
         prefix, folder = pending.popleft()
-        if folder in left_out or (folder in visited and comparable(prefix) not in needed):
+        if folder in left_out or (folder in visited and casefolded(prefix) not in needed):
             continue
         visited.add(folder)
         if prefix.count("/") > MAX_DEPTH:

@@ -11,7 +11,7 @@ from typing import Any, cast
 import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
 
-from sodlab.console import Progress, tell
+from sodlab.console import Progress, log
 from sodlab.data.batches import image_count
 from sodlab.data.sets import Sample
 from sodlab.runs.folder import RunFolder
@@ -144,7 +144,7 @@ class EpochProgress(Callback):
         self._progress = None
         logged = self._history.rows[-1]
         values = "  ".join(f"{name} {logged[name]:.4f}" for name in self._shown if name in logged)
-        tell(f"{self._label}  {values}  ({time.monotonic() - self._start:.0f} s)")
+        log(f"{self._label}  {values}  ({time.monotonic() - self._start:.0f} s)")
 
     def on_exception(self, *_: Any) -> None:
         self._open.close()

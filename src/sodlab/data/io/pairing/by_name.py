@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, S
 from dataclasses import dataclass, replace
 from itertools import product
 
-from sodlab.data.io.listing import comparable, stem_of
+from sodlab.data.io.listing import casefolded, stem_of
 from sodlab.data.io.pairing.names import (
     Affix,
     Words,
@@ -123,11 +123,11 @@ def mismatched_pair(
         affixes: Under which they were paired.
         patterns: What chose each side's files. Folders that both of them name are meant to pair.
     """
-    chosen = [subjects_of(comparable(pattern).replace("*", "/")) for pattern in patterns]
+    chosen = [subjects_of(casefolded(pattern).replace("*", "/")) for pattern in patterns]
     by_folders = {tuple(file.rpartition("/")[0] for file in pair): pair for pair in pairs}
     for folders, pair in by_folders.items():
         ours, theirs = (
-            subjects_of("/".join([comparable(folder), *affix.inner]))
+            subjects_of("/".join([casefolded(folder), *affix.inner]))
             for folder, affix in zip(folders, affixes, strict=True)
         )
         ours, theirs = ours - theirs, theirs - ours
@@ -143,7 +143,7 @@ def separate(files: Sequence[str], mask_suffix: str | None = None) -> tuple[list
     apart from another. Where names differ in their extension instead, JPEG files are the images.
     A word such as `mask` anywhere in the path decides where that pairs more files.
     """
-    stems = {file: comparable(stem_of(file)) for file in files}
+    stems = {file: casefolded(stem_of(file)) for file in files}
 
     def divided(masks: Collection[str]) -> tuple[list[str], list[str]]:
         return [f for f in files if f not in masks], [f for f in files if f in masks]
@@ -161,7 +161,7 @@ def index_files(files: Sequence[str], ignored_folders: Collection[str] = ()) -> 
     """Group files by their comparable path, without extension."""
     index = defaultdict(list)
     for file in files:
-        *folders, name = comparable(stem_of(file)).split("/")
+        *folders, name = casefolded(stem_of(file)).split("/")
         index["/".join([*(f for f in folders if f not in ignored_folders), name])].append(file)
     return dict(index)
 
@@ -169,7 +169,7 @@ def index_files(files: Sequence[str], ignored_folders: Collection[str] = ()) -> 
 def unshared_folders(left: Sequence[str], right: Sequence[str]) -> set[str]:
     """Return the names of the folders that only one side has."""
     ours, theirs = (
-        {folder for file in files if "/" in file for folder in comparable(file).split("/")[:-1]}
+        {folder for file in files if "/" in file for folder in casefolded(file).split("/")[:-1]}
         for files in (left, right)
     )
     return ours ^ theirs
@@ -182,7 +182,7 @@ def _pair_by_suffix(left: _Index, right: _Index, right_suffix: str | None) -> Pa
         for side in (left, right)
     )
     if right_suffix is not None:
-        chosen = comparable(right_suffix)
+        chosen = casefolded(right_suffix)
         others = [index for affix, index in rights.items() if affix.suffix not in ("", chosen)]
         passed_over = {f for index in others for k in index.keys() & left.keys() for f in index[k]}
         right = {key: files for key, files in right.items() if files[0] not in passed_over}
@@ -200,7 +200,7 @@ def _pair_by_words(
 ) -> Pairing:
     affixes = common_affixes(right)
     if right_suffix is not None:
-        chosen = comparable(right_suffix)
+        chosen = casefolded(right_suffix)
         right = {key: files for key, files in right.items() if key.endswith(chosen)}
         affixes = [Affix(affix.inner, chosen) for affix in affixes if not affix.suffix]
     lefts = _by_words(left, common_affixes(left), is_padding_ignored)
@@ -301,7 +301,7 @@ def _masks_by_ending(stems: Mapping[str, str], mask_suffix: str | None) -> set[s
         )
         by_extension = len(photographs & {stems[file] for file in masks})
         mask_suffix = next((s for s, count in votes.most_common(1) if count > by_extension), "")
-    if not (chosen := comparable(mask_suffix)):
+    if not (chosen := casefolded(mask_suffix)):
         return masks
     masks = {file for file, stem in stems.items() if stem.endswith(chosen)}
     candidates = stems.keys() - masks - (jpegs if masks.isdisjoint(jpegs) else set())

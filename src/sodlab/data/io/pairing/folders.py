@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from sodlab.data.findings import Findings, named
-from sodlab.data.io.listing import comparable, is_vacant, list_pictures, stem_of
+from sodlab.data.io.listing import casefolded, is_vacant, list_pictures, stem_of
 from sodlab.data.io.pairing.by_name import Pairing, mismatched_pair, pair_by_name, separate
 from sodlab.data.io.pairing.layouts import Layout, OtherLayout, locate
 from sodlab.data.io.pairing.mask_groups import Assignment, assign_masks
@@ -187,8 +187,8 @@ class PairedFolders:
         """Return the masks that have a number after `mask_suffix`, as further objects do."""
         if not self.mask_suffix:
             return []
-        numbered = re.compile(rf"{re.escape(comparable(self.mask_suffix))}[_\-. ]\d+$")
-        return [mask for mask in masks if numbered.search(comparable(stem_of(mask)))]
+        numbered = re.compile(rf"{re.escape(casefolded(self.mask_suffix))}[_\-. ]\d+$")
+        return [mask for mask in masks if numbered.search(casefolded(stem_of(mask)))]
 
     def _refuse_rival(self, pairing: Pairing, findings: Findings) -> None:
         if not pairing.rival:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from sodlab.data.io.listing import comparable, list_pictures
+from sodlab.data.io.listing import casefolded, list_pictures
 from sodlab.data.io.pairing.by_name import separate
 from sodlab.errors import SodlabError
 
@@ -55,8 +55,8 @@ def locate(given: Layout, others: Sequence[OtherLayout]) -> Layout:
     is_listed = any(_below(root, other, given) == given for other in others if _has_patterns(other))
     is_usual = (
         given.masks.parent == root
-        and comparable(given.images.name) in _USUAL_IMAGES
-        and comparable(given.masks.name) in _USUAL_MASKS
+        and casefolded(given.images.name) in _USUAL_IMAGES
+        and casefolded(given.masks.name) in _USUAL_MASKS
     )
     if not (is_listed or is_usual) and (given.images.exists() or given.masks.exists()):
         return given
@@ -90,8 +90,8 @@ def _below(root: Path, other: Sequence[str], base: Layout) -> Layout:
 
 def _usual(folder: Path, base: Layout) -> Iterator[Layout]:
     inside = sorted(folder.iterdir()) if folder.is_dir() else []
-    for images in (path for path in inside if comparable(path.name) in _USUAL_IMAGES):
-        for masks in (path for path in inside if comparable(path.name) in _USUAL_MASKS):
+    for images in (path for path in inside if casefolded(path.name) in _USUAL_IMAGES):
+        for masks in (path for path in inside if casefolded(path.name) in _USUAL_MASKS):
             yield base._replace(images=images, masks=masks)
 
 

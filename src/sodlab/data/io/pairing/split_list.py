@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from sodlab.data.findings import Findings, named
-from sodlab.data.io.listing import comparable, stem_of
+from sodlab.data.io.listing import casefolded, stem_of
 from sodlab.data.io.pictures import EXTENSIONS
 from sodlab.errors import SodlabError
 
@@ -88,12 +88,12 @@ class _Finder:
         self._whole: dict[str, list[str]] = defaultdict(list)
         self._bare: dict[str, list[str]] = defaultdict(list)
         for file in files:
-            for name in (comparable(file), comparable(stem_of(file))):
+            for name in (casefolded(file), casefolded(stem_of(file))):
                 self._whole[name].append(file)
                 self._bare[name.rpartition("/")[2]].append(file)
 
     def find(self, field: str) -> str | None:
-        parts = comparable(field.strip(_PADDING)).split("/")
+        parts = casefolded(field.strip(_PADDING)).split("/")
         tails = ("/".join(parts[start:]) for start in range(len(parts)))
         found = next((self._whole[tail] for tail in tails if tail in self._whole), [])
         if not found and len(parts) == 1:

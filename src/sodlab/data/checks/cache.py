@@ -69,7 +69,7 @@ class Table(Generic[Facts]):
                 write_atomically(self._file, self._format.dump_json(self._entries))
 
 
-class Memory:
+class CheckCache:
     """A folder of tables, one per set.
 
     Args:
@@ -110,9 +110,9 @@ class Memory:
             _in_use.reset(token)
 
 
-_in_use: ContextVar[Memory] = ContextVar("memory")
+_in_use: ContextVar[CheckCache] = ContextVar("memory")
 
 
-def memory_in_use() -> Memory:
-    """Return the memory of the enclosing `Memory.in_use`, or else one that remembers nothing."""
-    return _in_use.get(Memory())
+def active_cache() -> CheckCache:
+    """Return the cache of the enclosing `CheckCache.in_use`, or one that remembers nothing."""
+    return _in_use.get(CheckCache())

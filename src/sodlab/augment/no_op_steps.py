@@ -41,7 +41,7 @@ _BLIND_TO_SIZE = {
 _KORNIA_FRAMES = {"CenterCrop", "RandomCrop", "PadTo", *_FIXED_RESIZES}
 
 
-def refuse_idle_steps(
+def refuse_no_op_steps(
     steps: Sequence[Step | BatchStep], image_size: int | None, crop_size: int | None
 ) -> None:
     """Raise `SodlabError` for a step that does nothing, or whose work a later resize undoes.
