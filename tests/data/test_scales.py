@@ -9,8 +9,9 @@ import sodlab
 from sodlab.data import FolderSet
 from sodlab.data.io.pictures import read_map
 from sodlab.engine.evaluate import evaluate
-from sodlab.engine.predict import predict
 from sodlab.errors import SodlabError
+from sodlab.inference.places import plan_places
+from sodlab.inference.predict import write_predictions
 from sodlab.inference.rendering import Rendering
 from tests.data.files import (
     box,
@@ -107,15 +108,8 @@ def test_a_model_reads_every_image_on_its_training_sets_scale(trained):
     expected = model(box(62, 12))
     assert not np.array_equal(expected, model(box(249, 50)))
 
-    predict(
-        str(run.checkpoint_file("last")),
-        [file],
-        root / "overlays",
-        Rendering("cutout"),
-        batch_size=None,
-        accelerator="cpu",
-        stale="retrain",
-    )
+    plan = plan_places([file], root / "overlays")
+    write_predictions(sodlab.load(run.checkpoint_file("last")), plan, Rendering("cutout"))
     with Image.open(root / "overlays/0.png") as cutout:
         assert cutout.getpixel((16, 16))[0] == 62
     evaluate([str(run.path)], [], save_maps=True)

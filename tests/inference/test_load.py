@@ -62,12 +62,18 @@ def test_a_misspelt_accelerator_is_refused(tiny_run):
 
 
 @pytest.mark.slow
-def test_nothing_heavy_is_imported_before_it_is_needed():
+def test_nothing_heavy_is_imported_before_it_is_needed(tmp_path):
+    Image.fromarray(IMAGE).save(tmp_path / "a.png")
     script = (
-        "import sys, sodlab, sodlab.cli.app\n"
+        "import contextlib, sys, sodlab, sodlab.cli.app\n"
         "assert not {'numpy', 'cv2', 'torch', 'hydra'} & set(sys.modules)\n"
         "import numpy\n"
         "sodlab.load('mr')(numpy.eye(9))\n"
+        "for command in ('predict hc a.png --out maps', 'export . --out a.png/b.onnx'):\n"
+        "    sys.argv[1:] = command.split()\n"
+        "    with contextlib.suppress(SystemExit):\n"
+        "        sodlab.cli.app.main()\n"
         "assert not {'torch', 'hydra'} & set(sys.modules)\n"
     )
-    subprocess.run([sys.executable, "-c", script], check=True)
+    subprocess.run([sys.executable, "-c", script], check=True, cwd=tmp_path)
+    assert (tmp_path / "maps/a.png").exists()

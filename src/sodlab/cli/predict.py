@@ -54,11 +54,13 @@ def predict(
       sodlab predict hc photos --out maps/hc
       sodlab predict RUN photos --out cutouts --as cutout
     """
-    from sodlab.engine import predict
+    from sodlab.engine.loading import load_predictor
+    from sodlab.inference.places import plan_places
+    from sodlab.inference.predict import write_predictions
     from sodlab.inference.rendering import Rendering
     from sodlab.inference.thresholds import threshold_named
 
     rendering = Rendering(kind, None if threshold is None else threshold_named(threshold))
-    predict.predict(
-        model, inputs, out, rendering, batch_size=batch_size, accelerator=accelerator, stale=stale
-    )
+    plan = plan_places(inputs, out)  # first, since loading a network takes seconds
+    predictor = load_predictor(model, accelerator=accelerator, batch_size=batch_size, stale=stale)
+    write_predictions(predictor, plan, rendering)

@@ -4,16 +4,32 @@ import os
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from sodlab.console import warn
 from sodlab.data.io.listing import casefolded, list_pictures
 from sodlab.data.io.pictures import EXTENSIONS, FORMAT_NAMES, UNREAD_EXTENSIONS
 from sodlab.data.io.signatures import is_own_picture
 from sodlab.errors import SodlabError, some_of
+from sodlab.runs.folder import RunFolder
 
 
-def plan_places(inputs: Sequence[Path], out: Path) -> tuple[dict[Path, Path], list[str]]:
-    """Return each output's path with its image, and why the other images get none."""
+class OutputPlan(NamedTuple):
+    """The `images` by their output's path below `folder`, and the `faults` of those without."""
+
+    folder: Path
+    images: dict[Path, Path]
+    faults: list[str]
+
+
+def plan_places(inputs: Sequence[Path], out: Path) -> OutputPlan:
+    """Give each image the output `out/<stem>.png`. Raise if none of them can have it."""
+    # A pattern for the model may match several runs, whose panels would pass for photographs.
+    if runs := [given for given in inputs if RunFolder(given).has_record()]:
+        raise SodlabError(
+            f"Expected one model and then images, but {some_of(runs)} is a run folder too. "
+            "Name one run."
+        )
     faults = []
     # By the output's real place. Names that differ only in case are one file on some systems.
     claims: dict[str, dict[str, tuple[Path, Path]]] = defaultdict(dict)
@@ -45,7 +61,9 @@ def plan_places(inputs: Sequence[Path], out: Path) -> tuple[dict[Path, Path], li
             )
         else:
             planned[target] = images[0]
-    return planned, faults
+    if not planned:
+        raise SodlabError(*faults)
+    return OutputPlan(out, planned, faults)
 
 
 def _images_in(given: Path, out: Path) -> dict[Path, Path]:

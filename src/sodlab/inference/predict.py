@@ -1,13 +1,13 @@
 """Writing a model's maps, or pictures made of them, for any images."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from sodlab.atomic import given_folder
-from sodlab.config.settings import Stale
 from sodlab.console import Progress, log
 from sodlab.data.io.pictures import read_image, read_picture, read_scale
 from sodlab.data.io.scales import Scale
@@ -18,35 +18,15 @@ from sodlab.data.io.signatures import (
     write_picture,
 )
 from sodlab.data.threads import map_in_threads
-from sodlab.engine.loading import load_predictor
 from sodlab.errors import SodlabError, describe, some_of
-from sodlab.inference.places import plan_places
-from sodlab.inference.predictor import predict_each
+from sodlab.inference.places import OutputPlan
+from sodlab.inference.predictor import Predictor, predict_each
 from sodlab.inference.rendering import Rendering
-from sodlab.runs.folder import RunFolder
 
 
-def predict(
-    model: str,
-    inputs: Sequence[Path],
-    out: Path,
-    rendering: Rendering,
-    *,
-    batch_size: int | None,
-    accelerator: str,
-    stale: Stale,
-) -> None:
-    """Write `out/<stem>.png` for every image. A bad one is reported after the rest are written."""
-    # A pattern for the model may match several runs, whose panels would pass for photographs.
-    if runs := [given for given in inputs if RunFolder(given).has_record()]:
-        raise SodlabError(
-            f"Expected one model and then images, but {some_of(runs)} is a run folder too. "
-            "Name one run."
-        )
-    images, faults = plan_places(inputs, out)
-    if not images:
-        raise SodlabError(*faults)
-    predictor = load_predictor(model, accelerator=accelerator, batch_size=batch_size, stale=stale)
+def write_predictions(predictor: Predictor[Any], plan: OutputPlan, rendering: Rendering) -> None:
+    """Write a PNG file for each planned image, and then raise one error for those without."""
+    out, images, faults = plan
     out.mkdir(parents=True, exist_ok=True)
     identity = predictor.identity
     scale = predictor.scale.completed_by(map_in_threads(_scale_of, images.values()))
