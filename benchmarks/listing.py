@@ -42,7 +42,9 @@ def make_set(root: Path, layout: str, count: int, width: int, height: int) -> Fo
     mask.rotate(10, Image.Resampling.BILINEAR).resize((width, height)).save(root / "1.png")
 
     *templates, is_listed = LAYOUTS[layout]
-    pairs = [[one.format(f"scene_{i:06d}", i % 100) for one in templates] for i in range(count)]
+    pairs = [
+        [template.format(f"scene_{i:06d}", i % 100) for template in templates] for i in range(count)
+    ]
     for pair in pairs:
         for file, original in zip(pair, ("0.jpg", "1.png"), strict=True):
             (root / file).parent.mkdir(parents=True, exist_ok=True)
@@ -50,7 +52,7 @@ def make_set(root: Path, layout: str, count: int, width: int, height: int) -> Fo
     split = root / "pairs.lst" if is_listed else None
     if split:
         split.write_text("\n".join(map(" ".join, pairs)))
-    images, masks = (root / one.partition("/")[0] for one in templates)
+    images, masks = (root / template.partition("/")[0] for template in templates)
     return FolderSet(images=images, masks=masks, split=split)
 
 

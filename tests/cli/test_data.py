@@ -78,7 +78,7 @@ class TestCheck:
         save_set(tmp_path, "a")
         save_blank_png(tmp_path / "masks/a.png", 10000, 10000)
         assert "more than 80,000,000 pixels" in sodlab("data", "check", *FOLDER).out
-        assert not [one for one in recwarn if "bomb" in str(one.message)]
+        assert not [warning for warning in recwarn if "bomb" in str(warning.message)]
 
     def test_an_all_empty_training_set_fails(self, sodlab, tmp_path):
         save_set(tmp_path, "a")

@@ -4,7 +4,7 @@ import pytest
 from PIL import Image
 
 from sodlab.data.io.masks.decoding import read_mask
-from sodlab.data.io.masks.forms import UnclearMaskError
+from sodlab.data.io.masks.forms import AmbiguousMaskError
 from sodlab.errors import SodlabError
 from tests.data.files import box, orientation, photograph, save, stripes, with_palette
 
@@ -121,14 +121,14 @@ IDS = {
 @pytest.mark.parametrize("name", IDS)
 def test_small_ids_are_refused_until_the_encoding_decides(tmp_path, name):
     path = save(tmp_path / name, IDS[name])
-    with pytest.raises(UnclearMaskError, match=name):
+    with pytest.raises(AmbiguousMaskError, match=name):
         read_mask(path)
     assert np.array_equal(foreground(path, "ids"), BOX)
 
 
 def test_the_same_values_can_be_faint_grades(tmp_path):
     path = save(tmp_path / "a.png", two_objects(1, 2))
-    with pytest.raises(UnclearMaskError, match="values 0, 1, 2"):
+    with pytest.raises(AmbiguousMaskError, match="values 0, 1, 2"):
         read_mask(path)
     assert np.array_equal(read_mask(path, "graded").levels, two_objects(1, 2))
 
@@ -146,7 +146,7 @@ def test_void_alone_is_no_object(tmp_path):
     ("name", "pixels"), [("a.png", cv2.GaussianBlur(box(), (3, 3), 0)), ("a.jpg", box(100))]
 )
 def test_blurred_values_are_not_read_as_ids(tmp_path, name, pixels):
-    with pytest.raises(UnclearMaskError, match="blurred"):
+    with pytest.raises(AmbiguousMaskError, match="blurred"):
         read_mask(save(tmp_path / name, pixels), "ids")
 
 
@@ -154,14 +154,14 @@ def test_two_shapes_in_one_file_need_the_encoding(tmp_path):
     colours, alpha = np.zeros((32, 32), np.uint8), box()
     colours[10, 10] = 255
     path = save(tmp_path / "a.png", np.dstack([colours, alpha]))
-    with pytest.raises(UnclearMaskError, match="one shape in its alpha channel"):
+    with pytest.raises(AmbiguousMaskError, match="one shape in its alpha channel"):
         read_mask(path)
     assert np.array_equal(foreground(path, "alpha"), BOX)
     assert np.array_equal(foreground(path, "graded"), colours > 0)
 
 
 def test_alpha_needs_an_alpha_channel(tmp_path):
-    with pytest.raises(UnclearMaskError, match="no alpha channel"):
+    with pytest.raises(AmbiguousMaskError, match="no alpha channel"):
         read_mask(save(tmp_path / "a.png", box()), "alpha")
 
 
@@ -202,7 +202,7 @@ def test_a_lossless_webp_keeps_0_and_1(tmp_path):
 def test_a_grey_photograph_is_a_mask_only_on_request(tmp_path):
     grey = photograph(size=(96, 96))[..., 0]
     path = save(tmp_path / "a.png", grey)
-    with pytest.raises(UnclearMaskError, match="photograph or a map"):
+    with pytest.raises(AmbiguousMaskError, match="photograph or a map"):
         read_mask(path)
     assert np.array_equal(read_mask(path, "graded").levels, grey)
 

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from sodlab.data import FolderSet
-from sodlab.data.checks.cache import CheckCache, stamp_of
+from sodlab.data.checks.cache import CheckCache, file_stamp
 from sodlab.data.checks.inventories import inspect_sets
 from tests.data.files import (
     box,
@@ -299,7 +299,7 @@ def test_only_a_set_with_other_labels_than_before_has_another_fingerprint(
 
 def test_a_sets_reading_is_remembered_and_follows_its_members(inspect, tmp_path, monkeypatch):
     def again():
-        while stamp_of(*tmp_path.glob("[im]*/*")) is None:
+        while file_stamp(*tmp_path.glob("[im]*/*")) is None:
             time.sleep(0.01)
         return inspect_sets({"dataset": folders}, CheckCache(tmp_path / "checks"))["dataset"]
 

@@ -49,7 +49,7 @@ def test_an_empty_mask_stays_empty(real_data):
 
 def test_turned_photographs_match_the_upright_one(real_data):
     upright, *turned = map(read_image, sorted((real_data / "odd/image_exif/images").iterdir()))
-    assert [np.abs(one.astype(int) - upright).mean() < 5 for one in turned] == [True, True]
+    assert [np.abs(image.astype(int) - upright).mean() < 5 for image in turned] == [True, True]
 
 
 @pytest.mark.parametrize("name", ["0021_mc.png", "846_mc.png"])

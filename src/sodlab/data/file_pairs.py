@@ -8,7 +8,7 @@ import numpy as np
 
 from sodlab.data.io.exposure import Exposure
 from sodlab.data.io.fingerprints import picture_fingerprint
-from sodlab.data.io.masks.census import MaskFacts
+from sodlab.data.io.masks.census import MaskStats
 from sodlab.data.io.masks.decoding import read_mask
 from sodlab.data.io.masks.reading import MaskReading
 from sodlab.data.io.pairing.mask_groups import union_of
@@ -20,7 +20,7 @@ from sodlab.data.thumbnails import Thumbnail
 from sodlab.errors import SodlabError
 
 
-class Checked(NamedTuple):
+class PairMetadata(NamedTuple):
     """What a look at a sound pair's files found, each on its own.
 
     `unrevised_scale` is that on which the image has the pixels that sodlab 0.1 gave it, if any.
@@ -35,12 +35,12 @@ class Checked(NamedTuple):
     unrevised_scale: Scale | None
     mask_digests: tuple[str, ...]
     mask_size: Size
-    masks: tuple[MaskFacts, ...]
+    masks: tuple[MaskStats, ...]
 
 
 @dataclass(frozen=True, slots=True)
 class FilePair:
-    """A sample on disk. Once it is `checked`, it gives the pixels of those very bytes, or fails.
+    """A sample on disk. Once it is `metadata`, it gives the pixels of those very bytes, or fails.
 
     With `further_masks`, its mask is the union of several files.
     """
@@ -51,7 +51,7 @@ class FilePair:
     mask_reading: MaskReading
     further_masks: tuple[Path, ...] = ()
     image_scale: Scale = field(default_factory=Scale)
-    checked: Checked | None = field(default=None, compare=False, repr=False)
+    metadata: PairMetadata | None = field(default=None, compare=False, repr=False)
 
     @property
     def mask_paths(self) -> tuple[Path, ...]:
@@ -59,14 +59,14 @@ class FilePair:
 
     def image(self) -> np.ndarray:
         image = read_image(self.image_path, self.image_scale)
-        if self.checked:
-            _check_unchanged(self.image_path, self.checked.image_digest)
+        if self.metadata:
+            _check_unchanged(self.image_path, self.metadata.image_digest)
         return image
 
     def mask(self) -> np.ndarray:
         levels = union_of(self.mask_paths, lambda path: read_mask(path, self.mask_reading).levels)
-        if self.checked:
-            for path, digest in zip(self.mask_paths, self.checked.mask_digests, strict=True):
+        if self.metadata:
+            for path, digest in zip(self.mask_paths, self.metadata.mask_digests, strict=True):
                 _check_unchanged(path, digest)
         return levels
 

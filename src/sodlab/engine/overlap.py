@@ -131,7 +131,7 @@ class Overlap:
         digests = [b"".join(map(b"".join, side.values())) for side in (pictures, among)]
         key = [among is pictures, *(hashlib.sha256(digest).hexdigest() for digest in digests)]
         table = self._memory.table(self._training_set.fingerprint, list[tuple[int, int]])
-        positions = table.recall(key, "", search)
+        positions = table.get_or_compute(key, "", search)
         names, others = list(pictures), list(among)
         return {names[position]: others[copy] for position, copy in positions}
 

@@ -67,7 +67,7 @@ def score_set(
     while True:
         ledgers = _score(mask_set, scores, protocol, census, scales)
         again = census.recount()
-        settled = {name: scale.settled(ledgers[name].scales) for name, scale in scales.items()}
+        settled = {name: scale.unify(ledgers[name].scales) for name, scale in scales.items()}
         if not again and settled == scales:
             break
         census, scales = again or census, settled

@@ -13,7 +13,7 @@ from sodlab.atomic import given_folder, write_atomically
 from sodlab.data.io.fingerprints import fingerprint_of
 from sodlab.errors import SodlabError
 
-Facts = TypeVar("Facts")
+Entry = TypeVar("Facts")
 
 _JSON = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 _SECOND = 10**9
@@ -21,7 +21,7 @@ _SECOND = 10**9
 _FINE_TICK, _COARSE_TICK = _SECOND // 50, 2 * _SECOND
 
 
-def stamp_of(*files: Path) -> str | None:
+def file_stamp(*files: Path) -> str | None:
     """Return what changes whenever one of the files does; `None` if that cannot be relied on."""
     try:
         states = [file.stat() for file in files]
@@ -34,7 +34,7 @@ def stamp_of(*files: Path) -> str | None:
     return repr([(s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino) for s in states])
 
 
-class Table(Generic[Facts]):
+class CacheTable(Generic[Entry]):
     """The facts about one set's samples. Any number of threads may use it.
 
     Args:
@@ -43,28 +43,28 @@ class Table(Generic[Facts]):
         version: Facts that were found under another version are forgotten.
     """
 
-    def __init__(self, file: Path | None, kind: type[Facts], version: str) -> None:
+    def __init__(self, file: Path | None, kind: type[Entry], version: str) -> None:
         self._file, self._version = file, version
         self._format: TypeAdapter[Any] = TypeAdapter(dict[str, tuple[str, kind]], config=_JSON)  # type: ignore[valid-type]
-        self._entries: dict[str, tuple[str, Facts]] = {}
-        self._has_news = False
+        self._entries: dict[str, tuple[str, Entry]] = {}
+        self._is_dirty = False
         with suppress(OSError, ValidationError):
             if file and file.is_file():
                 self._entries = self._format.validate_json(file.read_bytes())
 
-    def recall(self, key: object, stamp: str | None, look: Callable[[], Facts]) -> Facts:
-        """Return the facts that were found under this key and stamp, or else `look` for them."""
+    def get_or_compute(self, key: object, stamp: str | None, compute: Callable[[], Entry]) -> Entry:
+        """Return the facts that were found under this key and stamp, or else `compute` them."""
         if self._file is None or stamp is None:
-            return look()
+            return compute()
         name, stamp = fingerprint_of(key)[:32], fingerprint_of([stamp, self._version])[:32]
         if (entry := self._entries.get(name)) is None or entry[0] != stamp:
-            entry = self._entries[name] = stamp, look()
-            self._has_news = True
+            entry = self._entries[name] = stamp, compute()
+            self._is_dirty = True
         return entry[1]
 
     def save(self) -> None:
         """Write out what is new. A folder that cannot be written costs only time."""
-        if self._file and self._has_news:
+        if self._file and self._is_dirty:
             with suppress(OSError, SodlabError):
                 write_atomically(self._file, self._format.dump_json(self._entries))
 
@@ -82,15 +82,15 @@ class CheckCache:
         self, folder: Path | None = None, version: str = "", *, read_only: bool = False
     ) -> None:
         self._folder, self._version, self._is_read_only = folder, version, read_only
-        self._tables: dict[str, Table[Any]] = {}
+        self._tables: dict[str, CacheTable[Any]] = {}
 
-    def table(self, subject: str, kind: type[Facts]) -> Table[Facts]:
+    def table(self, subject: str, kind: type[Entry]) -> CacheTable[Entry]:
         """Return the table of a set, which `subject` names."""
         if self._folder is None:
-            return Table(None, kind, self._version)
+            return CacheTable(None, kind, self._version)
         name = f"{fingerprint_of([subject, kind.__name__])[:16]}.json"
         if name not in self._tables:
-            self._tables[name] = Table(self._folder / "checks" / name, kind, self._version)
+            self._tables[name] = CacheTable(self._folder / "checks" / name, kind, self._version)
         return self._tables[name]
 
     def save(self) -> None:
@@ -101,18 +101,18 @@ class CheckCache:
                     table.save()
 
     @contextmanager
-    def in_use(self) -> Iterator[None]:
+    def activate(self) -> Iterator[None]:
         """Serve the sets that are inspected in the block, whose `inspect` takes only a key."""
-        token = _in_use.set(self)
+        token = _active_cache.set(self)
         try:
             yield
         finally:
-            _in_use.reset(token)
+            _active_cache.reset(token)
 
 
-_in_use: ContextVar[CheckCache] = ContextVar("memory")
+_active_cache: ContextVar[CheckCache] = ContextVar("active_cache")
 
 
 def active_cache() -> CheckCache:
     """Return the cache of the enclosing `CheckCache.in_use`, or one that remembers nothing."""
-    return _in_use.get(CheckCache())
+    return _active_cache.get(CheckCache())

@@ -24,9 +24,9 @@ class DuplicateIndex:
 
     def __init__(self, thumbnails: Sequence[Thumbnail]) -> None:
         self._thumbnails = thumbnails
-        self._first_with = {one.digest: at for at, one in reversed([*enumerate(thumbnails)])}
-        self._hashed = np.flatnonzero([bool(one.grey) for one in thumbnails])
-        self._hashes = _hashes(_levels(b"".join(one.grey for one in thumbnails)))
+        self._first_with = {entry.digest: at for at, entry in reversed([*enumerate(thumbnails)])}
+        self._hashed = np.flatnonzero([bool(entry.grey) for entry in thumbnails])
+        self._hashes = _hashes(_levels(b"".join(entry.grey for entry in thumbnails)))
 
     def copies_in(self, other: "DuplicateIndex") -> Iterator[tuple[int, int]]:
         """Yield the position of each picture that `other` has too, with its position there.

@@ -10,13 +10,13 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from sodlab.console import Progress
-from sodlab.data.checks.cache import Table, active_cache, stamp_of
-from sodlab.data.file_pairs import Checked, FilePair
+from sodlab.data.checks.cache import CacheTable, active_cache, file_stamp
+from sodlab.data.file_pairs import FilePair, PairMetadata
 from sodlab.data.findings import Findings, named
 from sodlab.data.io.exposure import Exposure, scale_of_set
 from sodlab.data.io.fingerprints import picture_fingerprint
-from sodlab.data.io.masks.census import MaskCensus, MaskFacts
-from sodlab.data.io.masks.forms import UnclearMaskError
+from sodlab.data.io.masks.census import MaskCensus, MaskStats
+from sodlab.data.io.masks.forms import AmbiguousMaskError
 from sodlab.data.io.pairing.mask_groups import union_of
 from sodlab.data.io.pictures import read_picture
 from sodlab.data.io.pixels import Picture, as_colours
@@ -47,30 +47,32 @@ def check_pairs(
 ) -> CheckedPairs:
     """Look at every file, and settle the one way in which the set is read."""
     usable: list[FilePair] = []
-    unclear: dict[str, str] = {}
+    ambiguous: dict[str, str] = {}
     unequal: list[str] = []
     sideways: list[str] = []
     turned = []
     folder = os.path.commonpath([pair.image_path.parent for pair in pairs]) if pairs else ""
-    table = active_cache().table(folder, Checked)
+    table = active_cache().table(folder, PairMetadata)
 
-    def recall(pair: FilePair) -> Checked | _Unsound:
+    def inspect(pair: FilePair) -> PairMetadata | _Unsound:
         files = (pair.image_path, *pair.mask_paths)
         key = [*map(str, files), repr(census.reading)]
         try:
-            return table.recall(key, stamp_of(*files), lambda: _look(pair, census))
+            return table.get_or_compute(
+                key, file_stamp(*files), lambda: _inspect_pair(pair, census)
+            )
         except _UnsoundError as error:
             return error.args[0]
 
     with Progress(f"Checking {findings.key}", len(pairs)) as progress:
-        for pair, found in zip(pairs, map_in_threads(recall, pairs), strict=True):
+        for pair, found in zip(pairs, map_in_threads(inspect, pairs), strict=True):
             progress.advance()
-            for path, facts in zip(pair.mask_paths, found.masks, strict=False):
-                census.count(path, facts)
+            for path, stats in zip(pair.mask_paths, found.masks, strict=False):
+                census.count(path, stats)
             if isinstance(found, _Unsound):
                 findings.faults.extend(found.faults)
-                if found.doubt:
-                    unclear[pair.name] = found.doubt
+                if found.ambiguity:
+                    ambiguous[pair.name] = found.ambiguity
                 continue
             image_size, mask_size = found.image_size, found.mask_size
             if found.was_turned:
@@ -82,13 +84,13 @@ def check_pairs(
                 (sideways if is_sideways and unequal_sizes != "skip" else unequal).append(sizes)
                 if unequal_sizes == "skip":
                     continue
-            usable.append(replace(pair, checked=found))
+            usable.append(replace(pair, metadata=found))
 
-    settled = _settled(census, active_cache().table(folder, MaskFacts), unclear)
-    if unclear:
-        first, *others = unclear
+    settled = _unify_reading(census, active_cache().table(folder, MaskStats), ambiguous)
+    if ambiguous:
+        first, *others = ambiguous
         also = f" Other unclear masks {named(others)}." if others else ""
-        findings.fault(f"{unclear[first]}{also}")
+        findings.fault(f"{ambiguous[first]}{also}")
     else:
         findings.faults.extend(settled.faults())
     if sideways:
@@ -104,47 +106,49 @@ def check_pairs(
         )
     if unequal:
         _report_unequal(unequal, unequal_sizes, findings, erratum)
-    images = {p.name: (p.checked.image_scale, p.checked.exposure) for p in usable if p.checked}
+    images = {p.name: (p.metadata.image_scale, p.metadata.exposure) for p in usable if p.metadata}
     scale = scale_of_set(images, image_white, findings)
     usable = [replace(pair, mask_reading=settled.reading, image_scale=scale) for pair in usable]
     return CheckedPairs({pair: _digest(pair, settled) for pair in usable}, settled, scale)
 
 
-def _settled(census: MaskCensus, table: Table[MaskFacts], unclear: dict[str, str]) -> MaskCensus:
+def _unify_reading(
+    census: MaskCensus, table: CacheTable[MaskStats], ambiguous: dict[str, str]
+) -> MaskCensus:
     """Count the masks again until all are read in one way. Most sets are so from the start."""
     while again := census.recount():
         paths = list(census.masks)
         for path, found in zip(
-            paths, map_in_threads(partial(_recall_mask, again, table), paths), strict=True
+            paths, map_in_threads(partial(_inspect_mask, again, table), paths), strict=True
         ):
             if isinstance(found, str):
-                unclear[path.name] = found
+                ambiguous[path.name] = found
             else:
                 again.count(path, found)
         census = again
     return census
 
 
-def _recall_mask(census: MaskCensus, table: Table[MaskFacts], path: Path) -> MaskFacts | str:
+def _inspect_mask(census: MaskCensus, table: CacheTable[MaskStats], path: Path) -> MaskStats | str:
     """Return a mask's facts, or why it cannot be read as its set is."""
     key = [str(path), repr(census.reading)]
     try:
-        return table.recall(key, stamp_of(path), lambda: census.look(path)[1])
+        return table.get_or_compute(key, file_stamp(path), lambda: census.inspect(path)[1])
     except SodlabError as error:
         return str(error)
 
 
 def _digest(pair: FilePair, census: MaskCensus) -> str:
     """Describe a pair by its bytes, and by their reading where sodlab 0.1 had another."""
-    assert pair.checked
-    found, scale = pair.checked, pair.checked.unrevised_scale
+    assert pair.metadata
+    found, scale = pair.metadata, pair.metadata.unrevised_scale
     digest = found.image_digest + "".join(found.mask_digests)
     if scale is None or scale.completed_by([pair.image_scale]) != pair.image_scale:
         digest += f" image on {pair.image_scale.integers} and {pair.image_scale.floats}"
     for path, alone in zip(pair.mask_paths, found.masks, strict=True):
-        facts = census.masks.get(path, alone)
-        if facts.clues.is_revised or facts.checksum != alone.checksum:
-            digest += f" mask {facts.checksum}"
+        stats = census.masks.get(path, alone)
+        if stats.clues.is_revised or stats.checksum != alone.checksum:
+            digest += f" mask {stats.checksum}"
     return digest
 
 
@@ -164,54 +168,54 @@ def _report_unequal(
 
 
 class _Unsound(NamedTuple):
-    """A pair's `faults`, and the `doubt` about a mask, and the facts of the `masks` before it.
+    """A pair's `faults`, and the `ambiguity` about a mask, and the facts of the `masks` before it.
 
     They are text, since a traceback would keep the pixels alive.
     """
 
     faults: list[str]
-    doubt: str
-    masks: tuple[MaskFacts, ...]
+    ambiguity: str
+    masks: tuple[MaskStats, ...]
 
 
 class _UnsoundError(Exception):
     """Carries an `_Unsound` past the memory, which keeps only sound pairs."""
 
 
-def _look(pair: FilePair, census: MaskCensus) -> Checked:
-    faults, doubt, facts = [], "", []
+def _inspect_pair(pair: FilePair, census: MaskCensus) -> PairMetadata:
+    faults, ambiguity, stats = [], "", []
 
     def read(path: Path) -> np.ndarray:
-        levels, found = census.look(path)
-        facts.append(found)
+        levels, found = census.inspect(path)
+        stats.append(found)
         return levels
 
     # Each digest comes first, so that a file which changes meanwhile fails when it is next read.
     try:
-        of_image = (picture_fingerprint(pair.image_path), *_look_at_image(pair.image_path))
+        of_image = (picture_fingerprint(pair.image_path), *_inspect_image(pair.image_path))
     except (SodlabError, OSError) as error:
         faults.append(describe(error))
     try:
         mask_digests = tuple(map(picture_fingerprint, pair.mask_paths))
         levels = union_of(pair.mask_paths, read)
-    except UnclearMaskError as error:
-        doubt = str(error)
+    except AmbiguousMaskError as error:
+        ambiguity = str(error)
     except (SodlabError, OSError) as error:
         faults.append(describe(error))
-    if faults or doubt:
-        raise _UnsoundError(_Unsound(faults, doubt, tuple(facts)))
-    return Checked(*of_image, mask_digests, size_of(levels), tuple(facts))
+    if faults or ambiguity:
+        raise _UnsoundError(_Unsound(faults, ambiguity, tuple(stats)))
+    return PairMetadata(*of_image, mask_digests, size_of(levels), tuple(stats))
 
 
-def _look_at_image(path: Path) -> tuple[Size, bool, Thumbnail, Scale, Exposure, Scale | None]:
+def _inspect_image(path: Path) -> tuple[Size, bool, Thumbnail, Scale, Exposure, Scale | None]:
     picture = read_picture(path)
     own = picture.scale
     image = picture.as_image(own)
-    exposure, unrevised = Exposure.of(picture.values), _unrevised(picture, image)
+    exposure, unrevised = Exposure.of(picture.values), _unrevised_scale(picture, image)
     return size_of(image), picture.was_turned, thumbnail(image), own, exposure, unrevised
 
 
-def _unrevised(picture: Picture, image: np.ndarray) -> Scale | None:
+def _unrevised_scale(picture: Picture, image: np.ndarray) -> Scale | None:
     """Return the scale on which sodlab 0.1 read a picture; `None` if it differed in more."""
     own, is_deep = picture.scale, picture.values.dtype != np.uint8
     if picture.is_revised or (is_deep and picture.zero_is_white):

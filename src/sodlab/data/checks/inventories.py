@@ -3,17 +3,17 @@
 from collections.abc import Mapping, Sequence
 
 from sodlab.console import log
-from sodlab.data.checks.albums import with_thumbnails
 from sodlab.data.checks.cache import CheckCache
+from sodlab.data.checks.samples import check_samples
 from sodlab.data.sets import Inventory, SaliencySet
 from sodlab.errors import SodlabError, first_few
 
 _MOST_FAULTS_SHOWN = 10
 
 
-def inspect_and_report(sets: Mapping[str, SaliencySet], memory: CheckCache) -> dict[str, Inventory]:
+def inspect_and_report(sets: Mapping[str, SaliencySet], cache: CheckCache) -> dict[str, Inventory]:
     """Inspect the sets, given by their config keys, and tell the user what there is to know."""
-    inventories = inspect_sets(sets, memory)
+    inventories = inspect_sets(sets, cache)
     for key, found in inventories.items():
         if found.official_count not in (None, len(found.samples)):
             log(f"{size_of_set(key, found)}.")
@@ -22,17 +22,17 @@ def inspect_and_report(sets: Mapping[str, SaliencySet], memory: CheckCache) -> d
     return inventories
 
 
-def inspect_sets(sets: Mapping[str, SaliencySet], memory: CheckCache) -> dict[str, Inventory]:
+def inspect_sets(sets: Mapping[str, SaliencySet], cache: CheckCache) -> dict[str, Inventory]:
     """Inspect the sets without a word, unless to report all their faults at once."""
-    with memory.in_use():
-        inventories = {key: with_thumbnails(key, one.inspect(key)) for key, one in sets.items()}
+    with cache.activate():
+        inventories = {key: check_samples(key, data.inspect(key)) for key, data in sets.items()}
     faults = [
         f"{key}: {fault}" for key, found in inventories.items() for fault in faults_of(key, found)
     ]
     if faults:
         more = ["`sodlab data check` lists them all."] if len(faults) > _MOST_FAULTS_SHOWN else []
         raise SodlabError(*first_few(faults, _MOST_FAULTS_SHOWN), *more)
-    memory.save()
+    cache.save()
     return inventories
 
 

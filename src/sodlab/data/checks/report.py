@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from itertools import combinations_with_replacement
 
 from sodlab.console import show
-from sodlab.data.checks.albums import with_thumbnails
 from sodlab.data.checks.duplicates import DuplicateIndex
 from sodlab.data.checks.inventories import faults_of, size_of_set
+from sodlab.data.checks.samples import check_samples
 from sodlab.data.sets import Inventory, SaliencySet
 from sodlab.errors import SodlabError
 
@@ -15,13 +15,13 @@ def check_sets(sets: Mapping[str, SaliencySet]) -> None:
     """Print a report on the sets, given by their config keys, and fail if a run would."""
     inventories, faults = {}, 0
     for key, data_set in sets.items():
-        inventories[key] = inventory = with_thumbnails(key, data_set.inspect(key))
-        stoppers = faults_of(key, inventory)
-        faults += len(stoppers)
+        inventories[key] = inventory = check_samples(key, data_set.inspect(key))
+        set_faults = faults_of(key, inventory)
+        faults += len(set_faults)
         _print(
             _summary(key, inventory),
             [
-                *(f"Fault: {fault}" for fault in stoppers),
+                *(f"Fault: {fault}" for fault in set_faults),
                 *(f"Note: {note}" for note in inventory.notes),
             ],
         )
@@ -40,12 +40,12 @@ def _summary(key: str, inventory: Inventory) -> str:
 
 def _report_copies(inventories: Mapping[str, Inventory]) -> None:
     samples = {key: inventory.samples for key, inventory in inventories.items()}
-    albums = {key: DuplicateIndex(inventory.thumbnails) for key, inventory in inventories.items()}
+    indexes = {key: DuplicateIndex(inventory.thumbnails) for key, inventory in inventories.items()}
     is_clean = True
     for first, second in combinations_with_replacement(samples, 2):
         copies = [
             f"{samples[first][theirs].name} = {samples[second][ours].name}"
-            for ours, theirs in albums[second].copies_in(albums[first])
+            for ours, theirs in indexes[second].copies_in(indexes[first])
         ]
         if copies:
             is_clean = False

@@ -45,7 +45,7 @@ def fetch_archive(address: str, folder: Path) -> None:
         archive = staging / "archive.zip"
         download(url, archive, MAX_ARCHIVE_BYTES)
         _refuse_web_page(url, archive)
-        digest = _checked_digest(url, archive, expected)
+        digest = _verify_digest(url, archive, expected)
         _unpack(url, archive, staging / "content")
         payload = _payload(staging / "content", folder.name)
         name = urlsplit(url).path.rpartition("/")[2]
@@ -62,7 +62,7 @@ def _refuse_web_page(url: str, file: Path) -> None:
         )
 
 
-def _checked_digest(url: str, file: Path, expected: str) -> str:
+def _verify_digest(url: str, file: Path, expected: str) -> str:
     digest = file_fingerprint(file)
     if expected and digest != expected.lower():
         raise SodlabError(

@@ -18,8 +18,8 @@ MAX_ATTEMPTS = 100
 _TIMEOUT_IN_SECONDS = 30
 _MEGABYTE = 1_000_000
 _CHUNK_BYTES = 65_536
-_PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
-_PASSING_ERRORS = (
+_TRANSIENT_STATUSES = (408, 429, 500, 502, 503, 504)
+_TRANSIENT_ERRORS = (
     requests.ConnectionError,
     requests.Timeout,
     requests.exceptions.ChunkedEncodingError,
@@ -40,7 +40,7 @@ def download(url: str, path: Path, max_bytes: int) -> None:
                 if file.tell() > most:
                     pauses, most = list(PAUSES_IN_SECONDS), file.tell()
                 cause = _root_cause(error)
-                if not (pauses and attempts_left and _may_pass(error)):
+                if not (pauses and attempts_left and _is_transient(error)):
                     raise SodlabError(f"{url} cannot be downloaded: {cause}.") from error
                 log(f"{url}: {cause}. Trying again.")
                 time.sleep(pauses.pop(0))
@@ -72,11 +72,11 @@ def _receive(url: str, response: requests.Response, file: BinaryIO, max_bytes: i
             shown = file.tell() // _MEGABYTE
 
 
-def _may_pass(error: requests.RequestException) -> bool:
+def _is_transient(error: requests.RequestException) -> bool:
     """Say whether the same request may succeed a little later."""
     if isinstance(error, requests.HTTPError) and error.response is not None:
-        return error.response.status_code in _PASSING_STATUSES
-    return isinstance(error, _PASSING_ERRORS) and not isinstance(
+        return error.response.status_code in _TRANSIENT_STATUSES
+    return isinstance(error, _TRANSIENT_ERRORS) and not isinstance(
         error, requests.exceptions.SSLError
     )
 

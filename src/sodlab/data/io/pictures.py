@@ -71,7 +71,7 @@ def read_map(path: Path) -> np.ndarray:
 
 def read_scale(path: Path) -> Scale:
     """Return the smallest scale that holds a file's values. One of 8 bits is not decoded."""
-    with _worded_failures(path):
+    with _translate_errors(path):
         if tiff.is_tiff(path):
             is_deep = tiff.bits(tiff.read_tags(path)[0]) > 8
         else:
@@ -82,7 +82,7 @@ def read_scale(path: Path) -> Scale:
 
 def read_picture(path: Path) -> Picture:
     """Decode a file that holds one picture."""
-    with _worded_failures(path):
+    with _translate_errors(path):
         if tiff.is_tiff(path):
             return _read_tiff(path)
         with open_header(path) as opened:
@@ -92,7 +92,7 @@ def read_picture(path: Path) -> Picture:
             picture = replace(from_pillow(opened, path), is_lossy=_is_lossy(opened, path))
             if not is_deep:
                 return picture
-            pixels = _turned(_decode_with_opencv(path), _orientation(opened))
+            pixels = _orient(_decode_with_opencv(path), _orientation(opened))
             return _with_pixels(picture, pixels)
 
 
@@ -122,11 +122,11 @@ def from_pillow(image: Image.Image, source: object) -> Picture:
         palette[: len(stored)] = stored
     return Picture(
         source,
-        _turned(values, orientation),
-        alpha=None if alpha is None else _turned(alpha, orientation),
-        indices=None if indices is None else _turned(indices, orientation),
+        _orient(values, orientation),
+        alpha=None if alpha is None else _orient(alpha, orientation),
+        indices=None if indices is None else _orient(indices, orientation),
         palette=palette,
-        inks=_turned(np.asarray(image), orientation) if image.mode == "CMYK" else None,
+        inks=_orient(np.asarray(image), orientation) if image.mode == "CMYK" else None,
         is_bilevel=image.mode == "1",
         was_turned=orientation in _TURNS,
         info=info,
@@ -136,7 +136,7 @@ def from_pillow(image: Image.Image, source: object) -> Picture:
 @contextmanager
 def open_header(path: Path) -> Iterator[Image.Image]:
     """Yield a picture of which only the header is read, and word any failure for the user."""
-    with _worded_failures(path), Image.open(path, formats=_FORMATS) as opened:
+    with _translate_errors(path), Image.open(path, formats=_FORMATS) as opened:
         _check_size(*opened.size)
         yield opened
 
@@ -226,7 +226,7 @@ def _orientation(image: Image.Image) -> int:
     return 1
 
 
-def _turned(pixels: np.ndarray, orientation: int) -> np.ndarray:
+def _orient(pixels: np.ndarray, orientation: int) -> np.ndarray:
     if orientation not in _TURNS:
         return pixels
     swaps, down, across = _TURNS[orientation]
@@ -255,7 +255,7 @@ def _check_pages(path: Path, count: int) -> None:
 
 
 @contextmanager
-def _worded_failures(path: Path) -> Iterator[None]:
+def _translate_errors(path: Path) -> Iterator[None]:
     try:
         check_file_size(path)
         yield

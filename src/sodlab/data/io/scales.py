@@ -65,7 +65,7 @@ class Scale(NamedTuple):
             floats=self.floats or self._holding(scale.floats for scale in distinct),
         )
 
-    def settled(self, scales: Iterable["Scale"]) -> "Scale":
+    def unify(self, scales: Iterable["Scale"]) -> "Scale":
         """Return this scale if it reads pictures of these `scales` alike, and else complete it."""
         distinct = set(scales)
         whole, alone = self.completed_by(distinct), [self.completed_by([own]) for own in distinct]

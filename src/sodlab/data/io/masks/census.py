@@ -13,14 +13,14 @@ import numpy as np
 from sodlab.data.io.masks.decoding import read_mask
 from sodlab.data.io.masks.forms import (
     IDS_OR_GRADES,
+    AmbiguousMaskError,
     Clues,
     MaskForm,
-    UnclearMaskError,
     border_share,
     by_threshold,
 )
 from sodlab.data.io.masks.grey import BLACK, is_spread_evenly
-from sodlab.data.io.masks.reading import MaskReading, all_but, spelled
+from sodlab.data.io.masks.reading import MaskReading, all_but, format_labels
 from sodlab.errors import some_of
 from sodlab.metrics.conventions import FOREGROUND_ABOVE, LARGEST_SMALL_ID
 
@@ -33,7 +33,7 @@ _READ_AS_LEVELS = (
 )
 
 
-class MaskFacts(NamedTuple):
+class MaskStats(NamedTuple):
     """What a census keeps of a mask. One that `is_framed` has foreground along its border."""
 
     form: MaskForm
@@ -58,23 +58,23 @@ class MaskCensus:
 
     reading: MaskReading
     setting: Callable[[str], str]
-    masks: dict[Path, MaskFacts] = field(default_factory=dict)
+    masks: dict[Path, MaskStats] = field(default_factory=dict)
 
     def read(self, path: Path) -> np.ndarray:
         """Return a mask's (H, W) uint8 levels, and take note of it."""
-        levels, facts = self.look(path)
-        self.count(path, facts)
+        levels, stats = self.inspect(path)
+        self.count(path, stats)
         return levels
 
-    def look(self, path: Path) -> tuple[np.ndarray, MaskFacts]:
+    def inspect(self, path: Path) -> tuple[np.ndarray, MaskStats]:
         """Return a mask's (H, W) uint8 levels, and what `count` needs to know of it."""
         try:
             mask = read_mask(path, self.reading)
-        except UnclearMaskError as error:
-            remedy = self._worded(error.remedy, self.setting("mask_foreground"))
-            raise UnclearMaskError(f"{error} {remedy}") from None
+        except AmbiguousMaskError as error:
+            remedy = self._format_remedy(error.remedy, self.setting("mask_foreground"))
+            raise AmbiguousMaskError(f"{error} {remedy}") from None
         levels = mask.levels
-        return levels, MaskFacts(
+        return levels, MaskStats(
             mask.form,
             is_empty=bool(levels.max() <= FOREGROUND_ABOVE),
             is_full=bool(levels.min() > FOREGROUND_ABOVE),
@@ -83,14 +83,14 @@ class MaskCensus:
             clues=mask.clues,
         )
 
-    def count(self, path: Path, facts: MaskFacts) -> None:
+    def count(self, path: Path, stats: MaskStats) -> None:
         """Take note of a mask."""
-        self.masks[path] = facts
+        self.masks[path] = stats
 
     def recount(self) -> "MaskCensus | None":
         """Return an empty census with the set's reading, if any mask was read in another way."""
-        reading, clues = self.reading, [facts.clues for facts in self.masks.values()]
-        scale = reading.scale.settled(clue.scale for clue in clues)
+        reading, clues = self.reading, [stats.clues for stats in self.masks.values()]
+        scale = reading.scale.unify(clue.scale for clue in clues)
         taken_for_void = {clue.white_is_void for clue in clues} - {None}
         # The scale comes first, since it decides which values the masks hold.
         if scale != reading.scale:
@@ -119,7 +119,7 @@ class MaskCensus:
         """Return why the set has two readings, if it does, with the setting that decides."""
         has_labels = isinstance(self.reading.foreground, tuple)
         # One answer may settle the other doubts too.
-        return list(islice(self._doubts_about_labels() if has_labels else self._doubts(), 1))
+        return list(islice(self._ambiguous_labels() if has_labels else self._ambiguities(), 1))
 
     def notes(self) -> list[str]:
         """Return what the user should know about the masks."""
@@ -154,13 +154,15 @@ class MaskCensus:
 
     def _notes_on_labels(self) -> Iterator[str]:
         labels = self.reading.foreground
-        named = {place for facts in self.masks.values() for place in facts.clues.named}
+        named = {place for stats in self.masks.values() for place in stats.clues.named}
         if isinstance(labels, tuple) and 0 < len(named) < len(labels):
-            absent = spelled(label for place, label in enumerate(labels) if place not in named)
+            absent = format_labels(
+                label for place, label in enumerate(labels) if place not in named
+            )
             key = self.setting("mask_foreground").rstrip("=")
             yield f"No mask has {absent}, which {key} names."
 
-    def _doubts(self) -> Iterator[str]:
+    def _ambiguities(self) -> Iterator[str]:
         encoding, foreground = self.setting("mask_encoding"), self.setting("mask_foreground")
         if self.reading.encoding == "auto" and self._looks_predicted():
             shaded = self._of_form(MaskForm.SHADED)
@@ -171,11 +173,11 @@ class MaskCensus:
                 f"all from a threshold up, as in {self._foreground}"
                 f"[{(BLACK + 1) * self._white // 255}-{self._white}]."
             )
-        yield from self._doubts_about_ones()
+        yield from self._ambiguous_ones()
         if self.reading.encoding == "auto":
-            yield from self._doubts_about_levels()
-        yield from self._doubts_about_palettes()
-        yield from self._doubts_about_ids()
+            yield from self._ambiguous_levels()
+        yield from self._ambiguous_palettes()
+        yield from self._ambiguous_ids()
         in_alpha = self._where(lambda m: m.clues.in_alpha is True)
         in_colours = self._where(lambda m: m.clues.in_alpha is False)
         if in_alpha and in_colours and self.reading.encoding != "graded":
@@ -191,7 +193,7 @@ class MaskCensus:
                 f"{foreground}dark or {foreground}light, or with a list of their values or colours."
             )
 
-    def _doubts_about_ones(self) -> Iterator[str]:
+    def _ambiguous_ones(self) -> Iterator[str]:
         if self._ones != "ask" or not (ones := self._ones_among_brighter()):
             return
         setting, foreground = self.setting("mask_ones"), self._foreground
@@ -207,7 +209,7 @@ class MaskCensus:
         share = self._share(ones)
         yield f"{share} hold only 0 and 1, while others go higher: {_paths(ones)}. {remedy}"
 
-    def _doubts_about_levels(self) -> Iterator[str]:
+    def _ambiguous_levels(self) -> Iterator[str]:
         graded = {path: self.masks[path].clues for path in self._of_form(*_READ_AS_LEVELS)}
         if _are_grades_of_pascal_s([clues.values for clues in graded.values()]):
             return
@@ -236,10 +238,10 @@ class MaskCensus:
         yield (
             f"The masks hold the values {some_of(sorted(levels), limit=8)}, which may be ids or "
             f"grades of saliency. As grades, {self._share([*dim])} would lose an object: "
-            f"{_paths(sorted(dim))}. {self._worded(remedy, self._foreground)}"
+            f"{_paths(sorted(dim))}. {self._format_remedy(remedy, self._foreground)}"
         )
 
-    def _doubts_about_palettes(self) -> Iterator[str]:
+    def _ambiguous_palettes(self) -> Iterator[str]:
         masks = sorted(self.masks.items())
         by_colour = {m.clues.first_colour: path for path, m in masks if m.clues.first_colour}
         by_black = {m.clues.black_index: p for p, m in masks if m.clues.black_index is not None}
@@ -250,14 +252,16 @@ class MaskCensus:
         if len(differing) > 1:
             objects = sorted({c for _, m in masks for c in m.clues.colours} - {(0, 0, 0)})
             is_listed = not others and len(objects) <= _MOST_COLOURS
-            listed = f", as in {self.setting('mask_foreground')}{spelled(objects)}" * is_listed
+            listed = (
+                f", as in {self.setting('mask_foreground')}{format_labels(objects)}" * is_listed
+            )
             yield (
                 f"{_paths(sorted(differing))} number their colours differently, so a palette's "
                 f"index may not mean the same in each. Name the objects' colours{listed}, or set "
                 f"{self.setting('mask_encoding')}auto and no mask foreground."
             )
 
-    def _doubts_about_ids(self) -> Iterator[str]:
+    def _ambiguous_ids(self) -> Iterator[str]:
         ids = self._values(MaskForm.IDS, MaskForm.IDS_WITH_VOID)
         held = f"The masks hold the ids {some_of(ids[:-1], limit=8)} and {ids[-1]}" if ids else ""
         foreground = self._foreground
@@ -273,17 +277,17 @@ class MaskCensus:
                 f"it is an object, or {foreground}{all_but(ids, 0, *whites)} if it is void."
             )
 
-    def _doubts_about_labels(self) -> Iterator[str]:
-        yield from self._doubts_about_palettes()
+    def _ambiguous_labels(self) -> Iterator[str]:
+        yield from self._ambiguous_palettes()
         found = self._values(MaskForm.CHOSEN)
-        if all(facts.is_empty for facts in self.masks.values()) and self.masks and len(found) != 1:
+        if all(stats.is_empty for stats in self.masks.values()) and self.masks and len(found) != 1:
             held = f" The masks hold the values {some_of(found, limit=8)}." if found else ""
             yield f"No mask has what {self.setting('mask_foreground').rstrip('=')} names.{held}"
 
     def _white_is_void(self) -> bool | None:
         """Say what white is among the set's ids; `None` if it may be either."""
         forms = (MaskForm.IDS, MaskForm.IDS_WITH_VOID)
-        clues = [facts.clues for facts in self.masks.values() if facts.form in forms]
+        clues = [stats.clues for stats in self.masks.values() if stats.form in forms]
         others = sorted(
             {value for clue in clues for value in clue.values if 0 < value != clue.white}
         )
@@ -312,13 +316,13 @@ class MaskCensus:
     @property
     def _foreground(self) -> str:
         """The way to name values, which are the colours' unless the encoding says otherwise."""
-        in_alpha = any(facts.clues.in_alpha for facts in self.masks.values())
+        in_alpha = any(stats.clues.in_alpha for stats in self.masks.values())
         alpha = f"{self.setting('mask_encoding')}alpha " if in_alpha else ""
         return alpha + self.setting("mask_foreground")
 
     @property
     def _white(self) -> int:
-        return max(facts.clues.white for facts in self.masks.values())
+        return max(stats.clues.white for stats in self.masks.values())
 
     @property
     def _ones(self) -> str:
@@ -328,19 +332,19 @@ class MaskCensus:
         return self._of_form(MaskForm.ZERO_ONE) if self._of_form(*_READ_AS_LEVELS) else []
 
     def _values(self, *forms: MaskForm) -> list[int]:
-        masks = (facts for facts in self.masks.values() if facts.form in forms)
-        return sorted({value for facts in masks for value in facts.clues.values})
+        masks = (stats for stats in self.masks.values() if stats.form in forms)
+        return sorted({value for stats in masks for value in stats.clues.values})
 
     def _of_form(self, *forms: MaskForm) -> list[Path]:
-        return self._where(lambda facts: facts.form in forms)
+        return self._where(lambda stats: stats.form in forms)
 
-    def _where(self, holds: Callable[[MaskFacts], bool]) -> list[Path]:
-        return sorted(path for path, facts in self.masks.items() if holds(facts))
+    def _where(self, holds: Callable[[MaskStats], bool]) -> list[Path]:
+        return sorted(path for path, stats in self.masks.items() if holds(stats))
 
     def _share(self, paths: list[Path]) -> str:
         return f"{len(paths)} of {len(self.masks)} masks"
 
-    def _worded(self, remedy: str, foreground: str) -> str:
+    def _format_remedy(self, remedy: str, foreground: str) -> str:
         return remedy.format(encoding=self.setting("mask_encoding"), foreground=foreground)
 
 

@@ -7,17 +7,17 @@ import cv2
 import numpy as np
 
 from sodlab.data.io.masks.forms import (
+    AmbiguousMaskError,
     Clues,
     Mask,
     MaskForm,
-    UnclearMaskError,
     border_of,
     border_share,
     some_values,
     white_where,
 )
 from sodlab.data.io.masks.grey import BLACK, from_grey, from_ids
-from sodlab.data.io.masks.reading import Colour, Label, MaskEncoding, MaskReading, spelled
+from sodlab.data.io.masks.reading import Colour, Label, MaskEncoding, MaskReading, format_labels
 from sodlab.data.io.masks.regions import Regions
 from sodlab.data.io.pictures import read_picture
 from sodlab.data.io.pixels import Picture, as_colours, brightness, is_grey, strongest_channel
@@ -39,7 +39,7 @@ def read_mask(path: Path, reading: MaskReading | MaskEncoding = "auto") -> Mask:
     picture = read_picture(path)
     if reading.encoding == "alpha":
         if picture.alpha is None:
-            raise UnclearMaskError(
+            raise AmbiguousMaskError(
                 f"{path} has no alpha channel.", "Give it one, or set {encoding}auto."
             )
         picture = Picture(path, picture.alpha)
@@ -53,7 +53,7 @@ def read_mask(path: Path, reading: MaskReading | MaskEncoding = "auto") -> Mask:
         mask = _from_picture(picture, reading)
     levels = 255 - mask.levels if reading.foreground == "dark" else mask.levels
     mask = replace(mask, levels=np.require(levels, requirements=["C", "W"]))
-    return mask.noting(scale=picture.scale).revised(picture.is_revised)
+    return mask.with_clues(scale=picture.scale).mark_revised(picture.is_revised)
 
 
 def _without_grey_key(picture: Picture, reading: MaskReading) -> Picture:
@@ -66,8 +66,8 @@ def _without_grey_key(picture: Picture, reading: MaskReading) -> Picture:
     return replace(picture, alpha=None)
 
 
-def _two_shapes(picture: Picture) -> UnclearMaskError:
-    return UnclearMaskError(
+def _two_shapes(picture: Picture) -> AmbiguousMaskError:
+    return AmbiguousMaskError(
         f"{picture.source} has one shape in its alpha channel, another in its colours.",
         "Set {encoding}alpha for what is opaque. For the colours, set {encoding}ids (all but "
         "black is an object) or {encoding}graded (brightness is saliency).",
@@ -77,14 +77,14 @@ def _two_shapes(picture: Picture) -> UnclearMaskError:
 def _from_picture(picture: Picture, reading: MaskReading) -> Mask:
     if picture.zero_is_white:
         if reading.encoding == "auto" and not reading.foreground:
-            raise UnclearMaskError(
+            raise AmbiguousMaskError(
                 f"{picture.source} stores white as zero, so its ids are the inverse of its looks.",
                 "Set {encoding}ids for the stored values, or {encoding}graded for the looks.",
             )
         shown = Picture(picture.source, picture.levels(reading.scale), is_lossy=picture.is_lossy)
         meant = replace(picture, zero_is_white=False) if reading.encoding == "ids" else shown
         is_deep = picture.values.dtype != np.uint8
-        return _from_picture(meant, reading).revised(is_deep == (meant is shown))
+        return _from_picture(meant, reading).mark_revised(is_deep == (meant is shown))
     if mask := _from_palette(picture, reading):
         return mask
     if (alpha := picture.drawn_alpha()) is not None:
@@ -92,7 +92,7 @@ def _from_picture(picture: Picture, reading: MaskReading) -> Mask:
     mask = _from_values(picture, reading)
     if picture.alpha is None or _is_alike(mask.levels, picture.alpha):
         return mask
-    return mask.noting(in_alpha=False)
+    return mask.with_clues(in_alpha=False)
 
 
 def _from_alpha_or_values(alpha: np.ndarray, picture: Picture, reading: MaskReading) -> Mask:
@@ -112,10 +112,10 @@ def _from_alpha_or_values(alpha: np.ndarray, picture: Picture, reading: MaskRead
     if is_white_on_black or (has_labels and _is_crisp(colours, picture)):
         if reading.encoding == "auto":
             raise _two_shapes(picture)
-        mask = _from_values(picture, reading).noting(in_alpha=None if hides_zero else False)
-        return mask.revised(not (is_white_on_black or np.array_equal(mask.levels, alpha)))
+        mask = _from_values(picture, reading).with_clues(in_alpha=None if hides_zero else False)
+        return mask.mark_revised(not (is_white_on_black or np.array_equal(mask.levels, alpha)))
     mask = _from_alpha(alpha, picture, reading)
-    return mask if _is_alike(alpha, strength) else mask.noting(in_alpha=True)
+    return mask if _is_alike(alpha, strength) else mask.with_clues(in_alpha=True)
 
 
 def _from_values(picture: Picture, reading: MaskReading) -> Mask:
@@ -133,7 +133,7 @@ def _from_values(picture: Picture, reading: MaskReading) -> Mask:
             mask = from_grey(grey, 255, picture, reading)
     is_deep_colour = picture.values.ndim == 3 and picture.values.dtype != np.uint8
     # Of such colours, sodlab 0.1 saw the upper byte.
-    return mask.revised(is_deep_colour and (picture.values % 257).any())
+    return mask.mark_revised(is_deep_colour and (picture.values % 257).any())
 
 
 def _from_palette(picture: Picture, reading: MaskReading) -> Mask | None:
@@ -159,21 +159,23 @@ def _from_palette(picture: Picture, reading: MaskReading) -> Mask | None:
 
     if tuple(palette[255]) == _VOC_VOID_COLOUR:
         mask = from_ids(ids, used, 255, True, replace(reading, white_is_void=True))
-        mask = mask.noting(values=(), white_is_void=None)
+        mask = mask.with_clues(values=(), white_is_void=None)
     else:
         mask = from_ids(ids, used, 255, len(classes) > 1, reading)
     if is_thin and not (is_voc or reading.encoding == "ids"):
         # sodlab 0.1 took such a file's colours, and of them the brighter half.
         strength = strongest_channel(picture.values)
-        mask = mask.revised((white_where(strength > strength.max() // 2) != mask.levels).any())
+        mask = mask.mark_revised((white_where(strength > strength.max() // 2) != mask.levels).any())
     shown = palette[used, 0]
     # Nobody paints classes in the darkest greys.
     has_small_ids = ((shown > 0) & (shown <= LARGEST_SMALL_ID)).any()
     if _holds_greys(palette, used) and (only_zero_is_black or has_small_ids):
         by_value = from_grey(picture.values[..., 0], 255, picture, reading)
-        mask = by_value.revised(not np.array_equal(by_value.levels, mask.levels))
-        return mask.noting(first_colour=(0, 0, 0), colours=_distinct(palette[used]))
-    return mask.noting(first_colour=tuple(palette[0].tolist()), colours=_distinct(palette[used]))
+        mask = by_value.mark_revised(not np.array_equal(by_value.levels, mask.levels))
+        return mask.with_clues(first_colour=(0, 0, 0), colours=_distinct(palette[used]))
+    return mask.with_clues(
+        first_colour=tuple(palette[0].tolist()), colours=_distinct(palette[used])
+    )
 
 
 def _from_alpha(alpha: np.ndarray, picture: Picture, reading: MaskReading) -> Mask:
@@ -201,7 +203,7 @@ def _from_colours(
     if not is_crisp and (steepness <= 2).mean() < 0.5:
         raise SodlabError(f"{path} looks like a photograph, not a mask. Check the masks' folder.")
     if regions.values[0] > BLACK:
-        raise UnclearMaskError(
+        raise AmbiguousMaskError(
             f"{path} is coloured and has no black background.",
             _remedy_for_colours(colours, picture),
         )
@@ -209,14 +211,14 @@ def _from_colours(
     if reading.encoding == "ids" and not picture.is_lossy:
         return Mask(white_where(is_painted), MaskForm.COLOURS)
     is_nearly_black = is_painted & (strength <= BLACK)
-    is_in_doubt = is_crisp and reading.encoding == "auto" and not is_painted.all()
-    if (is_in_doubt or regions.values[-1] <= BLACK) and is_nearly_black.any():
+    is_ambiguous = is_crisp and reading.encoding == "auto" and not is_painted.all()
+    if (is_ambiguous or regions.values[-1] <= BLACK) and is_nearly_black.any():
         remedy = (
             "Save the original mask as PNG." if picture.is_lossy else "If so, set {encoding}ids."
         )
         if regions.values[-1] > BLACK:
             remedy += " If they are noise, set {encoding}graded."
-        raise UnclearMaskError(
+        raise AmbiguousMaskError(
             f"{path} has colours so near its background's that they may be ids.", remedy
         )
     # Half way to the dimmest paint, so that blurred edges neither grow nor shrink the object.
@@ -226,7 +228,7 @@ def _from_colours(
         return Mask(white_where(foreground), MaskForm.COLOURS)
     # Thin objects fill no region, but unlike edges they stand out.
     thin = np.isin(strength, regions.standing_out[regions.standing_out > BLACK]) & ~foreground
-    return Mask(white_where(foreground | thin), MaskForm.COLOURS).revised(thin.any())
+    return Mask(white_where(foreground | thin), MaskForm.COLOURS).mark_revised(thin.any())
 
 
 def _is_on_white(colours: np.ndarray) -> bool:
@@ -245,7 +247,7 @@ def _remedy_for_colours(colours: np.ndarray, picture: Picture) -> str:
         objects = [colour for colour in found if colour != background] or found
         remedies.append(
             "To choose colours, name those of all the masks' objects. "
-            f"For this mask alone that is {{foreground}}{spelled(objects)}."
+            f"For this mask alone that is {{foreground}}{format_labels(objects)}."
         )
     return " ".join(remedies) or "Save exact labels as PNG, on black."
 
@@ -274,19 +276,19 @@ def _from_labels(picture: Picture, labels: tuple[Label, ...], reading: MaskReadi
     if values.ndim == 3 and not is_exact and is_grey(colours):
         values, white = brightness(colours), 255
     if values.ndim == 3 and not is_exact:
-        raise UnclearMaskError(
+        raise AmbiguousMaskError(
             f"{path} has blurred edges or is compressed with loss, so no list finds its objects.",
             "Set {foreground}light if they lie on black, or {foreground}dark if on white.",
         )
     if has_numbers and values.ndim == 3:
-        raise UnclearMaskError(
+        raise AmbiguousMaskError(
             f"{path} is in colour, so name colours as the mask foreground.",
-            f"It has {some_of([spelled([colour]) for colour in _distinct(colours)], limit=8)}.",
+            f"It has {some_of([format_labels([colour]) for colour in _distinct(colours)], 8)}.",
         )
     integers, white = _as_integers(values, white, picture, reading)
     if not (is_exact or all(_is_threshold(label, integers) for label in labels)):
         dimmest = min([integers.max(), *(n for n in labels if isinstance(n, int) and n > BLACK)])
-        raise UnclearMaskError(
+        raise AmbiguousMaskError(
             f"{path} has blurred edges or is compressed with loss, so single values do not find "
             "its objects.",
             f"Name all from a threshold up, as in {{foreground}}[{dimmest // 2 + 1}-{white}].",

@@ -71,16 +71,16 @@ class Mask:
     form: MaskForm
     clues: Clues = Clues()  # noqa: RUF009
 
-    def noting(self, **clues: object) -> "Mask":
+    def with_clues(self, **clues: object) -> "Mask":
         """Return the mask with these fields of its clues set."""
         return replace(self, clues=self.clues._replace(**clues))  # type: ignore[arg-type]
 
-    def revised(self, condition: object) -> "Mask":
+    def mark_revised(self, condition: object) -> "Mask":
         """Return the mask, marked as revised if it was or the condition holds."""
-        return self.noting(is_revised=self.clues.is_revised or bool(condition))
+        return self.with_clues(is_revised=self.clues.is_revised or bool(condition))
 
 
-class UnclearMaskError(SodlabError):
+class AmbiguousMaskError(SodlabError):
     """A mask has several readings, and a setting has to decide.
 
     In its `remedy`, `{encoding}` and `{foreground}` stand for the way in which these are set.

@@ -5,10 +5,10 @@ import numpy as np
 
 from sodlab.data.io.masks.forms import (
     IDS_OR_GRADES,
+    AmbiguousMaskError,
     Clues,
     Mask,
     MaskForm,
-    UnclearMaskError,
     by_threshold,
     some_values,
     white_where,
@@ -34,7 +34,7 @@ def from_grey(values: np.ndarray, white: int, picture: Picture, reading: MaskRea
     regions, path = Regions(values), picture.source
     found = regions.values
     if found[0] < 0:
-        raise UnclearMaskError(
+        raise AmbiguousMaskError(
             f"{path} holds values down to {found[0]}.",
             f"Name the objects' values, as in {{foreground}}[1-{white}].",
         )
@@ -50,7 +50,7 @@ def from_grey(values: np.ndarray, white: int, picture: Picture, reading: MaskRea
         has_soft_white = found[-1] == white and greys.max(initial=0) > white // 2
         if is_blurred and (picture.is_lossy or has_soft_white):
             dimmest = _soft_dim_object(levels, regions.flat) or 255
-            raise UnclearMaskError(
+            raise AmbiguousMaskError(
                 f"{path} has blurred edges, so its values are not ids.",
                 by_threshold(dimmest * white // 255, white),
             )
@@ -72,7 +72,7 @@ def from_grey(values: np.ndarray, white: int, picture: Picture, reading: MaskRea
 
     shading = _shaded_share(levels, regions.flat) if is_blurred else 0
     if shading > 0.25:
-        raise UnclearMaskError(
+        raise AmbiguousMaskError(
             f"{path} looks like a photograph or a map, not a mask.",
             "Check that this is the masks' folder. If so, set {encoding}graded.",
         )
@@ -83,7 +83,7 @@ def from_grey(values: np.ndarray, white: int, picture: Picture, reading: MaskRea
             remedy = f"Name the objects' values, as in {{foreground}}[{found[0]}]."
         else:
             remedy = f"{IDS_OR_GRADES}."
-        raise UnclearMaskError(
+        raise AmbiguousMaskError(
             f"{path} holds the values {some_of(found.tolist(), limit=8)}, "
             "which may be class ids or faint grades of saliency.",
             remedy,

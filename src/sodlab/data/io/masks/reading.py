@@ -50,7 +50,9 @@ class MaskReading:
         """Return the reading that the user's settings ask for."""
         if foreground is None or foreground in ("light", "dark"):
             return cls(encoding, foreground, ones)  # type: ignore[arg-type]
-        items = foreground if isinstance(foreground, list | tuple) else _parsed(str(foreground))
+        items = (
+            foreground if isinstance(foreground, list | tuple) else _parse_labels(str(foreground))
+        )
         labels = [_as_label(item) for item in items]
         if not labels or len(set(labels)) < len(labels):
             raise SodlabError(
@@ -60,28 +62,32 @@ class MaskReading:
         return cls(encoding, tuple(sorted(labels, key=repr)), ones)
 
 
-def spelled(labels: Iterable[Label]) -> str:
+def format_labels(labels: Iterable[Label]) -> str:
     """Write labels as the mask foreground takes them, in a way that needs no quotes for Hydra."""
 
-    def spell(label: Label) -> str:
+    def format_label(label: Label) -> str:
         if isinstance(label, range):
             return f"{label.start}-{label.stop - 1}"
-        return str(label) if isinstance(label, int) else _COLOUR_NAMES.get(label) or spelled(label)
+        return (
+            str(label)
+            if isinstance(label, int)
+            else _COLOUR_NAMES.get(label) or format_labels(label)
+        )
 
-    return f"[{','.join(map(spell, labels))}]"
+    return f"[{','.join(map(format_label, labels))}]"
 
 
 def all_but(values: Iterable[int], *left_out: int) -> str:
     """Write a mask foreground that takes all the other values, as ranges if they are many."""
     kept = sorted({*values} - {*left_out})
     if len(kept) <= _LONGEST_LIST:
-        return spelled(kept)
+        return format_labels(kept)
     gaps = sorted(value for value in {*left_out} if kept[0] < value < kept[-1])
     starts, stops = [kept[0], *(gap + 1 for gap in gaps)], [*gaps, kept[-1] + 1]
-    return spelled(filter(None, map(range, starts, stops)))
+    return format_labels(filter(None, map(range, starts, stops)))
 
 
-def _parsed(text: str) -> list[int | str | Colour]:
+def _parse_labels(text: str) -> list[int | str | Colour]:
     """Read the setting as a command line has it: `1,3-5` or `[red,#00ff00,[0,0,255]]`."""
     listed = text if text.startswith("[") else f"[{text}]"
     quoted = re.sub(r"""['"]?([#A-Za-z]\w*|\d+-\d+)['"]?""", r'"\1"', listed)

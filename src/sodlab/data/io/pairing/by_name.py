@@ -145,16 +145,16 @@ def separate(files: Sequence[str], mask_suffix: str | None = None) -> tuple[list
     """
     stems = {file: casefolded(stem_of(file)) for file in files}
 
-    def divided(masks: Collection[str]) -> tuple[list[str], list[str]]:
+    def partition(masks: Collection[str]) -> tuple[list[str], list[str]]:
         return [f for f in files if f not in masks], [f for f in files if f in masks]
 
     masks = _masks_by_ending(stems, mask_suffix)
     marked = {file for file, stem in stems.items() if any(map(is_mask_word, words_of(stem)))}
     if mask_suffix is None and marked and marked != masks:
-        plausible = sum(image not in marked for image, _ in pair_by_name(*divided(masks)).pairs)
-        if pair_by_name(*divided(marked)).matches > plausible:
+        plausible = sum(image not in marked for image, _ in pair_by_name(*partition(masks)).pairs)
+        if pair_by_name(*partition(marked)).matches > plausible:
             masks = marked
-    return divided(masks)
+    return partition(masks)
 
 
 def index_files(files: Sequence[str], ignored_folders: Collection[str] = ()) -> _Index:

@@ -86,13 +86,13 @@ class PairedFolders:
         several = [files for files in found.values() if len(files) > 1]
         if several and not self.merge_masks:
             findings.fault(
-                f"Images that have several masks {named(_joined(several))}. Take their union with "
+                f"Images that have several masks {named(_join(several))}. Take their union with "
                 f"{findings.setting('merge_masks')}true, or choose one kind with "
                 f"{findings.setting('mask_pattern')}PATTERN. If one of them belongs to an image "
                 "that is missing, add the image."
             )
         elif several:
-            findings.note(f"Images that get the union of their masks {named(_joined(several))}.")
+            findings.note(f"Images that get the union of their masks {named(_join(several))}.")
         return found
 
     def _list_files(self, findings: Findings) -> tuple[list[str], list[str]]:
@@ -162,7 +162,7 @@ class PairedFolders:
         in_play = masks
         if self.mask_suffix is not None:
             kept = [*(mask for _, mask in pairing.pairs), *pairing.only_right]
-            in_play = sorted({*kept, *self._numbered(masks)})
+            in_play = sorted({*kept, *self._numbered_masks(masks)})
         assignment = assign_masks(images, in_play, pairing, merge=self.merge_masks)
         if not (assignment.masks_of or assignment.clashes):
             raise SodlabError(
@@ -183,7 +183,7 @@ class PairedFolders:
         self._report(assignment, wanted, findings)
         return found
 
-    def _numbered(self, masks: list[str]) -> list[str]:
+    def _numbered_masks(self, masks: list[str]) -> list[str]:
         """Return the masks that have a number after `mask_suffix`, as further objects do."""
         if not self.mask_suffix:
             return []
@@ -246,5 +246,5 @@ class PairedFolders:
             )
 
 
-def _joined(groups: list[list[str]]) -> list[str]:
+def _join(groups: list[list[str]]) -> list[str]:
     return [some_of(files, separator=" + ") for files in groups]

@@ -66,7 +66,7 @@ def locate(given: Layout, others: Sequence[OtherLayout]) -> Layout:
         if not isinstance(other, str):
             candidates = [_below(root, other, base)]
         elif given.masks.parent == root:
-            candidates = list(_usual(_joined(root, other), base))
+            candidates = list(_usual(_join(root, other), base))
         else:
             continue
         present = [layout for layout in candidates if layout.is_present()]
@@ -85,7 +85,7 @@ def _has_patterns(other: OtherLayout) -> bool:
 
 def _below(root: Path, other: Sequence[str], base: Layout) -> Layout:
     images, masks, *patterns = other
-    return Layout(_joined(root, images), _joined(root, masks), *(patterns or base[2:]))
+    return Layout(_join(root, images), _join(root, masks), *(patterns or base[2:]))
 
 
 def _usual(folder: Path, base: Layout) -> Iterator[Layout]:
@@ -95,6 +95,6 @@ def _usual(folder: Path, base: Layout) -> Iterator[Layout]:
             yield base._replace(images=images, masks=masks)
 
 
-def _joined(root: Path, relative: str) -> Path:
+def _join(root: Path, relative: str) -> Path:
     """Join paths so that `..` works even if `root` does not exist."""
     return Path(os.path.normpath(root / relative))

@@ -151,8 +151,8 @@ def _group(
             continue
         named_folders.add(folder)
         # Among numbered masks, `a_1` may belong to the image `a` or to the image `a_1`.
-        is_unclear = mask_affix.suffix and len(starts) > 1 and starts[0] == name
-        if len(owners := by_name[starts[0]]) == 1 and not is_unclear:
+        is_ambiguous = mask_affix.suffix and len(starts) > 1 and starts[0] == name
+        if len(owners := by_name[starts[0]]) == 1 and not is_ambiguous:
             groups[owners[0]] += files
     for folder in nameless.keys() - named_folders:
         if len(owners := by_folder[folder]) == 1:

@@ -17,38 +17,40 @@ from sodlab.data.thumbnails import Thumbnail, thumbnail
 from sodlab.errors import SodlabError
 
 
-class _Glance(NamedTuple):
+class _SampleMetadata(NamedTuple):
     """A sample's `thumbnail`, and the `highest_level` of its mask."""
 
     thumbnail: Thumbnail
     highest_level: int
 
 
-def with_thumbnails(key: str, inventory: Inventory) -> Inventory:
+def check_samples(key: str, inventory: Inventory) -> Inventory:
     """Return the inventory with each sample's thumbnail, and the faults that the look revealed."""
-    table = active_cache().table(inventory.fingerprint, _Glance)
+    table = active_cache().table(inventory.fingerprint, _SampleMetadata)
 
-    def glance(sample: Sample) -> _Glance:
-        if isinstance(sample, FilePair) and sample.checked:
-            return _Glance(sample.checked.thumbnail, 255)
-        return table.recall(sample.name, inventory.fingerprint, lambda: _glance(key, sample))
+    def inspect(sample: Sample) -> _SampleMetadata:
+        if isinstance(sample, FilePair) and sample.metadata:
+            return _SampleMetadata(sample.metadata.thumbnail, 255)
+        return table.get_or_compute(
+            sample.name, inventory.fingerprint, lambda: _inspect_sample(key, sample)
+        )
 
-    glances = []
+    metadata = []
     with Progress(f"Hashing {key}", len(inventory.samples)) as progress:
-        for found in map_in_threads(glance, inventory.samples):
-            glances.append(found)
+        for found in map_in_threads(inspect, inventory.samples):
+            metadata.append(found)
             progress.advance()
 
     faults = list(inventory.faults)
-    if max((found.highest_level for found in glances), default=0) == 1:
+    if max((found.highest_level for found in metadata), default=0) == 1:
         faults.append("Its masks hold only 0 and 1, so they would be empty. Scale them by 255.")
     names = Counter(sample.name for sample in inventory.samples)
     if repeated := [name for name, count in names.items() if count > 1]:
         faults.append(f"Names that several samples have {named(repeated)}. Give each its own.")
-    return replace(inventory, faults=faults, thumbnails=[found.thumbnail for found in glances])
+    return replace(inventory, faults=faults, thumbnails=[found.thumbnail for found in metadata])
 
 
-def _glance(key: str, sample: Sample) -> _Glance:
+def _inspect_sample(key: str, sample: Sample) -> _SampleMetadata:
     image, mask = sample.image(), sample.mask()
     if (image.shape[2:], mask.ndim) != ((3,), 2) or not image.dtype == mask.dtype == np.uint8:
         raise SodlabError(
@@ -57,4 +59,6 @@ def _glance(key: str, sample: Sample) -> _Glance:
         )
     found = thumbnail(image)
     # Scenes are so plain that different ones may look alike.
-    return _Glance(Thumbnail(found.digest) if isinstance(sample, Scene) else found, int(mask.max()))
+    return _SampleMetadata(
+        Thumbnail(found.digest) if isinstance(sample, Scene) else found, int(mask.max())
+    )

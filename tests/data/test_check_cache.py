@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from sodlab.data import FolderSet, Inventory, SaliencySet
-from sodlab.data.checks.cache import CheckCache, stamp_of
+from sodlab.data.checks.cache import CheckCache, file_stamp
 from sodlab.data.checks.inventories import inspect_sets
 from sodlab.errors import SodlabError
 from tests.data.files import photograph, save
@@ -18,7 +18,7 @@ MASK = np.pad(np.full((8, 8), 255, np.uint8), 8)
 
 
 def settle(folder):
-    while stamp_of(*folder.rglob("*.bmp")) is None:
+    while file_stamp(*folder.rglob("*.bmp")) is None:
         time.sleep(0.01)
 
 
@@ -83,7 +83,7 @@ def test_a_file_that_changes_after_its_check_is_not_read(inspect, tmp_path, kind
 
 
 @dataclass
-class Made(SaliencySet):
+class OwnSet(SaliencySet):
     name: str
     levels: np.ndarray
     count: int = 1
@@ -101,9 +101,9 @@ class Made(SaliencySet):
 @pytest.mark.parametrize(
     ("own", "message"),
     [
-        (Made("a", MASK // 255), "only 0 and 1"),
-        (Made("a", MASK > 0), r"a must give .* \(24, 24\) bool"),
-        (Made("a", MASK, count=2), r"several samples have \(1\): a"),
+        (OwnSet("a", MASK // 255), "only 0 and 1"),
+        (OwnSet("a", MASK > 0), r"a must give .* \(24, 24\) bool"),
+        (OwnSet("a", MASK, count=2), r"several samples have \(1\): a"),
     ],
 )
 def test_a_set_of_ones_own_that_would_mislead_is_refused(own, message):
