@@ -23,8 +23,8 @@ from benchmarks.training_steps import DEVICE, now
 from sodlab.config.assembly import build_module
 from sodlab.config.compose import compose_settings
 from sodlab.config.settings import Settings
+from sodlab.engine.data import planned_datamodule
 from sodlab.engine.train import train
-from sodlab.engine.training_split import TrainingSplit
 from sodlab.training.hardware import choose_precision
 from tests.plain import written_plainly
 
@@ -51,7 +51,7 @@ def seconds_per_update(works: dict[str, Callable[[], object]], rounds: int) -> d
 
 def in_memory(settings: Settings, images: int) -> list[tuple[Tensor, Tensor]]:
     """Return the batches that hold a run's first images, in [0, 1] and on the device."""
-    samples = TrainingSplit.planned(settings).augmented()
+    samples = planned_datamodule(settings).train_samples
     batches = []
     for batch in samples.batches(0, settings.batch_size):
         batches.append((batch.images.to(DEVICE) / 255, batch.masks.to(DEVICE) / 255))

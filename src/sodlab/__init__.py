@@ -23,7 +23,10 @@ def load(
         stale: `keep` loads a network although you have changed its code since it was trained.
 
     Example:
-        >>> saliency = sodlab.load("hc")("photo.jpg")  # (H, W) uint8
+        >>> import numpy as np
+        >>> saliency = load("hc")(np.zeros((30, 40, 3), np.uint8))  # or a path
+        >>> saliency.shape, saliency.dtype
+        ((30, 40), dtype('uint8'))
     """
     from sodlab.engine.loading import load_predictor
 

@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sodlab.augment import Policy
-from sodlab.augment.samples import AugmentedSamples, training_list
-from sodlab.engine.training_split import TrainingSplit
+from sodlab.augment.samples import AugmentedSamples
 from tests.data.files import box, photograph
 
 FILTERED = (
@@ -14,10 +13,6 @@ FILTERED = (
     "augment.composites.drop=0.25",
     "epoch_size=list",
 )
-
-
-def split_of(settings):
-    return TrainingSplit.planned(settings)
 
 
 class Pair(NamedTuple):
@@ -45,5 +40,5 @@ def lopsided(count):
 
 def under(steps, samples, *, seed=0, epochs=4):
     policy = Policy("test", steps)
-    entries = training_list(policy, len(samples), [])
+    entries = policy.training_list(len(samples), [])
     return AugmentedSamples(samples, entries, policy, None, None, None, seed, epochs, len(entries))

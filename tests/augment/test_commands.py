@@ -7,8 +7,9 @@ import pytest
 from PIL import Image
 
 from sodlab.data import FolderSet
+from sodlab.engine.data import planned_datamodule
 from sodlab.preview.box_biases import Boxes, bias_figure
-from tests.augment.sets import FILTERED, split_of
+from tests.augment.sets import FILTERED
 from tests.data.files import box, photograph, save
 from tests.tiny import overrides, tiny_settings
 
@@ -36,7 +37,7 @@ def pictures(figure, title):
 def test_preview_shows_what_the_network_gets_in_that_epoch(sodlab, sheets, tmp_path):
     policy = "augment=ida_gridmask_hflip_ramp"
     assert sodlab("preview", *overrides(policy), "--epoch", 1, "--count", 4).status == 0
-    samples = split_of(tiny_settings(tmp_path / "outputs", policy)).augmented()
+    samples = planned_datamodule(tiny_settings(tmp_path / "outputs", policy)).train_samples
     images, _, keys = next(samples.batches(1, 4))
     assert {one.tobytes() for one in pictures(sheets[0], "input")} == {
         one.permute(1, 2, 0).numpy().tobytes() for one in images
@@ -121,13 +122,13 @@ def test_prepare_writes_the_composites_that_training_gets(sodlab, tmp_path):
     assert sorted(path.name for path in (tmp_path / "set").iterdir()) == ["images", "masks"]
     written = FolderSet(images=tmp_path / "set/images", masks=tmp_path / "set/masks").inspect("")
     whole = ("augment=ida", "image_size=64", "epoch_size=list")
-    samples = split_of(tiny_settings(tmp_path / "outputs", *whole))
+    samples = planned_datamodule(tiny_settings(tmp_path / "outputs", *whole))
     trained = {
         (image.permute(1, 2, 0).numpy().tobytes(), mask.numpy().tobytes())
-        for batch in samples.augmented().batches(0, 32)
+        for batch in samples.train_samples.batches(0, 32)
         for image, mask in zip(*batch[:2], strict=True)
     }
-    assert [one.name for one in written.samples] == [f"{s.name}_ida" for s in samples.originals]
+    assert [one.name for one in written.samples] == [f"{s.name}_ida" for s in samples.train_split]
     assert all((s.image().tobytes(), s.mask().tobytes()) in trained for s in written.samples)
     assert "exists already" in sodlab("data", "prepare", "augment=ida", "--out", "set").err
 

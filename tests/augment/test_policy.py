@@ -16,8 +16,8 @@ from sodlab.augment import (
 from sodlab.config.compose import compose_settings, compose_sweep
 from sodlab.config.identity import identity_hash
 from sodlab.data.keys import SampleKey
+from sodlab.engine.data import planned_datamodule
 from sodlab.errors import SodlabError
-from tests.augment.sets import split_of
 from tests.data.files import photograph, save
 from tests.tiny import tiny_settings
 
@@ -27,7 +27,7 @@ def split_under(tmp_path_factory):
     root = tmp_path_factory.mktemp("policies")
 
     def build(policy, *changes):
-        return split_of(tiny_settings(root, f"augment={policy}", *changes))
+        return planned_datamodule(tiny_settings(root, f"augment={policy}", *changes))
 
     return build
 
@@ -54,7 +54,7 @@ def composites_in(samples, epoch=0):
     ],
 )
 def test_the_papers_policies(split_under, name, steps, originals, composites):
-    samples = split_under(name).augmented()
+    samples = split_under(name).train_samples
     assert samples.policy.name == name
     assert [type(step).__name__ for step in samples.policy.steps] == steps.split()
     assert (len(samples), len(composites_in(samples))) == (originals + composites, composites)
@@ -63,21 +63,21 @@ def test_the_papers_policies(split_under, name, steps, originals, composites):
 
 
 def test_fixed_composites_follow_their_own_seed_alone(split_under):
-    first = composites_in(split_under("ida").augmented())
+    first = composites_in(split_under("ida").train_samples)
     assert len(set(first)) == 16
-    assert composites_in(split_under("ida_gridmask_hflip_2to1", "seed=5").augmented(), 1) == first
-    assert composites_in(split_under("ida", "augment.composites.seed=1").augmented()) != first
+    assert composites_in(split_under("ida_gridmask_hflip_2to1", "seed=5").train_samples, 1) == first
+    assert composites_in(split_under("ida", "augment.composites.seed=1").train_samples) != first
 
 
 def test_online_composites_replace_a_scheduled_share_and_are_fresh(split_under):
     changes = ("augment.composites.share.start=1", "epochs=3")
-    samples = split_under("ida_online", *changes).augmented()
+    samples = split_under("ida_online", *changes).train_samples
     first, middle, last = (composites_in(samples, epoch) for epoch in range(3))
     assert (len(samples), len(first), len(last)) == (16, 16, 0)
     assert 3 < len(middle) < 13
     assert not set(first) & set(middle)
     assert composites_in(samples) == first
-    assert composites_in(split_under("ida_online", *changes, "seed=1").augmented()) != first
+    assert composites_in(split_under("ida_online", *changes, "seed=1").train_samples) != first
 
 
 @pytest.mark.parametrize(
@@ -85,7 +85,7 @@ def test_online_composites_replace_a_scheduled_share_and_are_fresh(split_under):
     [(["epochs=5"], [0, 0.25, 0.5, 0.75, 1]), (["epochs=5", "max_updates=10"], [0, 0.5, 1])],
 )
 def test_a_ramp_spans_the_epochs_that_the_run_has(split_under, changes, values):
-    samples = split_under("ida_gridmask_hflip_ramp", *changes).augmented()
+    samples = split_under("ida_gridmask_hflip_ramp", *changes).train_samples
     logged = [samples.scheduled_values(epoch) for epoch in range(samples.epochs)]
     assert logged == [{"gridmask_probability": value} for value in values]
 

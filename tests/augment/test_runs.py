@@ -8,18 +8,19 @@ import sys
 import numpy as np
 import pytest
 
+from sodlab.engine.data import planned_datamodule
 from sodlab.engine.trained import load_trained
 from sodlab.errors import SodlabError
 from sodlab.inference.network import NetworkPredictor
 from sodlab.inference.predictor import predict_each
 from sodlab.runs.folder import runs_below
-from tests.augment.sets import FILTERED, split_of
+from tests.augment.sets import FILTERED
 from tests.data.files import box, save
 from tests.tiny import history, same_weights, tiny_settings, train_tiny
 
 
 def dropped(run):
-    return json.loads(run.dropped_file.read_text())["dropped"]
+    return json.loads((run.path / "dropped.json").read_text())["dropped"]
 
 
 @pytest.mark.parametrize("policy", ["anda", "ida", "ida_online"])
@@ -37,13 +38,13 @@ def test_no_validation_or_test_image_feeds_a_composite(tmp_path, policy):
         *("test_sets=[]", "overlap=keep"),
         *(f"+test_sets.own.{kind}={tmp_path}/test/{kind}" for kind in ("images", "masks")),
     )
-    for sample in split_of(settings).validation:
+    for sample in planned_datamodule(settings).val_split:
         paint("train", sample.name, red=255)
     files = sorted(tmp_path.glob("t*/**/*"))
 
-    split = split_of(settings)
-    assert [sample.image()[..., 0].min() for sample in split.validation] == [255] * 5
-    batches = [batch for epoch in (0, 1) for batch in split.augmented().batches(epoch, 4)]
+    split = planned_datamodule(settings)
+    assert [sample.image()[..., 0].min() for sample in split.val_split] == [255] * 5
+    batches = [batch for epoch in (0, 1) for batch in split.train_samples.batches(epoch, 4)]
     masks = np.concatenate([batch.masks[:, 0] for batch in batches])
     assert (masks != box()).any()
     assert max(batch.images[:, 0].max() for batch in batches) < 20
@@ -57,7 +58,8 @@ def test_the_filter_drops_the_lowest_f_under_the_studys_hflip_run(tiny_run, tmp_
     assert not list(root.rglob("superseded"))
 
     module, _ = load_trained(tiny_run.checkpoint_file("best"))
-    composites, scores = split_of(tiny_settings(root, *FILTERED)).fixed_composites(), {}
+    data, scores = planned_datamodule(tiny_settings(root, *FILTERED)), {}
+    composites = data.policy.composites.as_samples(data.train_split, data.compositor)
     for one, levels in predict_each(
         NetworkPredictor(module, 32, 4), composites, lambda c: c.image()
     ):

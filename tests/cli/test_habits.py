@@ -10,7 +10,7 @@ from contextlib import suppress
 
 import pytest
 
-from sodlab.engine.process import stoppable
+from sodlab.launch.signals import stoppable
 from sodlab.runs.folder import runs_below
 from tests.probes import PROBED, TRUSTING
 from tests.tiny import overrides

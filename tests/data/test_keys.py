@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from sodlab.data.sampling import KeyedSampler, SizeGrouping, hold_out
+from sodlab.data.sampling import KeyedSampler, SizeGrouping
 from sodlab.data.synthetic import Scene
+from sodlab.training.split import hold_out
 
 
 def positions(count=10, seed=0, start=(0, 0), **share):

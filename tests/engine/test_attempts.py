@@ -210,7 +210,7 @@ def test_an_earlier_best_checkpoint_is_not_taken_for_the_best(root, trusting, mo
 def test_a_filtered_run_is_not_resumed_under_another_verdict(tiny_run, root):
     run = train_tiny(root, *FILTERED)
     run.update_record(status="interrupted")
-    run.dropped_file.unlink()
+    (run.path / "dropped.json").unlink()
     with pytest.raises(SodlabError, match=r"dropped\.json is missing"):
         train_tiny(root, *FILTERED)
 

@@ -10,7 +10,7 @@ from sodlab.config.identity import identity_hash
 from sodlab.config.search_path import options_of
 from sodlab.config.text import read_settings
 from sodlab.data.sampling import KeyedSampler
-from tests.augment.sets import split_of
+from sodlab.engine.data import planned_datamodule
 from tests.probes import PROBED
 from tests.sampled import sampled
 from tests.tiny import history, same_weights, tiny_settings, train_tiny
@@ -67,7 +67,7 @@ def test_a_resume_within_a_pass_through_a_longer_list_is_exact(study, monkeypatc
 
 @pytest.mark.parametrize("policy", LONGER)
 def test_every_entry_of_a_longer_list_is_used_equally_often(study, policy):
-    samples = split_of(tiny_settings(study, *RUN[1:], f"augment={policy}")).augmented()
+    samples = planned_datamodule(tiny_settings(study, *RUN[1:], f"augment={policy}")).train_samples
     assert len(samples) > samples.epoch_size == 15
     used = Counter()
     for epoch in range(7):

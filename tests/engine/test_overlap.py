@@ -9,10 +9,11 @@ from PIL import Image
 
 from sodlab.config.identity import identity_hash
 from sodlab.data.io.fingerprints import file_fingerprint
+from sodlab.engine.data import planned_datamodule
 from sodlab.errors import SodlabError
 from sodlab.runs.folder import runs_below
 from sodlab.runs.results import read_result
-from tests.augment.sets import FILTERED, split_of
+from tests.augment.sets import FILTERED
 from tests.data.files import box, photograph, save
 from tests.tiny import own_set, own_test_set, same_weights, tiny_settings, train_tiny
 
@@ -104,7 +105,7 @@ def test_a_filters_judge_has_not_seen_the_dropped_photographs(sets, tmp_path):
     run = train_tiny(root, *sets[0], *sets[1], *FILTERED, "overlap=drop")
     (judge,) = set(runs_below(root)) - {seen, run}
     assert judge.record().holdout.dropped == ["3", "4"]
-    verdict = json.loads(run.dropped_file.read_text())
+    verdict = json.loads((run.path / "dropped.json").read_text())
     assert verdict["judge_sha256"] == file_fingerprint(judge.checkpoint_file("best"))
 
 
@@ -151,8 +152,10 @@ def test_two_presets_keep_the_fields_protocol_and_give_the_count(tmp_path):
 
 
 def names_in(tmp_path, *changes):
-    split = split_of(tiny_settings(tmp_path / "outputs", *own_set(tmp_path / "train"), *changes))
-    return [[sample.name for sample in part] for part in (split.originals, split.validation)]
+    split = planned_datamodule(
+        tiny_settings(tmp_path / "outputs", *own_set(tmp_path / "train"), *changes)
+    )
+    return [[sample.name for sample in part] for part in (split.train_split, split.val_split)]
 
 
 def test_copies_are_split_as_one_where_validation_would_lose_much(tmp_path):

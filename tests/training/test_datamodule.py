@@ -4,9 +4,10 @@ import pytest
 import torch
 from pytorch_lightning import LightningModule, Trainer
 
-from sodlab.augment import Albumentations, GridMask, HorizontalFlip, Kornia, StepSchedule
+from sodlab.augment import Albumentations, GridMask, HorizontalFlip, Kornia, Policy, StepSchedule
+from sodlab.data import Inventory
 from sodlab.training.datamodule import SaliencyDataModule
-from tests.augment.sets import lopsided, under
+from tests.augment.sets import lopsided
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -33,17 +34,16 @@ class Recorder(LightningModule):
         return self.weight.sum()
 
     def validation_step(self, batch):
-        self.validated += [one.image for one in batch.inputs]
+        self.validated += [given.image for given in batch.inputs]
 
     def configure_optimizers(self):
         return torch.optim.SGD(self.parameters())
 
 
 def data_module(step, workers=0, seed=0):
-    samples = under([step], lopsided(64), seed=seed)
-    return SaliencyDataModule(
-        samples, lopsided(2), image_size=None, batch_size=16, seed=seed, workers=workers
-    )
+    images, policy = Inventory(lopsided(66)), Policy("test", [step])
+    options = {"val_fraction": 0.03, "seed": seed, "workers": workers}
+    return SaliencyDataModule(images, policy, image_size=None, batch_size=16, epochs=4, **options)
 
 
 def fitted(data, epochs, checkpoint=None, validates=False):
@@ -72,13 +72,13 @@ def test_flips_follow_the_seed_and_not_the_workers(flip):
 @pytest.mark.parametrize("workers", [0, 2])
 def test_a_schedule_reaches_every_batch_also_after_a_resume(tmp_path, flip, workers):
     def shares(trainer):
-        return [sum(one.values()) / 64 for one in trainer.lightning_module.flips.values()]
+        return [sum(epoch.values()) / 64 for epoch in trainer.lightning_module.flips.values()]
 
     step = flip(StepSchedule([0, 1], [2]))
     assert shares(fitted(data_module(step, workers), 4)) == [0, 0, 1, 1]
     fitted(data_module(step), 2).save_checkpoint(tmp_path / "half.ckpt")
     resumed = data_module(step, workers)
-    resumed.resume_at(2, 0)
+    resumed.resume_after(8)
     assert shares(fitted(resumed, 4, tmp_path / "half.ckpt")) == [1, 1]
 
 

@@ -2,10 +2,10 @@
 
 from sodlab.augment.composite.inpainting import FolderInpainter, OnnxInpainter, OpenCVInpainter
 from sodlab.augment.composite.methods import ANDA, IDA
+from sodlab.augment.composites import FixedComposites, OnlineComposites
 from sodlab.augment.flip import HorizontalFlip
 from sodlab.augment.gridmask import GridMask
 from sodlab.augment.libraries import Albumentations, Kornia
-from sodlab.augment.mixes import FixedComposites, OnlineComposites
 from sodlab.augment.policy import Policy
 from sodlab.augment.schedules import (
     CosineSchedule,

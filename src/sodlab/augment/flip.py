@@ -10,7 +10,16 @@ from sodlab.augment.schedules import Epoch, Scheduled, check_range, value_at
 
 @dataclass(frozen=True)
 class HorizontalFlip:
-    """Mirrors image and mask left to right, with the given probability."""
+    """Mirrors an (H, W, 3) image and its (H, W) mask left to right.
+
+    Attributes:
+        probability: That a sample is mirrored.
+
+    Example:
+        >>> image, mask = np.zeros((1, 2, 3), np.uint8), np.array([[255, 0]], np.uint8)
+        >>> HorizontalFlip(1.0)(image, mask, np.random.default_rng(0), Epoch(0, 1))[1].tolist()
+        [[0, 255]]
+    """
 
     probability: Scheduled = 0.5
 

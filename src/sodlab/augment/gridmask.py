@@ -58,6 +58,13 @@ class GridMask(BatchStep):
             pixels on a 400×300 image.
         max_angle: The grid is turned by whole degrees, from 0 to this.
         fill: The holes' RGB colour. The default is ImageNet's mean, which normalising makes 0.
+
+    Example:
+        >>> images, masks = torch.zeros(1, 3, 64, 64).byte(), torch.zeros(1, 1, 64, 64).byte()
+        >>> step, randoms = GridMask(probability=1), [np.random.default_rng(0)]
+        >>> images, masks = step.on_batch(images, masks, randoms, Epoch(0, 1))
+        >>> bool(images.any()), bool(masks.any())
+        (True, False)
     """
 
     probability: Scheduled = 0.5

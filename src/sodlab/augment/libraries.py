@@ -75,7 +75,7 @@ class _LibraryStep(ABC):
             raise SodlabError(f"{transform} takes no argument '{unknown[0]}'. {offer}")
         # So that a bad value does not wait for its epoch.
         schedules = [schedule for _, schedule in schedules_in(self.arguments)]
-        for epoch in {Epoch(0, 2), *(e for one in schedules for e in one.telling_epochs())}:
+        for epoch in {Epoch(0, 2)}.union(*(schedule.checked_epochs() for schedule in schedules)):
             self._built(epoch)
 
     @abstractmethod
@@ -120,7 +120,18 @@ class _LibraryStep(ABC):
 
 
 class Albumentations(_LibraryStep):
-    """An albumentations transform. One such as `OneOf` takes further ones in `transforms`."""
+    """An albumentations transform. One such as `OneOf` takes further ones in `transforms`.
+
+    Args:
+        transform: The name of its class.
+        arguments: For that class. Any number may be a schedule.
+
+    Example:
+        >>> image, mask = np.zeros((2, 3, 3), np.uint8), np.zeros((2, 3), np.uint8)
+        >>> step = Albumentations("Transpose", {"p": 1})
+        >>> [part.shape for part in step(image, mask, np.random.default_rng(0), Epoch(0, 1))]
+        [(3, 2, 3), (3, 2)]
+    """
 
     @property
     def inner_steps(self) -> list["Albumentations"]:
@@ -168,7 +179,18 @@ class Albumentations(_LibraryStep):
 
 
 class Kornia(_LibraryStep, BatchStep):
-    """A kornia augmentation, applied to the batch on its device."""
+    """A kornia augmentation, applied to the batch on its device.
+
+    Args:
+        transform: The name of its class.
+        arguments: For that class. Any number may be a schedule.
+
+    Example:
+        >>> images, masks = torch.zeros(1, 3, 1, 2).byte(), torch.tensor([[[[255, 0]]]]).byte()
+        >>> step = Kornia("RandomHorizontalFlip", {"p": 1})
+        >>> step.on_batch(images, masks, [np.random.default_rng(0)], Epoch(0, 1))[1].tolist()
+        [[[[0, 255]]]]
+    """
 
     @staticmethod
     def identity_revision(arguments: Mapping[str, Any]) -> int:

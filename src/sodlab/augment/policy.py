@@ -1,10 +1,10 @@
 """A policy: composites, then augmentation steps in order."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import chain, count, pairwise
 
-from sodlab.augment.composite.mix import Composites
+from sodlab.augment.composite.base import Composites, Entry
 from sodlab.augment.schedules import Schedule, schedules_in
 from sodlab.augment.steps import BatchStep, Step, name_of, refuse_bare_transform
 from sodlab.errors import SodlabError
@@ -18,6 +18,13 @@ class Policy:
         name: What run folders and the tracker call it.
         steps: What it applies, in order. Those that work on the batch come last.
         composites: `FixedComposites` or `OnlineComposites`. They get the steps as originals do.
+
+    Example:
+        >>> from sodlab.augment import GridMask, HorizontalFlip, LinearSchedule
+        >>> ramp = LinearSchedule(start=0.0, end=0.7)
+        >>> policy = Policy("ramp", [HorizontalFlip(), GridMask(probability=ramp)])
+        >>> list(policy.schedules())
+        ['gridmask_probability']
     """
 
     name: str
@@ -33,6 +40,12 @@ class Policy:
                     f"{name_of(first)} works on the finished batch, so {name_of(second)} cannot "
                     "follow it. Swap them."
                 )
+
+    def training_list(self, count: int, sources: Collection[int]) -> list[Entry]:
+        """Return what a run serves of `count` images, of which `sources` give a composite."""
+        if self.composites:
+            return self.composites.entries(count, sorted(sources))
+        return [Entry(source) for source in range(count)]
 
     def schedules(self) -> dict[str, Schedule]:
         """Return every schedule under a name of its own, such as `gridmask_probability`."""

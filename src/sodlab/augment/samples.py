@@ -1,6 +1,6 @@
-"""A training split under a policy: what each key of the sampler stands for."""
+"""The training Dataset: a split's samples under an augmentation policy."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,8 +8,8 @@ import torch
 from torch.utils.data import Dataset
 
 from sodlab.augment.checks import apply_batch_step, apply_step, failures_located
+from sodlab.augment.composite.base import Entry
 from sodlab.augment.composite.compositor import Composite, Compositor
-from sodlab.augment.composite.mix import Entry
 from sodlab.augment.no_op_steps import refuse_no_op_steps
 from sodlab.augment.policy import Policy
 from sodlab.augment.schedules import Epoch
@@ -24,13 +24,6 @@ from sodlab.data.threads import map_in_threads
 from sodlab.errors import some_of
 
 
-def training_list(policy: Policy, count: int, sources: Collection[int]) -> list[Entry]:
-    """Return what a run serves of `count` images, of which `sources` give a composite."""
-    if policy.composites:
-        return policy.composites.listed(count, sorted(sources))
-    return [Entry(source) for source in range(count)]
-
-
 @dataclass
 class AugmentedSamples(Dataset[TrainingBatch]):
     """Samples that are augmented at their own size, resized, cropped, and augmented as a batch.
@@ -40,7 +33,7 @@ class AugmentedSamples(Dataset[TrainingBatch]):
 
     Attributes:
         originals: The training split.
-        entries: Its `training_list`.
+        entries: The policy's `training_list` for it.
         policy: The augmentation.
         compositor: Makes the policy's composites, if it has any.
         image_size: The side of the network's square input; `None` keeps each image's own size.
@@ -69,7 +62,7 @@ class AugmentedSamples(Dataset[TrainingBatch]):
         return len(self.entries)
 
     def __getitem__(self, key: SampleKey) -> TrainingBatch:
-        """Return a batch of one, which has had every step but those on the batch."""
+        """Return a batch of one, after every step but the batch steps."""
         source = self.source(key)
         composite = self.composite(key)
         image, mask = (composite or aligned_pair(source))[:2]
@@ -118,7 +111,7 @@ class AugmentedSamples(Dataset[TrainingBatch]):
         self.grouping = SizeGrouping(sizes, batch_size)
 
     def batches(self, epoch: int, size: int) -> Iterator[TrainingBatch]:
-        """Yield an epoch's finished batches, as a run on one device gets them."""
+        """Yield an epoch's augmented batches, as a run on one device gets them."""
         sampler = KeyedSampler(
             len(self), self.seed, (epoch, 0), grouping=self.grouping, epoch_size=self.epoch_size
         )

@@ -14,7 +14,12 @@ _LONG_RUN = 30
 
 
 class Epoch(NamedTuple):
-    """An epoch's `number`, from 0, and the `total` that the run begins."""
+    """An epoch's `number`, from 0, and the `total` that the run begins.
+
+    Example:
+        >>> Epoch(number=1, total=5).progress
+        0.25
+    """
 
     number: int
     total: int
@@ -26,13 +31,21 @@ class Epoch(NamedTuple):
 
 
 class Schedule(ABC):
-    """A number for each epoch."""
+    """A number that changes with the epoch. Subclasses implement `at`.
+
+    Example:
+        >>> class Halving(Schedule):
+        ...     def at(self, epoch):
+        ...         return 0.5**epoch.number
+        >>> value_at(Halving(), Epoch(2, 10))
+        0.25
+    """
 
     @abstractmethod
     def at(self, epoch: Epoch) -> float:
         """Return the epoch's number."""
 
-    def telling_epochs(self) -> list[Epoch]:
+    def checked_epochs(self) -> list[Epoch]:
         """Return the epochs at which its numbers are checked before a run: all of a long one."""
         return [Epoch(number, _LONG_RUN) for number in range(_LONG_RUN)]
 
@@ -62,14 +75,24 @@ class Ramp(Schedule):
 
 
 class LinearSchedule(Ramp):
-    """Goes straight from `start` in the first epoch to `end` after the share `until` of the run."""
+    """Goes straight from `start` in the first epoch to `end` after the share `until` of the run.
+
+    Example:
+        >>> [LinearSchedule(0.0, 1.0, until=0.5).at(Epoch(number, 5)) for number in range(5)]
+        [0.0, 0.5, 1.0, 1.0, 1.0]
+    """
 
     def _eased(self, progress: float) -> float:
         return progress
 
 
 class CosineSchedule(Ramp):
-    """Goes from `start` to `end` as `LinearSchedule` does, but along half a cosine wave."""
+    """Goes from `start` to `end` as `LinearSchedule` does, but along half a cosine wave.
+
+    Example:
+        >>> [round(CosineSchedule(0.0, 1.0).at(Epoch(number, 5)), 2) for number in range(5)]
+        [0.0, 0.15, 0.5, 0.85, 1.0]
+    """
 
     def _eased(self, progress: float) -> float:
         return (1 - math.cos(math.pi * progress)) / 2
@@ -77,7 +100,12 @@ class CosineSchedule(Ramp):
 
 @dataclass(frozen=True)
 class StepSchedule(Schedule):
-    """Begins with the first of `values`, and takes the next at each of `epochs`, counted from 0."""
+    """Begins with the first of `values`, and takes the next at each of `epochs`, counted from 0.
+
+    Example:
+        >>> [StepSchedule(values=[0, 1], epochs=[2]).at(Epoch(number, 4)) for number in range(4)]
+        [0, 0, 1, 1]
+    """
 
     values: Sequence[float]
     epochs: Sequence[int]
@@ -93,7 +121,7 @@ class StepSchedule(Schedule):
     def at(self, epoch: Epoch) -> float:
         return self.values[bisect_right(self.epochs, epoch.number)]
 
-    def telling_epochs(self) -> list[Epoch]:
+    def checked_epochs(self) -> list[Epoch]:
         return [Epoch(number, number + 2) for number in (0, *self.epochs)]
 
 
@@ -104,7 +132,7 @@ def value_at(value: Scheduled, epoch: Epoch) -> float:
 
 def extremes(value: Scheduled) -> tuple[float, float]:
     """Return the lowest and the highest number of a constant or a schedule."""
-    numbers = [*map(value.at, value.telling_epochs())] if isinstance(value, Schedule) else [value]
+    numbers = [*map(value.at, value.checked_epochs())] if isinstance(value, Schedule) else [value]
     return min(numbers), max(numbers)
 
 
@@ -122,7 +150,7 @@ def schedules_in(value: object, path: str = "") -> Iterator[tuple[str, Schedule]
 
 def check_range(name: str, value: Scheduled, lowest: float, highest: float) -> None:
     """Refuse a constant or a schedule that leaves a range."""
-    for one in extremes(value):
-        if not lowest <= one <= highest:
+    for end in extremes(value):
+        if not lowest <= end <= highest:
             verb = "reaches" if isinstance(value, Schedule) else "is"
-            raise SodlabError(f"{name} must lie in [{lowest:g}, {highest:g}], but {verb} {one}.")
+            raise SodlabError(f"{name} must lie in [{lowest:g}, {highest:g}], but {verb} {end}.")

@@ -13,7 +13,15 @@ from sodlab.errors import SodlabError
 
 @runtime_checkable
 class Step(Protocol):
-    """Works on one sample at its own size. All its randomness comes from `random`."""
+    """An augmentation of one sample, at its own size. All its randomness comes from `random`.
+
+    Example:
+        >>> class Negative:
+        ...     def __call__(self, image, mask, random, epoch):
+        ...         return (255 - image if random.random() < 0.5 else image), mask
+        >>> isinstance(Negative(), Step)
+        True
+    """
 
     @abstractmethod
     def __call__(
@@ -23,7 +31,13 @@ class Step(Protocol):
 
 
 class BatchStep(ABC):
-    """Works on the resized batch, on its device. All its randomness comes from `randoms`."""
+    """An augmentation of the resized batch, on its device. Its randomness comes from `randoms`.
+
+    Example:
+        >>> class Negatives(BatchStep):
+        ...     def on_batch(self, images, masks, randoms, epoch):
+        ...         return 255 - images, masks
+    """
 
     @abstractmethod
     def on_batch(

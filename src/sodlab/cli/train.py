@@ -26,5 +26,5 @@ def train(
 
     arguments = overrides or []
     # Hydra refuses -m beside these, but they are added to a sweep's command to see what it does.
-    only_prints = any(one.partition("=")[0] in ("--cfg", "-c", "--info", "-i") for one in arguments)
+    only_prints = any(arg.partition("=")[0] in ("--cfg", "-c", "--info", "-i") for arg in arguments)
     launch_jobs(["--multirun", *arguments] if multirun and not only_prints else arguments)

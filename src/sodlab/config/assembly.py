@@ -6,10 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 from sodlab.config.components import Component
 from sodlab.config.settings import Settings
-from sodlab.data.sets import SaliencySet
+from sodlab.data.sets import Inventory, SaliencySet
+from sodlab.runs.record import Holdout
 
 if TYPE_CHECKING:
+    from sodlab.augment.context import RunContext
     from sodlab.training import SaliencyModule
+    from sodlab.training.datamodule import SaliencyDataModule
 
 # Per key: the module and name of the base class, and the arguments that sodlab passes itself.
 _ROLES = {
@@ -21,6 +24,10 @@ _ROLES = {
     "optimizer": ("torch.optim", "Optimizer", ("params",)),
     "scheduler": ("sodlab.training", "Rate", ()),
     "logger": ("sodlab.training", "Tracker", ()),
+}
+_DATAMODULE_KEYS = {
+    *("image_size", "crop_size", "batch_size", "group_by_size", "epochs", "max_updates"),
+    *("epoch_size", "val_fraction", "seed"),
 }
 
 
@@ -34,7 +41,30 @@ def component(settings: Settings, key: str) -> Component[Any]:
 
 def data_sets(settings: Settings, *, training: bool = True) -> dict[str, SaliencySet]:
     """Return each test set under `test_sets.<name>`, and the `training` set under `dataset`."""
-    return {key: one.build() for key, one in _data_components(settings, training).items()}
+    return {key: part.build() for key, part in _data_components(settings, training).items()}
+
+
+def build_datamodule(
+    settings: Settings,
+    training_set: Inventory,
+    holdout: Holdout,
+    context: "RunContext | None" = None,
+) -> "SaliencyDataModule":
+    """Build the DataModule, with the policy."""
+    from sodlab.training.datamodule import SaliencyDataModule
+    from sodlab.training.hardware import choose_workers
+
+    options = settings.trainer
+    return SaliencyDataModule(
+        training_set,
+        component(settings, "augment").build(),
+        **settings.model_dump(include=_DATAMODULE_KEYS),
+        accumulate_grad_batches=options.accumulate_grad_batches,
+        holdout=holdout,
+        workers=choose_workers(settings.workers, options.accelerator, options.devices),
+        cache_root=settings.cache_folder,
+        context=context,
+    )
 
 
 def build_module(
@@ -66,7 +96,7 @@ def stored_config(settings: Settings) -> dict[str, Any]:
     """Check every component, and return the config as a run folder keeps it."""
     config = settings.model_dump(mode="json") | {"fresh": False, "stale": "retrain"}
     config |= {key: component(settings, key).as_node() for key in _ROLES}
-    sets = {key: one.as_node() for key, one in _data_components(settings, True).items()}
+    sets = {key: part.as_node() for key, part in _data_components(settings, True).items()}
     config["dataset"] = sets["dataset"]
     config["test_sets"] = {name: sets[f"test_sets.{name}"] for name in settings.test_sets}
     return config

@@ -33,12 +33,12 @@ class TrainingBatch(NamedTuple):
     @classmethod
     def collate(cls, singles: Sequence["TrainingBatch"]) -> "TrainingBatch":
         """Collate batches of one."""
-        images, masks = default_collate([(one.images[0], one.masks[0]) for one in singles])
-        return cls(images, masks, [one.sample_keys[0] for one in singles])
+        images, masks = default_collate([(item.images[0], item.masks[0]) for item in singles])
+        return cls(images, masks, [item.sample_keys[0] for item in singles])
 
     @property
     def parts(self) -> Sequence["TrainingBatch"]:
-        """Itself, so that it can stand where a `RaggedBatch` does."""
+        """The batch alone, so that a step can loop over the parts of either kind of batch."""
         return [self]
 
 
@@ -57,8 +57,8 @@ class RaggedBatch(NamedTuple):
     def collate(cls, singles: Sequence[TrainingBatch], full_count: int) -> "RaggedBatch":
         """Collate batches of one."""
         alike = defaultdict(list)
-        for one in singles:
-            alike[one.images.shape].append(one)
+        for item in singles:
+            alike[item.images.shape].append(item)
         return cls([TrainingBatch.collate(group) for group in alike.values()], full_count)
 
 
@@ -96,10 +96,10 @@ class ScoringBatch(NamedTuple):
 
     @classmethod
     def collate(cls, batches: Sequence["ScoringBatch"]) -> "ScoringBatch":
-        """Collate."""
+        """Join batches into one."""
         return cls(
             names=[name for batch in batches for name in batch.names],
-            inputs=[one for batch in batches for one in batch.inputs],
+            inputs=[item for batch in batches for item in batch.inputs],
             masks=[mask for batch in batches for mask in batch.masks],
         )
 
@@ -118,7 +118,7 @@ class ScoringSamples(Dataset[ScoringBatch]):
 
 
 def images_per_prediction(image_size: int | None, batch_size: int) -> int:
-    """Return how many images to predict at once. At their own sizes, equal ones must meet."""
+    """Return how many images to predict at once: more at native sizes, to batch equal sizes."""
     return batch_size if image_size else max(batch_size, _NATIVE_IMAGES_PER_PREDICTION)
 
 

@@ -1,14 +1,12 @@
-"""Which samples are held out, and in which order the others are served."""
+"""The order in which training samples are served."""
 
-import hashlib
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from sodlab.data.keys import Purpose, SampleKey, keyed_generator
-from sodlab.data.sets import Sample
 
 
 class SizeGrouping(NamedTuple):
@@ -40,7 +38,7 @@ class KeyedSampler:
         seed: The key of the order.
         start: The epoch to begin with, and how many of its samples all processes have had.
         rank: This process.
-        processes: How many there are.
+        world_size: How many processes there are.
         grouping: Brings equally sized samples together.
         epoch_size: How many samples an epoch has, if not the whole list.
     """
@@ -81,31 +79,3 @@ class KeyedSampler:
         done = self._start[1] if self._epoch == self._start[0] else 0
         own = np.resize(order, len(self) * self._processes)[done + self._rank :: self._processes]
         return iter([SampleKey(self._epoch, position) for position in own.tolist()])
-
-
-def hold_out(samples: Sequence[Sample], fraction: float) -> tuple[list[Sample], list[Sample]]:
-    """Divide samples into training and validation by a digest of their names, not by a seed.
-
-    A fraction above 0 holds out at least one sample.
-    """
-    count = max(round(fraction * len(samples)), 1) if fraction else 0
-    held = set(sorted((sample.name for sample in samples), key=_digest)[:count])
-    return [s for s in samples if s.name not in held], [s for s in samples if s.name in held]
-
-
-def hold_out_groups(groups: Sequence[Sequence[str]], count: int) -> list[str]:
-    """Choose whole groups of names for validation: up to `count` names, or the smallest group.
-
-    Of a single group, nothing can be held out.
-    """
-    ordered = sorted(groups, key=lambda group: min(map(_digest, group)))
-    held: list[str] = []
-    for group in ordered:
-        if len(held) + len(group) <= count:
-            held += group
-    smallest = min(ordered, key=len)
-    return held or ([*smallest] if len(groups) > 1 else [])
-
-
-def _digest(name: str) -> bytes:
-    return hashlib.sha256(name.encode(errors="surrogateescape")).digest()

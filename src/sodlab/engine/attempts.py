@@ -1,8 +1,9 @@
-"""Whether what lies in a run folder can be carried on, or must make way for a new attempt."""
+"""Deciding whether a run folder's content can be resumed, or must be archived."""
 
 import os
 from contextlib import suppress
 from pathlib import Path
+from typing import get_args
 
 from sodlab.config.identity import results_version_of
 from sodlab.config.settings import Settings
@@ -122,9 +123,18 @@ def own_checkpoint(folder: RunFolder, which: Which) -> Checkpoint:
     return checkpoint
 
 
-def checkpoint_to_resume(folder: RunFolder, monitor: str) -> Checkpoint:
-    """Read `last.ckpt`, provided that the best epoch before it is still there."""
-    last, file = own_checkpoint(folder, "last"), folder.checkpoint_file("last")
+def pin_weights(folder: RunFolder) -> None:
+    """Record that a run has had all its updates, and the digests of its checkpoints."""
+    saved = [which for which in get_args(Which) if folder.checkpoint_file(which).exists()]
+    weights = {which: checkpoint_digest(own_checkpoint(folder, which)) for which in saved}
+    folder.update_record(updates=folder.record().total_updates, weights=weights)
+
+
+def updates_done(folder: RunFolder, monitor: str) -> int:
+    """Count the updates in `last.ckpt`, provided that the best epoch before it is still there."""
+    if not (file := folder.checkpoint_file("last")).exists():
+        return 0
+    last = own_checkpoint(folder, "last")
     if "history" not in last:
         raise SodlabError(f"{file} holds only weights, and cannot be resumed. {START_OVER}")
     rows = [row for row in last["history"]["rows"] if f"val/{monitor}" in row]
@@ -135,7 +145,7 @@ def checkpoint_to_resume(folder: RunFolder, monitor: str) -> Checkpoint:
         if "score" not in best or sign * best["score"] < reached:
             file = folder.checkpoint_file("best")
             raise SodlabError(f"{file} does not hold this run's best epoch. {START_OVER}")
-    return last
+    return int(last["global_step"])
 
 
 def recover_record(folder: RunFolder) -> None:

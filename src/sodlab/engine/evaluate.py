@@ -15,9 +15,9 @@ from sodlab.console import show, warn
 from sodlab.data.io.fingerprints import file_fingerprint
 from sodlab.data.sets import Inventory
 from sodlab.engine.attempts import record_in, refuse_changed_network
-from sodlab.engine.inventories import check_cache_of, take_test_sets
+from sodlab.engine.data import check_cache_of, inspect_test_sets
 from sodlab.engine.loading import baseline_or_path, load_predictor
-from sodlab.engine.testing import (
+from sodlab.engine.results import (
     RunResults,
     TrainedOn,
     known_count,
@@ -183,7 +183,7 @@ def _finished_runs(path: Path, failures: _Failures) -> list[RunFolder]:
 def _test_sets(settings: Settings) -> dict[str, Inventory]:
     if not settings.test_sets:
         raise SodlabError("There is no test set to score. Name some, as in 'test_sets=[ecssd]'.")
-    return take_test_sets(settings, check_cache_of(settings, read_only=True))
+    return inspect_test_sets(settings, check_cache_of(settings, read_only=True))
 
 
 def _score(

@@ -14,11 +14,11 @@ from sodlab.config.settings import Node, Settings, absolute
 from sodlab.data.checks.cache import CheckCache
 from sodlab.data.checks.duplicates import DuplicateIndex
 from sodlab.data.findings import named
-from sodlab.data.sampling import hold_out, hold_out_groups
-from sodlab.data.sets import Inventory, Sample
+from sodlab.data.sets import Inventory
 from sodlab.data.thumbnails import Thumbnail
 from sodlab.errors import SodlabError, some_of
 from sodlab.runs.record import Holdout
+from sodlab.training.split import hold_out_groups, split_samples
 
 # Of the validation split. Where its copies would cost more, they are split as one instead.
 _MOST_REPEATED = 0.1
@@ -134,19 +134,6 @@ class Overlap:
         positions = table.get_or_compute(key, "", search)
         names, others = list(pictures), list(among)
         return {names[position]: others[copy] for position, copy in positions}
-
-
-def split_samples(
-    samples: Sequence[Sample], fraction: float, holdout: Holdout
-) -> tuple[list[Sample], list[Sample]]:
-    """Return the samples that a run is trained on, and those that it is validated on."""
-    dropped, repeated, regrouped = map(set, (holdout.dropped, holdout.repeated, holdout.regrouped))
-    used = [sample for sample in samples if sample.name not in dropped]
-    training, validation = hold_out(used, fraction)
-    if regrouped:
-        training = [sample for sample in used if sample.name not in regrouped]
-        validation = [sample for sample in used if sample.name in regrouped]
-    return training, [sample for sample in validation if sample.name not in repeated]
 
 
 def describe_holdout(holdout: Holdout) -> Iterator[str]:

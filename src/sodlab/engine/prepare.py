@@ -1,25 +1,18 @@
 """Building caches and fetching weights ahead of a sweep, and writing composites out as a set."""
 
 import os
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NoReturn
 
-from PIL import Image
-
-from sodlab.atomic import confined, given_folder
 from sodlab.augment import FixedComposites
-from sodlab.augment.composite.compositor import FixedSample
+from sodlab.augment.composite.export import FOLDERS, write_composites
 from sodlab.config.assembly import component
 from sodlab.config.settings import Settings
-from sodlab.console import Progress, show
-from sodlab.data.threads import map_in_threads
-from sodlab.engine.filtering import judged
-from sodlab.engine.training_split import TrainingSplit
+from sodlab.console import show
+from sodlab.engine.data import planned_datamodule
+from sodlab.engine.policy_context import PolicyContext
 from sodlab.errors import SodlabError
-
-_KINDS = ("images", "masks")
+from sodlab.training.datamodule import SaliencyDataModule
 
 
 def prepare_jobs(jobs: Sequence[Settings], out: Path | None) -> None:
@@ -32,11 +25,11 @@ def prepare_jobs(jobs: Sequence[Settings], out: Path | None) -> None:
         if job.augment.get("composites")
     }
     for job in with_composites.values():
-        split = TrainingSplit.planned(job)
-        assert split.compositor
-        show(f"{split.policy.name}: {len(split.compositor.sources)} objects are ready.")
+        datamodule = planned_datamodule(job)
+        assert datamodule.compositor
+        show(f"{datamodule.policy.name}: {len(datamodule.compositor.sources)} objects are ready.")
         if out:
-            _export(split, out)
+            _export(job, datamodule, out)
     if not with_composites:
         show("No policy makes composites, so there is no cache to build.")
     if not out:
@@ -62,39 +55,20 @@ def _check_export(jobs: Sequence[Settings], out: Path) -> None:
         )
     if not isinstance(component(jobs[0], "augment").build().composites, FixedComposites):
         raise SodlabError("--out needs a policy with fixed composites, such as augment=ida.")
-    if taken := [kind for kind in _KINDS if os.path.lexists(out / kind)]:
+    if taken := [kind for kind in FOLDERS if os.path.lexists(out / kind)]:
         raise SodlabError(f"{out / taken[0]} exists already. Remove it, or change --out.")
 
 
-def _export(split: TrainingSplit, out: Path) -> None:
-    assert split.policy.composites
-    dropped = judged(split, _refuse_training).dropped if split.filter else {}
-    samples = [sample for sample in split.fixed_composites() if sample.name not in dropped]
+def _export(settings: Settings, datamodule: SaliencyDataModule, out: Path) -> None:
+    composites, compositor = datamodule.policy.composites, datamodule.compositor
+    assert isinstance(composites, FixedComposites)
+    assert compositor
+    context = PolicyContext(settings, datamodule.training_set, datamodule.holdout)
+    kept = set(composites.select(datamodule.train_split, compositor, context))
+    samples = composites.as_samples(datamodule.train_split, compositor)
+    samples = [sample for sample in samples if sample.source in kept]
     if not samples:
         raise SodlabError("There is no composite to write. Check the masks of the training set.")
     # So that the files can lie among the originals.
-    suffix = f"_{type(split.policy.composites.method).__name__.lower()}.png"
-
-    out.mkdir(parents=True, exist_ok=True)
-    # Hidden until it is whole: another framework would train on half a set without a word.
-    with given_folder(out), tempfile.TemporaryDirectory(prefix=".partial-", dir=out) as scratch:
-
-        def write(sample: FixedSample) -> None:
-            for kind, pixels in zip(_KINDS, sample.composite()[:2], strict=True):
-                file = confined(Path(scratch, kind, sample.name + suffix))
-                file.parent.mkdir(parents=True, exist_ok=True)
-                Image.fromarray(pixels).save(file, compress_level=3)
-
-        with Progress("Writing composites", len(samples)) as progress:
-            for _ in map_in_threads(write, samples):
-                progress.advance()
-        for kind in _KINDS:
-            Path(scratch, kind).rename(out / kind)
+    write_composites(samples, out, f"_{type(composites.method).__name__.lower()}.png")
     show(f"Composites written to {out / 'images'} and {out / 'masks'}: {len(samples)}.")
-
-
-def _refuse_training(settings: Settings) -> NoReturn:
-    raise SodlabError(
-        f"This policy drops composites by the {settings.augment['name']} run with the same "
-        "settings, which is not finished. Train it first, or set augment.composites.judge=RUN."
-    )

@@ -8,7 +8,7 @@ from sodlab.config.settings import Node, Settings
 from sodlab.console import warn
 from sodlab.data.checks.inventories import inspect_sets
 from sodlab.data.sets import Inventory
-from sodlab.engine.inventories import check_cache_of
+from sodlab.engine.data import check_cache_of
 from sodlab.engine.overlap import Overlap
 from sodlab.errors import SodlabError
 from sodlab.runs.record import Holdout, RunRecord

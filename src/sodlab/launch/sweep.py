@@ -1,24 +1,26 @@
 """`sodlab train`'s own process: it has Hydra compose and launch the jobs."""
 
+import os
 import secrets
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
 
+from hydra import main as hydra_main
+from hydra._internal.utils import get_args_parser
 from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
-from sodlab.config.compose import launch, settings_of
-from sodlab.config.gpus import claimed_gpus
+from sodlab.config.compose import HYDRA_BEHAVIOUR, PRIMARY_CONFIG, checked_sweep, settings_of
+from sodlab.config.hydra_errors import malformed_configs, plain_errors
+from sodlab.config.search_path import as_meant, register_search_path
 from sodlab.console import JOB_VARIABLE, log
-from sodlab.engine.process import (
-    is_stopping,
-    outlast_stop_signals_in_pool,
-    stoppable,
-    train_in_worker,
-)
 from sodlab.errors import SodlabError, lines_of
+from sodlab.launch.gpus import claimed_gpus
+from sodlab.launch.launchers import check_launcher
+from sodlab.launch.signals import is_stopping, outlast_stop_signals_in_pool, stoppable
+from sodlab.launch.worker import train_in_worker
 
 
 class _JobFailedError(Exception):
@@ -33,9 +35,20 @@ def launch_jobs(arguments: Sequence[str]) -> None:
         _run_job(config, name)
 
     sys.argv = ["sodlab", *arguments]
+    flags = get_args_parser().parse_args()
+    register_search_path(flags.config_dir or flags.config_path)
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # or Hydra would print errors itself
     try:
-        with stoppable():
-            launch(job)
+        with stoppable(), plain_errors():
+            with malformed_configs():
+                meant = {override: as_meant(override) for override in flags.overrides}
+                overrides = [meant[override] for override in flags.overrides]
+                config, _ = checked_sweep(flags.config_name or PRIMARY_CONFIG, overrides)
+            if flags.multirun or config.hydra.mode == RunMode.MULTIRUN:
+                HydraConfig.instance().set_config(config)
+                check_launcher(config.hydra)
+            sys.argv = [meant.get(argument, argument) for argument in sys.argv]
+            hydra_main(None, PRIMARY_CONFIG, HYDRA_BEHAVIOUR)(job)()
     except _JobFailedError as error:
         raise SodlabError(str(error)) from None
 

@@ -1,52 +1,106 @@
-"""`python -m sodlab.launch.worker CONFIG LAUNCH`: the process that carries out one training job."""
+"""A process for each training job, so that no state, and no crash, passes on to the next.
+
+`train_in_worker` starts this module as a program, whose `main` calls `engine.train`. DDP starts
+that command again for each further rank, which would repeat a whole sweep if it were the user's.
+"""
 
 import atexit
 import gc
 import multiprocessing.util
 import os
 import signal
+import subprocess
 import sys
+import tempfile
 import threading
 import time
+from collections.abc import Mapping
 from pathlib import Path
 from types import FrameType
+from typing import TYPE_CHECKING
 
-from sodlab.console import exit_on_mistakes
+from sodlab.console import exit_on_mistakes, log
+from sodlab.errors import SodlabError
+from sodlab.launch.signals import is_stopping, stop_signals_deferred, wait_for
 from sodlab.waiting import wait_until_orphaned
 
+if TYPE_CHECKING:
+    from sodlab.config.settings import Settings
+
 _ORPHAN_GRACE_SECONDS = 120
+# A job's ranks hold their own rendezvous. What a cluster has set would join jobs, or hang them.
+_RENDEZVOUS_VARIABLES = {
+    *("LOCAL_RANK", "RANK", "NODE_RANK", "GROUP_RANK", "WORLD_SIZE"),
+    *("MASTER_ADDR", "MASTER_PORT"),
+}
+
+
+def train_in_worker(
+    settings: "Settings", launch: str, environment: Mapping[str, str], *flags: str
+) -> bool:
+    """Run a job in a new process with this added `environment`, and say whether it succeeded."""
+    from sodlab.config.text import write_config
+
+    inherited = {name: os.environ[name] for name in os.environ.keys() - _RENDEZVOUS_VARIABLES}
+    with tempfile.TemporaryDirectory(prefix="sodlab-") as scratch, stop_signals_deferred():
+        config_file = Path(scratch) / "config.yaml"
+        write_config(config_file, settings.model_dump(mode="json"))
+        worker = subprocess.Popen(
+            [sys.executable, "-m", "sodlab.launch.worker", config_file, launch, *flags],
+            # The working directory's files must not shadow installed packages.
+            env={**inherited, **environment, "PYTHONSAFEPATH": "1"},
+        )
+        status = wait_for(worker)
+        if status < 0 and not is_stopping():
+            log(
+                f"Error: the job was killed by {signal.Signals(-status).name}. If memory ran out, "
+                "lower batch_size; otherwise the same command resumes it"
+                f"{' without fresh=true' * settings.fresh}."
+            )
+    return status == 0
 
 
 def main() -> None:
-    """Train from the resolved config in `sys.argv`."""
+    """Train the job in `sys.argv`: CONFIG LAUNCH [--prerequisite]."""
+    is_further_rank = bool(int(os.environ.get("LOCAL_RANK", 0)))
+    _handle_signals(is_further_rank)
+    # After the handlers, since loading torch takes seconds. Looking for garbage adds two more.
+    gc.disable()
+    from sodlab.config.text import read_settings
+    from sodlab.engine.ranks import train_further_rank
+    from sodlab.engine.train import train
+
+    gc.freeze()
+    gc.enable()
+
+    config_file, launch, *flags = sys.argv[1:]
+
+    def in_worker(other: "Settings") -> None:
+        if not train_in_worker(other, launch, {}, "--prerequisite"):
+            raise SodlabError(
+                f"The {other.augment['name']} run, which the policy needs, has failed. "
+                "Mend what it printed, and repeat the command."
+            )
+
+    with exit_on_mistakes():
+        settings = read_settings(Path(config_file))
+        if is_further_rank:
+            train_further_rank(settings)
+        else:
+            train(settings, launch, train_prerequisite=in_worker, is_prerequisite=bool(flags))
+
+
+def _handle_signals(is_further_rank: bool) -> None:
     # Ctrl-C and Slurm's warning reach the command too, which passes them on as SIGTERM.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGUSR2, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, _stop)
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under `nohup`
         signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
-    # Lightning starts this command again for each further device.
-    assists = bool(int(os.environ.get("LOCAL_RANK", 0)))
-    # Those processes save nothing, and the sweep's next job needs their GPUs.
-    grace = 0 if assists else _ORPHAN_GRACE_SECONDS
+    # The further ranks save nothing, and the sweep's next job needs their GPUs.
+    grace = 0 if is_further_rank else _ORPHAN_GRACE_SECONDS
     threading.Thread(target=_stop_when_orphaned, args=[os.getppid(), grace], daemon=True).start()
     atexit.register(_kill_loaders)  # runs before the hook that `multiprocessing.util` has set
-
-    # After the handlers, since loading torch takes seconds. Looking for garbage adds two more.
-    gc.disable()
-    from sodlab.config.text import read_settings
-    from sodlab.engine.train import assist, train
-
-    gc.freeze()
-    gc.enable()
-
-    config_file, launch = sys.argv[1:]
-    with exit_on_mistakes():
-        settings = read_settings(Path(config_file))
-        if assists:
-            assist(settings)
-        else:
-            train(settings, launch)
 
 
 def _stop(number: int, frame: FrameType | None) -> None:
@@ -56,14 +110,14 @@ def _stop(number: int, frame: FrameType | None) -> None:
 
 
 def _kill_loaders() -> None:
-    """An error in validation leaves them running. They ignore SIGTERM, so Python would wait."""
+    """Kill the loader workers that an error has left. They ignore SIGTERM, so Python would wait."""
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # or torch would report their death
     for loader in multiprocessing.active_children():
         loader.kill()
 
 
 def _stop_when_orphaned(parent: int, grace: float) -> None:
-    """A command that is killed outright cannot pass that on, and must not leave a job behind."""
+    """Stop the job once its command is gone: one that is killed outright cannot pass that on."""
     wait_until_orphaned(parent)
     os.kill(os.getpid(), signal.SIGTERM)
     time.sleep(grace)  # it may be waiting for a process that is gone

@@ -40,7 +40,7 @@ def print_biases(sets: Mapping[str, Boxes]) -> None:
     rows = []
     for name, boxes in sets.items():
         centres = [
-            f"{one.mean():.3f} ± {one.std():.3f}" if one.size else "-" for one in (boxes.x, boxes.y)
+            f"{at.mean():.3f} ± {at.std():.3f}" if at.size else "-" for at in (boxes.x, boxes.y)
         ]
         shares = " ".join(f"{100 * share:3.0f}" for share in boxes.area_shares())
         rows.append([name, str(len(boxes.area)), str(boxes.empty), *centres, shares])

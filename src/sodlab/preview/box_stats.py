@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from sodlab.augment.samples import AugmentedSamples
 from sodlab.config.identity import as_file_name
 from sodlab.config.settings import Settings
 from sodlab.console import Progress, show
@@ -12,10 +13,10 @@ from sodlab.data.boxes import bounding_box
 from sodlab.data.keys import SampleKey
 from sodlab.data.sets import Sample
 from sodlab.data.threads import map_in_threads
-from sodlab.engine.inventories import RunData
-from sodlab.engine.training_split import TrainingSplit
+from sodlab.engine.data import RunData, planned_datamodule
 from sodlab.preview.box_biases import Boxes, bias_figure, print_biases
 from sodlab.preview.figure_files import check_figure_file, save_figure
+from sodlab.preview.samples import check_epoch
 
 
 def plot_biases(settings: Settings, out: Path | None, epoch: int) -> None:
@@ -23,7 +24,9 @@ def plot_biases(settings: Settings, out: Path | None, epoch: int) -> None:
     name = as_file_name(str(settings.augment.get("name")))
     file = check_figure_file(out or settings.output_root / f"stats-{name}.png", "data stats")
     data = RunData(settings)
-    after = _after_policy(TrainingSplit.planned(settings, data), epoch)
+    after = _after_policy(
+        planned_datamodule(settings, data).train_samples, epoch, settings.batch_size
+    )
     sets = {"dataset": _of_set(data.training_set.samples), **after}
     sets |= {f"test_sets.{name}": _of_set(found.samples) for name, found in data.test_sets.items()}
     print_biases(sets)
@@ -31,16 +34,17 @@ def plot_biases(settings: Settings, out: Path | None, epoch: int) -> None:
     show(f"Plots: {file}")
 
 
-def _after_policy(split: TrainingSplit, epoch: int) -> dict[str, Boxes]:
-    policy, samples, sets = split.policy, split.to_show(epoch), {}
+def _after_policy(samples: AugmentedSamples, epoch: int, batch_size: int) -> dict[str, Boxes]:
+    check_epoch(samples, epoch)
+    policy, sets = samples.policy, {}
     if policy.steps or policy.composites:
-        batches = samples.batches(epoch, split.settings.batch_size)
+        batches = samples.batches(epoch, batch_size)
         masks = (mask[0].numpy() for batch in batches for mask in batch.masks)
         sets[f"training split under {policy.name}"] = _measured(masks, samples.epoch_size)
     if policy.composites:
         keys = (SampleKey(epoch, position) for position in range(len(samples)))
-        made = (one.mask for one in map_in_threads(samples.composite, keys) if one)
-        sets["its composites alone"] = _measured(made, len(split.originals))
+        masks = (made.mask for made in map_in_threads(samples.composite, keys) if made)
+        sets["its composites alone"] = _measured(masks, len(samples.originals))
     return sets
 
 

@@ -3,10 +3,12 @@
 from itertools import chain, islice
 from pathlib import Path
 
+from sodlab.augment.samples import AugmentedSamples
 from sodlab.config.identity import as_file_name
 from sodlab.config.settings import Settings
 from sodlab.console import show
-from sodlab.engine.training_split import TrainingSplit
+from sodlab.engine.data import planned_datamodule
+from sodlab.errors import SodlabError
 from sodlab.preview.contact_sheet import Row, contact_sheet
 from sodlab.preview.figure_files import check_figure_file, save_figure
 
@@ -17,7 +19,8 @@ def draw_preview(settings: Settings, out: Path | None, epoch: int, count: int) -
     file = check_figure_file(
         out or settings.output_root / f"preview-{as_file_name(name)}.png", "preview"
     )
-    samples = TrainingSplit.planned(settings).to_show(epoch)
+    samples = planned_datamodule(settings).train_samples
+    check_epoch(samples, epoch)
 
     rows = []
     batches = (zip(*batch, strict=True) for batch in samples.batches(epoch, settings.batch_size))
@@ -33,3 +36,11 @@ def draw_preview(settings: Settings, out: Path | None, epoch: int, count: int) -
     title = ", ".join([f"{name} in epoch {epoch} (of 0 to {samples.epochs - 1})", *values])
     save_figure(contact_sheet(rows, title), file, "preview")
     show(f"Preview: {file}")
+
+
+def check_epoch(samples: AugmentedSamples, epoch: int) -> None:
+    """Refuse an `--epoch` that the run does not have."""
+    if epoch >= samples.epochs:
+        raise SodlabError(
+            f"--epoch is {epoch}, but the run has only the epochs 0 to {samples.epochs - 1}."
+        )

@@ -53,10 +53,6 @@ class RunFolder:
     def history_file(self) -> Path:
         return self.path / "history.csv"
 
-    @property
-    def dropped_file(self) -> Path:
-        return self.path / "dropped.json"
-
     def checkpoint_file(self, which: Which) -> Path:
         return self.path / "checkpoints" / f"{which}.ckpt"
 

@@ -39,7 +39,16 @@ class _BackboneModule(SaliencyModule):
 
 
 class UNetModule(_BackboneModule):
-    """Supervises and predicts UNet's only output."""
+    """Supervises and predicts UNet's only output.
+
+    It takes `SaliencyModule`'s arguments, and has its shapes.
+
+    Args:
+        backbone_lr_scale: The backbone's learning rate, as a factor on that of the rest.
+
+    Example:
+        `sodlab train model=unet module.backbone_lr_scale=0.1`
+    """
 
 
 class DSSModule(_BackboneModule):
@@ -47,6 +56,16 @@ class DSSModule(_BackboneModule):
 
     As in the authors' solver, biases have no weight decay. Theirs also has a `bias_lr_scale` of 2,
     and a `score_lr_scale` of 0.1, which applies to the layers that put out a score map.
+
+    It takes `SaliencyModule`'s arguments, and has its shapes.
+
+    Args:
+        backbone_lr_scale: The backbone's learning rate, as a factor on that of the rest.
+        bias_lr_scale: The factor for biases.
+        score_lr_scale: The factor for the layers that put out a score map.
+
+    Example:
+        `sodlab train model=dss module.backbone_lr_scale=0.1`
     """
 
     def __init__(
@@ -74,7 +93,7 @@ class DSSModule(_BackboneModule):
     def parameter_groups(self) -> list[ParameterGroup]:
         biases = {p for name, p in self.named_parameters() if name.endswith(".bias")}
         convolutions = (layer for layer in self.modules() if isinstance(layer, nn.Conv2d))
-        scoring = {p for one in convolutions if one.out_channels == 1 for p in one.parameters()}
+        scoring = {p for conv in convolutions if conv.out_channels == 1 for p in conv.parameters()}
         alike = defaultdict(list)
         for group in super().parameter_groups():
             for parameter in group["params"]:
@@ -88,14 +107,32 @@ class DSSModule(_BackboneModule):
 
 
 class BASNetModule(_BackboneModule):
-    """Supervises all eight outputs, and predicts the refined one, stretched to [0, 1]."""
+    """Supervises all eight outputs, and predicts the refined one, stretched to [0, 1].
+
+    It takes `SaliencyModule`'s arguments, and has its shapes.
+
+    Args:
+        backbone_lr_scale: The backbone's learning rate, as a factor on that of the rest.
+
+    Example:
+        `sodlab train model=basnet module.backbone_lr_scale=0.1`
+    """
 
     def saliency(self, logits: Logits) -> Tensor:
         return _stretched(logits.final.sigmoid())
 
 
 class PoolNetModule(_BackboneModule):
-    """Restarts the optimizer where the rate steps down to a lower level, as the authors do."""
+    """Restarts the optimizer where the rate steps down to a lower level, as the authors do.
+
+    It takes `SaliencyModule`'s arguments, and has its shapes.
+
+    Args:
+        backbone_lr_scale: The backbone's learning rate, as a factor on that of the rest.
+
+    Example:
+        `sodlab train model=poolnet module.backbone_lr_scale=0.1`
+    """
 
     def on_before_optimizer_step(self, optimizer: Optimizer) -> None:
         update = self.global_step

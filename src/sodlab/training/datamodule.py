@@ -1,17 +1,25 @@
-"""The DataModule."""
+"""The DataModule: the split, the augmented samples and the loaders."""
 
+import math
 import os
 import signal
 import threading
-from collections.abc import Sequence
-from functools import partial
-from typing import Protocol, cast
+from collections.abc import Sized
+from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Literal
 
 import torch
 from pytorch_lightning import LightningDataModule
 from torch import distributed
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import DataLoader
 
+from sodlab.augment import Policy
+from sodlab.augment.composite.cache import Cache
+from sodlab.augment.composite.compositor import Compositor
+from sodlab.augment.context import RunContext
+from sodlab.augment.samples import AugmentedSamples
 from sodlab.data.batches import (
     RaggedBatch,
     ScoringBatch,
@@ -19,71 +27,138 @@ from sodlab.data.batches import (
     TrainingBatch,
     images_per_prediction,
 )
-from sodlab.data.keys import SampleKey
-from sodlab.data.sampling import KeyedSampler, SizeGrouping
-from sodlab.data.sets import Sample
+from sodlab.data.sampling import KeyedSampler
+from sodlab.data.sets import Inventory
+from sodlab.errors import SodlabError
+from sodlab.runs.record import Holdout
+from sodlab.training.split import split_samples
 from sodlab.waiting import wait_until_orphaned
 
 
-class TrainingSamples(Protocol):
-    """Augmented samples, by the sampler's key."""
-
-    grouping: SizeGrouping | None
-    epoch_size: int
-
-    def __len__(self) -> int: ...
-
-    def __getitem__(self, key: SampleKey) -> TrainingBatch:
-        """Return a batch of one. Loader workers call this."""
-
-    def apply_batch_transforms(self, batch: TrainingBatch) -> TrainingBatch:
-        """Apply what works on a whole batch, on its device."""
-
-
+@dataclass(eq=False, repr=False)
 class SaliencyDataModule(LightningDataModule):
-    """Serves training and validation samples.
+    """Splits a set, augments the training split, and serves both.
 
-    Args:
-        augmented: What is trained on.
-        validation: What is held out, and never augmented.
+    Training batches hold (N, 3, H, W) images and (N, 1, H, W) masks, both uint8. Building one
+    reads no file: a policy's cache is prepared when its samples are first needed.
+
+    Attributes:
+        training_set: The whole set, from `SaliencySet.inspect`.
+        policy: The augmentation. Validation is never augmented.
         image_size: The side of the network's square input; `None` keeps each image's own size.
-        batch_size: Samples per batch, over all processes.
-        seed: The key of the order.
-        workers: Loader processes.
+        batch_size: Samples per batch, over all ranks.
+        epochs: The run's length, over which schedules are stretched.
+        max_updates: Its length in updates, which takes precedence.
+        accumulate_grad_batches: Batches per update.
+        epoch_size: An epoch has as many samples as the `split`, or as the policy's whole `list`.
+        crop_size: The side of a random crop of each resized sample.
+        group_by_size: Whether to fill batches with images of one size.
+        val_fraction: The share of the set that is held out.
+        holdout: Departures from that split, where the set has duplicates.
+        seed: The key of the order and of every augmentation.
+        workers: Loader processes per rank.
+        cache_root: Where composites are cached.
+        context: The run, for a policy that filters its composites.
+
+    Example:
+        >>> from sodlab.data import SyntheticSet
+        >>> scenes, policy = SyntheticSet(count=10, seed=0).inspect("dataset"), Policy("none", [])
+        >>> data = SaliencyDataModule(scenes, policy, image_size=32, batch_size=3, epochs=2)
+        >>> next(iter(data.train_dataloader())).images.shape, data.total_updates
+        (torch.Size([3, 3, 32, 32]), 6)
     """
 
-    def __init__(
-        self,
-        augmented: TrainingSamples,
-        validation: Sequence[Sample],
-        *,
-        image_size: int | None,
-        batch_size: int,
-        seed: int,
-        workers: int,
-    ) -> None:
+    training_set: Inventory
+    policy: Policy
+    _: KW_ONLY
+    image_size: int | None
+    batch_size: int
+    epochs: int | None
+    max_updates: int | None = None
+    accumulate_grad_batches: int = 1
+    epoch_size: Literal["split", "list"] = "split"
+    crop_size: int | None = None
+    group_by_size: bool = False
+    val_fraction: float = 0.1
+    holdout: Holdout = field(default_factory=Holdout)
+    seed: int = 0
+    workers: int = 0
+    cache_root: Path = Path("outputs/cache")
+    context: RunContext | None = None
+
+    def __post_init__(self) -> None:
         super().__init__()
-        self.augmented, self.validation = augmented, validation
-        self.image_size, self.batch_size = image_size, batch_size
-        self.seed, self.workers = seed, workers
+        self.train_split, self.val_split = split_samples(
+            self.training_set.samples, self.val_fraction, self.holdout
+        )
+        if not self.train_split:
+            raise SodlabError(
+                f"val_fraction={self.val_fraction} leaves none of the {len(self.val_split)} "
+                "images to train on. Add images, or set val_fraction=0 checkpoint=last."
+            )
         self._start = (0, 0)
+
+    @cached_property
+    def compositor(self) -> Compositor | None:
+        """What makes the policy's composites. The first use builds their cache, or waits for it."""
+        if not (composites := self.policy.composites):
+            return None
+        method, fingerprint = composites.method, self.training_set.fingerprint
+        cache = Cache.prepare(
+            self.train_split, fingerprint, method, composites.inpainter, self.cache_root
+        )
+        return Compositor(method, cache)
+
+    @cached_property
+    def train_samples(self) -> AugmentedSamples:
+        """The training split under the policy."""
+        sources = []
+        if self.policy.composites and self.compositor:
+            sources = self.policy.composites.select(self.train_split, self.compositor, self.context)
+        entries = self.policy.training_list(len(self.train_split), sources)
+        samples = AugmentedSamples(
+            self.train_split,
+            entries,
+            self.policy,
+            self.compositor,
+            self.image_size,
+            self.crop_size,
+            self.seed,
+            epochs=math.ceil(self._total_updates(entries) / self._epoch_updates(entries)),
+            epoch_size=self._epoch_size(entries),
+        )
+        if self.group_by_size:
+            samples.group_by_size(self.batch_size)
+        return samples
+
+    @property
+    def total_updates(self) -> int:
+        """The run's length."""
+        return self._total_updates(self.train_samples)
+
+    @property
+    def planned_updates(self) -> int:
+        """The run's length if every image gives a composite, which needs no cache to tell."""
+        count = len(self.train_split)
+        return self._total_updates(self.policy.training_list(count, range(count)))
 
     @property
     def smallest_batch(self) -> int:
-        if self.augmented.grouping:
+        if self.group_by_size:
             return 1  # an image may be alone with its size
-        return self.augmented.epoch_size % self.batch_size or self.batch_size
+        return self.train_samples.epoch_size % self.batch_size or self.batch_size
 
-    def resume_at(self, epoch: int, batches_done: int) -> None:
-        """Begin within an epoch."""
-        self._start = (epoch, batches_done * self.batch_size)
+    def resume_after(self, updates: int) -> None:
+        """Leave out the batches of the first updates, which may end within an epoch."""
+        epoch, rest = divmod(updates, self._epoch_updates(self.train_samples))
+        self._start = (epoch, rest * self.accumulate_grad_batches * self.batch_size)
 
     def train_dataloader(self) -> DataLoader[TrainingBatch]:
         rank, world_size = _rank_and_world_size()
-        samples = self.augmented
+        samples = self.train_samples
         count, grouping = self.batch_size // world_size, samples.grouping
         return DataLoader(
-            cast(Dataset[TrainingBatch], samples),
+            samples,
             batch_size=count,
             sampler=KeyedSampler(
                 len(samples), self.seed, self._start, rank, world_size, grouping, samples.epoch_size
@@ -102,7 +177,7 @@ class SaliencyDataModule(LightningDataModule):
     def val_dataloader(self) -> DataLoader[ScoringBatch]:
         rank, world_size = _rank_and_world_size()
         # Each sample exactly once. DDP's own sampler would repeat some.
-        own = self.validation[rank::world_size]
+        own = self.val_split[rank::world_size]
         return DataLoader(
             ScoringSamples(own, self.image_size),
             batch_size=images_per_prediction(self.image_size, self.batch_size // world_size),
@@ -116,14 +191,23 @@ class SaliencyDataModule(LightningDataModule):
     def on_after_batch_transfer(
         self, batch: TrainingBatch | RaggedBatch | ScoringBatch, dataloader_idx: int
     ) -> TrainingBatch | RaggedBatch | ScoringBatch:
-        transform = self.augmented.apply_batch_transforms
+        transform = self.train_samples.apply_batch_transforms
         if isinstance(batch, RaggedBatch):
             return batch._replace(parts=[transform(part) for part in batch.parts])
         return transform(batch) if isinstance(batch, TrainingBatch) else batch
 
+    def _epoch_size(self, entries: Sized) -> int:
+        return len(entries if self.epoch_size == "list" else self.train_split)
+
+    def _epoch_updates(self, entries: Sized) -> int:
+        batches = math.ceil(self._epoch_size(entries) / self.batch_size)
+        return math.ceil(batches / self.accumulate_grad_batches)
+
+    def _total_updates(self, entries: Sized) -> int:
+        return self.max_updates or self._epoch_updates(entries) * (self.epochs or 0)
+
 
 def _rank_and_world_size() -> tuple[int, int]:
-    """Return this process's rank, and the number of processes."""
     is_shared = distributed.is_available() and distributed.is_initialized()
     return (distributed.get_rank(), distributed.get_world_size()) if is_shared else (0, 1)
 

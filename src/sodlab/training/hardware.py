@@ -21,10 +21,12 @@ def choose_device(accelerator: str) -> torch.device:
     return torch.device("cpu")
 
 
-def check_devices(count: int, device: torch.device) -> None:
+def check_devices(count: int, sync_batchnorm: bool, device: torch.device) -> None:
     """Refuse more GPUs than there are. On the CPU, a device is a process."""
     if device.type == "cuda" and count > (found := torch.cuda.device_count()):
         raise SodlabError(f"trainer.devices is {count}, but torch finds only {found} GPUs.")
+    if sync_batchnorm and count > 1 and device.type != "cuda":
+        raise SodlabError("trainer.sync_batchnorm=true needs GPUs. Set it to false.")
 
 
 def choose_precision(precision: str, device: torch.device) -> str:
@@ -44,19 +46,20 @@ def in_float32(device: torch.device) -> Iterator[None]:
     backends: Any = torch.backends
     # Matrix products are exact by default, but a program that calls `load` may have changed that.
     operators = (backends.cudnn.conv, backends.cuda.matmul, backends.mkldnn.matmul)
-    before = [one.fp32_precision for one in operators]
-    for one in operators:
-        one.fp32_precision = "ieee"
+    before = [operator.fp32_precision for operator in operators]
+    for operator in operators:
+        operator.fp32_precision = "ieee"
     try:
         with torch.autocast(device.type, enabled=False):
             yield
     finally:
-        for one, precision in zip(operators, before, strict=True):
-            one.fp32_precision = precision
+        for operator, precision in zip(operators, before, strict=True):
+            operator.fp32_precision = precision
 
 
-def choose_workers(workers: int | str, device: torch.device, devices: int = 1) -> int:
+def choose_workers(workers: int | str, accelerator: str, devices: int) -> int:
     """Return the loader processes per device. On the CPU, `auto` leaves every core to torch."""
     if isinstance(workers, int):
         return workers
-    return 0 if device.type == "cpu" else min(max(usable_cores() // devices - 1, 0), _MOST_WORKERS)
+    uses_gpu = accelerator != "cpu" and torch.cuda.is_available()
+    return min(max(usable_cores() // devices - 1, 0), _MOST_WORKERS) if uses_gpu else 0

@@ -40,6 +40,15 @@ class SaliencyModule(LightningModule):
 
     Attributes:
         image_scale: On which its training set's images of more than 8 bits were read.
+
+    Example:
+        >>> from sodlab.losses import BCE
+        >>> from sodlab.models import Backbone, UNet
+        >>> network = UNet(Backbone("test_resnet", pretrained=False), widths=[8, 8])
+        >>> loss = WeightedSum({"bce": BCE()})
+        >>> module = SaliencyModule(network, loss, torch.optim.Adam, lambda _: 1)
+        >>> module(torch.zeros(2, 3, 32, 32, dtype=torch.uint8)).final.shape
+        torch.Size([2, 1, 32, 32])
     """
 
     image_scale = Scale()
@@ -97,8 +106,8 @@ class SaliencyModule(LightningModule):
                         "The network predicts NaN or infinity, so its training has diverged. "
                         "Lower optimizer.lr, or set trainer.gradient_clip_val=1."
                     )
-                for index, one in zip(group, saliency, strict=True):
-                    maps[index] = _as_map(one, inputs[index].size)
+                for index, values in zip(group, saliency, strict=True):
+                    maps[index] = _as_map(values, inputs[index].size)
         return [maps[index] for index in range(len(inputs))]
 
     def training_step(self, batch: TrainingBatch | RaggedBatch) -> Tensor:
@@ -145,10 +154,10 @@ def at_mask_sizes(
     """Return maps and masks on the maps' device, with each map resized as a saved one would be."""
     device = maps[0].device
     fitted = [
-        one
-        if one.shape == mask.shape
-        else torch.from_numpy(resize_map(one.cpu().numpy(), size_of(mask))).to(device)
-        for one, mask in zip(maps, masks, strict=True)
+        levels
+        if levels.shape == mask.shape
+        else torch.from_numpy(resize_map(levels.cpu().numpy(), size_of(mask))).to(device)
+        for levels, mask in zip(maps, masks, strict=True)
     ]
     return fitted, [torch.from_numpy(mask).to(device) for mask in masks]
 
@@ -156,8 +165,8 @@ def at_mask_sizes(
 def _equally_sized(inputs: Sequence[NetworkInput]) -> Iterator[list[int]]:
     """Yield the indices of inputs that can pass through the network together."""
     alike = defaultdict(list)
-    for index, one in enumerate(inputs):
-        alike[size_of(one.image)].append(index)
+    for index, item in enumerate(inputs):
+        alike[size_of(item.image)].append(index)
     for (height, width), indices in alike.items():
         most = max(_MOST_PIXELS_PER_PASS // (height * width), 1)
         yield from (indices[start : start + most] for start in range(0, len(indices), most))

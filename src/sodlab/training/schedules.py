@@ -8,7 +8,13 @@ from sodlab.errors import SodlabError
 
 
 class Rate(ABC):
-    """A factor on the optimizer's learning rate."""
+    """A learning rate schedule, as a factor on the optimizer's rate. It implements `factor_at`.
+
+    Example:
+        >>> class Polynomial(Rate):
+        ...     def factor_at(self, update, total):
+        ...         return (1 - update / total) ** 0.9
+    """
 
     @abstractmethod
     def factor_at(self, update: int, total: int) -> float:
@@ -17,7 +23,12 @@ class Rate(ABC):
 
 @dataclass(frozen=True)
 class ConstantRate(Rate):
-    """The optimizer's rate throughout."""
+    """The optimizer's rate throughout.
+
+    Example:
+        >>> ConstantRate().factor_at(7, total=10)
+        1.0
+    """
 
     def factor_at(self, update: int, total: int) -> float:
         return 1.0
@@ -25,7 +36,12 @@ class ConstantRate(Rate):
 
 @dataclass(frozen=True)
 class CosineRate(Rate):
-    """A linear rise over the share `warmup` of the run, then half a cosine down towards 0."""
+    """A linear rise over the share `warmup` of the run, then half a cosine down towards 0.
+
+    Example:
+        >>> [round(CosineRate(warmup=0.4).factor_at(update, total=5), 2) for update in range(5)]
+        [0.5, 1.0, 1.0, 0.75, 0.25]
+    """
 
     warmup: float
 
@@ -41,7 +57,12 @@ class CosineRate(Rate):
 
 @dataclass(frozen=True)
 class StepRate(Rate):
-    """The optimizer's rate for the share `drop_at` of the run, then `factor` times that."""
+    """The optimizer's rate for the share `drop_at` of the run, then `factor` times that.
+
+    Example:
+        >>> [StepRate(drop_at=0.5, factor=0.1).factor_at(update, total=4) for update in range(4)]
+        [1.0, 1.0, 0.1, 0.1]
+    """
 
     drop_at: float
     factor: float

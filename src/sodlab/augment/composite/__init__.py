@@ -2,6 +2,6 @@
 
 A file per step, in this order: `inpainting`, `descriptor`, `matching`, `sizing`, `placement` and
 `blending`. `methods` holds what the two do differently. `cache` keeps the outcome of the first
-three, which are slow, and `compositor` carries out the others. `mix` is how the composites
-enter training.
+three, which are slow, and `compositor` carries out the others. `filtering` drops the hardest
+composites, and `base` says how the rest enter training.
 """

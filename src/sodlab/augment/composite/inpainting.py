@@ -55,7 +55,13 @@ class Inpainter(ABC):
 
 @dataclass(frozen=True)
 class OpenCVInpainter(Inpainter):
-    """Telea's fast marching (2004), which smears the colours within `radius` into the hole."""
+    """Telea's fast marching (2004), which smears the colours within `radius` into the hole.
+
+    Example:
+        >>> image, foreground = np.full((9, 9, 3), 7, np.uint8), np.eye(9, dtype=bool)
+        >>> OpenCVInpainter(radius=3).background("a", image, Hole.around(foreground, 0, 0, 0)).shape
+        (9, 9, 3)
+    """
 
     radius: int = 3
 
@@ -82,6 +88,9 @@ class OnnxInpainter(Inpainter):
         mask_input: The name of its (1, 1, H, W) input, which is 1 in the hole.
         output_white: The output's value for white.
         bgr: Whether it takes and gives channels in OpenCV's order.
+
+    Example:
+        >>> inpainter = OnnxInpainter(file=Path("lama.onnx"), side=512)  # opened on its first use
     """
 
     file: Path | None = None
@@ -117,7 +126,7 @@ class OnnxInpainter(Inpainter):
         try:
             output = session.run(None, {self.image_input: pixels, self.mask_input: mask})[0]
         except Exception as error:  # onnxruntime's errors share no other base
-            inputs = ", ".join(f"{one.name} {one.shape}" for one in session.get_inputs())
+            inputs = ", ".join(f"{port.name} {port.shape}" for port in session.get_inputs())
             raise SodlabError(
                 f"{self._path} fails on {name} ({first_line(error)}). It takes: {inputs}. "
                 "Check inpainter.side, inpainter.image_input and inpainter.mask_input."
@@ -177,7 +186,14 @@ class OnnxInpainter(Inpainter):
 
 @dataclass(frozen=True)
 class FolderInpainter(Inpainter):
-    """Backgrounds that were made elsewhere, each named as its image and used as it is."""
+    """Backgrounds that were made elsewhere, each named as its image and used as it is.
+
+    Attributes:
+        folder: Holds a picture for each training image.
+
+    Example:
+        >>> inpainter = FolderInpainter(Path("deepfill_backgrounds"))  # listed on its first use
+    """
 
     folder: Path
 

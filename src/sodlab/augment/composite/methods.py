@@ -67,7 +67,14 @@ class Method(ABC):
 
 @dataclass(frozen=True, kw_only=True)
 class ANDA(Method):
-    """Very small and very large objects, anywhere on a background at the median distance."""
+    """Pastes very small and very large objects, anywhere on a background at the median distance.
+
+    It is the method of Ruiz et al. (2019). `Method` explains its arguments.
+
+    Example:
+        >>> ANDA().size_classes[0]
+        (0.04875, 0.05125)
+    """
 
     # 5, 15, 65, 75 and 85%, each give or take a fortieth.
     size_classes: Sequence[tuple[float, float]] = (
@@ -95,7 +102,14 @@ class ANDA(Method):
 
 @dataclass(frozen=True, kw_only=True)
 class IDA(Method):
-    """Small objects, on the most distant patch of a background at the distance μ + σ."""
+    """Pastes small objects, on the most distant patch of a background at the distance μ + σ.
+
+    It is the method of Ruiz et al. (2020). `Method` explains its arguments.
+
+    Example:
+        >>> IDA(opacity=1.0).size_classes
+        ((0.075, 0.1), (0.1, 0.2), (0.2, 0.3))
+    """
 
     size_classes: Sequence[tuple[float, float]] = ((0.075, 0.1), (0.1, 0.2), (0.2, 0.3))
     fallback: float = 0.5

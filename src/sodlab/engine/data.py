@@ -2,14 +2,18 @@
 
 from collections.abc import Mapping
 from importlib.metadata import version
+from typing import TYPE_CHECKING
 
-from sodlab.config.assembly import data_sets
+from sodlab.config.assembly import build_datamodule, data_sets
 from sodlab.config.settings import Settings
 from sodlab.data.checks.cache import CheckCache
 from sodlab.data.checks.inventories import inspect_and_report, inspect_sets
 from sodlab.data.sets import Inventory
 from sodlab.engine.overlap import Overlap
 from sodlab.runs.provenance import code_fingerprint
+
+if TYPE_CHECKING:
+    from sodlab.training.datamodule import SaliencyDataModule
 
 
 class RunData:
@@ -39,7 +43,14 @@ class RunData:
         self.test_sets = _test_sets_among(inspect_sets(sets, self._memory))
 
 
-def take_test_sets(settings: Settings, memory: CheckCache) -> dict[str, Inventory]:
+def planned_datamodule(settings: Settings, data: RunData | None = None) -> "SaliencyDataModule":
+    """Return the DataModule of a run that would begin now, from `data` if that is at hand."""
+    # Only test sets whose photographs are dropped have a say in it.
+    data = data or RunData(settings, with_test_sets=settings.overlap == "drop")
+    return build_datamodule(settings, data.training_set, data.holdout)
+
+
+def inspect_test_sets(settings: Settings, memory: CheckCache) -> dict[str, Inventory]:
     """Inspect the test sets alone, and return them by name."""
     return _test_sets_among(inspect_and_report(data_sets(settings, training=False), memory))
 

@@ -1,30 +1,21 @@
-"""A process for each training job, so that no state, and no crash, passes on to the next."""
+"""Passing a stop signal on to the workers, and waiting until they have saved."""
 
 import multiprocessing
 import os
 import signal
 import subprocess
 import sys
-import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from types import FrameType
 from typing import Any
 
-from sodlab.config.settings import Settings
-from sodlab.config.text import write_config
 from sodlab.console import log
 
 # submitit has Slurm send SIGUSR2 before a time-out, and requeues the job when it gets it.
 # SIGHUP comes when the terminal is closed.
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR2, signal.SIGHUP)
-# A job's devices meet on their own. What a cluster has set would join jobs, or hang them.
-_RENDEZVOUS_VARIABLES = (
-    *("LOCAL_RANK", "RANK", "NODE_RANK", "GROUP_RANK", "WORLD_SIZE"),
-    *("MASTER_ADDR", "MASTER_PORT"),
-)
 _received: list[int] = []
 
 
@@ -55,7 +46,7 @@ def stoppable() -> Iterator[None]:
 
 
 def outlast_stop_signals_in_pool() -> None:
-    """If one process of joblib's pool ended, it would kill the others before they have saved."""
+    """Keep a process of joblib's pool alive on a signal: its end would kill the others unsaved."""
     if multiprocessing.parent_process():
         _handle_stop_signals(_note)
 
@@ -68,30 +59,8 @@ def is_stopping() -> bool:
     return bool(_received)
 
 
-def train_in_worker(settings: Settings, launch: str, environment: Mapping[str, str]) -> bool:
-    """Run the job, and say whether it succeeded. A stop signal makes it save and end."""
-    inherited = {
-        name: value for name, value in os.environ.items() if name not in _RENDEZVOUS_VARIABLES
-    }
-    with tempfile.TemporaryDirectory(prefix="sodlab-") as scratch, _stop_signals_deferred():
-        config_file = Path(scratch) / "config.yaml"
-        write_config(config_file, settings.model_dump(mode="json"))
-        worker = subprocess.Popen(
-            [sys.executable, "-m", "sodlab.launch.worker", config_file, launch],
-            # The working directory's files must not shadow installed packages.
-            env={**inherited, **environment, "PYTHONSAFEPATH": "1"},
-        )
-        status = _watch(worker)
-        if status < 0 and not _received:
-            log(
-                f"Error: the job was killed by {signal.Signals(-status).name}. If memory ran out, "
-                "lower batch_size; otherwise the same command resumes it"
-                f"{' without fresh=true' * settings.fresh}."
-            )
-    return status == 0
-
-
-def _watch(worker: subprocess.Popen[bytes]) -> int:
+def wait_for(worker: subprocess.Popen[bytes]) -> int:
+    """Return a worker's exit status. A stop signal has it save, and a second Ctrl-C kills it."""
     is_told = False
     while (status := worker.poll()) is None:
         if _received.count(signal.SIGINT) > 1:
@@ -115,7 +84,8 @@ def _note(number: int, frame: FrameType | None) -> None:
 
 
 @contextmanager
-def _stop_signals_deferred() -> Iterator[None]:
+def stop_signals_deferred() -> Iterator[None]:
+    """Note the stop signals that come during the block, and act on them after it."""
     handlers = _handle_stop_signals(_note)
     try:
         yield

@@ -1,4 +1,4 @@
-"""How composites enter training."""
+"""The base class of the ways in which composites enter training."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -9,7 +9,9 @@ import numpy as np
 from sodlab.augment.composite.compositor import Composite, Compositor
 from sodlab.augment.composite.inpainting import Inpainter
 from sodlab.augment.composite.methods import Method
+from sodlab.augment.context import RunContext
 from sodlab.augment.schedules import Epoch
+from sodlab.data.sets import Sample
 
 
 class Entry(NamedTuple):
@@ -20,7 +22,7 @@ class Entry(NamedTuple):
 
 
 class Composites(ABC):
-    """A way of mixing composites with the originals.
+    """A policy's composites: how they are made, and how they join the originals.
 
     Attributes:
         method: `ANDA` or `IDA`.
@@ -30,8 +32,17 @@ class Composites(ABC):
     method: Method
     inpainter: Inpainter
 
+    def select(
+        self, originals: Sequence[Sample], compositor: Compositor, context: RunContext | None
+    ) -> list[int]:
+        """Return the positions of the originals whose composites are used. By default, all.
+
+        This hook is called before training. A preview has no `context`.
+        """
+        return list(compositor.sources)
+
     @abstractmethod
-    def listed(self, count: int, sources: Sequence[int]) -> list[Entry]:
+    def entries(self, count: int, sources: Sequence[int]) -> list[Entry]:
         """Return the training list for `count` images, of which `sources` give a composite."""
 
     @abstractmethod

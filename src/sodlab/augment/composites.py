@@ -6,12 +6,16 @@ from pathlib import Path
 
 import numpy as np
 
-from sodlab.augment.composite.compositor import Composite, Compositor
+from sodlab.augment.composite.base import Composites, Entry
+from sodlab.augment.composite.compositor import Composite, Compositor, FixedSample
+from sodlab.augment.composite.filtering import hardest
 from sodlab.augment.composite.inpainting import Inpainter
 from sodlab.augment.composite.methods import Method
-from sodlab.augment.composite.mix import Composites, Entry
+from sodlab.augment.context import RunContext
 from sodlab.augment.policy import Policy
 from sodlab.augment.schedules import Epoch, Scheduled, check_range, value_at
+from sodlab.console import log
+from sodlab.data.sets import Sample
 from sodlab.errors import SodlabError
 
 
@@ -27,6 +31,12 @@ class FixedComposites(Composites):
         drop: The share of the composites that is left out: those with the lowest F.
         judge: Whose model gives that F: a run folder, a checkpoint, or a policy. A policy stands
             for the run that differs from this one only in having it.
+
+    Example:
+        >>> from sodlab.augment import IDA, OpenCVInpainter
+        >>> composites = FixedComposites(method=IDA(), inpainter=OpenCVInpainter(), originals=2)
+        >>> len(composites.entries(10, range(10)))
+        30
     """
 
     method: Method
@@ -46,7 +56,25 @@ class FixedComposites(Composites):
                 "run folder, or set drop=0 and judge=null."
             )
 
-    def listed(self, count: int, sources: Sequence[int]) -> list[Entry]:
+    def as_samples(self, originals: Sequence[Sample], compositor: Compositor) -> list[FixedSample]:
+        """Return every composite, dropped or not, under the name of its object's image."""
+        return [
+            FixedSample(originals[source].name, compositor, source, self.seed)
+            for source in compositor.sources
+        ]
+
+    def select(
+        self, originals: Sequence[Sample], compositor: Compositor, context: RunContext | None
+    ) -> list[int]:
+        samples, dropped = self.as_samples(originals, compositor), set()
+        if self.drop and context:
+            judge = self.judge if isinstance(self.judge, Path) else "composites.judge"
+            dropped = hardest(samples, self.drop, judge, context)
+        elif self.drop:
+            log("This shows the composites before any is dropped.")
+        return [sample.source for sample in samples if sample.name not in dropped]
+
+    def entries(self, count: int, sources: Sequence[int]) -> list[Entry]:
         originals = [Entry(source) for source in range(count)]
         return originals * self.originals + [Entry(source, True) for source in sources]
 
@@ -64,6 +92,12 @@ class OnlineComposites(Composites):
         method: `ANDA` or `IDA`.
         inpainter: Makes the backgrounds.
         share: The probability with which a sample is replaced.
+
+    Example:
+        >>> from sodlab.augment import IDA, OpenCVInpainter
+        >>> composites = OnlineComposites(method=IDA(), inpainter=OpenCVInpainter(), share=0.5)
+        >>> len(composites.entries(10, range(10)))
+        10
     """
 
     method: Method
@@ -73,7 +107,7 @@ class OnlineComposites(Composites):
     def __post_init__(self) -> None:
         check_range("share", self.share, 0, 1)
 
-    def listed(self, count: int, sources: Sequence[int]) -> list[Entry]:
+    def entries(self, count: int, sources: Sequence[int]) -> list[Entry]:
         return [Entry(source) for source in range(count)]
 
     def composite(

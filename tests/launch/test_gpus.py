@@ -1,6 +1,6 @@
 import tempfile
 
-from sodlab.config.gpus import claimed_gpus
+from sodlab.launch.gpus import claimed_gpus
 
 
 def test_jobs_get_other_gpus_and_a_waiting_one_can_give_up(tmp_path, monkeypatch):

@@ -1,0 +1,69 @@
+"""Building the LightningModule that a fit starts from, and giving it a dry run."""
+
+import math
+from copy import deepcopy
+from pathlib import Path
+
+import torch
+from timm.layers import convert_sync_batchnorm
+
+from sodlab.config.assembly import build_module
+from sodlab.config.settings import Settings
+from sodlab.data.batches import TrainingBatch
+from sodlab.data.keys import Purpose, SampleKey, keyed_seed
+from sodlab.engine.trained import load_weights
+from sodlab.errors import SodlabError, first_line
+from sodlab.models.norms import allow_single_values
+from sodlab.training import SaliencyModule
+from sodlab.training.checkpoints import read_checkpoint
+from sodlab.training.datamodule import SaliencyDataModule
+
+
+def initial_module(
+    settings: Settings,
+    datamodule: SaliencyDataModule,
+    initial_weights: Path | None,
+    *,
+    resumes: bool,
+) -> SaliencyModule:
+    """Build the module with its first weights, and refuse one that cannot be trained."""
+    options = settings.trainer
+    torch.manual_seed(keyed_seed(settings.seed, Purpose.WEIGHTS))
+    module = build_module(
+        settings,
+        fetch_weights=not resumes and initial_weights is None,
+        total_updates=datamodule.total_updates,
+    )
+    module.image_scale = datamodule.training_set.image_scale
+    if initial_weights and not resumes:
+        load_weights(module, read_checkpoint(initial_weights), initial_weights)
+    if datamodule.smallest_batch <= options.devices:
+        allow_single_values(module.network)
+    _dry_run(deepcopy(module), datamodule, options.devices)
+    if options.sync_batchnorm and options.devices > 1:
+        # Lightning's conversion would drop the activations that timm fuses into its norms.
+        convert_sync_batchnorm(module.network)
+    if options.compile:
+        module.compile_training()
+    return module
+
+
+def _dry_run(module: SaliencyModule, datamodule: SaliencyDataModule, world_size: int) -> None:
+    """Run the smallest batch now, rather than fail at the end of the first epoch."""
+    module.configure_optimizers()
+    samples = datamodule.train_samples
+    count = min(math.ceil(datamodule.smallest_batch / world_size), 2)
+    first = samples[SampleKey(epoch=0, position=0)]
+    batch = samples.apply_batch_transforms(TrainingBatch.collate([first] * count))
+    try:
+        with torch.no_grad():
+            module.loss(module.supervised(module(batch.images)), batch.masks / 255)
+    except (AssertionError, RuntimeError, ValueError) as error:
+        height, width = batch.images.shape[2:]
+        remedy = "Choose another image_size or backbone"
+        if count == 1:
+            remedy += ", or a batch_size that leaves no batch of one"
+        raise SodlabError(
+            f"This model and backbone cannot train on a batch of {count} images of "
+            f"{width}×{height} ({first_line(error)}). {remedy}."
+        ) from error
