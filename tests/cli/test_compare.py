@@ -9,7 +9,7 @@ import pytest
 import wandb
 from PIL import Image
 
-from sodlab.compare import examples
+from sodlab.compare.figures import grid_rows
 from sodlab.runs.folder import runs_below
 from sodlab.runs.results import read_result
 from tests.compare.studies import result_of, rows_of, write_run, write_study
@@ -183,11 +183,11 @@ def test_trained_runs_a_baseline_and_saved_maps_are_compared(sodlab, tmp_path, m
 
     fetched = []
 
-    def fetch_rows(*arguments, real=examples.fetch_rows):
+    def fetch_rows(*arguments, real=grid_rows.fetch_rows):
         fetched[:] = real(*arguments)
         return fetched
 
-    monkeypatch.setattr(examples, "fetch_rows", fetch_rows)
+    monkeypatch.setattr(grid_rows, "fetch_rows", fetch_rows)
     command = ("compare", "outputs", "again.json")
     outcome = sodlab(*command, "--focus", "ft", "--extremes", "2")
     assert outcome.err.splitlines() == [

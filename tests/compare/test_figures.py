@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from sodlab.compare.analysis import Analysis
 from sodlab.compare.figures.curves import draw_f_curves, draw_pr_curves
 from sodlab.compare.figures.grid import Choice, GridRow, draw_grid
+from sodlab.compare.finding.loading import read_study
 from sodlab.compare.finding.results import find_results
-from sodlab.compare.matching import read_study
+from sodlab.compare.statistics.analysis import Analysis
 from tests.compare.studies import result_of, write_run
 
 

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from sodlab.compare.labels import label_variants, natural_order
-from sodlab.compare.short_names import short_names
+from sodlab.compare.finding.labels import label_variants, natural_order
+from sodlab.compare.finding.short_names import short_names
 from sodlab.config.compose import compose_settings
 from sodlab.config.identity import deciding_settings
 

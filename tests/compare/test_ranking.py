@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from sodlab.compare.analysis import Analysis
+from sodlab.compare.finding.loading import read_study
 from sodlab.compare.finding.results import find_results
-from sodlab.compare.matching import read_study
-from sodlab.compare.ranking import MEASURES, measures_of, rank
+from sodlab.compare.statistics.analysis import Analysis
+from sodlab.compare.statistics.ranking import MEASURES, measures_of, rank
 from tests.compare.studies import result_of, write_run
 
 

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from sodlab.compare.statistics import Observed, unequal_variances
-from sodlab.compare.verdicts import differences, judge
+from sodlab.compare.statistics.intervals import unequal_variances
+from sodlab.compare.statistics.verdicts import differences, judge
+from sodlab.compare.study import Observed
 from tests.sampled import sampled
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping
 
 from sodlab.baselines import BASELINES
-from sodlab.compare.analysis import Analysis
 from sodlab.compare.caveats import Caveat, labels_by_value, listed, who_has_what
-from sodlab.compare.set_names import set_key
-from sodlab.compare.statistics import unequal_variances
+from sodlab.compare.finding.set_names import set_key
+from sodlab.compare.statistics.analysis import Analysis
+from sodlab.compare.statistics.intervals import unequal_variances
 from sodlab.compare.study import Study
 
 # PASCAL-S has a stray empty mask or two, where half of SOC's are empty.

@@ -5,18 +5,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sodlab.atomic import given_folder
-from sodlab.compare.analysis import Analysis
 from sodlab.compare.caveats import Caveat, listed
 from sodlab.compare.checks import caveats_of
-from sodlab.compare.destination import FIGURE_FORMATS, PAGE, check_folder
 from sodlab.compare.figures import grid
 from sodlab.compare.figures.style import Drawing, paper_style, render
+from sodlab.compare.finding.labels import printable
+from sodlab.compare.finding.loading import read_study
 from sodlab.compare.finding.results import find_results
-from sodlab.compare.labels import printable
-from sodlab.compare.matching import read_study
-from sodlab.compare.ranking import Pooling, columns_needed
-from sodlab.compare.report import Report, drawings_of
-from sodlab.compare.short_names import short_names
+from sodlab.compare.finding.short_names import short_names
+from sodlab.compare.page.folder import FIGURE_FORMATS, PAGE, check_folder
+from sodlab.compare.page.report import Report, drawings_of
+from sodlab.compare.statistics.analysis import Analysis
+from sodlab.compare.statistics.ranking import Pooling, columns_needed
 from sodlab.compare.tables.records import records_of
 from sodlab.compare.tables.sheets import sheets_of
 from sodlab.compare.tables.text import print_sheets
@@ -92,7 +92,7 @@ def compare(
         report.write(out)
     show(f"Report: {out / PAGE}")
     if wandb_project:
-        from sodlab.compare.wandb_run import log_report
+        from sodlab.compare.page.wandb_run import log_report
 
         with given_folder(given):
             log_report(report, analysis, wandb_project, out)
@@ -135,7 +135,7 @@ def _draw_grid(
     focus = None if named else request.focus or grid.default_focus(analysis)
     if not (named or (focus and request.extremes)):
         return [], []
-    from sodlab.compare.examples import fetch_rows, find_samples
+    from sodlab.compare.figures.grid_rows import fetch_rows, find_samples
 
     wanted = [one.set_name for one in named] or analysis.pooled_sets(analysis.image_score)
     samples, faults = find_samples(analysis.study, dict.fromkeys(wanted), request.data_root)

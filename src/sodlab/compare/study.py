@@ -1,14 +1,13 @@
 """The results that are compared, as arrays whose images line up."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from sodlab.compare.pooling import ImageSet, Pool
-from sodlab.compare.statistics import Observed
 from sodlab.runs.folder import RunFolder
 from sodlab.runs.record import Which
 from sodlab.runs.results import Result
@@ -17,6 +16,8 @@ from sodlab.runs.score_table import F_FAMILY
 COUNTS = ("tp", "fp", "fn", "tn")
 CURVE_SCORES = ("max_f", "max_e", "f_star", "precision_star", "recall_star", "auc", "ap")
 """The scores that are no mean over images."""
+
+_DECIMALS = 9
 
 
 class Stored(NamedTuple):
@@ -39,6 +40,108 @@ class Stored(NamedTuple):
     result: Result
     folder: RunFolder | None = None
     other_checkpoint: Which | None = None
+
+
+class Observed(NamedTuple):
+    """One score of one variant.
+
+    Attributes:
+        scores: (seeds,). A method without seeds has one value.
+        images: (seeds, images), or `None` if the score is no mean over images.
+        has_seeds: False for saved maps and training-free methods.
+    """
+
+    scores: np.ndarray
+    images: np.ndarray | None = None
+    has_seeds: bool = True
+
+    @property
+    def mean(self) -> float:
+        return float(self.scores.mean())
+
+    @property
+    def deviation(self) -> float | None:
+        """The sample standard deviation over seeds."""
+        return float(self.scores.std(ddof=1)) if len(self.scores) > 1 else None
+
+    def of_images(self, chosen: np.ndarray) -> "Observed":
+        """Return the score of the images that a boolean (images,) array marks."""
+        assert self.images is not None
+        images = self.images[:, chosen]
+        return self._replace(scores=images.mean(axis=1), images=images)
+
+
+class ImageSet(NamedTuple):
+    """A test set.
+
+    Attributes:
+        names: Its images, in the order of every array.
+        masks: (images, 4): each mask's pixels, foreground pixels, `centre_y` and `centre_x`.
+        hide_f: Whether tables leave out the F family, and the ranking the whole set.
+        mask_fingerprint: A digest of all its masks.
+    """
+
+    names: list[str]
+    masks: np.ndarray
+    hide_f: bool
+    mask_fingerprint: str
+
+
+class Pool(NamedTuple):
+    """The distinct images of some sets. An image is known by its mask, whatever its name.
+
+    A blurred copy is no more independent of its original than an exact one, so both count as one.
+
+    Attributes:
+        places: For each set, (images,): where in the pool each of its images is.
+        copies: (size,): how many of the sets hold each image.
+    """
+
+    places: list[np.ndarray]
+    copies: np.ndarray
+
+    @classmethod
+    def of(cls, sets: Sequence[ImageSet]) -> "Pool":
+        known: dict[Hashable, int] = {}
+        places = [np.array([known.setdefault(key, len(known)) for key in _keys(s)]) for s in sets]
+        return cls(places, np.bincount(np.hstack(places)))
+
+    @property
+    def size(self) -> int:
+        return len(self.copies)
+
+    @property
+    def repeats(self) -> int:
+        """How many images are in more than one set."""
+        return int((self.copies > 1).sum())
+
+    @property
+    def firsts(self) -> np.ndarray:
+        """(size,): where each image first occurs, with the sets laid end to end."""
+        return np.unique(np.hstack(self.places), return_index=True)[1]
+
+    @property
+    def set_weights(self) -> np.ndarray:
+        """(sets,): each set's share of the images. Sets that share an image split it."""
+        return np.array([(1 / self.copies[places]).sum() for places in self.places]) / self.size
+
+    def merged(self, by_set: Sequence[np.ndarray]) -> np.ndarray:
+        """Turn each set's (images,) values into (size,) ones: the mean over an image's copies."""
+        return np.bincount(np.hstack(self.places), np.hstack(by_set)) / self.copies
+
+
+def _keys(image_set: ImageSet) -> Iterator[Hashable]:
+    """Yield what each image has in common with its copy in another set, and with no other."""
+    masks = list(map(tuple, np.nan_to_num(image_set.masks).round(_DECIMALS).tolist()))
+    uses, seen = Counter(masks), Counter[Hashable]()
+    for mask in masks:
+        pixels, foreground, *_ = mask
+        if uses[mask] == 1 and 0 < foreground < pixels:
+            yield mask
+        else:
+            # An empty or common mask tells images apart only between sets whose masks all agree.
+            seen[mask] += 1
+            yield mask, seen[mask], image_set.mask_fingerprint
 
 
 class Measured(NamedTuple):

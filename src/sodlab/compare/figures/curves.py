@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from sodlab.compare.analysis import Analysis
 from sodlab.compare.figures.style import Drawing, add_legend, line_styles, panels
-from sodlab.compare.matching import read_numbers
+from sodlab.compare.finding.loading import read_numbers
+from sodlab.compare.statistics.analysis import Analysis
 
 _BANDS = "A line is the mean over seeds, and its band their range."
 # Curves end far below where methods differ. A panel stops this far under the lowest of their tops.

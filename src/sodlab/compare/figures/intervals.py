@@ -4,9 +4,9 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from sodlab.compare.analysis import POOLED, Analysis, Trait
 from sodlab.compare.figures.style import GREY, Drawing, line_styles, panels, wrapped
-from sodlab.compare.statistics import Difference
+from sodlab.compare.statistics.analysis import POOLED, Analysis, Trait
+from sodlab.compare.statistics.intervals import Difference
 from sodlab.compare.study import CURVE_SCORES
 from sodlab.metrics.names import higher_is_better
 

@@ -1,1 +1,1 @@
-"""Finding stored results on the disk, and grouping runs into variants."""
+"""Finding stored results, grouping runs into labelled variants, and loading them as a study."""

@@ -8,11 +8,11 @@ from typing import NamedTuple
 from pydantic import BaseModel
 
 from sodlab.compare.caveats import Caveat
+from sodlab.compare.finding.labels import natural_order, printable
 from sodlab.compare.finding.runs import Run, read_run
+from sodlab.compare.finding.set_names import set_key
+from sodlab.compare.finding.short_names import short_names
 from sodlab.compare.finding.variants import NO_AUGMENTATION, Found, as_variants, foreign_results
-from sodlab.compare.labels import natural_order, printable
-from sodlab.compare.set_names import set_key
-from sodlab.compare.short_names import short_names
 from sodlab.compare.study import Stored
 from sodlab.data.io.listing import is_hidden
 from sodlab.errors import SodlabError

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from sodlab.compare.labels import printable
+from sodlab.compare.finding.labels import printable
 from sodlab.compare.study import Stored
 from sodlab.config.identity import deciding_settings, identity_of, norm_shards, results_version_of
 from sodlab.config.targets import resolve_target, stable_name, targets_in

@@ -4,11 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from sodlab.compare.arguments import leaves
 from sodlab.compare.caveats import Caveat, labels_by_value, listed, who_has_what
+from sodlab.compare.finding.arguments import leaves
+from sodlab.compare.finding.labels import label_variants, natural_order, printable
 from sodlab.compare.finding.runs import Run, with_code, with_counts, with_defaults
-from sodlab.compare.labels import label_variants, natural_order, printable
-from sodlab.compare.short_names import is_path
+from sodlab.compare.finding.short_names import is_path
 from sodlab.compare.study import Stored
 from sodlab.data.io.fingerprints import fingerprint_of
 from sodlab.runs.tables import read_table

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import get_args
 
-from sodlab.compare.analysis import POOLED, Analysis, Trait
 from sodlab.compare.caveats import Caveat
-from sodlab.compare.ranking import MEASURES
-from sodlab.compare.statistics import Difference
+from sodlab.compare.statistics.analysis import POOLED, Analysis, Trait
+from sodlab.compare.statistics.intervals import Difference
+from sodlab.compare.statistics.ranking import MEASURES
 from sodlab.compare.tables.sheets import best_of
 from sodlab.runs.tables import Cell
 

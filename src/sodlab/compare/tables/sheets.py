@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from string import ascii_lowercase
 from typing import NamedTuple
 
-from sodlab.compare.analysis import POOLED, Analysis
 from sodlab.compare.caveats import Caveat
 from sodlab.compare.checks import whole_size
-from sodlab.compare.ranking import MEASURES
-from sodlab.compare.statistics import ERROR_RATE, POWER, Difference, Observed
-from sodlab.compare.study import CURVE_SCORES
-from sodlab.compare.verdicts import comparison_count
+from sodlab.compare.statistics.analysis import POOLED, Analysis
+from sodlab.compare.statistics.intervals import ERROR_RATE, POWER, Difference
+from sodlab.compare.statistics.ranking import MEASURES
+from sodlab.compare.statistics.verdicts import comparison_count
+from sodlab.compare.study import CURVE_SCORES, Observed
 from sodlab.metrics.names import higher_is_better
 
 ABSENT = "-"

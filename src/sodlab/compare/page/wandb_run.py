@@ -6,8 +6,8 @@ from pathlib import Path
 import wandb
 from PIL import Image
 
-from sodlab.compare.analysis import Analysis
-from sodlab.compare.report import Report
+from sodlab.compare.page.report import Report
+from sodlab.compare.statistics.analysis import Analysis
 from sodlab.errors import SodlabError
 from sodlab.runs.wandb_runs import finish_run, start_run
 

@@ -3,10 +3,10 @@ import shutil
 import numpy as np
 import pytest
 
-from sodlab.compare.analysis import POOLED, Analysis
 from sodlab.compare.checks import caveats_of
+from sodlab.compare.finding.loading import read_study
 from sodlab.compare.finding.results import find_results
-from sodlab.compare.matching import read_study
+from sodlab.compare.statistics.analysis import POOLED, Analysis
 from sodlab.compare.study import CURVE_SCORES
 from sodlab.errors import SodlabError
 from sodlab.metrics import curve_scores

@@ -9,11 +9,11 @@ from pathlib import Path
 from jinja2 import Environment, StrictUndefined
 
 from sodlab.atomic import encoded
-from sodlab.compare.analysis import Analysis
-from sodlab.compare.destination import FIGURE_FORMATS, write_folder
 from sodlab.compare.figures.curves import draw_f_curves, draw_pr_curves, draw_training
 from sodlab.compare.figures.intervals import draw_forest, draw_gains
 from sodlab.compare.figures.style import Drawing, Picture
+from sodlab.compare.page.folder import FIGURE_FORMATS, write_folder
+from sodlab.compare.statistics.analysis import Analysis
 from sodlab.compare.tables.latex import latex
 from sodlab.compare.tables.records import Record
 from sodlab.compare.tables.sheets import Best, Sheet

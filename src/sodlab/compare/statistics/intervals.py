@@ -8,6 +8,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 from scipy import special
 
+from sodlab.compare.study import Observed
+
 ERROR_RATE = 0.05
 POWER = 0.8
 MOST_SEEDS = 100
@@ -22,35 +24,6 @@ _UNEQUAL_RATIO = 4
 _NO_VARIANCE = 1e-24
 
 Basis = Literal["seeds and images", "seeds only", "images only"]
-
-
-class Observed(NamedTuple):
-    """One score of one variant.
-
-    Attributes:
-        scores: (seeds,). A method without seeds has one value.
-        images: (seeds, images), or `None` if the score is no mean over images.
-        has_seeds: False for saved maps and training-free methods.
-    """
-
-    scores: np.ndarray
-    images: np.ndarray | None = None
-    has_seeds: bool = True
-
-    @property
-    def mean(self) -> float:
-        return float(self.scores.mean())
-
-    @property
-    def deviation(self) -> float | None:
-        """The sample standard deviation over seeds."""
-        return float(self.scores.std(ddof=1)) if len(self.scores) > 1 else None
-
-    def of_images(self, chosen: np.ndarray) -> "Observed":
-        """Return the score of the images that a boolean (images,) array marks."""
-        assert self.images is not None
-        images = self.images[:, chosen]
-        return self._replace(scores=images.mean(axis=1), images=images)
 
 
 class Variance(NamedTuple):

@@ -8,10 +8,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from sodlab.compare.ranking import Pooling, Rank, measures_of, rank
-from sodlab.compare.statistics import Difference, Observed
-from sodlab.compare.study import CURVE_SCORES, Study
-from sodlab.compare.verdicts import Verdict, differences, judge
+from sodlab.compare.statistics.intervals import Difference
+from sodlab.compare.statistics.ranking import Pooling, Rank, measures_of, rank
+from sodlab.compare.statistics.verdicts import Verdict, differences, judge
+from sodlab.compare.study import CURVE_SCORES, Observed, Study
 from sodlab.errors import SodlabError, some_of, suggest
 from sodlab.metrics.names import higher_is_better
 

@@ -5,9 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from sodlab.compare.pooling import ImageSet
-from sodlab.compare.set_names import group_by_set, set_key
-from sodlab.compare.study import COUNTS, CURVE_SCORES, Measured, Stored, Study
+from sodlab.compare.finding.set_names import group_by_set, set_key
+from sodlab.compare.study import COUNTS, CURVE_SCORES, ImageSet, Measured, Stored, Study
 from sodlab.console import Progress
 from sodlab.data.io.listing import casefolded
 from sodlab.errors import SodlabError, first_line, some_of

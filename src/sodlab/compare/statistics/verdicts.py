@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
-from sodlab.compare.statistics import (
+from sodlab.compare.statistics.intervals import (
     MOST_SEEDS,
     Difference,
-    Observed,
     difference,
     seed_variance,
     seeds_needed,
 )
+from sodlab.compare.study import Observed
 
 Word = Literal["better", "worse", "can't tell", "no verdict"]
 
