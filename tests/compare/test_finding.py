@@ -52,7 +52,9 @@ def test_superseded_unfinished_and_repeated_runs_are_left_out(tmp_path):
     runs["none", 3].archive_result("duts_te")
     shutil.copytree(runs["ida", 2].path, tmp_path / "b" / runs["ida", 2].path.parent.name / "seed2")
     found = find_results([tmp_path, runs["none", 0].path])
-    assert [(one.label, one.seed) for one in found.results if one.set_name == "ecssd"] == [
+    assert [
+        (stored.label, stored.seed) for stored in found.results if stored.set_name == "ecssd"
+    ] == [
         *[("ida", 2), ("ida", 3)],
         *[("none", 0), ("none", 1), ("none", 2)],
     ]
@@ -145,7 +147,7 @@ def test_saved_maps_find_their_set_and_pair_with_its_images(tmp_path, names, set
     write_run(tmp_path, "a", 0, {"duts_te": result_of(THREE | {"name": ["a", "b", "c"]})})
     shuffled = {"name": names, "s_measure": [0.8, 0.0, 0.4], "tp": [3, 1, 2]}
     save_maps_result(tmp_path / "out.json", "DSS", set_name, shuffled)
-    assert read(tmp_path).observed("s_measure", ["duts_te"])["DSS"].images.tolist() == [
+    assert read(tmp_path).seed_scores("s_measure", ["duts_te"])["DSS"].images.tolist() == [
         [0.0, 0.4, 0.8]
     ]
 
@@ -199,8 +201,10 @@ def test_runs_decide_which_sets_are_pooled(tmp_path):
     analysis = analysed(tmp_path)
     assert analysis.pooled_sets("s_measure") == ["ecssd", "soc", "sod"]
     assert analysis.pooled_sets("f_star") == ["ecssd", "sod"]
-    ecssd, sod = (analysis.observed("f_star", name)["ida"].scores for name in ("ecssd", "sod"))
-    assert analysis.observed("f_star", POOLED)["ida"].scores == pytest.approx((ecssd + 3 * sod) / 4)
+    ecssd, sod = (analysis.seed_scores("f_star", name)["ida"].scores for name in ("ecssd", "sod"))
+    assert analysis.seed_scores("f_star", POOLED)["ida"].scores == pytest.approx(
+        (ecssd + 3 * sod) / 4
+    )
     assert list(analysis.verdicts) == ["ida"]
     apart, unjudged, unranked, partial = about_results(tmp_path)
     assert partial == "ida: 2 of 3 seeds on extra."

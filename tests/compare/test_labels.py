@@ -15,7 +15,7 @@ def settings(overrides="", data="same"):
 
 
 def labelled(*variants):
-    return label_variants({f"id{index}": one for index, one in enumerate(variants)})
+    return label_variants({f"id{index}": variant for index, variant in enumerate(variants)})
 
 
 @pytest.mark.parametrize(
@@ -122,8 +122,8 @@ def test_data_counts_by_its_content():
 
 
 def test_variants_that_differ_in_a_files_content_keep_their_hash():
-    one = settings()
-    assert [label[-3:] for label in labelled(one, one).labels.values()] == ["id0", "id1"]
+    variant = settings()
+    assert [label[-3:] for label in labelled(variant, variant).labels.values()] == ["id0", "id1"]
 
 
 def test_numbers_in_labels_sort_by_value():

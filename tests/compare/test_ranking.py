@@ -29,12 +29,12 @@ def test_ranks_equal_a_case_worked_by_hand_and_leave_out_soc(tmp_path):
         on_soc = one_image(*((1, 0, 20, 0) if policy == "c" else (0, 1, 0, 80)), masks="soc")
         write_run(tmp_path, policy, 0, {"ecssd": one_image(*values), "SOC": on_soc})
     ranks = analysed(tmp_path).ranks
-    assert {label: one.by_measure.tolist() for label, one in ranks.items()} == {
+    assert {label: place.by_measure.tolist() for label, place in ranks.items()} == {
         "a": [1, 2, 2, 2, 2, 2, 2, 2, 1.5],
         "b": [2, 1, 1, 1, 3, 1, 1, 3, 1.5],
         "c": [3, 3, 3, 3, 1, 3, 3, 1, 3],
     }
-    averages = [(label, one.average) for label, one in ranks.items()]
+    averages = [(label, place.average) for label, place in ranks.items()]
     assert averages == [("b", 14.5 / 9), ("a", 16.5 / 9), ("c", 23 / 9)]
 
 
@@ -64,7 +64,7 @@ def test_the_spread_ranks_one_seed_of_each_at_a_time():
             "maps": {None: merit(3)},
         }
     )
-    assert {label: (one.average, one.by_seed.tolist()) for label, one in ranks.items()} == {
+    assert {label: (place.average, place.by_seed.tolist()) for label, place in ranks.items()} == {
         "a": (1, [1, 3, 1]),
         "b": (2, [2, 1]),
         "maps": (3, []),

@@ -4,14 +4,14 @@ from scipy import stats
 
 from sodlab.compare.statistics.intervals import unequal_variances
 from sodlab.compare.statistics.verdicts import differences, judge
-from sodlab.compare.study import Observed
+from sodlab.compare.study import SeedScores
 from tests.sampled import sampled
 
 
 def seeds(*scores, spread=None):
     """Return these seeds' scores. With `spread`, each image lies that far from its seed's."""
     values = np.array(scores)
-    return Observed(values, None if spread is None else values[:, None] + spread)
+    return SeedScores(values, None if spread is None else values[:, None] + spread)
 
 
 def verdict(variant, baseline, higher_is_better=True):
@@ -47,7 +47,7 @@ def test_every_variant_lends_its_variance_and_shares_the_error_rate():
     # Squares of 2e-4 each for six variants: variance 2e-4, 6 degrees of freedom. Five comparisons
     # leave 0.5% to a tail, where the tables have t = 3.707.
     variants = {str(k): seeds(0.8 + k / 100, 0.82 + k / 100) for k in range(6)}
-    variants["maps"] = Observed(np.array([0.5]), has_seeds=False)
+    variants["maps"] = SeedScores(np.array([0.5]), has_seeds=False)
     variants["once"] = seeds(0.9)
     found = differences(variants, "0")
     assert found["3"].half_width == pytest.approx(3.707428 * np.sqrt(2e-4))
@@ -66,9 +66,9 @@ def test_the_verdict_follows_the_scores_direction(shift, higher_is_better, word)
 
 def test_one_seed_or_none_gives_no_verdict_however_large_the_difference():
     spread = np.linspace(-0.01, 0.01, 1000)
-    three, one = seeds(0.10, 0.11, 0.12, spread=spread), seeds(0.9, spread=-spread)
-    maps = one._replace(has_seeds=False)
-    for pair in [(one, three), (three, one), (maps, three), (three, maps), (maps, maps)]:
+    three, single = seeds(0.10, 0.11, 0.12, spread=spread), seeds(0.9, spread=-spread)
+    maps = single._replace(has_seeds=False)
+    for pair in [(single, three), (three, single), (maps, three), (three, maps), (maps, maps)]:
         assert verdict(*pair).word == "no verdict"
     between_maps = verdict(maps, seeds(0.8, spread=spread)._replace(has_seeds=False)).difference
     assert between_maps.basis == "images only"
@@ -107,7 +107,7 @@ def test_seeds_make_up_for_their_own_noise_but_not_for_too_few_images():
     # The same swing, but in one seed only. An image's variance over seeds is 0.02, so the mean's
     # is 1e-6 that lasts plus 2.01e-4 / n. For nine seeds, 1.984 times its root is 0.00958, and bad
     # luck adds 0.865 · √(1e-6 / 9) = 0.00029. For eight, the first term is already above 0.01.
-    noisy = Observed(lasting.scores, lasting.scores[:, None] + np.outer([2, 0], swing))
+    noisy = SeedScores(lasting.scores, lasting.scores[:, None] + np.outer([2, 0], swing))
     assert verdict(noisy, baseline).seeds_needed == 9
 
 
@@ -124,11 +124,11 @@ def studies(count, variants, seed_count, seed_noise, image_noise, shared=0.0, ga
         scores = scores - image_noise * random.exponential(1, (variants, 1, images))
         scores = scores - image_noise * random.exponential(0.5, (variants, seed_count, images))
         scores[-1] += gain
-        yield {str(k): Observed(one.mean(axis=1), one) for k, one in enumerate(scores)}
+        yield {str(k): SeedScores(images.mean(axis=1), images) for k, images in enumerate(scores)}
 
 
 def has_verdict(study):
-    return any(one.excludes_zero for one in differences(study, "0").values())
+    return any(found.excludes_zero for found in differences(study, "0").values())
 
 
 @pytest.mark.parametrize(

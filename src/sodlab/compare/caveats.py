@@ -1,4 +1,4 @@
-"""What speaks against a comparison, in a form that each of its tables can carry."""
+"""Warnings about a comparison, each tied to the variants and test sets that it concerns."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -33,7 +33,7 @@ class Caveat(NamedTuple):
         return any(label in self.labels for label in labels)
 
 
-def listed(names: Iterable[object], separator: str = ", ") -> str:
+def join_names(names: Iterable[object], separator: str = ", ") -> str:
     """Join names for a sentence, each once."""
     return some_of(list(dict.fromkeys(names)), _MOST_NAMES, separator)
 
@@ -49,4 +49,4 @@ def labels_by_value(pairs: Iterable[tuple[str, Value]]) -> dict[Value, list[str]
 def who_has_what(pairs: Iterable[tuple[str, object]]) -> str:
     """Word (label, value) pairs as in `1200 for hflip, none; 2400 for ida`."""
     groups = labels_by_value(pairs).items()
-    return listed((f"{value} for {listed(labels)}" for value, labels in groups), "; ")
+    return join_names((f"{value} for {join_names(labels)}" for value, labels in groups), "; ")

@@ -1,9 +1,9 @@
-"""Looking through a study's results for what a reader should know before trusting its tables."""
+"""Checks of a study's results that give caveats: missing seeds, partial sets, overlap."""
 
 from collections.abc import Iterator, Mapping
 
 from sodlab.baselines import BASELINES
-from sodlab.compare.caveats import Caveat, labels_by_value, listed, who_has_what
+from sodlab.compare.caveats import Caveat, join_names, labels_by_value, who_has_what
 from sodlab.compare.finding.set_names import set_key
 from sodlab.compare.statistics.analysis import Analysis
 from sodlab.compare.statistics.intervals import unequal_variances
@@ -18,7 +18,7 @@ Seeds = Mapping[str, Mapping[int, str]]
 
 
 def caveats_of(analysis: Analysis, begun: Seeds) -> Iterator[Caveat]:
-    """Yield what the results themselves say against the comparison."""
+    """Run every check on the loaded results, and yield its caveats."""
     study = analysis.study
     yield from _left_out(analysis, begun)
     yield from _missing_seeds(study, begun)
@@ -27,7 +27,7 @@ def caveats_of(analysis: Analysis, begun: Seeds) -> Iterator[Caveat]:
         yield from _seen_in_training(study, name)
     yield from _shared_images(analysis)
     if unequal := unequal_variances(analysis.pooled):
-        names = listed(unequal.labels)
+        names = join_names(unequal.labels)
         yield Caveat(
             f"{analysis.primary} varies far more between the seeds of {names} (deviation "
             f"{unequal.deviation:.2g}) than between the others' ({unequal.rest:.2g}), as when "
@@ -47,31 +47,33 @@ def _left_out(analysis: Analysis, begun: Seeds) -> Iterator[Caveat]:
     study = analysis.study
     if absent := [label for label in begun if label not in study.results]:
         yield Caveat(
-            f"Without a result on {listed(study.sets)}, all tables leave out {listed(absent)}.",
+            f"Without a result on {join_names(study.sets)}, all tables leave out {join_names(absent)}.",
             "Choose other --sets.",
         )
     if apart := [name for name in study.sets if name not in analysis.shared_sets]:
         yield Caveat(
-            f"The verdict and the ranking leave out {listed(apart)}, which the baseline or some "
+            f"The verdict and the ranking leave out {join_names(apart)}, which the baseline or some "
             "runs lack.",
             _SCORE_MORE,
         )
     if others := [label for label in analysis.labels if label not in analysis.rivals]:
         yield Caveat(
-            f"{listed(others)}: of the runs' other checkpoint, so neither judged nor ranked.",
+            f"{join_names(others)}: of the runs' other checkpoint, so neither judged nor ranked.",
             "A --baseline among those holds them against each other.",
             others,
         )
     unjudged = [label for label in analysis.rivals if label not in analysis.pooled]
     if unjudged and analysis.baseline is not None:
-        sets = listed(analysis.pooled_sets(analysis.primary))
+        sets = join_names(analysis.pooled_sets(analysis.primary))
         yield Caveat(
             f"Without {analysis.primary} on all of {sets}, there is no verdict on "
-            f"{listed(unjudged)}."
+            f"{join_names(unjudged)}."
         )
     unranked = [label for label in analysis.rivals if label not in analysis.measures]
     if analysis.ranked_sets and unranked:
-        yield Caveat(f"For lack of a set or a score, the ranking leaves out {listed(unranked)}.")
+        yield Caveat(
+            f"For lack of a set or a score, the ranking leaves out {join_names(unranked)}."
+        )
 
 
 def _missing_seeds(study: Study, begun: Seeds) -> Iterator[Caveat]:
@@ -80,13 +82,13 @@ def _missing_seeds(study: Study, begun: Seeds) -> Iterator[Caveat]:
     def lack(label: str) -> str:
         missing = sorted(every.difference(study.seeds(label)))
         reasons = {seed: f" ({reason})" for seed, reason in begun[label].items() if reason}
-        without = listed(f"{seed}{reasons.get(seed, '')}" for seed in missing)
+        without = join_names(f"{seed}{reasons.get(seed, '')}" for seed in missing)
         return f"{len(every) - len(missing)} of {len(every)} seeds, without seed {without}"
 
     runs = [label for label in study.results if study.seeds(label)]
     short = [(label, lack(label)) for label in runs if len(study.seeds(label)) < len(every)]
     for text, labels in labels_by_value(short).items():
-        yield Caveat(f"{listed(labels)}: {text}.", labels=labels)
+        yield Caveat(f"{join_names(labels)}: {text}.", labels=labels)
     for name in study.sets:
         partial = [
             (label, f"{count} of {len(study.seeds(label))} seeds")
@@ -94,7 +96,7 @@ def _missing_seeds(study: Study, begun: Seeds) -> Iterator[Caveat]:
             if 0 < (count := len(study.rows(label, [name]))) < len(study.seeds(label))
         ]
         for text, labels in labels_by_value(partial).items():
-            yield Caveat(f"{listed(labels)}: {text} on {name}.", _SCORE_MORE, labels, [name])
+            yield Caveat(f"{join_names(labels)}: {text} on {name}.", _SCORE_MORE, labels, [name])
 
 
 def _about_set(study: Study, name: str) -> Iterator[Caveat]:
@@ -131,11 +133,9 @@ def _seen_in_training(study: Study, name: str) -> Iterator[Caveat]:
     scored = len(study.sets[name].names)
     for count, labels in labels_by_value(counts).items():
         if count:
-            text = (
-                f"{listed(labels)}: trained or validated on {count} of {scored} images of {name}."
-            )
+            text = f"{join_names(labels)}: trained or validated on {count} of {scored} images of {name}."
         else:
-            text = f"{listed(labels)}: not checked for training on images of {name}."
+            text = f"{join_names(labels)}: not checked for training on images of {name}."
         yield Caveat(text, labels=labels, sets=[name])
 
 
@@ -145,7 +145,7 @@ def _shared_images(analysis: Analysis) -> Iterator[Caveat]:
     sharing = [s for s, at in zip(sets, pool.places, strict=True) if pool.copies[at].max() > 1]
     if sharing:
         yield Caveat(
-            f"The sets {listed(sharing)} have the same masks for {pool.repeats} of their images. "
+            f"The sets {join_names(sharing)} have the same masks for {pool.repeats} of their images. "
             "Each such image is pooled once, with its mean over those sets.",
             sets=sharing,
         )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sodlab.atomic import given_folder
-from sodlab.compare.caveats import Caveat, listed
+from sodlab.compare.caveats import Caveat, join_names
 from sodlab.compare.checks import caveats_of
 from sodlab.compare.figures import grid
 from sodlab.compare.figures.style import Drawing, paper_style, render
@@ -66,20 +66,20 @@ def compare(
     out = out or given / "comparison"
     with given_folder(given):
         check_folder(out)
-    caveats = _warned(found.caveats)
+    caveats = _log_caveats(found.caveats)
     study = read_study(found.results, {*shown, *columns_needed(pooling)}, sets)
     if baseline is None and found.default_baseline in study.results:
         baseline = found.default_baseline
     analysis = Analysis.of(study, baseline, primary, shown, pooling)
     _check_request(analysis, examples)
     named = grid.choose_by_name(analysis, examples.names)
-    caveats += _warned(caveats_of(analysis, found.seeds))
+    caveats += _log_caveats(caveats_of(analysis, found.seeds))
 
     sheets = sheets_of(analysis, found.varying, caveats)
     print_sheets([sheet for name in _PRINTED for sheet in sheets if sheet.name == name])
     with paper_style():
         grids, faults = _draw_grid(analysis, named, examples)
-        gaps = _warned([*faults, *_missing_baseline(analysis)])
+        gaps = _log_caveats([*faults, *_missing_baseline(analysis)])
         drawings = [*drawings_of(analysis), *grids]
         formats = [*FIGURE_FORMATS, *["png"] * bool(wandb_project)]
         pictures = [render(drawing, formats) for drawing in drawings]
@@ -87,7 +87,7 @@ def compare(
     names = [short_names([place])[place] for place in (str(path.resolve()) for path in paths)]
     warnings = [caveat.text for caveat in [*caveats, *gaps]]
     records = records_of(analysis, caveats)
-    report = Report(printable(listed(names)), warnings, sheets, records, pictures)
+    report = Report(printable(join_names(names)), warnings, sheets, records, pictures)
     with given_folder(given):
         report.write(out)
     show(f"Report: {out / PAGE}")
@@ -98,8 +98,8 @@ def compare(
             log_report(report, analysis, wandb_project, out)
 
 
-def _warned(caveats: Iterable[Caveat]) -> list[Caveat]:
-    """Print the caveats, and return those that have something to say to the report's readers."""
+def _log_caveats(caveats: Iterable[Caveat]) -> list[Caveat]:
+    """Print the caveats as warnings, and return those that have a text for the report."""
     kept = []
     for caveat in caveats:
         warn(printable(f"{caveat.text} {caveat.advice}".strip()))
@@ -112,7 +112,7 @@ def _missing_baseline(analysis: Analysis) -> list[Caveat]:
     if analysis.baseline is not None or len(analysis.labels) < 2:
         return []
     text = "There is no verdict, as there is not exactly one variant 'none' to be the baseline."
-    return [Caveat(text, f"Choose one with --baseline: {listed(map(repr, analysis.labels))}.")]
+    return [Caveat(text, f"Choose one with --baseline: {join_names(map(repr, analysis.labels))}.")]
 
 
 def _check_request(analysis: Analysis, request: GridRequest) -> None:
@@ -131,15 +131,15 @@ def _check_request(analysis: Analysis, request: GridRequest) -> None:
 def _draw_grid(
     analysis: Analysis, named: Sequence[grid.Choice], request: GridRequest
 ) -> tuple[list[Drawing], list[Caveat]]:
-    """Return the grid, if it can be drawn, and what it lacks. The rest never depends on it."""
+    """Return the grid, if it can be drawn, and caveats for what it lacks."""
     focus = None if named else request.focus or grid.default_focus(analysis)
     if not (named or (focus and request.extremes)):
         return [], []
     from sodlab.compare.figures.grid_rows import fetch_rows, find_samples
 
-    wanted = [one.set_name for one in named] or analysis.pooled_sets(analysis.image_score)
+    wanted = [choice.set_name for choice in named] or analysis.pooled_sets(analysis.image_score)
     samples, faults = find_samples(analysis.study, dict.fromkeys(wanted), request.data_root)
-    choices = [one for one in named if one.set_name in samples]
+    choices = [choice for choice in named if choice.set_name in samples]
     if focus and samples:
         choices = grid.choose_extremes(analysis, focus, request.extremes, list(samples))
     if not choices:

@@ -1,4 +1,4 @@
-"""The results that are compared, as arrays whose images line up."""
+"""A study's results as arrays whose images line up, for one test set or several pooled."""
 
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
@@ -20,11 +20,11 @@ CURVE_SCORES = ("max_f", "max_e", "f_star", "precision_star", "recall_star", "au
 _DECIMALS = 9
 
 
-class Stored(NamedTuple):
+class StoredResult(NamedTuple):
     """A result on the disk.
 
     Attributes:
-        label: Its variant's.
+        label: The label of its variant.
         seed: `None` for saved maps, training-free methods and imported weights.
         set_name: What its writer called the test set.
         file: Its JSON file.
@@ -42,8 +42,8 @@ class Stored(NamedTuple):
     other_checkpoint: Which | None = None
 
 
-class Observed(NamedTuple):
-    """One score of one variant.
+class SeedScores(NamedTuple):
+    """One score of one variant, for each of its seeds.
 
     Attributes:
         scores: (seeds,). A method without seeds has one value.
@@ -64,7 +64,7 @@ class Observed(NamedTuple):
         """The sample standard deviation over seeds."""
         return float(self.scores.std(ddof=1)) if len(self.scores) > 1 else None
 
-    def of_images(self, chosen: np.ndarray) -> "Observed":
+    def of_images(self, chosen: np.ndarray) -> "SeedScores":
         """Return the score of the images that a boolean (images,) array marks."""
         assert self.images is not None
         images = self.images[:, chosen]
@@ -125,13 +125,13 @@ class Pool(NamedTuple):
         """(sets,): each set's share of the images. Sets that share an image split it."""
         return np.array([(1 / self.copies[places]).sum() for places in self.places]) / self.size
 
-    def merged(self, by_set: Sequence[np.ndarray]) -> np.ndarray:
+    def merge(self, by_set: Sequence[np.ndarray]) -> np.ndarray:
         """Turn each set's (images,) values into (size,) ones: the mean over an image's copies."""
         return np.bincount(np.hstack(self.places), np.hstack(by_set)) / self.copies
 
 
 def _keys(image_set: ImageSet) -> Iterator[Hashable]:
-    """Yield what each image has in common with its copy in another set, and with no other."""
+    """Yield a key per image, which is equal for copies of that image in different sets."""
     masks = list(map(tuple, np.nan_to_num(image_set.masks).round(_DECIMALS).tolist()))
     uses, seen = Counter(masks), Counter[Hashable]()
     for mask in masks:
@@ -144,10 +144,10 @@ def _keys(image_set: ImageSet) -> Iterator[Hashable]:
             yield mask, seen[mask], image_set.mask_fingerprint
 
 
-class Measured(NamedTuple):
+class LoadedResult(NamedTuple):
     """One stored result with its tables: `images` by column, and `curves` by name."""
 
-    stored: Stored
+    stored: StoredResult
     images: dict[str, np.ndarray]
     curves: dict[str, np.ndarray]
 
@@ -164,28 +164,30 @@ class Study:
 
     protocol: str
     sets: dict[str, ImageSet]
-    results: dict[str, dict[str, list[Measured]]]
+    results: dict[str, dict[str, list[LoadedResult]]]
     _pools: dict[tuple[str, ...], Pool] = field(default_factory=dict, repr=False)
 
-    def stored(self, label: str) -> list[Stored]:
+    def stored(self, label: str) -> list[StoredResult]:
         """Return all of a variant's results."""
-        return [one.stored for seeds in self.results[label].values() for one in seeds]
+        return [loaded.stored for seeds in self.results[label].values() for loaded in seeds]
 
-    def on_set(self, name: str) -> list[Stored]:
+    def on_set(self, name: str) -> list[StoredResult]:
         """Return every variant's results on a set."""
-        return [one.stored for sets in self.results.values() for one in sets.get(name, [])]
+        return [loaded.stored for sets in self.results.values() for loaded in sets.get(name, [])]
 
     def seeds(self, label: str) -> list[int]:
         """Return a variant's seeds. A method without seeds has none."""
-        return sorted({one.seed for one in self.stored(label) if one.seed is not None})
+        return sorted({stored.seed for stored in self.stored(label) if stored.seed is not None})
 
-    def showing(self, score: str, sets: Sequence[str]) -> list[str]:
-        """Return those of the sets on which a score means something."""
+    def sets_showing(self, score: str, sets: Sequence[str]) -> list[str]:
+        """Return the sets on which a score is shown: all, but no F score where `hide_f` is set."""
         return [name for name in sets if not (self.sets[name].hide_f and score in F_FAMILY)]
 
-    def rows(self, label: str, sets: Sequence[str]) -> list[list[Measured]]:
+    def rows(self, label: str, sets: Sequence[str]) -> list[list[LoadedResult]]:
         """Return, for each seed that has all of the sets, its result on each."""
-        by_set = [{one.stored.seed: one for one in self.results[label].get(s, [])} for s in sets]
+        by_set = [
+            {loaded.stored.seed: loaded for loaded in self.results[label].get(s, [])} for s in sets
+        ]
         seeds = [seed for seed in by_set[0] if all(seed in s for s in by_set)] if sets else []
         return [[results[seed] for results in by_set] for seed in seeds]
 
@@ -195,22 +197,22 @@ class Study:
             self._pools[key] = Pool.of([self.sets[name] for name in sets])
         return self._pools[key]
 
-    def observed(self, score: str, sets: Sequence[str]) -> dict[str, Observed]:
+    def seed_scores(self, score: str, sets: Sequence[str]) -> dict[str, SeedScores]:
         """Return a score over the sets, weighted by their images, for each variant that has it."""
         found = {}
         for label in self.results:
             rows = self.rows(label, sets)
-            results = [measured for row in rows for measured in row]
+            results = [loaded for row in rows for loaded in row]
             if not results or any(score not in each.stored.result.scores for each in results):
                 continue
             pool, first = self.pool(sets), results[0].stored
             by_set = np.array([[part.stored.result.scores[score] for part in row] for row in rows])
             images, scores = None, by_set @ pool.set_weights
-            if all(score in measured.images for measured in results):
+            if all(score in loaded.images for loaded in results):
                 images = np.array(
-                    [pool.merged([part.images[score] for part in row]) for row in rows]
+                    [pool.merge([part.images[score] for part in row]) for row in rows]
                 )
             if images is not None and pool.repeats:
                 scores = images.mean(axis=1)
-            found[label] = Observed(scores, images, first.seed is not None)
+            found[label] = SeedScores(scores, images, first.seed is not None)
         return found

@@ -90,11 +90,11 @@ def _curves(analysis: Analysis, names: Sequence[str]) -> dict[str, dict[str, np.
     """Return the named curves, (names, seeds, thresholds), by set and variant."""
     study = analysis.study
     found: dict[str, dict[str, np.ndarray]] = {}
-    for set_name in study.showing("max_f", list(study.sets)):
+    for set_name in study.sets_showing("max_f", list(study.sets)):
         for label in analysis.labels:
             seeds = study.results[label].get(set_name, [])
-            if seeds and all(name in one.curves for one in seeds for name in names):
-                curves = np.array([[one.curves[name] for one in seeds] for name in names])
+            if seeds and all(name in seed.curves for seed in seeds for name in names):
+                curves = np.array([[seed.curves[name] for seed in seeds] for name in names])
                 found.setdefault(set_name, {})[label] = curves
     return found
 
@@ -107,7 +107,7 @@ def _histories(
     files = [run.history_file for run in runs if run and run.history_file.exists()]
     tables = [read_numbers(file, ["updates", *columns]) for file in files]
     for name in columns:
-        if seeds := [one for one in tables if name in one and len(one.get("updates", []))]:
+        if seeds := [table for table in tables if name in table and len(table.get("updates", []))]:
             updates = seeds[0]["updates"]
             yield (
                 name,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.figure import Figure
 
-from sodlab.compare.figures.style import GREY, WIDTH, Drawing, wrapped
+from sodlab.compare.figures.style import GREY, WIDTH, Drawing, wrap_label
 from sodlab.compare.finding.labels import printable
 from sodlab.compare.finding.set_names import sets_called
 from sodlab.compare.statistics.analysis import Analysis
@@ -56,10 +56,12 @@ def choose_by_name(analysis: Analysis, names: Sequence[str]) -> list[Choice]:
     choices = []
     for name in names:
         if not (found := find(name) or find(stem_of(name))):
-            known = [f"{s}/{one}" if "/" in name else one for s in sets for one in sets[s].names]
+            known = [
+                f"{s}/{image}" if "/" in name else image for s in sets for image in sets[s].names
+            ]
             raise SodlabError(f"No test set has an image '{name}'. {suggest(name, known)}")
         if len(found) > 1:
-            spellings = [f"{one.set_name}/{name}" for one in found]
+            spellings = [f"{choice.set_name}/{name}" for choice in found]
             raise SodlabError(f"Several sets have '{name}'. Choose from {some_of(spellings)}.")
         choices += found
     return choices
@@ -68,7 +70,7 @@ def choose_by_name(analysis: Analysis, names: Sequence[str]) -> list[Choice]:
 def default_focus(analysis: Analysis) -> str | None:
     """Return the variant, other than the baseline, with the best pooled score; runs come first."""
     sign = 1 if higher_is_better(analysis.image_score) else -1
-    others = {k: one for k, one in analysis.by_image.items() if k != analysis.baseline}
+    others = {k: variant for k, variant in analysis.by_image.items() if k != analysis.baseline}
     return max(others, key=lambda k: (others[k].has_seeds, sign * others[k].mean), default=None)
 
 
@@ -105,7 +107,7 @@ def draw_grid(analysis: Analysis, rows: Sequence[GridRow], focus: str | None) ->
     step = min((WIDTH - _NAME_WIDTH) / (len(labels) + 2), _WIDEST_CELL)
     size = 6 if step > 0.7 else 5
     characters = max(int(step * _CHARACTERS_PER_INCH * 6 / size), 4)
-    titles = [wrapped(title, characters) for title in ["Image", "Mask", *labels]]
+    titles = [wrap_label(title, characters) for title in ["Image", "Mask", *labels]]
     # A very tall or very flat picture is fitted into a cell of ordinary shape.
     heights = [step * float(np.clip(np.divide(*row.mask.shape), 0.6, 1.3)) for row in rows]
     top = sum(heights) + _GAP
@@ -145,4 +147,6 @@ def _name_of(analysis: Analysis, choice: Choice) -> str:
     name = printable(analysis.study.sets[choice.set_name].names[choice.index_in_set])
     # A long name ends in what sets it apart, as in ILSVRC2012_test_00000003.
     name = name if len(name) <= _NAME_CHARACTERS else f"…{name[1 - _NAME_CHARACTERS :]}"
-    return "\n".join(filter(None, [wrapped(choice.set_name, _NAME_CHARACTERS), name, choice.note]))
+    return "\n".join(
+        filter(None, [wrap_label(choice.set_name, _NAME_CHARACTERS), name, choice.note])
+    )

@@ -10,7 +10,7 @@ import numpy as np
 from sodlab.baselines import BASELINES
 from sodlab.compare.caveats import Caveat
 from sodlab.compare.figures.grid import Choice, GridRow
-from sodlab.compare.study import Stored, Study
+from sodlab.compare.study import StoredResult, Study
 from sodlab.config.assembly import data_sets
 from sodlab.config.compose import compose_settings, path_override
 from sodlab.config.settings import Settings
@@ -83,11 +83,11 @@ def _samples(study: Study, name: str, data_root: Path | None) -> dict[str, Sampl
 def _settings_with(study: Study, name: str) -> tuple[Settings, str]:
     """Return settings that describe a set, and its name there: a run's, or else a preset's."""
     overrides = []
-    for one in study.on_set(name):
-        if one.folder and one.folder.has_record():
-            settings = read_settings(one.folder.config_file)
-            if one.set_name in settings.test_sets:
-                return settings, one.set_name
+    for stored in study.on_set(name):
+        if stored.folder and stored.folder.has_record():
+            settings = read_settings(stored.folder.config_file)
+            if stored.set_name in settings.test_sets:
+                return settings, stored.set_name
             overrides = [path_override("data_root", settings.data_root)]
     # `sodlab evaluate` adds sets to a run without changing its config.
     preset = re.sub(r"\W", "_", name.lower())
@@ -123,7 +123,7 @@ def _maps(
             yield row, predictors[model](row.image)
 
 
-def _saved_maps(stored: Stored, names: Sequence[str]) -> dict[str, Path]:
+def _saved_maps(stored: StoredResult, names: Sequence[str]) -> dict[str, Path]:
     if stored.result.maps:
         folder = Path(stored.result.maps.folder)
     elif not stored.folder:
@@ -137,7 +137,7 @@ def _saved_maps(stored: Stored, names: Sequence[str]) -> dict[str, Path]:
     return {name.removesuffix(".png"): folder / file for name, file in pairs}
 
 
-def _model_of(stored: Stored) -> str | Path:
+def _model_of(stored: StoredResult) -> str | Path:
     if folder := stored.folder:
         if stored.other_checkpoint:
             return folder.checkpoint_file(stored.other_checkpoint)

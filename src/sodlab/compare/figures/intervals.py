@@ -4,7 +4,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from sodlab.compare.figures.style import GREY, Drawing, line_styles, panels, wrapped
+from sodlab.compare.figures.style import GREY, Drawing, line_styles, panels, wrap_label
 from sodlab.compare.statistics.analysis import POOLED, Analysis, Trait
 from sodlab.compare.statistics.intervals import Difference
 from sodlab.compare.study import CURVE_SCORES
@@ -26,15 +26,20 @@ def draw_forest(analysis: Analysis) -> Drawing | None:
     labels = [label for label in labels if analysis.study.seeds(label)] or labels
     if not labels:
         return None
-    ticks = [wrapped(label, 36) for label in labels]
+    ticks = [wrap_label(label, 36) for label in labels]
     row_height = 0.05 + 0.11 * max(tick.count("\n") + 1 for tick in ticks)
     height = max(0.5 + row_height * len(labels), 0.9)
     figure, axes = panels(len(columns), 4, height, extra=0.25, sharex=True, sharey=True)
     for ax, (name, differences) in zip(axes, columns.items(), strict=True):
         ax.axvline(0, color=GREY, linewidth=0.6)
         for row, label in enumerate(labels):
-            if one := differences.get(label):
-                ax.errorbar(one.estimate, row, xerr=one.half_width, **_mark(one, styles[label]))
+            if difference := differences.get(label):
+                ax.errorbar(
+                    difference.estimate,
+                    row,
+                    xerr=difference.half_width,
+                    **_mark(difference, styles[label]),
+                )
         ax.set_title(name, fontweight="bold" if name == POOLED else "normal")
         ax.set_yticks(range(len(labels)), ticks)
         ax.set_ylim(len(labels) - 0.4, -0.6)
@@ -64,11 +69,20 @@ def draw_gains(analysis: Analysis, trait: Trait) -> Drawing | None:
     for ax, label in zip(axes, labels, strict=True):
         differences = [gain.differences[label] for gain in gains]
         ax.axhline(0, color=GREY, linewidth=0.6)
-        ax.plot([one.estimate for one in differences], color=styles[label]["color"], alpha=0.35)
-        for place, one in enumerate(differences):
-            ax.errorbar(place, one.estimate, yerr=one.half_width, **_mark(one, styles[label]))
+        ax.plot(
+            [difference.estimate for difference in differences],
+            color=styles[label]["color"],
+            alpha=0.35,
+        )
+        for place, difference in enumerate(differences):
+            ax.errorbar(
+                place,
+                difference.estimate,
+                yerr=difference.half_width,
+                **_mark(difference, styles[label]),
+            )
         _label_edges(ax, [*(gain.low for gain in gains), gains[-1].high])
-        ax.set(title=wrapped(label, 28), xlim=(-0.5, places[-1] + 0.5))
+        ax.set(title=wrap_label(label, 28), xlim=(-0.5, places[-1] + 0.5))
         ax.locator_params(axis="y", nbins=5)
     title, axis = _TRAITS[trait]
     figure.supxlabel(axis)

@@ -121,7 +121,7 @@ def panels(
 
 def add_legend(figure: Figure, styles: Mapping[str, Mapping[str, Any]]) -> None:
     """Name the lines above the panels, and make the figure taller by as much."""
-    names = [wrapped(label, 50) for label in styles]
+    names = [wrap_label(label, 50) for label in styles]
     room = _LEGEND_CHARACTERS * figure.get_figwidth() / WIDTH
     longest = max(len(line) for name in names for line in name.splitlines())
     rows = math.ceil(len(names) / max(1, int(room // (longest + 8))))
@@ -132,7 +132,7 @@ def add_legend(figure: Figure, styles: Mapping[str, Mapping[str, Any]]) -> None:
     figure.legend(handles, names, loc="outside upper center", ncols=columns, columnspacing=1.4)
 
 
-def wrapped(label: str, width: int) -> str:
+def wrap_label(label: str, width: int) -> str:
     """Break a long label into lines, after an underscore where it has no space."""
     # textwrap breaks at spaces and hyphens only, so a tab stands in for the break.
     lines = textwrap.wrap(

@@ -39,7 +39,7 @@ _IMPLIED_BY = {
 
 
 class Labels(NamedTuple):
-    """What sets variants apart.
+    """The variants' labels, and the settings in which the variants differ.
 
     Attributes:
         labels: Each variant's label, by its identity.

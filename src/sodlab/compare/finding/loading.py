@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from sodlab.compare.finding.set_names import group_by_set, set_key
-from sodlab.compare.study import COUNTS, CURVE_SCORES, ImageSet, Measured, Stored, Study
+from sodlab.compare.study import COUNTS, CURVE_SCORES, ImageSet, LoadedResult, StoredResult, Study
 from sodlab.console import Progress
 from sodlab.data.io.listing import casefolded
 from sodlab.errors import SodlabError, first_line, some_of
@@ -22,27 +22,29 @@ _WITHOUT_OBJECTS = "soc"
 
 
 def read_study(
-    stored: Sequence[Stored], scores: Collection[str], only_sets: Sequence[str] = ()
+    candidates: Sequence[StoredResult], scores: Collection[str], only_sets: Sequence[str] = ()
 ) -> Study:
     """Load the results with the per-image values of these scores, on all sets or on some."""
-    groups = group_by_set(stored, only_sets)
-    chosen = [one for group in groups.values() for one in group]
+    groups = group_by_set(candidates, only_sets)
+    chosen = [stored for group in groups.values() for stored in group]
     _check_protocols(chosen)
     for name, group in groups.items():
         _check_images(name, group)
 
     sets: dict[str, ImageSet] = {}
-    results: dict[str, dict[str, list[Measured]]] = {one.label: {} for one in stored}
+    results: dict[str, dict[str, list[LoadedResult]]] = {stored.label: {} for stored in candidates}
     with Progress("Reading results", len(chosen)) as progress:
         for name, group in groups.items():
-            hide_f = set_key(name) == _WITHOUT_OBJECTS or any(one.result.hide_f for one in group)
-            for one in group:
-                names, images = _read_images(one, scores)
-                own = ImageSet(names, _masks(images), hide_f, one.result.mask_fingerprint)
-                order = _order(own, sets.setdefault(name, own), one, group[0])
+            hide_f = set_key(name) == _WITHOUT_OBJECTS or any(
+                stored.result.hide_f for stored in group
+            )
+            for stored in group:
+                names, images = _read_images(stored, scores)
+                own = ImageSet(names, _masks(images), hide_f, stored.result.mask_fingerprint)
+                order = _order(own, sets.setdefault(name, own), stored, group[0])
                 images = {column: values[order] for column, values in images.items()}
-                measured = Measured(one, images, _read_curves(one))
-                results[one.label].setdefault(name, []).append(measured)
+                loaded = LoadedResult(stored, images, _read_curves(stored))
+                results[stored.label].setdefault(name, []).append(loaded)
                 progress.advance()
     return Study(chosen[0].result.protocol, sets, {k: v for k, v in results.items() if v})
 
@@ -59,34 +61,36 @@ def _numbers(cells: list[str], path: Path) -> np.ndarray:
         raise damaged(path, first_line(error)) from error
 
 
-def _check_protocols(stored: Sequence[Stored]) -> None:
-    first = stored[0]
-    for one in stored:
-        if one.result.rules != first.result.rules:
-            ours, theirs = first.result.protocol, one.result.protocol
+def _check_protocols(results: Sequence[StoredResult]) -> None:
+    first = results[0]
+    for stored in results:
+        if stored.result.rules != first.result.rules:
+            ours, theirs = first.result.protocol, stored.result.protocol
             raise SodlabError(
                 f"Scores of different protocols cannot be compared: {first.file} follows {ours}, "
-                f"and {one.file} {'other rules of that name' if ours == theirs else theirs}. Score "
+                f"and {stored.file} {'other rules of that name' if ours == theirs else theirs}. Score "
                 f"again with `sodlab evaluate RUN protocol={ours}` or "
                 f"`sodlab score --protocol {ours}`."
             )
 
 
-def _check_images(name: str, group: Sequence[Stored]) -> None:
+def _check_images(name: str, group: Sequence[StoredResult]) -> None:
     first = group[0]
-    for one in group:
-        if one.result.n != first.result.n:
-            cause = f"they have {first.result.n} and {one.result.n} images"
-        elif one.result.mask_fingerprint != first.result.mask_fingerprint:
+    for stored in group:
+        if stored.result.n != first.result.n:
+            cause = f"they have {first.result.n} and {stored.result.n} images"
+        elif stored.result.mask_fingerprint != first.result.mask_fingerprint:
             cause = "their masks differ"
-        elif not one.result.maps and one.result.fingerprint != first.result.fingerprint:
+        elif not stored.result.maps and stored.result.fingerprint != first.result.fingerprint:
             cause = "their masks agree, but their photographs or names differ"
         else:
             continue
-        raise _different_images(name, first, one, cause)
+        raise _different_images(name, first, stored, cause)
 
 
-def _different_images(name: str, first: Stored, other: Stored, cause: str) -> SodlabError:
+def _different_images(
+    name: str, first: StoredResult, other: StoredResult, cause: str
+) -> SodlabError:
     return SodlabError(
         f"{first.file} and {other.file} were scored on different test images of {name}: {cause}. "
         "Score both on one copy of the set, or choose other sets with --sets."
@@ -94,7 +98,7 @@ def _different_images(name: str, first: Stored, other: Stored, cause: str) -> So
 
 
 def _read_images(
-    stored: Stored, scores: Collection[str]
+    stored: StoredResult, scores: Collection[str]
 ) -> tuple[list[str], dict[str, np.ndarray]]:
     *_, path = result_files(stored.file)
     table = read_table(path, {"name", *COUNTS, *_CENTRE, *scores})
@@ -115,7 +119,7 @@ def _read_images(
     return names, columns
 
 
-def _read_curves(stored: Stored) -> dict[str, np.ndarray]:
+def _read_curves(stored: StoredResult) -> dict[str, np.ndarray]:
     _, path, _ = result_files(stored.file)
     count = stored.result.rules["thresholds"]
     curves = {name: curve[:count] for name, curve in read_numbers(path, _CURVES).items()}
@@ -125,23 +129,25 @@ def _read_curves(stored: Stored) -> dict[str, np.ndarray]:
 
 
 def _masks(images: dict[str, np.ndarray]) -> np.ndarray:
-    """Take the masks' own facts out of a table's columns."""
+    """Return `ImageSet.masks` from a per-image table, and remove its centre columns."""
     pixels, foreground = sum(images[count] for count in COUNTS), images["tp"] + images["fn"]
     return np.column_stack([pixels, foreground, *(images.pop(axis) for axis in _CENTRE)])
 
 
-def _order(own: ImageSet, reference: ImageSet, stored: Stored, first: Stored) -> np.ndarray:
+def _order(
+    own: ImageSet, reference: ImageSet, stored: StoredResult, first: StoredResult
+) -> np.ndarray:
     """Return, for each image of the reference, its row in `own`."""
     order = np.arange(len(own.names))
     if own.names != reference.names:
-        keys = [np.array([casefolded(name) for name in one.names]) for one in (own, reference)]
+        keys = [np.array([casefolded(name) for name in side.names]) for side in (own, reference)]
         ranks = [np.argsort(names) for names in keys]
         if (keys[0][ranks[0]] != keys[1][ranks[1]]).any():
             # A run names a sample after its photograph, and `sodlab score` after its mask.
             # The masks are known to be the same, so their size, area and centre pair them.
             ranks = [
-                np.lexsort([names, *one.masks.round(9).T])
-                for names, one in zip(keys, (own, reference), strict=True)
+                np.lexsort([names, *side.masks.round(9).T])
+                for names, side in zip(keys, (own, reference), strict=True)
             ]
         order[ranks[1]] = ranks[0]
     agree = np.isclose(own.masks[order], reference.masks, 0, _TOLERANCE, equal_nan=True).all(axis=1)

@@ -12,8 +12,8 @@ from sodlab.compare.finding.labels import natural_order, printable
 from sodlab.compare.finding.runs import Run, read_run
 from sodlab.compare.finding.set_names import set_key
 from sodlab.compare.finding.short_names import short_names
-from sodlab.compare.finding.variants import NO_AUGMENTATION, Found, as_variants, foreign_results
-from sodlab.compare.study import Stored
+from sodlab.compare.finding.variants import NO_AUGMENTATION, Inventory, as_variants, foreign_results
+from sodlab.compare.study import StoredResult
 from sodlab.data.io.listing import is_hidden
 from sodlab.errors import SodlabError
 from sodlab.runs.documents import read_document
@@ -27,11 +27,11 @@ _LARGEST = 10_000_000
 class _MethodResult(NamedTuple):
     """A `stored` result of a method without seeds, and the folder or file that is its `origin`."""
 
-    stored: Stored
+    stored: StoredResult
     origin: Path
 
 
-def find_results(paths: Sequence[Path]) -> Found:
+def find_results(paths: Sequence[Path]) -> Inventory:
     """Return the finished runs' results by label and seed, and then those of other methods."""
     places: dict[Path, Path] = {}
     for path in paths:
@@ -80,10 +80,10 @@ def find_results(paths: Sequence[Path]) -> Found:
     if not (found.results or methods):
         reasons = [caveat.advice for caveat in caveats if caveat.advice]
         raise SodlabError(" ".join(["There is nothing to compare yet.", *reasons]))
-    others = _apart(methods, set(found.seeds))
+    others = _with_unique_labels(methods, set(found.seeds))
     seeds: dict[str, dict[int, str]] = found.seeds | {stored.label: {} for stored in others}
     baseline = found.default_baseline or (NO_AUGMENTATION if NO_AUGMENTATION in seeds else None)
-    return Found(found.results + others, found.varying, seeds, baseline, caveats)
+    return Inventory(found.results + others, found.varying, seeds, baseline, caveats)
 
 
 def _places(path: Path) -> Iterator[Path]:
@@ -113,22 +113,22 @@ def _is_a(kind: type[BaseModel], file: Path) -> bool:
     return True
 
 
-def _results_in(file: Path) -> Iterator[Stored]:
+def _results_in(file: Path) -> Iterator[StoredResult]:
     """Yield the results that an index lists, or else the one that the file is."""
     index = read_document(file, Index).results if _is_a(Index, file) else None
     for path in [file] if index is None else [file.parent / entry.file for entry in index]:
         result, folder = read_result(path), RunFolder(path.absolute().parent.parent)
         if result.maps:
-            yield Stored(result.maps.method, None, printable(result.maps.set), path, result)
+            yield StoredResult(result.maps.method, None, printable(result.maps.set), path, result)
             continue
         for run in (folder, RunFolder(folder.path.parent)):
             if run.has_record():
                 raise SodlabError(f"{path} belongs to a run. Name its folder, {run.path}.")
-        yield Stored(folder.path.name, None, printable(path.stem), path, result, folder)
+        yield StoredResult(folder.path.name, None, printable(path.stem), path, result, folder)
 
 
 def _without_copies(methods: Sequence[_MethodResult]) -> tuple[list[_MethodResult], list[Caveat]]:
-    """Leave out each result that another file has too, of the same model or under the same name."""
+    """Drop duplicate results: those with equal content, and the same weights or label."""
     originals: dict[tuple[str, ...], _MethodResult] = {}
     copies = {}
     for method in sorted(methods, key=lambda method: len(method.stored.label)):
@@ -141,8 +141,8 @@ def _without_copies(methods: Sequence[_MethodResult]) -> tuple[list[_MethodResul
     return list(originals.values()), [Caveat("", text) for text in advice]
 
 
-def _apart(methods: Sequence[_MethodResult], taken: set[str]) -> list[Stored]:
-    """Give methods that claim one name a label each, after their weights or where they are."""
+def _with_unique_labels(methods: Sequence[_MethodResult], taken: set[str]) -> list[StoredResult]:
+    """Make the labels of methods unique, by adding their folder or their weights' digest."""
     origins = defaultdict(set)
     models: dict[str, set[str | None]] = defaultdict(set)
     for stored, origin in methods:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from sodlab.compare.finding.labels import printable
-from sodlab.compare.study import Stored
+from sodlab.compare.study import StoredResult
 from sodlab.config.identity import deciding_settings, identity_of, norm_shards, results_version_of
 from sodlab.config.targets import resolve_target, stable_name, targets_in
 from sodlab.config.text import read_settings
@@ -39,8 +39,8 @@ class Run(NamedTuple):
     seed: int
     identity: str | None
     settings: dict[str, Any]
-    results: list[Stored]
-    foreign: list[Stored]
+    results: list[StoredResult]
+    foreign: list[StoredResult]
 
     @property
     def why_unscored(self) -> str:
@@ -55,7 +55,7 @@ def read_run(folder: RunFolder) -> Run:
     record, settings = folder.record(), read_settings(folder.config_file)
     deciding: dict[str, Any] = deciding_settings(settings) | {
         "data_fingerprint": record.data_fingerprint,
-        "holdout": _described(record.holdout or Holdout()),
+        "holdout": _describe_holdout(record.holdout or Holdout()),
         "results_version": results_version_of(record, settings),
     }
     deciding["trainer"]["devices"] = norm_shards(settings, record.devices)
@@ -106,13 +106,13 @@ def with_code(runs: Sequence[Run]) -> list[Run]:
 
 
 def with_counts(runs: Sequence[Run]) -> list[Run]:
-    """Give a result that lacks its count of training images that of a run on the same images."""
+    """Fill in each missing `trained_on` from a run with the same training and test images."""
 
-    def key(run: Run, stored: Stored) -> tuple[object, ...]:
+    def key(run: Run, stored: StoredResult) -> tuple[object, ...]:
         data = map(run.settings.get, ("data_fingerprint", "holdout", "init_from"))
         return *data, stored.result.fingerprint
 
-    def counted(run: Run, stored: Stored) -> Stored:
+    def counted(run: Run, stored: StoredResult) -> StoredResult:
         if stored.result.trained_on is not None:
             return stored
         count = {"trained_on": known.get(key(run, stored))}
@@ -128,7 +128,7 @@ def with_counts(runs: Sequence[Run]) -> list[Run]:
 
 
 def with_defaults(variants: Mapping[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
-    """Where one class is given an argument that another takes too, fill in the other's default."""
+    """Fill in a class's default for each argument that another variant sets on another class."""
     filled = {name: dict(settings) for name, settings in variants.items()}
     for key in _WITH_DEFAULTS:
         nodes = [settings[key] for settings in variants.values()]
@@ -153,16 +153,18 @@ def _defaults(target: str) -> dict[str, Any]:
     return {}
 
 
-def _results(folder: RunFolder, seed: int, other: Which | None) -> Iterator[Stored]:
+def _results(folder: RunFolder, seed: int, other: Which | None) -> Iterator[StoredResult]:
     owner = folder.other_results(other) if other else folder
     files = sorted(owner.result_file("any").parent.glob("*.json"))
     for file in files:
         if not is_hidden(file.name):
-            yield Stored("", seed, printable(file.stem), file, read_result(file), folder, other)
+            yield StoredResult(
+                "", seed, printable(file.stem), file, read_result(file), folder, other
+            )
 
 
-def _described(holdout: Holdout) -> str:
-    """Word which images a run's split treats specially, as in `3_dropped_5f0c1e`."""
+def _describe_holdout(holdout: Holdout) -> str:
+    """Summarise the images that a run's split dropped or regrouped, as in `3_dropped_5f0c1e`."""
     # Copies that only validation leaves out change nothing that is trained.
     images = {"dropped": sorted(holdout.dropped), "regrouped": sorted(holdout.regrouped)}
     counts = [f"{len(names)}_{kind}" for kind, names in images.items() if names]

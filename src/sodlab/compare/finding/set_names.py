@@ -4,15 +4,15 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 
-from sodlab.compare.study import Stored
+from sodlab.compare.study import StoredResult
 from sodlab.data.io.listing import casefolded
 from sodlab.errors import SodlabError, suggest
 
-Groups = dict[str, list[Stored]]
+Groups = dict[str, list[StoredResult]]
 
 
 def set_key(name: str) -> str:
-    """Return what `DUTS-TE` and `duts_te` have in common, but `blur_1.5` and `blur_15` do not."""
+    """Normalise a set's name: `DUTS-TE` equals `duts_te`, but `blur_1.5` is not `blur_15`."""
     return re.sub(r"(?<=\d)([-_ .]+)(?=\d)|[-_ .]", lambda m: "." if m[1] else "", casefolded(name))
 
 
@@ -21,19 +21,19 @@ def sets_called(name: str, known: Collection[str]) -> list[str]:
     return [name] if name in known else [s for s in known if set_key(s) == set_key(name)]
 
 
-def group_by_set(stored: Sequence[Stored], only_sets: Sequence[str]) -> Groups:
+def group_by_set(stored: Sequence[StoredResult], only_sets: Sequence[str]) -> Groups:
     """Group results by their set's name, for all sets or some. Saved maps may go by their masks."""
     groups = _by_name(stored)
     _move_saved_maps(groups, list(groups), list(groups))
     if only_sets:
-        chosen = list(dict.fromkeys(s for name in only_sets for s in _chosen(name, groups)))
+        chosen = list(dict.fromkeys(s for name in only_sets for s in _sets_meant(name, groups)))
         # Masks that fit several sets may fit only one of those that are left.
         _move_saved_maps(groups, [name for name in groups if name not in chosen], chosen)
         groups = {name: groups[name] for name in chosen}
     return groups
 
 
-def _by_name(stored: Sequence[Stored]) -> Groups:
+def _by_name(stored: Sequence[StoredResult]) -> Groups:
     # Names that one model has side by side are of different sets, however alike.
     uses = Counter((result.label, result.seed, set_key(result.set_name)) for result in stored)
     alike = {key for (*_, key), count in uses.items() if count > 1}
@@ -66,7 +66,7 @@ def _move_saved_maps(groups: Groups, sources: Sequence[str], targets: Sequence[s
             del groups[name]
 
 
-def _chosen(name: str, groups: Groups) -> list[str]:
+def _sets_meant(name: str, groups: Groups) -> list[str]:
     """Return the sets that the user means, by any name that a result has for them."""
     aliases = {result.set_name: own for own, group in groups.items() for result in group}
     aliases |= {own: own for own in groups}

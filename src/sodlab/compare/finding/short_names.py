@@ -1,4 +1,4 @@
-"""Names for paths that tell a reader nothing of whose machine they are on."""
+"""Short names for paths, without the name of any user or host."""
 
 import os
 import re

@@ -4,12 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from sodlab.compare.caveats import Caveat, labels_by_value, listed, who_has_what
+from sodlab.compare.caveats import Caveat, join_names, labels_by_value, who_has_what
 from sodlab.compare.finding.arguments import leaves
 from sodlab.compare.finding.labels import label_variants, natural_order, printable
 from sodlab.compare.finding.runs import Run, with_code, with_counts, with_defaults
 from sodlab.compare.finding.short_names import is_path
-from sodlab.compare.study import Stored
+from sodlab.compare.study import StoredResult
 from sodlab.data.io.fingerprints import fingerprint_of
 from sodlab.runs.tables import read_table
 
@@ -21,28 +21,28 @@ _BESIDE_THE_HASH = ("data_fingerprint", "holdout", "results_version", "code")
 Variants = dict[str, list[Run]]
 
 
-class Found(NamedTuple):
-    """What there is to compare.
+class Inventory(NamedTuple):
+    """The stored results that were found, and what is known about their variants.
 
     Attributes:
         results: By label and seed.
         varying: Each setting that differs, with its value by label.
         seeds: By label, each seed that was begun, with why it has no result, or else "".
         default_baseline: The one variant without augmentation, if there is exactly one.
-        caveats: What is known against the runs.
+        caveats: Warnings about the runs.
     """
 
-    results: list[Stored]
+    results: list[StoredResult]
     varying: dict[str, dict[str, str]]
     seeds: dict[str, dict[int, str]]
     default_baseline: str | None
     caveats: list[Caveat]
 
 
-def as_variants(runs: Sequence[Run]) -> Found:
+def as_variants(runs: Sequence[Run]) -> Inventory:
     """Return the runs' results by label and seed."""
     runs, copies = _without_copied_runs(runs)
-    groups, repeats = _grouped(with_counts(with_code(runs)))
+    groups, repeats = _group_runs(with_counts(with_code(runs)))
     scored = {key: seeds for key, seeds in groups.items() if any(run.results for run in seeds)}
     # A variant without any result has no say in the others' labels.
     labels, varying, unnamed = label_variants(_settings_of(scored))
@@ -52,11 +52,11 @@ def as_variants(runs: Sequence[Run]) -> Found:
         labels[key]: scored[key] for key in sorted(scored, key=lambda k: natural_order(labels[k]))
     }
 
-    results: list[Stored] = []
+    results: list[StoredResult] = []
     seeds: dict[str, dict[int, str]] = {}
     family: dict[str, list[str]] = {}  # a variant's label, and that of its other checkpoint
     for label, own in variants.items():
-        labelled = [_labelled(stored, label) for run in own for stored in run.results]
+        labelled = [_with_label(stored, label) for run in own for stored in run.results]
         results += sorted(labelled, key=lambda stored: stored.label)
         family[label] = sorted({stored.label for stored in labelled})
         seeds |= {name: {run.seed: run.why_unscored for run in own} for name in family[label]}
@@ -68,8 +68,8 @@ def as_variants(runs: Sequence[Run]) -> Found:
     }
 
     caveats = [
-        *_unscored({lost[key]: groups[key] for key in lost}, variants),
-        *_repeated([((labels | lost)[key], run, kept) for key, run, kept in repeats]),
+        *_unscored_caveats({lost[key]: groups[key] for key in lost}, variants),
+        *_repeat_caveats([((labels | lost)[key], run, kept) for key, run, kept in repeats]),
         *(caveat for label, own in variants.items() for caveat in foreign_results(label, own)),
         *(
             _second_difference(key, {labels[k]: v for k, v in varying[key].items()})
@@ -85,7 +85,7 @@ def as_variants(runs: Sequence[Run]) -> Found:
     # One without results still counts, or the baseline would depend on which runs failed.
     plain = [key for key in plain if labels.get(key) == NO_AUGMENTATION] or plain
     baseline = labels.get(plain[0]) if len(plain) == 1 else None
-    return Found(results, by_setting, seeds, baseline, [*copies, *caveats])
+    return Inventory(results, by_setting, seeds, baseline, [*copies, *caveats])
 
 
 def _without_copied_runs(runs: Sequence[Run]) -> tuple[list[Run], list[Caveat]]:
@@ -105,17 +105,17 @@ def foreign_results(label: str, runs: Sequence[Run]) -> Iterator[Caveat]:
     """Yield a caveat for each run that holds results of other weights than its own."""
     for run in runs:
         if run.foreign:
-            sets = listed(stored.set_name for stored in run.foreign)
+            sets = join_names(stored.set_name for stored in run.foreign)
             yield Caveat(
                 f"{label}: results of seed {run.seed} on {sets} are left out, as other weights "
                 "than the run's gave them.",
-                f"Remove {listed(stored.file for stored in run.foreign)}, and score the run again "
+                f"Remove {join_names(stored.file for stored in run.foreign)}, and score the run again "
                 "with `sodlab evaluate`.",
                 [label],
             )
 
 
-def _grouped(runs: Sequence[Run]) -> tuple[Variants, list[tuple[str, Run, Run]]]:
+def _group_runs(runs: Sequence[Run]) -> tuple[Variants, list[tuple[str, Run, Run]]]:
     """Return each variant's runs by a short hash, and (hash, run, run kept) for repeated seeds."""
     hashes = defaultdict(set)
     for run in runs:
@@ -153,31 +153,31 @@ def _policy(run: Run) -> object:
     return run.settings["augment"].get("name")
 
 
-def _labelled(stored: Stored, label: str) -> Stored:
+def _with_label(stored: StoredResult, label: str) -> StoredResult:
     which = stored.other_checkpoint
     return stored._replace(label=f"{label}@{which}" if which else label)
 
 
-def _unscored(lost: Variants, scored: Variants) -> Iterator[Caveat]:
-    """Name the variants that have no result at all, and on the terminal every such run."""
+def _unscored_caveats(lost: Variants, scored: Variants) -> Iterator[Caveat]:
+    """Yield a caveat per variant without results, and advice that lists every such run."""
     for label, runs in lost.items():
-        reasons = listed(run.why_unscored for run in runs)
+        reasons = join_names(run.why_unscored for run in runs)
         yield Caveat(f"{label} is left out, with 0 of {len(runs)} seeds ({reasons}).")
     every = [run for runs in [*lost.values(), *scored.values()] for run in runs]
     if unfinished := [run for run in every if run.record.status != "finished"]:
-        places = listed(f"{run.folder.path} ({run.record.status})" for run in unfinished)
+        places = join_names(f"{run.folder.path} ({run.record.status})" for run in unfinished)
         yield Caveat("", f"Unfinished runs are left out: {places}.")
     if unscored := [
         r.folder.path for r in every if r.record.status == "finished" and not r.results
     ]:
         yield Caveat(
             "",
-            f"Runs without a test result are left out: {listed(unscored)}. "
+            f"Runs without a test result are left out: {join_names(unscored)}. "
             "`sodlab evaluate` scores them.",
         )
 
 
-def _repeated(repeats: Sequence[tuple[str, Run, Run]]) -> Iterator[Caveat]:
+def _repeat_caveats(repeats: Sequence[tuple[str, Run, Run]]) -> Iterator[Caveat]:
     for label, run, kept in repeats:
         yield Caveat(
             f"{label}: seed {run.seed} was trained again, and counts once.",

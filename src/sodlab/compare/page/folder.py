@@ -1,4 +1,4 @@
-"""The folder of a comparison, in which only an earlier one's unedited files are replaced.
+"""Writing a comparison's folder. Only the unedited files of an earlier one are replaced.
 
 The page is sealed, and lists the digests of the files beside it.
 """

@@ -39,9 +39,9 @@ def log_report(report: Report, analysis: Analysis, project: str, folder: Path) -
             job_type="compare",
             config=config,
         )
-        for one in report.pictures:
-            pixels = Image.open(io.BytesIO(one.files["png"]))
-            logged[f"figures/{one.name}"] = wandb.Image(pixels, caption=one.caption)
+        for picture in report.pictures:
+            pixels = Image.open(io.BytesIO(picture.files["png"]))
+            logged[f"figures/{picture.name}"] = wandb.Image(pixels, caption=picture.caption)
         run.log(logged)
         finish_run(run, failed=False)
     except wandb.Error as error:

@@ -11,7 +11,7 @@ import numpy as np
 from sodlab.compare.statistics.intervals import Difference
 from sodlab.compare.statistics.ranking import Pooling, Rank, measures_of, rank
 from sodlab.compare.statistics.verdicts import Verdict, differences, judge
-from sodlab.compare.study import CURVE_SCORES, Observed, Study
+from sodlab.compare.study import CURVE_SCORES, SeedScores, Study
 from sodlab.errors import SodlabError, some_of, suggest
 from sodlab.metrics.names import higher_is_better
 
@@ -33,7 +33,7 @@ class Gain(NamedTuple):
 
 @dataclass(frozen=True)
 class Analysis:
-    """A study, and the questions put to it.
+    """A study with its baseline and scores, from which every table and figure is computed.
 
     Attributes:
         study: The results.
@@ -87,7 +87,7 @@ class Analysis:
 
     @cached_property
     def rivals(self) -> list[str]:
-        """The variants that are held against each other: those of the baseline's checkpoint.
+        """The variants that are judged and ranked: those scored at the baseline's checkpoint.
 
         A run's other checkpoint is no further run, so it must not move the verdicts on the first.
         """
@@ -114,7 +114,7 @@ class Analysis:
 
     def pooled_sets(self, score: str) -> list[str]:
         """Return the sets over which a score is pooled."""
-        return self.study.showing(score, self.shared_sets)
+        return self.study.sets_showing(score, self.shared_sets)
 
     @cached_property
     def columns(self) -> list[str]:
@@ -125,26 +125,26 @@ class Analysis:
         """Return the sets behind one of the `columns`."""
         return self.shared_sets if column == POOLED else [column]
 
-    def observed(self, score: str, column: str) -> dict[str, Observed]:
+    def seed_scores(self, score: str, column: str) -> dict[str, SeedScores]:
         """Return a score in one of the `columns`, for each variant that has it there."""
-        found = self.study.observed(score, self.study.showing(score, self.sets_in(column)))
+        found = self.study.seed_scores(score, self.study.sets_showing(score, self.sets_in(column)))
         return {label: found[label] for label in self.labels if label in found}
 
-    def contested(self, score: str, column: str) -> dict[str, Observed]:
-        """Return what is `observed` of the `rivals`."""
-        observed = self.observed(score, column)
-        return {label: observed[label] for label in self.rivals if label in observed}
+    def rival_scores(self, score: str, column: str) -> dict[str, SeedScores]:
+        """Return `seed_scores` for the `rivals` alone."""
+        variants = self.seed_scores(score, column)
+        return {label: variants[label] for label in self.rivals if label in variants}
 
     def differences(self, score: str, column: str) -> dict[str, Difference]:
         """Return the differences from the baseline in one of the `columns`."""
         if self.baseline is None:
             return {}
-        return differences(self.contested(score, column), self.baseline)
+        return differences(self.rival_scores(score, column), self.baseline)
 
     @cached_property
-    def pooled(self) -> dict[str, Observed]:
+    def pooled(self) -> dict[str, SeedScores]:
         """The primary score over the pooled sets."""
-        return self.contested(self.primary, POOLED)
+        return self.rival_scores(self.primary, POOLED)
 
     @cached_property
     def verdicts(self) -> dict[str, Verdict]:
@@ -162,7 +162,7 @@ class Analysis:
 
     @cached_property
     def measures(self) -> dict[str, dict[int | None, np.ndarray]]:
-        """What the ranking ranks, for each variant that has it all."""
+        """The ranking's nine measures by variant and seed, for variants that have all nine."""
         measures = measures_of(self.study, self.ranked_sets, self.pooling)
         return {label: own for label, own in measures.items() if label in self.rivals}
 
@@ -172,10 +172,10 @@ class Analysis:
         return "s_measure" if self.primary in CURVE_SCORES else self.primary
 
     @cached_property
-    def by_image(self) -> dict[str, Observed]:
+    def by_image(self) -> dict[str, SeedScores]:
         """`image_score` over the pooled sets. Nothing, if the baseline lacks it."""
-        observed = self.contested(self.image_score, POOLED)
-        return observed if self.baseline in observed else {}
+        variants = self.rival_scores(self.image_score, POOLED)
+        return variants if self.baseline in variants else {}
 
     def gains(self, trait: Trait) -> list[Gain]:
         """Return the differences in about equally large groups of images that have an object.
@@ -197,6 +197,8 @@ class Analysis:
         gains = []
         for group, (low, high) in enumerate(pairwise(edges)):
             if (chosen := has_object & (groups == group)).any():
-                part = {label: one.of_images(chosen) for label, one in self.by_image.items()}
+                part = {
+                    label: variant.of_images(chosen) for label, variant in self.by_image.items()
+                }
                 gains.append(Gain(low, high, int(chosen.sum()), differences(part, self.baseline)))
         return gains

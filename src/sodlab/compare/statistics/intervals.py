@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from scipy import special
 
-from sodlab.compare.study import Observed
+from sodlab.compare.study import SeedScores
 
 ERROR_RATE = 0.05
 POWER = 0.8
@@ -68,15 +68,17 @@ class Difference:
         return self.half_width is not None and abs(self.estimate) > self.half_width
 
 
-def seed_variance(variants: Iterable[Observed]) -> Variance:
+def seed_variance(variants: Iterable[SeedScores]) -> Variance:
     """Pool the variance over seeds, on the assumption that all variants share it."""
-    repeated = [one.scores for one in variants if len(one.scores) > 1]
+    repeated = [variant.scores for variant in variants if len(variant.scores) > 1]
     freedom = sum(len(scores) - 1 for scores in repeated)
     squares = sum(float(np.square(scores - scores.mean()).sum()) for scores in repeated)
     return Variance(squares / freedom if freedom else 0.0, freedom)
 
 
-def difference(variant: Observed, baseline: Observed, seeds: Variance, count: int) -> Difference:
+def difference(
+    variant: SeedScores, baseline: SeedScores, seeds: Variance, count: int
+) -> Difference:
     """Return the difference with a t interval. A run with one seed gets none.
 
     Args:
@@ -95,7 +97,7 @@ def difference(variant: Observed, baseline: Observed, seeds: Variance, count: in
         parts["seeds only"] = Variance(seeds.value * share, seeds.freedom)
     if images := _image_variance(variant, baseline):
         parts["images only"] = images
-    if not (total := _added(parts.values())):
+    if not (total := _sum_variances(parts.values())):
         return Difference(estimate)
     if seed_counts and seeds.freedom < _FEWEST_FOR_SATTERTHWAITE:
         total = total._replace(freedom=min(total.freedom, seeds.freedom))
@@ -103,7 +105,9 @@ def difference(variant: Observed, baseline: Observed, seeds: Variance, count: in
     return Difference(estimate, _half_width(total, count), total.freedom, basis)
 
 
-def seeds_needed(variant: Observed, baseline: Observed, seeds: Variance, count: int) -> int | None:
+def seeds_needed(
+    variant: SeedScores, baseline: SeedScores, seeds: Variance, count: int
+) -> int | None:
     """Return the seeds per variant that give a verdict with the chance `POWER`.
 
     It takes the difference and the variances to be as measured, and the test images to stay. It
@@ -116,7 +120,9 @@ def seeds_needed(variant: Observed, baseline: Observed, seeds: Variance, count: 
         0.0 if side.images is None else side.images.var(axis=0, ddof=1).mean() / len(side.images.T)
         for side in sides
     ]
-    measured_noise = sum(one / len(side.scores) for one, side in zip(noise, sides, strict=True))
+    measured_noise = sum(
+        variance / len(side.scores) for variance, side in zip(noise, sides, strict=True)
+    )
     for seed_count in range(min(len(side.scores) for side in sides) + 1, MOST_SEEDS + 1):
         freedom = max(seeds.freedom, (count + 1) * (seed_count - 1))
         of_seeds = Variance(2 * seeds.value / seed_count, freedom)
@@ -125,18 +131,18 @@ def seeds_needed(variant: Observed, baseline: Observed, seeds: Variance, count: 
             lasting = max(images.value - measured_noise, 0)
             parts.append(Variance(lasting + sum(noise) / seed_count, images.freedom))
         bad_luck = float(special.stdtrit(freedom, POWER)) * math.sqrt(of_seeds.value)
-        if (total := _added(parts)) and _half_width(total, count) + bad_luck < gap:
+        if (total := _sum_variances(parts)) and _half_width(total, count) + bad_luck < gap:
             return seed_count
     return None
 
 
-def unequal_variances(variants: Mapping[str, Observed]) -> UnequalVariances | None:
+def unequal_variances(variants: Mapping[str, SeedScores]) -> UnequalVariances | None:
     """Return the variants that plainly vary more over seeds than the rest, if there are any.
 
     The k that vary most are held against the rest by an F test, for every k, since several
     would hide each other if tried singly. The test is corrected for the ways to choose k.
     """
-    repeated = [label for label, one in variants.items() if len(one.scores) > 1]
+    repeated = [label for label, variant in variants.items() if len(variant.scores) > 1]
     repeated.sort(key=lambda label: -variants[label].scores.var(ddof=1))
     splits = []
     for k in range(1, len(repeated)):
@@ -152,7 +158,7 @@ def unequal_variances(variants: Mapping[str, Observed]) -> UnequalVariances | No
     return min(splits)[1] if splits else None
 
 
-def _image_variance(variant: Observed, baseline: Observed) -> Variance | None:
+def _image_variance(variant: SeedScores, baseline: SeedScores) -> Variance | None:
     """Return the variance of the mean paired difference, each image averaged over its seeds."""
     if variant.images is None or baseline.images is None or variant.images.shape[1] < 2:
         return None
@@ -160,7 +166,7 @@ def _image_variance(variant: Observed, baseline: Observed) -> Variance | None:
     return Variance(float(paired.var(ddof=1)) / len(paired), len(paired) - 1)
 
 
-def _added(parts: Iterable[Variance]) -> Variance | None:
+def _sum_variances(parts: Iterable[Variance]) -> Variance | None:
     """Add variances, with Satterthwaite's (1946) degrees of freedom. Nothing varies: `None`."""
     if not (parts := [part for part in parts if part.value > _NO_VARIANCE]):
         return None

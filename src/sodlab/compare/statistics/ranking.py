@@ -20,7 +20,7 @@ Pooling = Literal["pixels", "images"]
 
 
 class Rank(NamedTuple):
-    """Where a variant stands. The best rank is 1.
+    """A variant's ranks. The best rank is 1.
 
     Attributes:
         by_measure: (9,) ranks of its mean over seeds.
@@ -50,12 +50,12 @@ def measures_of(
         for row in study.rows(label, sets):
             if all(name in part.images for part in row for name in needed):
                 merged = {
-                    name: study.pool(sets).merged([part.images[name] for part in row])
+                    name: study.pool(sets).merge([part.images[name] for part in row])
                     for name in (*needed, *COUNTS)
                 }
                 values = [merged[name].mean() for name in needed]
                 if pooling == "pixels":
-                    values += _of_counts(*(merged[count].sum() for count in COUNTS))
+                    values += _measures_of_counts(*(merged[count].sum() for count in COUNTS))
                 found.setdefault(label, {})[row[0].stored.seed] = np.array(values)
     return found
 
@@ -86,7 +86,7 @@ def _ranks(measures: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     }
 
 
-def _of_counts(tp: float, fp: float, fn: float, tn: float) -> list[float]:
+def _measures_of_counts(tp: float, fp: float, fn: float, tn: float) -> list[float]:
     precision, recall = _ratio(tp, tp + fp), _ratio(tp, tp + fn)
     f = _ratio((1 + BETA_SQUARED) * precision * recall, BETA_SQUARED * precision + recall)
     specificity, fpr, fnr = _ratio(tn, tn + fp), _ratio(fp, tn + fp), _ratio(fn, tp + fn)

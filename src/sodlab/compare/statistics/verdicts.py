@@ -10,7 +10,7 @@ from sodlab.compare.statistics.intervals import (
     seed_variance,
     seeds_needed,
 )
-from sodlab.compare.study import Observed
+from sodlab.compare.study import SeedScores
 
 Word = Literal["better", "worse", "can't tell", "no verdict"]
 
@@ -27,14 +27,18 @@ class Verdict(NamedTuple):
         return ": ".join(filter(None, [self.word, self.remark]))
 
 
-def comparison_count(variants: Mapping[str, Observed], baseline: str) -> int:
+def comparison_count(variants: Mapping[str, SeedScores], baseline: str) -> int:
     """Count the comparisons that share the error rate: those that can end in a verdict, if any."""
-    others = [one for label, one in variants.items() if label != baseline]
-    judged = [one for one in others if min(len(one.scores), len(variants[baseline].scores)) > 1]
+    others = [variant for label, variant in variants.items() if label != baseline]
+    judged = [
+        variant
+        for variant in others
+        if min(len(variant.scores), len(variants[baseline].scores)) > 1
+    ]
     return len(judged or others)
 
 
-def differences(variants: Mapping[str, Observed], baseline: str) -> dict[str, Difference]:
+def differences(variants: Mapping[str, SeedScores], baseline: str) -> dict[str, Difference]:
     """Return every other variant's difference from the baseline. Nothing, if that is absent."""
     if baseline not in variants:
         return {}
@@ -47,12 +51,12 @@ def differences(variants: Mapping[str, Observed], baseline: str) -> dict[str, Di
 
 
 def judge(
-    variants: Mapping[str, Observed], baseline: str, *, higher_is_better: bool
+    variants: Mapping[str, SeedScores], baseline: str, *, higher_is_better: bool
 ) -> dict[str, Verdict]:
     """Return a verdict on every variant but the baseline."""
     count = comparison_count(variants, baseline)
 
-    def verdict(variant: Observed, found: Difference) -> Verdict:
+    def verdict(variant: SeedScores, found: Difference) -> Verdict:
         for side, whose in ((variant, "it"), (variants[baseline], "the baseline")):
             if not side.has_seeds:
                 return Verdict("no verdict", found, f"{whose} has no seeds")

@@ -44,7 +44,7 @@ def latex(sheet: Sheet) -> str:
             floats.append([])
         floats[-1] += [r"\midrule", *(_row(row, sheet.labels) for row in block)]
 
-    notes = [_escaped(str(note)) for note in sheet.notes]
+    notes = [_escape(str(note)) for note in sheet.notes]
     # The notes are set first, so that the table can leave room for them: up to half a page.
     room = r".8\textheight"
     if notes:
@@ -55,7 +55,7 @@ def latex(sheet: Sheet) -> str:
         lines += [
             r"\begin{table*}[tp]",
             r"\centering",
-            rf"\caption{{{_escaped(caption)}}}",
+            rf"\caption{{{_escape(caption)}}}",
             *([] if part else [rf"\label{{tab:{sheet.name}}}"]),
             r"\smallskip\footnotesize",
             *(
@@ -78,7 +78,7 @@ def latex(sheet: Sheet) -> str:
 
 
 def _row(row: Sequence[str], labels: int) -> str:
-    return " & ".join([*map(_escaped, row[:labels]), *map(_number, row[labels:])]) + r" \\"
+    return " & ".join([*map(_escape, row[:labels]), *map(_number, row[labels:])]) + r" \\"
 
 
 def _number(cell: str) -> str:
@@ -89,7 +89,7 @@ def _number(cell: str) -> str:
     return rf"{text}\,{{\scriptsize$\pm$\,{spread}}}" if sign else text
 
 
-def _escaped(text: str) -> str:
+def _escape(text: str) -> str:
     escaped = "".join(map(_character, unicodedata.normalize("NFC", text)))
     return re.sub(r"([-',])(?=\1)", r"\1{}", escaped)
 

@@ -20,7 +20,7 @@ def records_of(analysis: Analysis, caveats: Sequence[Caveat]) -> dict[str, list[
     def with_caveats(row: Record) -> Record:
         if "score" in row:
             sets = analysis.sets_in(str(row.get("test_set", POOLED)))
-            sets = analysis.study.showing(str(row["score"]), sets)
+            sets = analysis.study.sets_showing(str(row["score"]), sets)
         else:
             sets = analysis.ranked_sets
         sides = [str(row[side]) for side in ("variant", "baseline") if side in row]
@@ -55,16 +55,16 @@ def _verdicts(analysis: Analysis) -> Iterator[Record]:
 
 def _scores(analysis: Analysis) -> Iterator[Record]:
     for score, column in product(analysis.scores, analysis.columns):
-        observed = analysis.observed(score, column)
-        best = best_of(analysis.contested(score, column), score)
-        for label, one in observed.items():
+        variants = analysis.seed_scores(score, column)
+        best = best_of(analysis.rival_scores(score, column), score)
+        for label, variant in variants.items():
             yield {
                 "score": score,
                 "test_set": column,
                 "variant": label,
-                "n": len(one.scores) if one.has_seeds else None,
-                "mean": one.mean,
-                "deviation": one.deviation,
+                "n": len(variant.scores) if variant.has_seeds else None,
+                "mean": variant.mean,
+                "deviation": variant.deviation,
                 "best": int(label in best),
             }
 

@@ -11,7 +11,7 @@ from sodlab.compare.statistics.analysis import POOLED, Analysis
 from sodlab.compare.statistics.intervals import ERROR_RATE, POWER, Difference
 from sodlab.compare.statistics.ranking import MEASURES
 from sodlab.compare.statistics.verdicts import comparison_count
-from sodlab.compare.study import CURVE_SCORES, Observed
+from sodlab.compare.study import CURVE_SCORES, SeedScores
 from sodlab.metrics.names import higher_is_better
 
 ABSENT = "-"
@@ -43,7 +43,7 @@ class Sheet:
         header: The columns' names.
         blocks: Groups of rows, with a rule between them.
         labels: How many columns, from the left, hold words. The rest hold numbers.
-        notes: What speaks against the numbers.
+        notes: The caveats below it.
     """
 
     name: str
@@ -140,7 +140,7 @@ def _verdicts(analysis: Analysis, baseline: str) -> Sheet:
             f" The seeds needed give a verdict with a chance of {POWER:.0%}, if the true "
             "difference is the measured one."
         )
-    if not all(one.has_seeds for one in pooled.values()):
+    if not all(variant.has_seeds for variant in pooled.values()):
         caption += " For a method without seeds, an interval holds for these very maps."
     header = ["variant", "verdict", "n", "difference", "interval"]
     return Sheet("verdicts", f"Verdict (baseline: {baseline})", caption, header, [rows], 2)
@@ -148,13 +148,15 @@ def _verdicts(analysis: Analysis, baseline: str) -> Sheet:
 
 def _scores(analysis: Analysis) -> Sheet:
     def cells(score: str, column: str) -> dict[str, str]:
-        observed = analysis.observed(score, column)
-        best = best_of(analysis.contested(score, column), score)
+        variants = analysis.seed_scores(score, column)
+        best = best_of(analysis.rival_scores(score, column), score)
         texts = {}
-        for label, one in observed.items():
-            text = f"{one.mean:.4f}" + ("" if one.deviation is None else f" ± {one.deviation:.4f}")
-            if len(one.scores) < len(analysis.study.seeds(label)):
-                text += f" (n={len(one.scores)})"
+        for label, variant in variants.items():
+            text = f"{variant.mean:.4f}" + (
+                "" if variant.deviation is None else f" ± {variant.deviation:.4f}"
+            )
+            if len(variant.scores) < len(analysis.study.seeds(label)):
+                text += f" (n={len(variant.scores)})"
             texts[label] = Best(text) if label in best else text
         return texts
 
@@ -174,16 +176,19 @@ def _scores(analysis: Analysis) -> Sheet:
     )
 
 
-def best_of(observed: Mapping[str, Observed], score: str) -> set[str]:
+def best_of(variants: Mapping[str, SeedScores], score: str) -> set[str]:
     """Return the best of several variants, and any that a table shows as equal to it."""
-    shown = {label: round(one.mean, _DECIMALS) for label, one in observed.items()}
+    shown = {label: round(variant.mean, _DECIMALS) for label, variant in variants.items()}
     best = (max if higher_is_better(score) else min)(shown.values(), default=None)
     return {label for label in shown if shown[label] == best and len(shown) > 1}
 
 
 def _differences(analysis: Analysis, baseline: str) -> Sheet:
     def cells(score: str, column: str) -> dict[str, str]:
-        return {k: _with_width(one) for k, one in analysis.differences(score, column).items()}
+        return {
+            k: _with_width(difference)
+            for k, difference in analysis.differences(score, column).items()
+        }
 
     def heading(score: str) -> str:
         return f"{score} (seeds only)" if score in CURVE_SCORES else score
@@ -226,18 +231,18 @@ def _ranking(analysis: Analysis) -> Sheet:
 
 
 def _variants(analysis: Analysis, varying: Mapping[str, Mapping[str, str]]) -> Sheet:
-    def listed(values: Sequence[int]) -> str:
+    def numbers(values: Sequence[int]) -> str:
         return ", ".join(map(str, sorted(set(values)))) or ABSENT
 
     rows = []
     for label in analysis.labels:
-        runs = {one.folder for one in analysis.study.stored(label) if one.seed is not None}
+        runs = {stored.folder for stored in analysis.study.stored(label) if stored.seed is not None}
         rows.append(
             [
                 label,
                 *(values.get(label, ABSENT) for values in varying.values()),
-                listed(analysis.study.seeds(label)),
-                listed([run.record().updates for run in runs if run]),
+                numbers(analysis.study.seeds(label)),
+                numbers([run.record().updates for run in runs if run]),
             ]
         )
     caption = "Every setting that differs between the runs, whether or not a label names it."
@@ -273,7 +278,7 @@ def _column_notes(analysis: Analysis) -> Iterator[str]:
     study = analysis.study
     if POOLED in analysis.columns:
         yield f"The pooled sets are {', '.join(analysis.shared_sets)}, weighted by their images."
-    shown = [set(study.showing(score, list(study.sets))) for score in analysis.scores]
+    shown = [set(study.sets_showing(score, list(study.sets))) for score in analysis.scores]
     if hidden := [name for name in study.sets if not all(name in sets for sets in shown)]:
         yield f"F scores leave out {', '.join(hidden)}, as F means nothing on an empty mask."
     if POOLED in analysis.columns and (whole := [s for s in analysis.scores if s in CURVE_SCORES]):
