@@ -9,6 +9,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 from sodlab.compare.command import GridRequest, compare
+from sodlab.compare.tables.latex import latex
+from sodlab.compare.tables.sheets import Sheet
 from tests.compare.studies import rows_of, write_study
 
 LABELS = (
@@ -95,6 +97,23 @@ def test_the_latex_compiles_and_fits_the_page(out, tmp_path, options):
         assert printed in text
     assert "Scores, continued" in text
     assert text.count("2 of 3 seeds") == text.count("Table ")
+
+
+@pytest.mark.slow
+def test_any_character_gives_ascii_latex_that_compiles(tmp_path):
+    characters = "".join(filter(str.isprintable, map(chr, range(0x2300))))
+    rows = [[characters[at : at + 150]] for at in range(0, len(characters), 150)]
+    text = latex(Sheet("all", "Üïǎőłß ą Ж α", "", ["variant"], [rows], 1))
+    assert text.isascii()
+    assert r"\"{U}\"{i}\v{a}\H{o}{\l}{\ss} {[}U+0105{]} {[}U+0416{]} {[}U+03B1{]}" in text
+    (tmp_path / "paper.tex").write_text(
+        r"\documentclass{article}\usepackage{booktabs,graphicx}"
+        rf"\begin{{document}}{text}\end{{document}}"
+    )
+    command = [program("pdflatex"), "-interaction=nonstopmode", "-no-shell-escape", "paper"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
+    assert done.returncode == 0, done.stdout
+    assert "Missing character" not in (tmp_path / "paper.log").read_text(errors="replace")
 
 
 def open_in_chromium(page, profile):

@@ -3,37 +3,32 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from string import ascii_letters
+
+from pylatexenc.latexencode import get_builtin_conversion_rules, unicode_to_latex
 
 from sodlab.compare.tables.sheets import ABSENT, Best, Sheet
 
 # A float cannot break across pages, so a longer table continues in a second one.
 _MOST_ROWS = 64
 
-_SYMBOLS = {
-    **{char: f"\\{char}" for char in "#$%&_{}"},
+# Where pylatexenc's choice, or lack of one, would not print the character in the standard fonts.
+_OVERRIDES = {
     # In braces, these neither start a row's optional argument nor form a ligature.
     **{char: f"{{{char}}}" for char in "[]*"},
-    "\\": r"\textbackslash{}",
-    "^": r"\textasciicircum{}",
-    "~": r"\textasciitilde{}",
     "`": r"\textasciigrave{}",
     '"': r"\texttt{\char34}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
     "|": r"\textbar{}",
-    "±": r"$\pm$",
     "×": r"$\times$",
     "′": "$'$",
     "″": "$''$",
     "²": r"\textsuperscript{2}",
     "³": r"\textsuperscript{3}",
-    "ß": r"\ss{}",
-    "ø": r"\o{}",
-    "ł": r"\l{}",
 }
-_ACCENTS = dict(
-    zip("\u0300\u0301\u0302\u0303\u0304\u0308\u030a\u030c\u0327", "`'^~=\"rvc", strict=True)
-)
+# Much of pylatexenc's table needs further packages or fonts, so only these parts are used.
+_STANDARD_SYMBOLS = "±ßøł"
+_ACCENTS = get_builtin_conversion_rules("unicode-xml")[0].rule
+_STANDARD_ACCENTS = {*range(0x300, 0x30D), 0x327} & _ACCENTS.keys()
 
 
 def latex(sheet: Sheet) -> str:
@@ -47,7 +42,9 @@ def latex(sheet: Sheet) -> str:
     notes = [_escape(str(note)) for note in sheet.notes]
     # The notes are set first, so that the table can leave room for them: up to half a page.
     room = r".8\textheight"
+    setting_notes = []
     if notes:
+        setting_notes = [r"\setbox8=\vbox{\scriptsize\raggedright\noindent", *notes, r"\par}"]
         room = r"\dimexpr.8\textheight-\ifdim\ht8>.5\textheight.5\textheight\else\ht8\fi\relax"
     lines = [r"% Needs \usepackage{booktabs,graphicx}"]
     for part, rows in enumerate(floats):
@@ -58,11 +55,7 @@ def latex(sheet: Sheet) -> str:
             rf"\caption{{{_escape(caption)}}}",
             *([] if part else [rf"\label{{tab:{sheet.name}}}"]),
             r"\smallskip\footnotesize",
-            *(
-                [r"\setbox8=\vbox{\scriptsize\raggedright\noindent", *notes, r"\par}"]
-                if notes
-                else []
-            ),
+            *setting_notes,
             rf"\resizebox*{{!}}{{\ifdim\totalheight>{room}{room}\else\totalheight\fi}}{{%",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{{('l' * sheet.flush_left).ljust(len(sheet.header), 'r')}}}",
@@ -96,9 +89,9 @@ def _escape(text: str) -> str:
 
 def _character(char: str) -> str:
     """Return what prints a character, or its code point if LaTeX's standard fonts lack it."""
-    if char in _SYMBOLS or char.isascii():
-        return _SYMBOLS.get(char, char)
+    if char in _OVERRIDES or char.isascii() or char in _STANDARD_SYMBOLS:
+        return _OVERRIDES.get(char) or unicode_to_latex(char, unknown_char_warning=False)
     letter, *marks = list(unicodedata.normalize("NFD", char))
-    if letter.isascii() and letter.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
-        return f"\\{_ACCENTS[marks[0]]}{{{letter}}}"
+    if letter in ascii_letters and len(marks) == 1 and ord(marks[0]) in _STANDARD_ACCENTS:
+        return f"{_ACCENTS[ord(marks[0])]}{{{letter}}}"
     return f"{{[}}U+{ord(char):04X}{{]}}"
