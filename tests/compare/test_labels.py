@@ -55,7 +55,7 @@ def test_what_comes_with_a_model_or_a_data_set_is_no_second_difference():
 
 
 def test_the_bundled_policies_differ_in_nothing_but_what_their_names_say():
-    names = sorted(file.stem for file in Path(__file__).parents[3].glob("conf/augment/*.yaml"))
+    names = sorted(file.stem for file in Path(__file__).parents[2].glob("conf/augment/*.yaml"))
     policies = {name: settings(f"augment={name}") for name in names}
     found = label_variants(policies)
     assert (list(found.labels.values()), found.unnamed) == (names, [])
