@@ -18,7 +18,7 @@ def analysis(tmp_path):
             result.curves["precision"][:] = [quality**3 * p for p in result.curves["precision"]]
             write_run(tmp_path, policy, seed, {"synthetic_camouflage": result})
     study = read_study(find_results([tmp_path]).results, ["s_measure"])
-    return Analysis.of(study, None, "s_measure", ["s_measure"], "pixels")
+    return Analysis(study, None, "s_measure", ["s_measure"], "pixels")
 
 
 @pytest.mark.parametrize("draw", [draw_pr_curves, draw_f_curves])

@@ -24,7 +24,7 @@ def read(*paths, sets=()):
 
 def analysed(*paths, baseline=None, primary="s_measure"):
     baseline = baseline or find_results(paths).default_baseline
-    return Analysis.of(read(*paths), baseline, primary, [primary], "pixels")
+    return Analysis(read(*paths), baseline, primary, [primary], "pixels")
 
 
 def about_runs(path):

@@ -16,7 +16,7 @@ def one_image(s_measure, mae, tp, fp, **fields):
 
 def analysed(folder, pooling="pixels"):
     study = read_study(find_results([folder]).results, MEASURES)
-    return Analysis.of(study, None, "s_measure", ["s_measure"], pooling)
+    return Analysis(study, None, "s_measure", ["s_measure"], pooling)
 
 
 def test_ranks_equal_a_case_worked_by_hand_and_leave_out_soc(tmp_path):

@@ -1,6 +1,5 @@
 """Warnings about a comparison, each tied to the variants and test sets that it concerns."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable
 from typing import NamedTuple, TypeVar
 
@@ -40,10 +39,10 @@ def join_names(names: Iterable[object], separator: str = ", ") -> str:
 
 def labels_by_value(pairs: Iterable[tuple[str, Value]]) -> dict[Value, list[str]]:
     """Turn (label, value) pairs into the labels that have each value."""
-    found = defaultdict(list)
+    found: dict[Value, list[str]] = {}
     for label, value in dict.fromkeys(pairs):
-        found[value].append(label)
-    return dict(found)
+        found.setdefault(value, []).append(label)
+    return found
 
 
 def who_has_what(pairs: Iterable[tuple[str, object]]) -> str:

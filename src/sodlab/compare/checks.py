@@ -46,16 +46,11 @@ def whole_size(study: Study, name: str) -> int | None:
 def _left_out(analysis: Analysis, begun: Seeds) -> Iterator[Caveat]:
     study = analysis.study
     if absent := [label for label in begun if label not in study.results]:
-        yield Caveat(
-            f"Without a result on {join_names(study.sets)}, all tables leave out {join_names(absent)}.",
-            "Choose other --sets.",
-        )
+        text = f"Without a result on {join_names(study.sets)}, all tables leave out"
+        yield Caveat(f"{text} {join_names(absent)}.", "Choose other --sets.")
     if apart := [name for name in study.sets if name not in analysis.shared_sets]:
-        yield Caveat(
-            f"The verdict and the ranking leave out {join_names(apart)}, which the baseline or some "
-            "runs lack.",
-            _SCORE_MORE,
-        )
+        text = f"The verdict and the ranking leave out {join_names(apart)}"
+        yield Caveat(f"{text}, which the baseline or some runs lack.", _SCORE_MORE)
     if others := [label for label in analysis.labels if label not in analysis.rivals]:
         yield Caveat(
             f"{join_names(others)}: of the runs' other checkpoint, so neither judged nor ranked.",
@@ -132,11 +127,9 @@ def _seen_in_training(study: Study, name: str) -> Iterator[Caveat]:
     ]
     scored = len(study.sets[name].names)
     for count, labels in labels_by_value(counts).items():
-        if count:
-            text = f"{join_names(labels)}: trained or validated on {count} of {scored} images of {name}."
-        else:
-            text = f"{join_names(labels)}: not checked for training on images of {name}."
-        yield Caveat(text, labels=labels, sets=[name])
+        seen = f"trained or validated on {count} of {scored}"
+        fact = seen if count else "not checked for training on"
+        yield Caveat(f"{join_names(labels)}: {fact} images of {name}.", "", labels, [name])
 
 
 def _shared_images(analysis: Analysis) -> Iterator[Caveat]:
@@ -145,7 +138,7 @@ def _shared_images(analysis: Analysis) -> Iterator[Caveat]:
     sharing = [s for s, at in zip(sets, pool.places, strict=True) if pool.copies[at].max() > 1]
     if sharing:
         yield Caveat(
-            f"The sets {join_names(sharing)} have the same masks for {pool.repeats} of their images. "
-            "Each such image is pooled once, with its mean over those sets.",
+            f"The sets {join_names(sharing)} have the same masks for {pool.repeats} of their "
+            "images. Each such image is pooled once, with its mean over those sets.",
             sets=sharing,
         )

@@ -8,13 +8,15 @@ from sodlab.atomic import given_folder
 from sodlab.compare.caveats import Caveat, join_names
 from sodlab.compare.checks import caveats_of
 from sodlab.compare.figures import grid
+from sodlab.compare.figures.curves import draw_f_curves, draw_pr_curves, draw_training
+from sodlab.compare.figures.intervals import draw_forest, draw_gains
 from sodlab.compare.figures.style import Drawing, paper_style, render
 from sodlab.compare.finding.labels import printable
 from sodlab.compare.finding.loading import read_study
 from sodlab.compare.finding.results import find_results
 from sodlab.compare.finding.short_names import short_names
 from sodlab.compare.page.folder import FIGURE_FORMATS, PAGE, check_folder
-from sodlab.compare.page.report import Report, drawings_of
+from sodlab.compare.page.report import Report
 from sodlab.compare.statistics.analysis import Analysis
 from sodlab.compare.statistics.ranking import Pooling, columns_needed
 from sodlab.compare.tables.records import records_of
@@ -70,7 +72,7 @@ def compare(
     study = read_study(found.results, {*shown, *columns_needed(pooling)}, sets)
     if baseline is None and found.default_baseline in study.results:
         baseline = found.default_baseline
-    analysis = Analysis.of(study, baseline, primary, shown, pooling)
+    analysis = Analysis(study, baseline, primary, shown, pooling)
     _check_request(analysis, examples)
     named = grid.choose_by_name(analysis, examples.names)
     caveats += _log_caveats(caveats_of(analysis, found.seeds))
@@ -96,6 +98,13 @@ def compare(
 
         with given_folder(given):
             log_report(report, analysis, wandb_project, out)
+
+
+def drawings_of(analysis: Analysis) -> list[Drawing]:
+    """Return each figure that the stored results allow. Call it within `paper_style`."""
+    plots = [draw(analysis) for draw in (draw_forest, draw_pr_curves, draw_f_curves, draw_training)]
+    gains = [draw_gains(analysis, "size"), draw_gains(analysis, "position")]
+    return [drawing for drawing in [*plots, *gains] if drawing]
 
 
 def _log_caveats(caveats: Iterable[Caveat]) -> list[Caveat]:

@@ -31,6 +31,7 @@ class StoredResult(NamedTuple):
         result: That file's content.
         folder: The folder of the run or baseline. Saved maps have none.
         other_checkpoint: Which one was scored, if not the one that the run is tested with.
+        origin: For a method without seeds, the folder or file that it was found through.
     """
 
     label: str
@@ -40,6 +41,7 @@ class StoredResult(NamedTuple):
     result: Result
     folder: RunFolder | None = None
     other_checkpoint: Which | None = None
+    origin: Path | None = None
 
 
 class SeedScores(NamedTuple):

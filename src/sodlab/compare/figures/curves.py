@@ -1,10 +1,11 @@
 """Curves over thresholds and over training: a line per variant, in the band of its seeds."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from sodlab.compare.figures.style import Drawing, add_legend, line_styles, panels
 from sodlab.compare.finding.loading import read_numbers
@@ -17,45 +18,35 @@ _DEPTH = {"precision": 0.2, "f": 0.08}
 
 def draw_pr_curves(analysis: Analysis) -> Drawing | None:
     """Draw precision against recall, a panel per set."""
-    sets = _curves(analysis, ("recall", "precision"))
-    if not sets:
+    if not (sets := _curves(analysis, ("recall", "precision"))):
         return None
-    styles = line_styles(analysis.labels)
-    figure, axes = panels(len(sets), 3, height=1.9, extra=0.3)
+    figure, axes, styles = _line_panels(analysis, sets, "Recall", "Precision")
     # `> 255` marks no pixel, so its precision is a convention and no measurement.
     rules = analysis.study.stored(analysis.labels[0])[0].result.rules
     marking = 255 if rules["comparison"] == ">" else 256
     for ax, (name, variants) in zip(axes, sets.items(), strict=True):
-        for label, (recall, precision) in variants.items():
-            recall, precision = recall[:, :marking], precision[:, :marking]
+        for label, curves in variants.items():
+            recall, precision = curves[..., :marking]
             # Seeds reach one recall at different thresholds, so the band is taken at equal recall.
             x = recall.mean(axis=0)
             band = [np.interp(x, r[::-1], p[::-1]) for r, p in zip(recall, precision, strict=True)]
             _line(ax, x, precision.mean(axis=0), np.array(band), styles[label])
         _zoom(ax, [precision[:, :marking] for _, precision in variants.values()], "precision")
         ax.set(title=name, xlim=(max(ax.get_xlim()[0], 0), 1))
-    figure.supxlabel("Recall")
-    figure.supylabel("Precision")
-    add_legend(figure, _drawn(styles, sets))
     caption = f"Precision and recall, each averaged over the images at every threshold. {_BANDS}"
     return Drawing("pr_curves", "Precision and recall", caption, figure)
 
 
 def draw_f_curves(analysis: Analysis) -> Drawing | None:
     """Draw F against the threshold, a panel per set."""
-    sets = _curves(analysis, ("f",))
-    if not sets:
+    if not (sets := _curves(analysis, ("f",))):
         return None
-    styles = line_styles(analysis.labels)
-    figure, axes = panels(len(sets), 3, height=1.9, extra=0.3)
+    figure, axes, styles = _line_panels(analysis, sets, "Threshold", "F-measure")
     for ax, (name, variants) in zip(axes, sets.items(), strict=True):
         for label, (f,) in variants.items():
             _line(ax, np.arange(f.shape[1]), f.mean(axis=0), f, styles[label])
         _zoom(ax, [f for (f,) in variants.values()], "f")
         ax.set(title=name, xlim=(0, 255), xticks=[0, 64, 128, 192, 255])
-    figure.supxlabel("Threshold")
-    figure.supylabel("F-measure")
-    add_legend(figure, _drawn(styles, sets))
     caption = (
         "F (β² = 0.3), averaged over the images at every threshold. A run's peak is its max_f, "
         f"not its f_star. {_BANDS}"
@@ -65,25 +56,31 @@ def draw_f_curves(analysis: Analysis) -> Drawing | None:
 
 def draw_training(analysis: Analysis) -> Drawing | None:
     """Draw the training loss, and two scores on the validation split, against updates."""
-    columns = dict.fromkeys(["train/loss", f"val/{analysis.primary}", "val/mae"])
-    found: dict[str, dict[str, tuple[np.ndarray, np.ndarray]]] = {name: {} for name in columns}
-    for label in analysis.labels:
-        for name, updates, values in _histories(analysis, label, list(columns)):
-            found[name][label] = updates, values
-    if not (found := {name: variants for name, variants in found.items() if variants}):
+    if not (histories := _histories(analysis)):
         return None
-    styles = line_styles(analysis.labels)
-    figure, axes = panels(len(found), 3, height=1.9, extra=0.3)
-    for ax, (name, variants) in zip(axes, found.items(), strict=True):
+    figure, axes, styles = _line_panels(analysis, histories, "Updates")
+    for ax, (name, variants) in zip(axes, histories.items(), strict=True):
         for label, (updates, values) in variants.items():
             dots = {"marker": "o", "markersize": 1.8} if len(updates) < 10 else {}
             _line(ax, updates, values.mean(axis=0), values, styles[label] | dots)
         ax.set_title(name.replace("train/", "Training ").replace("val/", "Validation "))
         ax.locator_params(axis="x", nbins=4, integer=True)
-    figure.supxlabel("Updates")
-    add_legend(figure, _drawn(styles, found))
     caption = f"A point per epoch. {_BANDS} Losses of different policies or terms do not compare."
     return Drawing("training", "Training", caption, figure)
+
+
+def _line_panels(
+    analysis: Analysis, lines: Mapping[str, Mapping[str, object]], x_name: str, y_name: str = ""
+) -> tuple[Figure, list[Axes], dict[str, dict[str, Any]]]:
+    """Return a figure with a legend, a panel per key of `lines`, and the line styles by label."""
+    styles = line_styles(analysis.labels)
+    figure, axes = panels(len(lines), 3, height=1.9, extra=0.3)
+    figure.supxlabel(x_name)
+    if y_name:
+        figure.supylabel(y_name)
+    drawn = set[str]().union(*lines.values())
+    add_legend(figure, {label: style for label, style in styles.items() if label in drawn})
+    return figure, axes, styles
 
 
 def _curves(analysis: Analysis, names: Sequence[str]) -> dict[str, dict[str, np.ndarray]]:
@@ -99,21 +96,19 @@ def _curves(analysis: Analysis, names: Sequence[str]) -> dict[str, dict[str, np.
     return found
 
 
-def _histories(
-    analysis: Analysis, label: str, columns: Sequence[str]
-) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
-    """Yield each column that a variant's runs have, its updates, and its (seeds, epochs) values."""
-    runs = dict.fromkeys(s.folder for s in analysis.study.stored(label) if not s.other_checkpoint)
-    files = [run.history_file for run in runs if run and run.history_file.exists()]
-    tables = [read_numbers(file, ["updates", *columns]) for file in files]
-    for name in columns:
-        if seeds := [table for table in tables if name in table and len(table.get("updates", []))]:
-            updates = seeds[0]["updates"]
-            yield (
-                name,
-                updates,
-                np.array([np.interp(updates, s["updates"], s[name]) for s in seeds]),
-            )
+def _histories(analysis: Analysis) -> dict[str, dict[str, tuple[np.ndarray, np.ndarray]]]:
+    """Return the updates and the (seeds, epochs) values, by column of the history and variant."""
+    columns = ["train/loss", f"val/{analysis.primary}", "val/mae"]
+    found: dict[str, dict[str, tuple[np.ndarray, np.ndarray]]] = {name: {} for name in columns}
+    for label in analysis.labels:
+        runs = [s.folder for s in analysis.study.stored(label) if not s.other_checkpoint]
+        files = dict.fromkeys(run.history_file for run in runs if run)
+        tables = [read_numbers(file, ["updates", *columns]) for file in files if file.exists()]
+        for name, variants in found.items():
+            if seeds := [t for t in tables if name in t and len(t.get("updates", []))]:
+                x = seeds[0]["updates"]
+                variants[label] = x, np.array([np.interp(x, s["updates"], s[name]) for s in seeds])
+    return {name: variants for name, variants in found.items() if variants}
 
 
 def _line(ax: Axes, x: np.ndarray, y: np.ndarray, band: np.ndarray, style: dict[str, Any]) -> None:
@@ -129,9 +124,3 @@ def _zoom(ax: Axes, curves: Sequence[np.ndarray], name: str) -> None:
     bottom = max(min(curve.mean(axis=0).max() for curve in curves) - _DEPTH[name], 0)
     top = max(curve.max() for curve in curves)
     ax.set_ylim(bottom, top + 0.04 * (top - bottom) + 1e-3)
-
-
-def _drawn(
-    styles: Mapping[str, dict[str, Any]], by_panel: Mapping[str, Mapping[str, object]]
-) -> dict[str, dict[str, Any]]:
-    return {label: styles[label] for label in styles if any(label in p for p in by_panel.values())}

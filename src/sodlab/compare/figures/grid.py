@@ -78,8 +78,7 @@ def choose_extremes(
     analysis: Analysis, focus: str, count: int, set_names: Sequence[str]
 ) -> list[Choice]:
     """Return up to `count` images on which a variant gains most, and as many where it loses."""
-    score = analysis.image_score
-    study = analysis.study
+    score, study = analysis.image_score, analysis.study
     assert analysis.baseline is not None
 
     def means(label: str) -> np.ndarray:
@@ -90,11 +89,9 @@ def choose_extremes(
     gains = changes if higher_is_better(score) else -changes
     firsts = study.pool(set_names).firsts
     order = firsts[np.argsort(-gains[firsts], kind="stable")]
-    chosen = [i for i in order[:count] if gains[i] > 0] + [
-        i for i in order[-count:] if gains[i] < 0
-    ]
-    sets = study.sets
-    places = [Choice(s, at) for s in set_names for at in range(len(sets[s].names))]
+    chosen = [i for i in order[:count] if gains[i] > 0]
+    chosen += [i for i in order[-count:] if gains[i] < 0]
+    places = [Choice(s, at) for s in set_names for at in range(len(study.sets[s].names))]
     return [
         places[i]._replace(note=f"{'gain' if gains[i] > 0 else 'loss'} {changes[i]:+.3f}")
         for i in chosen

@@ -64,7 +64,7 @@ def draw_gains(analysis: Analysis, trait: Trait) -> Drawing | None:
         return None
     labels = [label for label in analysis.labels if label in gains[0].differences]
     labels = [label for label in labels if analysis.study.seeds(label)] or labels
-    styles, places = line_styles(analysis.labels), range(len(gains))
+    styles = line_styles(analysis.labels)
     figure, axes = panels(len(labels), 4, height=1.45, extra=0.45, sharey=True)
     for ax, label in zip(axes, labels, strict=True):
         differences = [gain.differences[label] for gain in gains]
@@ -82,7 +82,7 @@ def draw_gains(analysis: Analysis, trait: Trait) -> Drawing | None:
                 **_mark(difference, styles[label]),
             )
         _label_edges(ax, [*(gain.low for gain in gains), gains[-1].high])
-        ax.set(title=wrap_label(label, 28), xlim=(-0.5, places[-1] + 0.5))
+        ax.set(title=wrap_label(label, 28), xlim=(-0.5, len(gains) - 0.5))
         ax.locator_params(axis="y", nbins=5)
     title, axis = _TRAITS[trait]
     figure.supxlabel(axis)

@@ -35,11 +35,8 @@ _SETTINGS: dict[Any, Any] = {
     "axes.formatter.useoffset": False,
     "grid.color": "#e6e6e6",
     "grid.linewidth": 0.5,
-    **{
-        f"{axis}tick.major.{what}": size
-        for axis in "xy"
-        for what, size in [("width", 0.6), ("size", 2.5)]
-    },
+    **{f"{axis}tick.major.width": 0.6 for axis in "xy"},
+    **{f"{axis}tick.major.size": 2.5 for axis in "xy"},
     "lines.linewidth": 0.9,
     "legend.frameon": False,
     "figure.labelsize": 7.5,
@@ -55,21 +52,21 @@ _METADATA = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
 
 
 class Drawing(NamedTuple):
-    """A figure, with its files' stem and what a reader must know about it."""
+    """A figure of the report.
+
+    Attributes:
+        name: Its files' stem.
+        title: A few words.
+        caption: What a reader must know about it.
+        figure: What is drawn.
+        files: The content of its files by extension, once it has passed through `render`.
+    """
 
     name: str
     title: str
     caption: str
     figure: Figure
-
-
-class Picture(NamedTuple):
-    """A `Drawing` as the content of `files`, by their extension."""
-
-    name: str
-    title: str
-    caption: str
-    files: dict[str, bytes]
+    files: Mapping[str, bytes] = {}
 
 
 @contextmanager
@@ -83,7 +80,7 @@ def paper_style() -> Iterator[None]:
         yield
 
 
-def render(drawing: Drawing, formats: Sequence[str]) -> Picture:
+def render(drawing: Drawing, formats: Sequence[str]) -> Drawing:
     """Lay a figure out once, and save it in each format."""
     figure, files = drawing.figure, {}
     if engine := figure.get_layout_engine():
@@ -92,7 +89,7 @@ def render(drawing: Drawing, formats: Sequence[str]) -> Picture:
     for extension in formats:
         figure.savefig(content := io.BytesIO(), format=extension, metadata=_METADATA[extension])
         files[extension] = content.getvalue()
-    return Picture(drawing.name, drawing.title, drawing.caption, files)
+    return drawing._replace(files=files)
 
 
 def line_styles(labels: Sequence[str]) -> dict[str, dict[str, Any]]:

@@ -61,9 +61,8 @@ def common_arguments(key: str, nodes: Mapping[str, Node]) -> dict[str, dict[str,
                 found[name + argument.key.removeprefix(place)][variant] = argument
             # A class that neither a backbone's nor a policy's name stands for.
             if place == "backbone" or place.endswith("composites.inpainter"):
-                found[f"{place}._target_"][variant] = Argument(
-                    f"{place}._target_", class_name(part)
-                )
+                target = Argument(f"{place}._target_", class_name(part))
+                found[target.key][variant] = target
     return found
 
 

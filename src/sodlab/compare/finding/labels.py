@@ -17,16 +17,21 @@ Beside the config's keys, it has the training set's `data_fingerprint`, and may 
 Column = dict[str, str]
 """A setting's value as text, for each variant that has the setting."""
 
+
+def _class(node: Settings) -> str:
+    return class_name(node).lower()
+
+
 # In the order in which they make up a label. Each gives a component's short name.
 _COMPONENTS: dict[str, Callable[[Settings], object]] = {
-    "model": lambda node: _class(node),
+    "model": _class,
     "backbone": lambda node: str(node.get("name") or _class(node)).partition(".")[0],
     "loss": lambda node: "_".join(node.get("terms", [])) or _class(node),
     "augment": lambda node: node.get("name") or _class(node),
-    "optimizer": lambda node: _class(node),
-    "scheduler": lambda node: _class(node),
+    "optimizer": _class,
+    "scheduler": _class,
     "dataset": lambda node: node.get("images") or _class(node),
-    "module": lambda node: _class(node),
+    "module": _class,
 }
 _DATA = "data_fingerprint"
 _APART_FROM_PLAIN = (*_COMPONENTS, _DATA, "epoch_size", "holdout", "code")
@@ -208,10 +213,6 @@ def _named_by_policy(policies: Mapping[str, Settings], values: Column) -> set[st
 def _distinct(values: Column, names: Iterable[str]) -> set[str]:
     """Return these variants' values, among which 1 and 1.0 are one."""
     return {values[name].removesuffix(".0") for name in names}
-
-
-def _class(node: Settings) -> str:
-    return class_name(node).lower()
 
 
 def _whole_name(settings: Settings) -> str:

@@ -51,12 +51,12 @@ def read_study(
 
 def read_numbers(path: Path, wanted: Collection[str]) -> dict[str, np.ndarray]:
     """Return those of the wanted columns that a table has, with NaN for an empty cell."""
-    return {name: _numbers(cells, path) for name, cells in read_table(path, wanted).items()}
+    return _numbers(read_table(path, wanted), path)
 
 
-def _numbers(cells: list[str], path: Path) -> np.ndarray:
+def _numbers(table: dict[str, list[str]], path: Path) -> dict[str, np.ndarray]:
     try:
-        return np.array([cell or "nan" for cell in cells], dtype=float)
+        return {name: np.array([cell or "nan" for cell in table[name]], float) for name in table}
     except ValueError as error:
         raise damaged(path, first_line(error)) from error
 
@@ -68,8 +68,8 @@ def _check_protocols(results: Sequence[StoredResult]) -> None:
             ours, theirs = first.result.protocol, stored.result.protocol
             raise SodlabError(
                 f"Scores of different protocols cannot be compared: {first.file} follows {ours}, "
-                f"and {stored.file} {'other rules of that name' if ours == theirs else theirs}. Score "
-                f"again with `sodlab evaluate RUN protocol={ours}` or "
+                f"and {stored.file} {'other rules of that name' if ours == theirs else theirs}. "
+                f"Score again with `sodlab evaluate RUN protocol={ours}` or "
                 f"`sodlab score --protocol {ours}`."
             )
 
@@ -103,7 +103,7 @@ def _read_images(
     *_, path = result_files(stored.file)
     table = read_table(path, {"name", *COUNTS, *_CENTRE, *scores})
     names = table.pop("name", [])
-    columns = {column: _numbers(cells, path) for column, cells in table.items()}
+    columns = _numbers(table, path)
     totals = stored.result.scores
     means = (totals.keys() & scores).difference(CURVE_SCORES)
     if not (

@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from pydantic import BaseModel
 
@@ -24,13 +23,6 @@ from sodlab.runs.results import Index, Result, read_result, result_files
 _LARGEST = 10_000_000
 
 
-class _MethodResult(NamedTuple):
-    """A `stored` result of a method without seeds, and the folder or file that is its `origin`."""
-
-    stored: StoredResult
-    origin: Path
-
-
 def find_results(paths: Sequence[Path]) -> Inventory:
     """Return the finished runs' results by label and seed, and then those of other methods."""
     places: dict[Path, Path] = {}
@@ -45,14 +37,11 @@ def find_results(paths: Sequence[Path]) -> Inventory:
         places |= {place.resolve(): place for place in below}
 
     runs: list[Run] = []
-    methods: list[_MethodResult] = []
+    methods: list[StoredResult] = []
     caveats: list[Caveat] = []
     for place in places.values():
         if place.is_file():
-            methods += [
-                _MethodResult(stored, stored.folder.path if stored.folder else place.resolve())
-                for stored in _results_in(place)
-            ]
+            methods += _results_in(place)
             continue
         folder = RunFolder(place)
         try:
@@ -67,8 +56,8 @@ def find_results(paths: Sequence[Path]) -> Inventory:
             runs.append(run)
             continue
         name = place.resolve().name
-        own = [stored._replace(label=name, seed=None) for stored in run.results]
-        methods += [_MethodResult(s, place.resolve()) for s in own if not s.other_checkpoint]
+        own = [s._replace(label=name, seed=None, origin=place.resolve()) for s in run.results]
+        methods += [stored for stored in own if not stored.other_checkpoint]
         caveats += [caveat._replace(labels=()) for caveat in foreign_results(name, [run])]
         if not own:
             advice = f"`sodlab evaluate` scores {place}."
@@ -119,41 +108,42 @@ def _results_in(file: Path) -> Iterator[StoredResult]:
     for path in [file] if index is None else [file.parent / entry.file for entry in index]:
         result, folder = read_result(path), RunFolder(path.absolute().parent.parent)
         if result.maps:
-            yield StoredResult(result.maps.method, None, printable(result.maps.set), path, result)
+            method, set_name = result.maps.method, printable(result.maps.set)
+            yield StoredResult(method, None, set_name, path, result, origin=file.resolve())
             continue
         for run in (folder, RunFolder(folder.path.parent)):
             if run.has_record():
                 raise SodlabError(f"{path} belongs to a run. Name its folder, {run.path}.")
-        yield StoredResult(folder.path.name, None, printable(path.stem), path, result, folder)
+        method, set_name = folder.path.name, printable(path.stem)
+        yield StoredResult(method, None, set_name, path, result, folder, origin=folder.path)
 
 
-def _without_copies(methods: Sequence[_MethodResult]) -> tuple[list[_MethodResult], list[Caveat]]:
+def _without_copies(methods: Sequence[StoredResult]) -> tuple[list[StoredResult], list[Caveat]]:
     """Drop duplicate results: those with equal content, and the same weights or label."""
-    originals: dict[tuple[str, ...], _MethodResult] = {}
+    originals: dict[tuple[str, ...], StoredResult] = {}
     copies = {}
-    for method in sorted(methods, key=lambda method: len(method.stored.label)):
-        stored = method.stored
+    for stored in sorted(methods, key=lambda stored: len(stored.label)):
         key = stored.result.model or stored.label, stored.set_name, stored.result.model_dump_json()
-        first = originals.setdefault(key, method)
-        if first.stored.file.resolve() != stored.file.resolve():
-            copies[method.origin] = first.origin
+        first = originals.setdefault(key, stored)
+        if first.file.resolve() != stored.file.resolve():
+            copies[stored.origin] = first.origin
     advice = [f"What {copy} repeats of {first} counts once." for copy, first in copies.items()]
     return list(originals.values()), [Caveat("", text) for text in advice]
 
 
-def _with_unique_labels(methods: Sequence[_MethodResult], taken: set[str]) -> list[StoredResult]:
+def _with_unique_labels(methods: Sequence[StoredResult], taken: set[str]) -> list[StoredResult]:
     """Make the labels of methods unique, by adding their folder or their weights' digest."""
     origins = defaultdict(set)
     models: dict[str, set[str | None]] = defaultdict(set)
-    for stored, origin in methods:
-        origins[stored.label, set_key(stored.set_name)].add(origin)
+    for stored in methods:
+        origins[stored.label, set_key(stored.set_name)].add(stored.origin)
         models[stored.label] |= {stored.result.model} - {None}
     taken = taken | {label for (label, _), places in origins.items() if len(places) > 1}
-    places = short_names(str(origin) for stored, origin in methods if stored.label in taken)
+    places = short_names(str(stored.origin) for stored in methods if stored.label in taken)
 
     renamed = []
-    for stored, origin in methods:
-        details = [places[str(origin)]] if stored.label in taken else []
+    for stored in methods:
+        details = [places[str(stored.origin)]] if stored.label in taken else []
         if len(models[stored.label]) > 1 and stored.result.model:
             details.append(f"weights {stored.result.model[:6]}")
         label = f"{stored.label} ({', '.join(details)})" if details else stored.label

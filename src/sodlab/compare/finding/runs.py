@@ -155,8 +155,7 @@ def _defaults(target: str) -> dict[str, Any]:
 
 def _results(folder: RunFolder, seed: int, other: Which | None) -> Iterator[StoredResult]:
     owner = folder.other_results(other) if other else folder
-    files = sorted(owner.result_file("any").parent.glob("*.json"))
-    for file in files:
+    for file in sorted(owner.result_file("any").parent.glob("*.json")):
         if not is_hidden(file.name):
             yield StoredResult(
                 "", seed, printable(file.stem), file, read_result(file), folder, other

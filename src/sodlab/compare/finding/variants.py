@@ -81,7 +81,8 @@ def as_variants(runs: Sequence[Run]) -> Inventory:
         caveat._replace(labels=[name for label in caveat.labels for name in family.get(label, [])])
         for caveat in caveats
     ]
-    plain = [key for key, own in groups.items() if _policy(own[0]) == NO_AUGMENTATION]
+    policies = {key: own[0].settings["augment"].get("name") for key, own in groups.items()}
+    plain = [key for key, policy in policies.items() if policy == NO_AUGMENTATION]
     # One without results still counts, or the baseline would depend on which runs failed.
     plain = [key for key in plain if labels.get(key) == NO_AUGMENTATION] or plain
     baseline = labels.get(plain[0]) if len(plain) == 1 else None
@@ -109,8 +110,8 @@ def foreign_results(label: str, runs: Sequence[Run]) -> Iterator[Caveat]:
             yield Caveat(
                 f"{label}: results of seed {run.seed} on {sets} are left out, as other weights "
                 "than the run's gave them.",
-                f"Remove {join_names(stored.file for stored in run.foreign)}, and score the run again "
-                "with `sodlab evaluate`.",
+                f"Remove {join_names(stored.file for stored in run.foreign)}, and score the run "
+                "again with `sodlab evaluate`.",
                 [label],
             )
 
@@ -149,10 +150,6 @@ def _settings_of(variants: Variants) -> dict[str, dict[str, Any]]:
     return with_defaults({key: runs[0].settings for key, runs in variants.items()})
 
 
-def _policy(run: Run) -> object:
-    return run.settings["augment"].get("name")
-
-
 def _with_label(stored: StoredResult, label: str) -> StoredResult:
     which = stored.other_checkpoint
     return stored._replace(label=f"{label}@{which}" if which else label)
@@ -167,14 +164,10 @@ def _unscored_caveats(lost: Variants, scored: Variants) -> Iterator[Caveat]:
     if unfinished := [run for run in every if run.record.status != "finished"]:
         places = join_names(f"{run.folder.path} ({run.record.status})" for run in unfinished)
         yield Caveat("", f"Unfinished runs are left out: {places}.")
-    if unscored := [
-        r.folder.path for r in every if r.record.status == "finished" and not r.results
-    ]:
-        yield Caveat(
-            "",
-            f"Runs without a test result are left out: {join_names(unscored)}. "
-            "`sodlab evaluate` scores them.",
-        )
+    finished = [run for run in every if run.record.status == "finished"]
+    if places := join_names(run.folder.path for run in finished if not run.results):
+        advice = f"Runs without a test result are left out: {places}."
+        yield Caveat("", f"{advice} `sodlab evaluate` scores them.")
 
 
 def _repeat_caveats(repeats: Sequence[tuple[str, Run, Run]]) -> Iterator[Caveat]:

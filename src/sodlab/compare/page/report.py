@@ -1,7 +1,7 @@
-"""Everything that a comparison produces, and the folder that receives it."""
+"""A comparison's report: its page, and the files of its tables and figures."""
 
 from base64 import b64encode
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
@@ -9,11 +9,8 @@ from pathlib import Path
 from jinja2 import Environment, StrictUndefined
 
 from sodlab.atomic import encoded
-from sodlab.compare.figures.curves import draw_f_curves, draw_pr_curves, draw_training
-from sodlab.compare.figures.intervals import draw_forest, draw_gains
-from sodlab.compare.figures.style import Drawing, Picture
+from sodlab.compare.figures.style import Drawing
 from sodlab.compare.page.folder import FIGURE_FORMATS, write_folder
-from sodlab.compare.statistics.analysis import Analysis
 from sodlab.compare.tables.latex import latex
 from sodlab.compare.tables.records import Record
 from sodlab.compare.tables.sheets import Best, Sheet
@@ -30,14 +27,14 @@ class Report:
         warnings: The text of every caveat, and what the report lacks.
         sheets: The tables for people.
         records: The rows for programs, by table.
-        pictures: The figures.
+        pictures: The figures, rendered.
     """
 
     title: str
     warnings: Sequence[str]
     sheets: Sequence[Sheet]
     records: dict[str, list[Record]]
-    pictures: Sequence[Picture]
+    pictures: Sequence[Drawing]
 
     def write(self, folder: Path) -> None:
         """Save it all, in place of an earlier comparison."""
@@ -59,16 +56,3 @@ class Report:
         jinja.filters["base64"] = lambda content: b64encode(content).decode()
         template = files(__package__).joinpath("report.html.jinja").read_text(encoding="utf-8")
         return jinja.from_string(template).render(report=self)
-
-
-def drawings_of(analysis: Analysis) -> Iterator[Drawing]:
-    """Yield each figure that the stored results allow. Call it within `paper_style`."""
-    drawings = [
-        draw_forest(analysis),
-        draw_pr_curves(analysis),
-        draw_f_curves(analysis),
-        draw_training(analysis),
-        draw_gains(analysis, "size"),
-        draw_gains(analysis, "position"),
-    ]
-    return filter(None, drawings)

@@ -2,6 +2,7 @@
 
 import io
 from pathlib import Path
+from typing import Any
 
 import wandb
 from PIL import Image
@@ -29,16 +30,9 @@ def log_report(report: Report, analysis: Analysis, project: str, folder: Path) -
         "test_sets": list(analysis.study.sets),
         "protocol": analysis.study.protocol,
     }
+    details: dict[str, Any] = {"project": project, "name": report.title, "config": config}
     try:
-        run = start_run(
-            folder,
-            "auto",
-            _TIMEOUT,
-            project=project,
-            name=report.title,
-            job_type="compare",
-            config=config,
-        )
+        run = start_run(folder, "auto", _TIMEOUT, job_type="compare", **details)
         for picture in report.pictures:
             pixels = Image.open(io.BytesIO(picture.files["png"]))
             logged[f"figures/{picture.name}"] = wandb.Image(pixels, caption=picture.caption)

@@ -41,6 +41,9 @@ class Analysis:
         primary: The score that gives the verdict.
         scores: Those that tables show.
         pooling: How the ranking adds up its thresholded measures.
+
+    Raises:
+        SodlabError: If the baseline is unknown, or no test set gives the primary score.
     """
 
     study: Study
@@ -49,36 +52,26 @@ class Analysis:
     scores: Sequence[str]
     pooling: Pooling
 
-    @classmethod
-    def of(
-        cls,
-        study: Study,
-        baseline: str | None,
-        primary: str,
-        scores: Sequence[str],
-        pooling: Pooling,
-    ) -> "Analysis":
-        """Check the choices."""
-        labels = list(study.results)
+    def __post_init__(self) -> None:
+        baseline, primary = self.baseline, self.primary
+        labels = list(self.study.results)
         if baseline is not None and baseline not in labels:
             raise SodlabError(f"There is no variant '{baseline}'. {suggest(baseline, labels)}")
-        analysis = cls(study, baseline, primary, scores, pooling)
-        if not analysis.shared_sets:
+        if not self.shared_sets:
             raise SodlabError(
                 "There is no test set that the baseline and every run were scored on. Add one "
                 "with `sodlab evaluate RUN... 'test_sets=[NAME]'`, or compare fewer runs."
             )
-        if not analysis.pooled_sets(primary):
+        if not self.pooled_sets(primary):
             raise SodlabError(
-                f"{primary} means nothing on the empty masks of {some_of(analysis.shared_sets)}. "
+                f"{primary} means nothing on the empty masks of {some_of(self.shared_sets)}. "
                 "Choose another score with --primary."
             )
-        if not analysis.pooled or (baseline is not None and baseline not in analysis.pooled):
+        if not self.pooled or (baseline is not None and baseline not in self.pooled):
             raise SodlabError(
                 f"The results of {baseline or labels[0]} hold no {primary}. Choose a score that "
                 "they have with --primary, or score again without --scores."
             )
-        return analysis
 
     @cached_property
     def labels(self) -> list[str]:
@@ -137,8 +130,6 @@ class Analysis:
 
     def differences(self, score: str, column: str) -> dict[str, Difference]:
         """Return the differences from the baseline in one of the `columns`."""
-        if self.baseline is None:
-            return {}
         return differences(self.rival_scores(score, column), self.baseline)
 
     @cached_property

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -41,8 +40,7 @@ class UnequalVariances(NamedTuple):
     rest: float
 
 
-@dataclass(frozen=True)
-class Difference:
+class Difference(NamedTuple):
     """A variant's mean score less the baseline's.
 
     Attributes:

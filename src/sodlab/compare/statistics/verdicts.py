@@ -38,9 +38,9 @@ def comparison_count(variants: Mapping[str, SeedScores], baseline: str) -> int:
     return len(judged or others)
 
 
-def differences(variants: Mapping[str, SeedScores], baseline: str) -> dict[str, Difference]:
+def differences(variants: Mapping[str, SeedScores], baseline: str | None) -> dict[str, Difference]:
     """Return every other variant's difference from the baseline. Nothing, if that is absent."""
-    if baseline not in variants:
+    if baseline is None or baseline not in variants:
         return {}
     base, count = variants[baseline], comparison_count(variants, baseline)
     return {

@@ -18,11 +18,10 @@ def records_of(analysis: Analysis, caveats: Sequence[Caveat]) -> dict[str, list[
     """Return the rows of each table that has any, by its name. Each ends in its caveats."""
 
     def with_caveats(row: Record) -> Record:
+        sets = analysis.ranked_sets
         if "score" in row:
             sets = analysis.sets_in(str(row.get("test_set", POOLED)))
             sets = analysis.study.sets_showing(str(row["score"]), sets)
-        else:
-            sets = analysis.ranked_sets
         sides = [str(row[side]) for side in ("variant", "baseline") if side in row]
         texts = [
             caveat.text

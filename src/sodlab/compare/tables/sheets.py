@@ -78,7 +78,7 @@ def sheets_of(
         sheets.insert(2, (_differences(analysis, baseline), every_set, baseline))
 
     # A caveat has the same mark in every table.
-    marks = (_mark(number) for number in range(len(caveats)))
+    marks = (letter + str(lap or "") for lap in range(len(caveats)) for letter in ascii_lowercase)
     everyone = set(analysis.labels)
     marked = [
         (next(marks) if caveat.labels and everyone.difference(caveat.labels) else "", caveat)
@@ -89,11 +89,6 @@ def sheets_of(
         for sheet, sets, base in sheets
         if any(sheet.blocks)
     ]
-
-
-def _mark(number: int) -> str:
-    rounds, place = divmod(number, len(ascii_lowercase))
-    return ascii_lowercase[place] + str(rounds or "")
 
 
 def _with_notes(sheet: Sheet, marked: Sequence[tuple[str, Caveat]], baseline: str | None) -> Sheet:
@@ -123,12 +118,13 @@ def _verdicts(analysis: Analysis, baseline: str) -> Sheet:
         for label, verdict in analysis.verdicts.items()
     ]
     primary, pooled = analysis.primary, analysis.pooled
-    sets = analysis.pooled_sets(primary)
+    sets, count = analysis.pooled_sets(primary), comparison_count(pooled, baseline)
+    correction = f", corrected for {count} comparisons" if count > 1 else ""
     caption = (
         f"Each variant's {primary} minus the baseline's, over the "
         f"{_image_count(analysis, sets):,} images of {', '.join(sets)}. "
         f"{'Higher' if higher_is_better(primary) else 'Lower'} is better. "
-        f"{_confidence(comparison_count(pooled, baseline))}"
+        f"Intervals have {1 - ERROR_RATE:.0%} confidence{correction}."
     )
     if pooled[baseline].images is None:
         caption += f" They cover seeds only, as {primary} is no mean over images."
@@ -170,10 +166,9 @@ def _scores(analysis: Analysis) -> Sheet:
     if lower := [score for score in analysis.scores if not higher_is_better(score)]:
         caption += f" Lower is better for {', '.join(lower)}."
     caption += "".join(f" {note}" for note in _column_notes(analysis))
-    blocks = [[counts], *_blocks(analysis, analysis.columns, cells, lambda score: score)]
-    return Sheet(
-        "scores", "Scores", caption, ["score", "variant", "n", *analysis.columns], blocks, 2
-    )
+    blocks = [[counts], *_blocks(analysis, analysis.columns, cells, str)]
+    header = ["score", "variant", "n", *analysis.columns]
+    return Sheet("scores", "Scores", caption, header, blocks, 2)
 
 
 def best_of(variants: Mapping[str, SeedScores], score: str) -> set[str]:
@@ -208,17 +203,12 @@ def _differences(analysis: Analysis, baseline: str) -> Sheet:
 
 def _ranking(analysis: Analysis) -> Sheet:
     best = min((rank.average for rank in analysis.ranks.values()), default=None)
-    rows = [
-        [
-            label,
-            (Best if rank.average == best else str)(f"{rank.average:.2f}"),
-            f"{min(rank.by_seed):.2f} to {max(rank.by_seed):.2f}"
-            if len(rank.by_seed) > 1
-            else ABSENT,
-            *(f"{place:g}" for place in rank.by_measure),
-        ]
-        for label, rank in analysis.ranks.items()
-    ]
+    rows = []
+    for label, rank in analysis.ranks.items():
+        average = (Best if rank.average == best else str)(f"{rank.average:.2f}")
+        seeds = rank.by_seed
+        spread = f"{min(seeds):.2f} to {max(seeds):.2f}" if len(seeds) > 1 else ABSENT
+        rows.append([label, average, spread, *(f"{place:g}" for place in rank.by_measure)])
     sets = analysis.ranked_sets
     pooling = "pooled pixel counts" if analysis.pooling == "pixels" else "means over images"
     caption = (
@@ -237,14 +227,9 @@ def _variants(analysis: Analysis, varying: Mapping[str, Mapping[str, str]]) -> S
     rows = []
     for label in analysis.labels:
         runs = {stored.folder for stored in analysis.study.stored(label) if stored.seed is not None}
-        rows.append(
-            [
-                label,
-                *(values.get(label, ABSENT) for values in varying.values()),
-                numbers(analysis.study.seeds(label)),
-                numbers([run.record().updates for run in runs if run]),
-            ]
-        )
+        settings = [values.get(label, ABSENT) for values in varying.values()]
+        updates = [run.record().updates for run in runs if run]
+        rows.append([label, *settings, numbers(analysis.study.seeds(label)), numbers(updates)])
     caption = "Every setting that differs between the runs, whether or not a label names it."
     header = ["variant", *varying, "seeds", "updates"]
     return Sheet("variants", "Variants", caption, header, [rows], 1 + len(varying))
@@ -260,17 +245,14 @@ def _blocks(
     blocks = []
     for score in analysis.scores:
         columns = [cells(score, column) for column in names]
-        if labels := [k for k in analysis.labels if any(k in column for column in columns)]:
-            blocks.append(
-                [
-                    [
-                        heading(score) if label == labels[0] else "",
-                        *(label, _seed_count(analysis, label)),
-                        *(column.get(label, ABSENT) for column in columns),
-                    ]
-                    for label in labels
-                ]
-            )
+        labels = [label for label in analysis.labels if any(label in column for column in columns)]
+        rows = [
+            ["", label, _seed_count(analysis, label), *(c.get(label, ABSENT) for c in columns)]
+            for label in labels
+        ]
+        if rows:
+            rows[0][0] = heading(score)
+            blocks.append(rows)
     return blocks
 
 
@@ -284,11 +266,6 @@ def _column_notes(analysis: Analysis) -> Iterator[str]:
     if POOLED in analysis.columns and (whole := [s for s in analysis.scores if s in CURVE_SCORES]):
         yield f"Pooling averages the sets' own {', '.join(whole)}."
     yield f"Protocol: {study.protocol}."
-
-
-def _confidence(count: int) -> str:
-    together = f", corrected for {count} comparisons" if count > 1 else ""
-    return f"Intervals have {1 - ERROR_RATE:.0%} confidence{together}."
 
 
 def _with_width(difference: Difference) -> str:
