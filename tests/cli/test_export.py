@@ -10,12 +10,15 @@ from PIL import Image
 
 from sodlab.config.assembly import build_module, stored_config
 from sodlab.config.compose import compose_settings
+from sodlab.data import batches
 from sodlab.data.resizing import resize_input
 from sodlab.data.synthetic import Scene
 from sodlab.engine.trained import load_trained
+from sodlab.inference import onnx_graph
 from sodlab.models import Logits, Network, poolnet
 from sodlab.seals import sealed
 from sodlab.training.checkpoints import write_checkpoint
+from tests.inference.onnx_resize import onnx_resize
 from tests.sampled import sampled
 from tests.tiny import tiny_settings
 
@@ -52,13 +55,13 @@ def checkpoint_of(settings):
     return "a.ckpt"
 
 
-def own_network(kind, monkeypatch):
+def own_network(kind, monkeypatch, *overrides):
     monkeypatch.setenv("SODLAB_TRUST", "tests")
     changes = {
         "model": {"_target_": f"{__name__}.{kind.__name__}"},
         "module": {"_target_": "sodlab.training.SaliencyModule"},
     }
-    return checkpoint_of(tiny_settings(".", *OWN_SIZE).model_copy(update=changes))
+    return checkpoint_of(tiny_settings(".", *(overrides or OWN_SIZE)).model_copy(update=changes))
 
 
 def images(count, size):
@@ -74,7 +77,7 @@ def run_onnx(file, batch):
     ("name", "is_own_size"),
     sampled([("hed", False), ("basnet", False), ("dss", True), ("poolnet", True)], 2),
 )
-def test_each_architecture_agrees_with_predict(sodlab, monkeypatch, name, is_own_size):
+def test_each_architecture_agrees_on_equal_pixels(sodlab, monkeypatch, name, is_own_size):
     monkeypatch.setattr(poolnet, "_MOST_LEVELS", 2)  # each takes ten seconds to trace
     small = [f"model={name}", "backbone.name=test_resnet", "model.width=0.05"]
     file = checkpoint_of(
@@ -82,6 +85,8 @@ def test_each_architecture_agrees_with_predict(sodlab, monkeypatch, name, is_own
     )
     assert sodlab("export", file, "--out", "a.onnx").status == 0
 
+    resize = onnx_resize(None if is_own_size else 64)
+    monkeypatch.setattr(batches, "resize_input", lambda image, _: np.uint8(resize(image[None])[0]))
     for count, size in ((2, (96, 128)), (1, (131, 67)), (1, (50, 640)), (1, (1, 1))):
         batch = images(count, size)
         for image, saliency in zip(batch, run_onnx("a.onnx", batch), strict=True):
@@ -120,6 +125,14 @@ def test_a_file_that_would_disagree_is_refused_until_its_size_is_fixed(sodlab, m
     assert run_onnx("a.onnx", images(2, (40, 50))).shape == (2, 40, 50)
     with pytest.raises(Exception, match="invalid dimensions"):
         run_onnx("a.onnx", images(1, (50, 40)))
+
+
+def test_a_file_that_would_resize_otherwise_is_refused(sodlab, monkeypatch):
+    monkeypatch.setattr(onnx_graph, "_RESIZE", 'Resize <mode = "linear">')  # no antialiasing
+    file = own_network(SizeBound, monkeypatch, "image_size=32")
+    status, _, err = sodlab("export", file, "--out", "a.onnx", "--size", 97, 131)
+    assert (status, Path("a.onnx").exists()) == (1, False)
+    assert "grey levels, so it is not written" in err
 
 
 def test_a_network_that_cannot_be_traced_gets_a_short_message(sodlab, monkeypatch):

@@ -27,7 +27,7 @@ def export(
     """Export a network to ONNX, with its resizing and normalisation inside.
 
     The file takes a batch of 8-bit RGB images of any size, and gives saliency at that size. It is
-    written only if it agrees with predict within one grey level.
+    written only if its resizing and its network each agree with predict's within one grey level.
     """
     from sodlab.engine.loading import baseline_or_path
 
@@ -37,7 +37,7 @@ def export(
     with open_atomically(out) as file:
         # Only now, so that a mistake or a bad place is reported without the wait for torch.
         from sodlab.engine.trained import load_trained
-        from sodlab.inference.export.exporter import export_onnx
+        from sodlab.inference.export import export_onnx
 
         module, settings = load_trained(path, stale)
         name = f"{type(module.network).__name__} on {settings.backbone.get('name')}"

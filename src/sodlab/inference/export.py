@@ -1,0 +1,75 @@
+"""Exporting a trained module to ONNX, and checking the result against the module."""
+
+import os
+
+import numpy as np
+import onnx
+
+from sodlab.console import log
+from sodlab.data.batches import NetworkInput
+from sodlab.data.resizing import Size, resize_input
+from sodlab.data.synthetic import Scene
+from sodlab.errors import SodlabError, first_line
+from sodlab.inference.onnx_graph import RESIZED_IMAGES, build_model
+from sodlab.training import SaliencyModule
+
+# None is the size that is traced. The second is below the least that a network is given.
+_CHECKED_SIZES = ((97, 131), (20, 75), (320, 224))
+
+
+def export_onnx(
+    module: SaliencyModule, image_size: int | None, size: Size | None, name: str
+) -> bytes:
+    """Return the content of a module's ONNX file, or raise if it would predict something else.
+
+    The arguments are those of `build_model`, and the `name` of the network for messages.
+    """
+    remedy = (
+        "Change the network's forward, so that torch.export can follow it."
+        if size or image_size
+        else "If it needs a fixed size, give one with --size HEIGHT WIDTH."
+    )
+    log(f"Exporting {name}.")
+    try:
+        model = build_model(module, image_size, size)
+        content = model.SerializeToString()
+        model.graph.output.add(name=RESIZED_IMAGES)  # for the check alone
+        difference = _max_difference(model, module, image_size, size)
+    except SodlabError:
+        raise
+    except Exception as error:  # the tracer, the translator and the runtime share no error class
+        reason = first_line(error.__cause__ or error)
+        raise SodlabError(f"{name} cannot be exported ({reason}). {remedy}") from error
+    if not difference <= 1:
+        raise SodlabError(
+            f"The ONNX model of {name} differs from `sodlab predict` by {difference:g} grey "
+            f"levels, so it is not written. {remedy}"
+        )
+    log(f"Greatest difference in the resized images or in their maps: {difference:g} of 255.")
+    return content
+
+
+def _max_difference(
+    model: onnx.ModelProto, module: SaliencyModule, image_size: int | None, size: Size | None
+) -> float:
+    """Return by how many levels the model's resized images or its maps differ from `predict`'s.
+
+    The module gets the model's own resized images. A network can turn one level of rounding in
+    them into several, and a tolerance that allowed for this would let a wrong export through.
+    """
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read on import
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4  # errors are raised too
+    providers = ["CPUExecutionProvider"]
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options, providers)
+    differences = []
+    for count, shape in zip((3, 1, 1), [size] if size else _CHECKED_SIZES, strict=False):
+        images = [resize_input(Scene(0, i, "clutter").image(), shape) for i in range(count)]
+        saliency, planes = session.run(None, {"images": np.stack(images)})
+        resized = planes.transpose(0, 2, 3, 1)
+        expected = [NetworkInput.of(image, image_size).image for image in images]
+        maps = module.predict_maps([NetworkInput(image, shape) for image in resized])
+        differences += [resized.astype(int) - expected, np.rint(255 * saliency) - np.stack(maps)]
+    return float(np.max([np.abs(difference).max() for difference in differences]))

@@ -1,0 +1,149 @@
+"""Building the ONNX model of a module: resize, the traced network, and resize back."""
+
+import io
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from importlib.metadata import version
+
+import numpy as np
+import onnx
+import torch
+from torch import Tensor, nn
+
+from sodlab.data.batches import MOST_NATIVE_PIXELS, SHORTEST_NATIVE_SIDE, NetworkInput
+from sodlab.data.resizing import Size, size_of
+from sodlab.runs.documents import FORMAT
+from sodlab.training import SaliencyModule
+
+OPSET = 18
+RESIZED_IMAGES = "resized_images"
+"""The name, within the model, of the (N, 3, H, W) uint8 images at the network's size."""
+
+# Pillow's and torch's bilinear filter. On uint8, ONNX Runtime also rounds much as Pillow does.
+_RESIZE = 'Resize <mode = "linear", antialias = 1, exclude_outside = 1>'
+# The size that `NetworkInput.of` gives an image under `image_size=None`.
+_NATIVE_SIZE = f"""
+    sides = Cast <to = {onnx.TensorProto.DOUBLE}> (size)
+    area = ReduceProd (sides)
+    most = Constant <value = double {{{MOST_NATIVE_PIXELS}}}> ()
+    kept_area = Min (area, most)
+    share = Div (kept_area, area)
+    scale = Sqrt (share)
+    scaled = Mul (scale, sides)
+    whole = Cast <to = {onnx.TensorProto.INT64}> (scaled)
+    least = Constant <value_int = {SHORTEST_NATIVE_SIDE}> ()
+    inner_size = Max (whole, least)
+"""
+# Tracing keeps only the branches that it takes. At this size no level is a single pixel, and no
+# two levels have one size by chance, so it takes the general ones.
+_TRACED_SIZE = (601, 779)
+
+
+class _Saliency(nn.Module):
+    """From (N, 3, H, W) levels in 0-255 to (N, 1, H, W) saliency."""
+
+    def __init__(self, module: SaliencyModule) -> None:
+        super().__init__()
+        self.module = module
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return self.module.saliency(self.module.network(pixels / 255))
+
+
+def build_model(
+    module: SaliencyModule, image_size: int | None, size: Size | None
+) -> onnx.ModelProto:
+    """Return the model from (N, H, W, 3) uint8 RGB `images` to (N, H, W) float `saliency`.
+
+    Args:
+        module: On the CPU, in evaluation mode.
+        image_size: The side of the network's square input; `None` keeps each image's own size.
+        size: The only height and width that the model takes; `None` leaves them free.
+    """
+    inner = NetworkInput.of(np.zeros((*(size or _TRACED_SIZE), 3), np.uint8), image_size).image
+    network = _trace(module, size_of(inner), is_size_free=not (image_size or size))
+    network = onnx.compose.add_prefix(network, "network/")
+
+    sides = "{}, {}".format(*(size or ("height", "width")))
+    pixels, maps = network.graph.input[0].name, network.graph.output[0].name
+    graph = onnx.compose.merge_graphs(
+        preprocessing_graph(image_size, sides), network.graph, [("pixels", pixels)]
+    )
+    links = [(maps, "inner_maps"), ("size", "outer_size")]
+    graph = onnx.compose.merge_graphs(graph, _postprocessing_graph(sides), links, name="sodlab")
+    graph.doc_string = "images: (N, H, W, 3) uint8 RGB. saliency: (N, H, W) float32 in [0, 1]."
+    for node in graph.node:
+        del node.metadata_props[:]  # stack traces, with the paths of this machine
+
+    model = onnx.helper.make_model(
+        graph,
+        ir_version=network.ir_version,
+        opset_imports=network.opset_import,
+        functions=network.functions,
+        producer_name="sodlab",
+        producer_version=version("sodlab"),
+    )
+    onnx.helper.set_model_props(model, {"format": str(FORMAT)})
+    return model
+
+
+def preprocessing_graph(image_size: int | None, sides: str) -> onnx.GraphProto:
+    """Return the graph from `images` of the declared `sides` to the network's float `pixels`."""
+    square = f"inner_size = Constant <value_ints = [{image_size}, {image_size}]> ()"
+    return onnx.parser.parse_graph(f"""
+        before (uint8[batch, {sides}, 3] images) => (float[batch, 3, ?, ?] pixels, int64[2] size) {{
+            size = Shape <start = 1, end = 3> (images)
+            {square if image_size else _NATIVE_SIZE}
+            planes = Transpose <perm = [0, 3, 1, 2]> (images)
+            leading = Shape <end = 2> (planes)
+            inner_shape = Concat <axis = 0> (leading, inner_size)
+            {RESIZED_IMAGES} = {_RESIZE} (planes, "", "", inner_shape)
+            pixels = Cast <to = {onnx.TensorProto.FLOAT}> ({RESIZED_IMAGES})
+        }}
+    """)
+
+
+def _postprocessing_graph(sides: str) -> onnx.GraphProto:
+    """Return the graph from the network's `inner_maps` to `saliency` at the `outer_size`."""
+    return onnx.parser.parse_graph(f"""
+        after (float[batch, 1, ?, ?] inner_maps, int64[2] outer_size)
+        => (float[batch, {sides}] saliency) {{
+            maps_leading = Shape <end = 2> (inner_maps)
+            maps_shape = Concat <axis = 0> (maps_leading, outer_size)
+            maps = {_RESIZE} (inner_maps, "", "", maps_shape)
+            channel_axis = Constant <value_ints = [1]> ()
+            unclipped = Squeeze (maps, channel_axis)
+            lowest = Constant <value_float = 0.0> ()
+            highest = Constant <value_float = 1.0> ()
+            saliency = Clip (unclipped, lowest, highest)
+        }}
+    """)
+
+
+def _trace(module: SaliencyModule, size: Size, *, is_size_free: bool) -> onnx.ModelProto:
+    axes = dict.fromkeys((0, 2, 3) if is_size_free else (0,), torch.export.Dim.DYNAMIC)
+    saliency = _Saliency(module).eval().to(memory_format=torch.contiguous_format)
+    with _silence_exporter():
+        # Not through torch.onnx.export alone, which on a failure tries other ways of tracing.
+        program = torch.export.export(saliency, (torch.zeros(2, 3, *size),), dynamic_shapes=[axes])
+        exported = torch.onnx.export(program, opset_version=OPSET, verbose=False)
+    assert exported is not None
+    return exported.model_proto
+
+
+@contextmanager
+def _silence_exporter() -> Iterator[None]:
+    """Hide the exporter's output: notes on its internals, and whole graphs when it fails."""
+    level = logging.root.manager.disable
+    logging.disable(logging.ERROR)
+    try:
+        with (
+            warnings.catch_warnings(action="ignore"),
+            redirect_stdout(io.StringIO()),
+            redirect_stderr(io.StringIO()),
+        ):
+            yield
+    finally:
+        logging.disable(level)
