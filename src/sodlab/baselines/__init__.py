@@ -35,17 +35,13 @@ class BaselinePredictor(Predictor[np.ndarray]):
     """Runs one of the `BASELINES`, on as many images at once as there are threads."""
 
     def __init__(self, name: str) -> None:
-        self._name = name
-
-    @property
-    def identity(self) -> str:
-        return self._name
+        self.identity = name
 
     def __repr__(self) -> str:
-        return f"<sodlab baseline {self._name}>"
+        return f"<sodlab baseline {self.identity}>"
 
     def _prepare(self, image: np.ndarray) -> np.ndarray:
-        saliency = BASELINES[self._name](within_limit(image))
+        saliency = BASELINES[self.identity](within_limit(image))
         return resize_map(np.rint(255 * saliency).astype(np.uint8), size_of(image))
 
     def _finish(self, batch: Sequence[np.ndarray]) -> list[np.ndarray]:

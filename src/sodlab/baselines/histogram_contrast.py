@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
-from sodlab.baselines.measures import distances, means_by, stretched, to_lab
+from sodlab.baselines.measures import means_by, stretched, to_lab
 
 _LEVELS = 12
 _COVERAGE = 0.95
@@ -28,7 +29,7 @@ def palette_of(image: np.ndarray, lab: np.ndarray) -> Palette:
     by_frequency = np.argsort(-counts, kind="stable")
     needed = np.searchsorted(np.cumsum(counts[by_frequency]), _COVERAGE * bins.size) + 1
     kept = colours[by_frequency[:needed]]
-    return Palette(kept, distances(colours, kept).argmin(axis=1)[bins])
+    return Palette(kept, cdist(colours, kept).argmin(axis=1)[bins])
 
 
 def histogram_contrast(image: np.ndarray) -> np.ndarray:
@@ -36,7 +37,7 @@ def histogram_contrast(image: np.ndarray) -> np.ndarray:
     colours, indices = palette_of(image, to_lab(image))
     if len(colours) == 1:
         return np.zeros(indices.shape)
-    apart = distances(colours, colours)
+    apart = cdist(colours, colours)
     contrast = apart @ np.bincount(indices.ravel(), minlength=len(colours)) / indices.size
 
     nearest = np.argsort(apart, axis=1, kind="stable")[:, : max(len(colours) // 4, 2)]

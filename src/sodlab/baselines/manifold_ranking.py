@@ -1,9 +1,10 @@
 """MR: graph-based manifold ranking (Yang et al., CVPR 2013)."""
 
 import numpy as np
+from scipy.spatial.distance import cdist
 from skimage import segmentation
 
-from sodlab.baselines.measures import distances, means_by, stretched, to_lab
+from sodlab.baselines.measures import means_by, stretched, to_lab
 
 _SUPERPIXELS, _COMPACTNESS = 200, 20
 _COLOUR_REACH = 0.1
@@ -22,7 +23,7 @@ def manifold_ranking(image: np.ndarray) -> np.ndarray:
     linked = _links(labels, sides.max(axis=0))
     colours = means_by(labels, to_lab(image))
     weights = np.zeros((count, count))
-    weights[linked] = np.exp(-stretched(distances(colours, colours)[linked]) / _COLOUR_REACH)
+    weights[linked] = np.exp(-stretched(cdist(colours, colours)[linked]) / _COLOUR_REACH)
     affinity = np.linalg.inv(np.diag(weights.sum(axis=1)) - _ALPHA * weights)
     np.fill_diagonal(affinity, 0)
 

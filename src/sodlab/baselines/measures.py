@@ -1,4 +1,4 @@
-"""Colours, distances and means, as several methods need them."""
+"""Array operations that several baselines share."""
 
 import cv2
 import numpy as np
@@ -10,13 +10,6 @@ _LEAST_RANGE = 1e-3
 def to_lab(image: np.ndarray) -> np.ndarray:
     """Return float32 CIELAB (D65, L in 0-100) of (H, W, 3) sRGB levels in 0-255."""
     return cv2.cvtColor(np.divide(image, 255, dtype=np.float32), cv2.COLOR_RGB2Lab)
-
-
-def distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Return the (n, m) Euclidean distances between (n, d) and (m, d) points."""
-    return np.sqrt(
-        sum(np.subtract.outer(a, b) ** 2 for a, b in zip(first.T, second.T, strict=True))
-    )
 
 
 def means_by(labels: np.ndarray, values: np.ndarray) -> np.ndarray:

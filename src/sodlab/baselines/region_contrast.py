@@ -1,10 +1,11 @@
 """RC: region contrast, with the centre and border priors of Cheng et al., TPAMI 2015."""
 
 import numpy as np
+from scipy.spatial.distance import cdist
 from skimage import segmentation
 
 from sodlab.baselines.histogram_contrast import palette_of
-from sodlab.baselines.measures import distances, means_by, stretched, to_lab
+from sodlab.baselines.measures import means_by, stretched, to_lab
 
 _SEGMENT_SCALE, _SEGMENT_BLUR, _SMALLEST_SEGMENT = 50, 0.5, 200
 _SPATIAL_REACH = 0.4
@@ -23,12 +24,12 @@ def region_contrast(image: np.ndarray) -> np.ndarray:
     cells = (regions * len(colours) + indices).ravel()
     counts = np.bincount(cells, minlength=len(sizes) * len(colours)).reshape(len(sizes), -1)
     histograms = counts / sizes[:, None]
-    colour_distances = histograms @ distances(colours, colours) @ histograms.T
+    colour_distances = histograms @ cdist(colours, colours) @ histograms.T
     np.fill_diagonal(colour_distances, 0)
 
     places = (np.moveaxis(np.indices(regions.shape), 0, -1) + 0.5) / regions.shape - 0.5
     centroids = means_by(regions, places)
-    nearness = np.exp(-distances(centroids, centroids) / _SPATIAL_REACH)
+    nearness = np.exp(-cdist(centroids, centroids) / _SPATIAL_REACH)
     contrast = (nearness * colour_distances) @ sizes / regions.size
 
     off_centre = means_by(regions, np.hypot(places[..., :1], places[..., 1:]))[:, 0]

@@ -20,9 +20,7 @@ def as_image(image: ImageLike, scale: Scale) -> np.ndarray:
             raise SodlabError(f"There is no file {path}.")
         return read_image(path, scale)
     if isinstance(image, np.ndarray):
-        return from_pillow(
-            Image.fromarray(_as_8_bits(_checked_shape(image))), "The array"
-        ).as_image(scale)
+        return from_pillow(_from_array(image), "The array").as_image(scale)
     if isinstance(image, Image.Image):
         _check_size(image.height, image.width)
         return from_pillow(image, "The image").as_image(scale)
@@ -32,14 +30,14 @@ def as_image(image: ImageLike, scale: Scale) -> np.ndarray:
     )
 
 
-def _checked_shape(array: np.ndarray) -> np.ndarray:
+def _from_array(array: np.ndarray) -> Image.Image:
     if array.ndim not in (2, 3) or array.shape[2:] not in ((), (1,), (3,), (4,)):
         raise SodlabError(
             f"Expected one image as (H, W), (H, W, 3) or (H, W, 4), but got {array.shape}. "
             "Channels come last."
         )
     _check_size(*array.shape[:2])
-    return array[..., 0] if array.shape[2:] == (1,) else array
+    return Image.fromarray(_as_8_bits(array[..., 0] if array.shape[2:] == (1,) else array))
 
 
 def _check_size(height: int, width: int) -> None:

@@ -26,7 +26,7 @@ class NetworkPredictor(Predictor[NetworkInput]):
         self._batch_size = images_per_prediction(image_size, batch_size)
 
     @cached_property
-    def identity(self) -> str:
+    def identity(self) -> str:  # type: ignore[override]
         return weights_digest(self._module.network.state_dict())
 
     def __repr__(self) -> str:

@@ -1,7 +1,6 @@
 """Writing a model's maps, or pictures made of them, for any images."""
 
 import os
-from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -26,9 +25,9 @@ from sodlab.inference.rendering import Rendering
 
 def write_predictions(predictor: Predictor[Any], plan: OutputPlan, rendering: Rendering) -> None:
     """Write a PNG file for each planned image, and then raise one error for those without."""
-    out, images, faults = plan
+    out, images, faults = plan.folder, plan.images, [*plan.faults]
     out.mkdir(parents=True, exist_ok=True)
-    identity = predictor.identity
+    identity = predictor.identity  # once, before the threads ask for it
     scale = predictor.scale.completed_by(map_in_threads(_scale_of, images.values()))
     signatures: dict[Path, Signature] = {}
     failed: dict[Path, str] = {}
@@ -65,7 +64,10 @@ def write_predictions(predictor: Predictor[Any], plan: OutputPlan, rendering: Re
         for _ in map_in_threads(write, predict_each(predictor, images, read)):
             progress.advance()
     log(f"Files written to {out}: {len(images) - len(failed) - len(kept)}.")
-    if faults := [*faults, *_by_reason(kept), *(failed[target] for target in sorted(failed))]:
+    for reason in sorted(set(kept.values())):  # a line each, since the files may be thousands
+        files = some_of(sorted(file for file in kept if kept[file] == reason))
+        faults.append(f"Not replaced, as {reason}: {files}. Change --out, or remove those files.")
+    if faults := faults + [failed[target] for target in sorted(failed)]:
         raise SodlabError("Some inputs have no output.", *faults)
 
 
@@ -74,10 +76,3 @@ def _scale_of(image: Path) -> Scale:
         return read_scale(image)
     except SodlabError:  # which is reported when the image is read
         return Scale()
-
-
-def _by_reason(kept: Mapping[Path, str]) -> Iterator[str]:
-    """Yield a line for each reason that files were not replaced, which may be thousands."""
-    for reason in sorted(set(kept.values())):
-        files = sorted(file for file in kept if kept[file] == reason)
-        yield f"Not replaced, as {reason}: {some_of(files)}. Change --out, or remove those files."

@@ -22,13 +22,9 @@ class Predictor(ABC, Generic[Prepared]):
         scale: On which it reads images of more than 8 bits: that of a network's training set.
     """
 
+    identity: str
     scale = Scale()
     _batch_size = 1
-
-    @property
-    @abstractmethod
-    def identity(self) -> str:
-        """What makes the maps: a baseline's name, or the digest of a network's weights."""
 
     def __call__(self, image: ImageLike) -> np.ndarray:
         """Return the (H, W) uint8 map that `sodlab predict` would write.

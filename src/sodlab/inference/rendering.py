@@ -17,7 +17,7 @@ _TINT = (255, 0, 128)
 _TINT_OPACITY = 0.6
 
 
-@dataclass(frozen=True)
+@dataclass
 class Rendering:
     """What is written for each image.
 
@@ -33,15 +33,11 @@ class Rendering:
     def __post_init__(self) -> None:
         if self.kind == "map" and self.threshold is not None:
             raise SodlabError("A map has no --threshold. Add --as mask, overlay or cutout.")
+        if self.kind == "mask" and self.threshold is None:
+            self.threshold = _DEFAULT_THRESHOLD
 
     def __str__(self) -> str:
-        threshold = self._applied_threshold
-        return self.kind if threshold is None else f"{self.kind} at {threshold}"
-
-    @property
-    def _applied_threshold(self) -> Threshold | None:
-        needs_default = self.kind == "mask" and self.threshold is None
-        return _DEFAULT_THRESHOLD if needs_default else self.threshold
+        return self.kind if self.threshold is None else f"{self.kind} at {self.threshold}"
 
     def render(
         self, saliency_map: np.ndarray, read: Callable[[], Picture], scale: Scale
@@ -53,8 +49,8 @@ class Rendering:
         if self.kind == "map":
             return saliency_map, {}
         picture = read()
-        if (threshold := self._applied_threshold) is not None:
-            saliency_map = binarise(saliency_map, threshold, picture.as_image(scale))
+        if self.threshold is not None:
+            saliency_map = binarise(saliency_map, self.threshold, picture.as_image(scale))
             saliency_map = saliency_map * np.uint8(255)
         if self.kind == "mask":
             return saliency_map, {"dpi": picture.info.get("dpi")}
@@ -65,7 +61,10 @@ class Rendering:
             colours = _tinted(colours, saliency_map)
         else:
             alpha = saliency_map if alpha is None else np.minimum(alpha, saliency_map)
-        return colours if alpha is None else _with_alpha(colours, alpha), looks
+        if alpha is not None:
+            # Black where it is transparent, so that the file does not carry what was cut away.
+            colours = np.dstack([colours * (alpha > 0)[..., None], alpha])
+        return colours, looks
 
 
 def _in_rgb(picture: Picture, scale: Scale) -> tuple[np.ndarray, dict[str, Any]]:
@@ -85,8 +84,3 @@ def _tinted(image: np.ndarray, saliency_map: np.ndarray) -> np.ndarray:
     opacity = Image.fromarray(saliency_map).point(lambda level: round(_TINT_OPACITY * level))
     overlay.paste(_TINT, mask=opacity)
     return np.asarray(overlay)
-
-
-def _with_alpha(image: np.ndarray, alpha: np.ndarray) -> np.ndarray:
-    # Black where it is transparent, so that the file does not carry what was cut away.
-    return np.dstack([image * (alpha > 0)[..., None], alpha])

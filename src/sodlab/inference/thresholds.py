@@ -1,5 +1,6 @@
 """From a map to a binary mask."""
 
+from contextlib import suppress
 from typing import Literal
 
 import cv2
@@ -19,15 +20,11 @@ _CUT_GROWTH, _CUT_SHRINKAGE = 0.025, 0.05
 
 def threshold_named(text: str) -> Threshold:
     """Check a threshold as the user wrote it."""
-    if text == "adaptive":
-        return "adaptive"
-    if text == "saliency_cut":
-        return "saliency_cut"
-    try:
+    if text in ("adaptive", "saliency_cut"):
+        return text  # type: ignore[return-value]
+    with suppress(ValueError):
         if 0 <= float(text) < 1:
             return float(text)
-    except ValueError:
-        pass
     raise SodlabError(
         f"--threshold is '{text}', but should be adaptive, saliency_cut, "
         "or a number from 0 to below 1."

@@ -62,7 +62,7 @@ def score_set(
 
     Only if the masks, or a method's maps, turn out to be read in several ways are they read again.
     """
-    census = MaskCensus(reading, _option)
+    census = MaskCensus(reading, lambda key: f"--{key.replace('_', '-')}=")
     scales = {method.name: IN_BYTES for method in mask_set.methods}
     while True:
         ledgers = _score(mask_set, scores, protocol, census, scales)
@@ -79,10 +79,6 @@ def score_set(
     if census.is_uniform():
         warn(f"No mask in {mask_set.folder} has both object and background. Check the masks.")
     return {name: ledger.result(mask_set) for name, ledger in ledgers.items()}
-
-
-def _option(key: str) -> str:
-    return f"--{key.replace('_', '-')}="
 
 
 def _score(

@@ -1,5 +1,6 @@
 """Scoring a network or a baseline on a test set."""
 
+from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -57,17 +58,18 @@ def score_predictor(
         mask = np.array(sample.mask())
         return resize_map(saliency_map, size_of(mask)), mask, saliency_map.shape != mask.shape
 
+    def on_device(arrays: Iterable[np.ndarray]) -> list[torch.Tensor]:
+        return [torch.from_numpy(array).to(device) for array in arrays]
+
     rules, tallies, resized = protocol_named(protocol), [], 0
     digests: list[bytes] = []
-    predictions = predict_each(predictor, test_set.samples, read)
-    pairs = map_in_threads(beside_mask, predictions)
+    pairs = map_in_threads(beside_mask, predict_each(predictor, test_set.samples, read))
     with Progress(f"Testing on {label}", len(test_set.samples)) as progress:
         while batch := list(islice(pairs, _IMAGES_PER_MEASURE)):
-            maps = [torch.from_numpy(one).to(device) for one, _, _ in batch]
-            masks = [torch.from_numpy(mask).to(device) for _, mask, _ in batch]
-            tallies += measure([maps], masks, SCORES, rules)
-            digests += (mask_digest(mask) for _, mask, _ in batch)
-            resized += sum(was_resized for _, _, was_resized in batch)
+            maps, masks, were_resized = zip(*batch, strict=True)
+            tallies += measure([on_device(maps)], on_device(masks), SCORES, rules)
+            digests += map(mask_digest, masks)
+            resized += sum(were_resized)
             progress.advance(len(batch))
     return summarise(
         Tally.concatenate(tallies),
