@@ -57,8 +57,9 @@ def compare(pairs: list[Pair], repeats: int, *, weighted: bool) -> None:
     print(f"{'':20} {'ms per map':>10} {'times faster':>13} {'largest difference':>19}")
     for label in jobs:
         gap = max(abs(scores[label][name] - scores["PySODMetrics"][name]) for name in names)
-        each, gain = 1000 * seconds[label] / len(pairs), seconds["PySODMetrics"] / seconds[label]
-        print(f"{label:20} {each:10.3f} {gain:13.1f} {gap:19.1e}")
+        milliseconds = 1000 * seconds[label] / len(pairs)
+        gain = seconds["PySODMetrics"] / seconds[label]
+        print(f"{label:20} {milliseconds:10.3f} {gain:13.1f} {gap:19.1e}")
 
 
 def main() -> None:

@@ -17,7 +17,7 @@ _LONGEST_END = 256
 _PNG_END = 12  # the bytes of the chunk that must come last
 
 
-def sealed(content: bytes, suffix: str, command: str) -> bytes:
+def add_seal(content: bytes, suffix: str, command: str) -> bytes:
     """Return the content of a `.png`, `.pdf`, `.svg`, `.html` or `.onnx` file, with a seal."""
     text = _START + f"{command} {hashlib.sha256(content).hexdigest()}".encode()
     match suffix.lower():
@@ -43,17 +43,17 @@ def is_sealed(path: Path, command: str) -> bool:
             return False  # without reading all of a stranger's file
     content = path.read_bytes()
     end = len(content) - _PNG_END * (path.suffix.lower() == ".png")
-    start = end - len(sealed(b"", path.suffix, command))
-    return sealed(content[:start] + content[end:], path.suffix, command) == content
+    start = end - len(add_seal(b"", path.suffix, command))
+    return add_seal(content[:start] + content[end:], path.suffix, command) == content
 
 
 def refuse_to_replace(path: Path, command: str) -> None:
     """Stop before a command's `--out` takes the place of anything but its own unedited file."""
     if confined(path).exists() and not is_sealed(path, command):
-        raise not_replaced([path], command)
+        raise foreign_files_error([path], command)
 
 
-def not_replaced(paths: Sequence[Path], command: str) -> SodlabError:
+def foreign_files_error(paths: Sequence[Path], command: str) -> SodlabError:
     """Return the error for files that stand in a command's way."""
     return SodlabError(
         f"{some_of(paths)} is not from `sodlab {command}`, or has been edited, so it is not "

@@ -18,7 +18,7 @@ RED, GREEN, BLUE = (200, 30, 30), (40, 140, 60), (30, 60, 200)
 
 
 def f_star(maps, masks):
-    maps, masks = ([torch.from_numpy(one) for one in each] for each in (maps, masks))
+    maps, masks = ([torch.from_numpy(array) for array in side] for side in (maps, masks))
     return saliency_score(maps, masks, "f_star").item()
 
 
@@ -110,7 +110,7 @@ def test_images_are_worked_on_side_by_side(monkeypatch):
     monkeypatch.setattr(threads, "usable_cores", lambda: 2)
     monkeypatch.setitem(BASELINES, "waiting", lambda x: x[..., 0] / 255 + 0 * both_inside.wait())
     images = noise(4, 5, 5, 3)
-    maps = [one for _, one in predict_each(sodlab.load("waiting"), images, lambda image: image)]
+    maps = [levels for _, levels in predict_each(sodlab.load("waiting"), images, lambda x: x)]
     np.testing.assert_array_equal(maps, images[..., 0])
 
 
@@ -130,7 +130,7 @@ def test_the_help_names_every_baseline(sodlab):
 )
 def test_the_scores_on_synthetic_scenes(condition, expected):
     scenes = [Scene(1, index, condition) for index in range(600)]
-    images, masks = [one.image() for one in scenes], [one.mask() for one in scenes]
+    images, masks = [scene.image() for scene in scenes], [scene.mask() for scene in scenes]
     for name, score in expected.items():
         # Three deviations of the score of 200 scenes, as measured over eight seeds.
         noise_of_score = 3 * (0.008 if name == "centre" else 0.025)

@@ -16,7 +16,7 @@ from sodlab.data.synthetic import Scene
 from sodlab.engine.trained import load_trained
 from sodlab.inference import onnx_graph
 from sodlab.models import Logits, Network, poolnet
-from sodlab.seals import sealed
+from sodlab.seals import add_seal
 from sodlab.training.checkpoints import write_checkpoint
 from tests.inference.onnx_resize import onnx_resize
 from tests.sampled import sampled
@@ -105,7 +105,7 @@ def test_a_trained_unet_is_one_file_within_1e_4_of_torch(sodlab, tiny_run):
     assert b"site-packages" not in Path("new/model.onnx").read_bytes()
 
     batch, (module, _) = images(2, (96, 128)), load_trained(tiny_run.checkpoint_file("best"))
-    inputs = torch.from_numpy(np.stack([resize_input(one, (32, 32)) for one in batch]))
+    inputs = torch.from_numpy(np.stack([resize_input(image, (32, 32)) for image in batch]))
     with torch.no_grad():
         small = module.saliency(module(inputs.permute(0, 3, 1, 2)))
     expected = torch.nn.functional.interpolate(small, (96, 128), mode="bilinear")[:, 0]
@@ -115,7 +115,7 @@ def test_a_trained_unet_is_one_file_within_1e_4_of_torch(sodlab, tiny_run):
 
 def test_a_file_that_would_disagree_is_refused_until_its_size_is_fixed(sodlab, monkeypatch):
     file = own_network(SizeBound, monkeypatch)
-    Path("a.onnx").write_bytes(earlier := sealed(b"earlier", ".onnx", "export"))
+    Path("a.onnx").write_bytes(earlier := add_seal(b"earlier", ".onnx", "export"))
     status, _, err = sodlab("export", file, "--out", "a.onnx")
     assert (status, Path("a.onnx").read_bytes()) == (1, earlier)
     assert "grey levels, so it is not written" in err

@@ -32,7 +32,7 @@ def test_each_image_gets_its_own_map(sodlab, tiny_run):
     outcome = sodlab("predict", tiny_run.path, "in", single, "--out", "out", "--batch-size", 3)
     assert outcome == (0, "", "Files written to out: 8.\n")
     maps, model = written(), package.load(tiny_run.path)
-    assert len({one.tobytes() for one in maps.values()}) == 8
+    assert len({levels.tobytes() for levels in maps.values()}) == 8
     for name, image in zip([*names, "single.bmp"], [*images, single], strict=True):
         saved = maps[f"{name.rpartition('.')[0]}.png"]
         assert saved.dtype == np.uint8
@@ -68,7 +68,7 @@ def test_any_orientation_mode_and_size(sodlab, tiny_run):
     photo("in/dot.png", size=(1, 1))
     photo("in/thin.png", size=(640, 1))
     assert sodlab("predict", tiny_run.path, "in", "--out", "out").status == 0
-    assert {name: one.shape for name, one in written().items()} == {
+    assert {name: levels.shape for name, levels in written().items()} == {
         **dict.fromkeys(["grey.png", "rgba.png", "cmyk.png"], (131, 97)),
         "turned.png": (60, 40),
         "dot.png": (1, 1),

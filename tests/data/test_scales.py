@@ -10,7 +10,7 @@ from sodlab.data import FolderSet
 from sodlab.data.io.pictures import read_map
 from sodlab.engine.evaluate import evaluate
 from sodlab.errors import SodlabError
-from sodlab.inference.places import plan_places
+from sodlab.inference.output_paths import plan_outputs
 from sodlab.inference.predict import write_predictions
 from sodlab.inference.rendering import Rendering
 from tests.data.files import (
@@ -108,7 +108,7 @@ def test_a_model_reads_every_image_on_its_training_sets_scale(trained):
     expected = model(box(62, 12))
     assert not np.array_equal(expected, model(box(249, 50)))
 
-    plan = plan_places([file], root / "overlays")
+    plan = plan_outputs([file], root / "overlays")
     write_predictions(sodlab.load(run.checkpoint_file("last")), plan, Rendering("cutout"))
     with Image.open(root / "overlays/0.png") as cutout:
         assert cutout.getpixel((16, 16))[0] == 62

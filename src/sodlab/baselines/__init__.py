@@ -17,7 +17,7 @@ from sodlab.baselines.priors import centre, zeros
 from sodlab.baselines.region_contrast import region_contrast
 from sodlab.data.resizing import resize_map, size_of
 from sodlab.inference.predictor import Predictor
-from sodlab.inference.shrinking import within_limit
+from sodlab.inference.size_limit import limit_size
 
 BASELINES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "zeros": zeros,
@@ -40,9 +40,9 @@ class BaselinePredictor(Predictor[np.ndarray]):
     def __repr__(self) -> str:
         return f"<sodlab baseline {self.identity}>"
 
-    def _prepare(self, image: np.ndarray) -> np.ndarray:
-        saliency = BASELINES[self.identity](within_limit(image))
+    def _preprocess(self, image: np.ndarray) -> np.ndarray:
+        saliency = BASELINES[self.identity](limit_size(image))
         return resize_map(np.rint(255 * saliency).astype(np.uint8), size_of(image))
 
-    def _finish(self, batch: Sequence[np.ndarray]) -> list[np.ndarray]:
+    def _predict_batch(self, batch: Sequence[np.ndarray]) -> list[np.ndarray]:
         return list(batch)

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from sodlab.baselines.measures import stretched, to_lab
+from sodlab.baselines.arrays import min_max_normalise, to_lab
 
 
 def frequency_tuned(image: np.ndarray, *, squared: bool = False) -> np.ndarray:
@@ -11,4 +11,4 @@ def frequency_tuned(image: np.ndarray, *, squared: bool = False) -> np.ndarray:
     lab = to_lab(image)
     offsets = cv2.GaussianBlur(lab, (0, 0), sigmaX=1) - np.array(cv2.mean(lab)[:3], np.float32)
     squares = np.einsum("ijk,ijk->ij", offsets, offsets)
-    return stretched(squares if squared else np.sqrt(squares))
+    return min_max_normalise(squares if squared else np.sqrt(squares))

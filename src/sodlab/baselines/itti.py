@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from sodlab.baselines.measures import stretched
+from sodlab.baselines.arrays import min_max_normalise
 from sodlab.data.resizing import Size, resize_input, size_of
 
 # The paper's scales are meant for 640×480 images.
@@ -30,10 +30,10 @@ def itti(image: np.ndarray) -> np.ndarray:
     features = (
         [_contrast(brightness)],
         [_contrast(_pyramid(opponency)) for opponency in _opponencies(colours, intensity)],
-        [_promoted(_contrast(_gabor_energy(brightness, angle))) for angle in _ANGLES],
+        [_normalise_by_peaks(_contrast(_gabor_energy(brightness, angle))) for angle in _ANGLES],
     )
-    saliency = np.mean([_promoted(np.sum(maps, axis=0)) for maps in features], axis=0)
-    return stretched(_resized(saliency, (height, width)))
+    saliency = np.mean([_normalise_by_peaks(np.sum(maps, axis=0)) for maps in features], axis=0)
+    return min_max_normalise(_resize(saliency, (height, width)))
 
 
 def _pyramid(channel: np.ndarray) -> Pyramid:
@@ -42,7 +42,7 @@ def _pyramid(channel: np.ndarray) -> Pyramid:
     while len(levels) < _DEPTH:
         height, width = size_of(levels[-1])
         blurred = cv2.GaussianBlur(levels[-1], (5, 5), sigmaX=0)
-        levels.append(_resized(blurred, ((height + 1) // 2, (width + 1) // 2)))
+        levels.append(_resize(blurred, ((height + 1) // 2, (width + 1) // 2)))
     return levels
 
 
@@ -71,18 +71,19 @@ def _contrast(levels: Pyramid) -> np.ndarray:
     """Return the sum of a feature's six centre-surround maps, at level 4."""
     total = np.zeros_like(levels[_SUM_LEVEL])
     for centre, surround in _CONTRASTS:
-        difference = np.abs(levels[centre] - _resized(levels[surround], size_of(levels[centre])))
-        total += cv2.resize(_promoted(difference), total.shape[::-1], interpolation=cv2.INTER_AREA)
+        difference = np.abs(levels[centre] - _resize(levels[surround], size_of(levels[centre])))
+        feature = _normalise_by_peaks(difference)
+        total += cv2.resize(feature, total.shape[::-1], interpolation=cv2.INTER_AREA)
     return total
 
 
-def _promoted(feature: np.ndarray) -> np.ndarray:
+def _normalise_by_peaks(feature: np.ndarray) -> np.ndarray:
     """Scale a map to [0, 1], and weight it by how far its top peak stands above the others."""
-    feature = stretched(feature)
+    feature = min_max_normalise(feature)
     is_peak = (feature == cv2.dilate(feature, np.ones((3, 3), np.uint8))) & (feature > _LEAST_PEAK)
     others = feature[is_peak & (feature < 1)]
     return feature * (1 - others.mean()) ** 2 if others.size else feature
 
 
-def _resized(feature: np.ndarray, size: Size) -> np.ndarray:
+def _resize(feature: np.ndarray, size: Size) -> np.ndarray:
     return cv2.resize(feature, size[::-1], interpolation=cv2.INTER_LINEAR)

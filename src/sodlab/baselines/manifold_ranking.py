@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from skimage import segmentation
 
-from sodlab.baselines.measures import means_by, stretched, to_lab
+from sodlab.baselines.arrays import min_max_normalise, region_means, to_lab
 
 _SUPERPIXELS, _COMPACTNESS = 200, 20
 _COLOUR_REACH = 0.1
@@ -20,22 +20,23 @@ def manifold_ranking(image: np.ndarray) -> np.ndarray:
     borders = (labels[0], labels[-1], labels[:, 0], labels[:, -1])
     sides = np.array([np.isin(np.arange(count), border) for border in borders])
 
-    linked = _links(labels, sides.max(axis=0))
-    colours = means_by(labels, to_lab(image))
+    adjacent = _adjacency(labels, sides.max(axis=0))
+    colours = region_means(labels, to_lab(image))
     weights = np.zeros((count, count))
-    weights[linked] = np.exp(-stretched(cdist(colours, colours)[linked]) / _COLOUR_REACH)
+    distances = min_max_normalise(cdist(colours, colours)[adjacent])
+    weights[adjacent] = np.exp(-distances / _COLOUR_REACH)
     affinity = np.linalg.inv(np.diag(weights.sum(axis=1)) - _ALPHA * weights)
     np.fill_diagonal(affinity, 0)
 
-    unlike_sides = np.prod([1 - stretched(affinity @ side) for side in sides], axis=0)
-    return stretched(affinity @ (unlike_sides > unlike_sides.mean()))[labels]
+    unlike_sides = np.prod([1 - min_max_normalise(affinity @ side) for side in sides], axis=0)
+    return min_max_normalise(affinity @ (unlike_sides > unlike_sides.mean()))[labels]
 
 
-def _links(labels: np.ndarray, on_border: np.ndarray) -> np.ndarray:
+def _adjacency(labels: np.ndarray, on_border: np.ndarray) -> np.ndarray:
     """Return (n, n) bool: neighbours, their neighbours, and all pairs on the border."""
     touching = np.eye(len(on_border), dtype=np.float32)
     for first, second in ((labels[1:], labels[:-1]), (labels[:, 1:], labels[:, :-1])):
         touching[first, second] = touching[second, first] = 1
-    linked = (touching @ touching > 0) | np.outer(on_border, on_border)
-    np.fill_diagonal(linked, False)
-    return linked
+    adjacent = (touching @ touching > 0) | np.outer(on_border, on_border)
+    np.fill_diagonal(adjacent, False)
+    return adjacent

@@ -9,7 +9,7 @@ import typer
 from sodlab.atomic import open_atomically
 from sodlab.console import show
 from sodlab.errors import SodlabError
-from sodlab.seals import refuse_to_replace, sealed
+from sodlab.seals import add_seal, refuse_to_replace
 
 
 def export(
@@ -41,7 +41,8 @@ def export(
 
         module, settings = load_trained(path, stale)
         name = f"{type(module.network).__name__} on {settings.backbone.get('name')}"
-        file.write(sealed(export_onnx(module, settings.image_size, size, name), ".onnx", "export"))
+        content = export_onnx(module, settings.image_size, size, name)
+        file.write(add_seal(content, ".onnx", "export"))
     sides = "{}, {}".format(*(size or ("H", "W")))
     show(f"Input: images, (N, {sides}, 3) uint8 RGB.")
     show(f"Output: saliency, (N, {sides}) float32 in [0, 1].")

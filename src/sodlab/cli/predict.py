@@ -55,12 +55,12 @@ def predict(
       sodlab predict RUN photos --out cutouts --as cutout
     """
     from sodlab.engine.loading import load_predictor
-    from sodlab.inference.places import plan_places
+    from sodlab.inference.output_paths import plan_outputs
     from sodlab.inference.predict import write_predictions
     from sodlab.inference.rendering import Rendering
-    from sodlab.inference.thresholds import threshold_named
+    from sodlab.inference.thresholds import parse_threshold
 
-    rendering = Rendering(kind, None if threshold is None else threshold_named(threshold))
-    plan = plan_places(inputs, out)  # first, since loading a network takes seconds
+    rendering = Rendering(kind, None if threshold is None else parse_threshold(threshold))
+    plan = plan_outputs(inputs, out)  # first, since loading a network takes seconds
     predictor = load_predictor(model, accelerator=accelerator, batch_size=batch_size, stale=stale)
     write_predictions(predictor, plan, rendering)

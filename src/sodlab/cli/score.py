@@ -65,8 +65,8 @@ def score(
     from sodlab.metrics.names import SCORES, select_scores
     from sodlab.metrics.protocols import protocol_named
     from sodlab.runs.score_table import HEADLINE_SCORES, print_scores
-    from sodlab.scoring.destination import Destination
     from sodlab.scoring.layout import find_layout
+    from sodlab.scoring.result_writer import ResultWriter
 
     rules = protocol_named(protocol)
     reading = MaskReading.of(mask_encoding, mask_foreground, mask_ones)
@@ -84,9 +84,9 @@ def score(
         merge_masks=merge_masks,
         allow_missing=allow_missing,
     )
-    destination = Destination(json, layout) if json else None
-    if destination:
-        destination.check()
+    writer = ResultWriter(json, layout) if json else None
+    if writer:
+        writer.check()
 
     # Only now, so that a mistake above is reported without the wait for torch.
     from sodlab.scoring.folders import score_set
@@ -96,8 +96,9 @@ def score(
         detailed = score_set(mask_set, measured, rules, reading)
         if mask_set is not layout.sets[0]:
             show()
-        print_scores({name: each.result for name, each in detailed.items()}, mask_set.name, shown)
-        if destination:
+        summaries = {method: details.result for method, details in detailed.items()}
+        print_scores(summaries, mask_set.name, shown)
+        if writer:
             results[mask_set.name] = detailed
-    if destination:
-        destination.write(results)
+    if writer:
+        writer.write(results)

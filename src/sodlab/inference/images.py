@@ -37,7 +37,7 @@ def _from_array(array: np.ndarray) -> Image.Image:
             "Channels come last."
         )
     _check_size(*array.shape[:2])
-    return Image.fromarray(_as_8_bits(array[..., 0] if array.shape[2:] == (1,) else array))
+    return Image.fromarray(_to_uint8(array[..., 0] if array.shape[2:] == (1,) else array))
 
 
 def _check_size(height: int, width: int) -> None:
@@ -45,7 +45,7 @@ def _check_size(height: int, width: int) -> None:
         raise SodlabError(f"Expected 1 to {MAX_PIXELS:,} pixels, but got {width}×{height}.")
 
 
-def _as_8_bits(array: np.ndarray) -> np.ndarray:
+def _to_uint8(array: np.ndarray) -> np.ndarray:
     if array.dtype == np.uint8:
         return array
     if array.dtype.kind != "f":

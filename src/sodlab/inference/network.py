@@ -32,8 +32,8 @@ class NetworkPredictor(Predictor[NetworkInput]):
     def __repr__(self) -> str:
         return f"<sodlab {type(self._module.network).__name__} on {self._module.device}>"
 
-    def _prepare(self, image: np.ndarray) -> NetworkInput:
+    def _preprocess(self, image: np.ndarray) -> NetworkInput:
         return NetworkInput.of(image, self._image_size)
 
-    def _finish(self, batch: Sequence[NetworkInput]) -> list[np.ndarray]:
-        return [one.cpu().numpy() for one in self._module.predict_maps(batch)]
+    def _predict_batch(self, batch: Sequence[NetworkInput]) -> list[np.ndarray]:
+        return [levels.cpu().numpy() for levels in self._module.predict_maps(batch)]

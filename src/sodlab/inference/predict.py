@@ -18,7 +18,7 @@ from sodlab.data.io.signatures import (
 )
 from sodlab.data.threads import map_in_threads
 from sodlab.errors import SodlabError, describe, some_of
-from sodlab.inference.places import OutputPlan
+from sodlab.inference.output_paths import OutputPlan
 from sodlab.inference.predictor import Predictor, predict_each
 from sodlab.inference.rendering import Rendering
 
@@ -28,7 +28,7 @@ def write_predictions(predictor: Predictor[Any], plan: OutputPlan, rendering: Re
     out, images, faults = plan.folder, plan.images, [*plan.faults]
     out.mkdir(parents=True, exist_ok=True)
     identity = predictor.identity  # once, before the threads ask for it
-    scale = predictor.scale.completed_by(map_in_threads(_scale_of, images.values()))
+    scale = predictor.scale.completed_by(map_in_threads(_try_read_scale, images.values()))
     signatures: dict[Path, Signature] = {}
     failed: dict[Path, str] = {}
     kept: dict[Path, str] = {}
@@ -51,10 +51,10 @@ def write_predictions(predictor: Predictor[Any], plan: OutputPlan, rendering: Re
         target, saliency_map = predicted
         try:
             # The image is read again: keeping a batch of large ones would fill the memory.
-            pixels, looks = rendering.render(
+            pixels, metadata = rendering.render(
                 saliency_map, lambda: read_picture(images[target]), scale
             )
-            write_picture(target, pixels, signatures.pop(target), looks)
+            write_picture(target, pixels, signatures.pop(target), metadata)
         except PictureInTheWayError as error:
             kept[target] = str(error)
         except (SodlabError, OSError) as error:
@@ -71,7 +71,7 @@ def write_predictions(predictor: Predictor[Any], plan: OutputPlan, rendering: Re
         raise SodlabError("Some inputs have no output.", *faults)
 
 
-def _scale_of(image: Path) -> Scale:
+def _try_read_scale(image: Path) -> Scale:
     try:
         return read_scale(image)
     except SodlabError:  # which is reported when the image is read

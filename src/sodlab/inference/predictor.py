@@ -12,10 +12,10 @@ from sodlab.data.threads import map_in_threads
 from sodlab.inference.images import ImageLike, as_image
 
 Item = TypeVar("Item")
-Prepared = TypeVar("Prepared")
+Input = TypeVar("Prepared")
 
 
-class Predictor(ABC, Generic[Prepared]):
+class Predictor(ABC, Generic[Input]):
     """A network or a baseline. Each image is prepared alone, and then finished in a batch.
 
     Attributes:
@@ -33,19 +33,19 @@ class Predictor(ABC, Generic[Prepared]):
             image: A path, a PIL image, or an (H, W), (H, W, 3) RGB or (H, W, 4) RGBA array, of
                 uint8 or of floats in [0, 1].
         """
-        return self._finish([self._prepare(as_image(image, self.scale))])[0]
+        return self._predict_batch([self._preprocess(as_image(image, self.scale))])[0]
 
     @abstractmethod
-    def _prepare(self, image: np.ndarray) -> Prepared:
+    def _preprocess(self, image: np.ndarray) -> Input:
         """Work on one (H, W, 3) uint8 RGB image. Several threads do so at once."""
 
     @abstractmethod
-    def _finish(self, batch: Sequence[Prepared]) -> list[np.ndarray]:
+    def _predict_batch(self, batch: Sequence[Input]) -> list[np.ndarray]:
         """Return an (H, W) uint8 map per image, at the image's size."""
 
 
 def predict_each(
-    predictor: Predictor[Prepared],
+    predictor: Predictor[Input],
     items: Iterable[Item],
     read: Callable[[Item], np.ndarray | None],
 ) -> Iterator[tuple[Item, np.ndarray]]:
@@ -57,11 +57,11 @@ def predict_each(
         read: Gives an item's (H, W, 3) uint8 RGB image, or `None` to leave the item out.
     """
 
-    def prepare(item: Item) -> tuple[Item, Prepared] | None:
+    def prepare(item: Item) -> tuple[Item, Input] | None:
         image = read(item)
-        return None if image is None else (item, predictor._prepare(image))
+        return None if image is None else (item, predictor._preprocess(image))
 
     ready = filter(None, map_in_threads(prepare, items))
     while batch := list(islice(ready, predictor._batch_size)):
-        batched_items, prepared = zip(*batch, strict=True)
-        yield from zip(batched_items, predictor._finish(prepared), strict=True)
+        batched_items, inputs = zip(*batch, strict=True)
+        yield from zip(batched_items, predictor._predict_batch(inputs), strict=True)

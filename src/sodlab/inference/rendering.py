@@ -55,31 +55,31 @@ class Rendering:
         if self.kind == "mask":
             return saliency_map, {"dpi": picture.info.get("dpi")}
 
-        colours, looks = _in_rgb(picture, scale)
+        colours, metadata = _to_rgb(picture, scale)
         alpha = picture.alpha if picture.is_see_through else None
         if self.kind == "overlay":
-            colours = _tinted(colours, saliency_map)
+            colours = _tint(colours, saliency_map)
         else:
             alpha = saliency_map if alpha is None else np.minimum(alpha, saliency_map)
         if alpha is not None:
             # Black where it is transparent, so that the file does not carry what was cut away.
             colours = np.dstack([colours * (alpha > 0)[..., None], alpha])
-        return colours, looks
+        return colours, metadata
 
 
-def _in_rgb(picture: Picture, scale: Scale) -> tuple[np.ndarray, dict[str, Any]]:
+def _to_rgb(picture: Picture, scale: Scale) -> tuple[np.ndarray, dict[str, Any]]:
     """Return a picture's colours and looks. An RGB file can carry only an RGB profile."""
-    colours, looks = picture.colours(scale), dict(picture.info)
-    profile = looks.pop("icc_profile", None)
+    colours, metadata = picture.colours(scale), dict(picture.info)
+    profile = metadata.pop("icc_profile", None)
     space = profile[16:20] if isinstance(profile, bytes) else None
     if space == b"RGB ":
-        looks["icc_profile"] = profile
+        metadata["icc_profile"] = profile
     elif space == b"GRAY" and (converted := in_srgb(Image.fromarray(colours[..., 0]), profile)):
         colours = np.asarray(converted) if picture.values.ndim == 2 else colours
-    return colours, looks
+    return colours, metadata
 
 
-def _tinted(image: np.ndarray, saliency_map: np.ndarray) -> np.ndarray:
+def _tint(image: np.ndarray, saliency_map: np.ndarray) -> np.ndarray:
     overlay = Image.fromarray(image)
     opacity = Image.fromarray(saliency_map).point(lambda level: round(_TINT_OPACITY * level))
     overlay.paste(_TINT, mask=opacity)

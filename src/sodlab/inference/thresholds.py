@@ -8,7 +8,7 @@ import numpy as np
 
 from sodlab.data.resizing import resize_map, size_of
 from sodlab.errors import SodlabError
-from sodlab.inference.shrinking import within_limit
+from sodlab.inference.size_limit import limit_size
 
 Threshold = float | Literal["adaptive", "saliency_cut"]
 
@@ -18,7 +18,7 @@ _CUT_ROUNDS = 4
 _CUT_GROWTH, _CUT_SHRINKAGE = 0.025, 0.05
 
 
-def threshold_named(text: str) -> Threshold:
+def parse_threshold(text: str) -> Threshold:
     """Check a threshold as the user wrote it."""
     if text in ("adaptive", "saliency_cut"):
         return text  # type: ignore[return-value]
@@ -43,8 +43,8 @@ def binarise(saliency_map: np.ndarray, threshold: Threshold, image: np.ndarray) 
 
 def _saliency_cut(image: np.ndarray, saliency_map: np.ndarray) -> np.ndarray:
     """Refine a generous threshold with repeated GrabCut (Cheng et al., TPAMI 2015)."""
-    small = np.ascontiguousarray(within_limit(image))
-    mask = _generous_mask(within_limit(saliency_map))
+    small = np.ascontiguousarray(limit_size(image))
+    mask = _high_recall_mask(limit_size(saliency_map))
     labels = np.where(mask, cv2.GC_PR_FGD, cv2.GC_BGD).astype(np.uint8)
     growth, shrinkage = (_disc(share * max(mask.shape)) for share in (_CUT_GROWTH, _CUT_SHRINKAGE))
     cv2.setRNGSeed(0)  # of this thread; GrabCut starts from k-means
@@ -59,7 +59,7 @@ def _saliency_cut(image: np.ndarray, saliency_map: np.ndarray) -> np.ndarray:
     return resize_map(mask * np.uint8(255), size_of(image)) > 127
 
 
-def _generous_mask(saliency_map: np.ndarray) -> np.ndarray:
+def _high_recall_mask(saliency_map: np.ndarray) -> np.ndarray:
     """Threshold for 95% recall. The paper measures that on masks; here the map stands in."""
     from_the_top = np.cumsum((np.bincount(saliency_map.ravel(), minlength=256) * range(256))[::-1])
     return saliency_map >= 255 - np.searchsorted(from_the_top, _CUT_RECALL * from_the_top[-1])

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from sodlab.atomic import write_atomically
 from sodlab.errors import SodlabError
-from sodlab.seals import refuse_to_replace, sealed
+from sodlab.seals import add_seal, refuse_to_replace
 
 _ENDINGS = (".png", ".pdf", ".svg")
 
@@ -26,7 +26,7 @@ def save_figure(figure: Figure, path: Path, command: str) -> None:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")  # it is drawn as a box
         figure.savefig(content := io.BytesIO(), format=path.suffix[1:].lower())
-    write_atomically(path, sealed(content.getvalue(), path.suffix, command))
+    write_atomically(path, add_seal(content.getvalue(), path.suffix, command))
 
 
 def drawable(text: str) -> str:

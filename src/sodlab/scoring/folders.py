@@ -33,7 +33,7 @@ _MASKS_PER_TASK = 32
 _PIXELS_PER_BATCH = 2**25
 
 
-class _Note(NamedTuple):
+class _MapInfo(NamedTuple):
     """What is kept of a map besides its scores."""
 
     name: str
@@ -49,7 +49,7 @@ class _Sample(NamedTuple):
 
     mask: np.ndarray
     maps: dict[str, np.ndarray]
-    notes: dict[str, _Note]
+    infos: dict[str, _MapInfo]
 
 
 def score_set(
@@ -65,20 +65,20 @@ def score_set(
     census = MaskCensus(reading, lambda key: f"--{key.replace('_', '-')}=")
     scales = {method.name: IN_BYTES for method in mask_set.methods}
     while True:
-        ledgers = _score(mask_set, scores, protocol, census, scales)
+        accumulators = _score(mask_set, scores, protocol, census, scales)
         again = census.recount()
-        settled = {name: scale.unify(ledgers[name].scales) for name, scale in scales.items()}
-        if not again and settled == scales:
+        unified = {name: scale.unify(accumulators[name].scales) for name, scale in scales.items()}
+        if not again and unified == scales:
             break
-        census, scales = again or census, settled
+        census, scales = again or census, unified
 
     if faults := census.faults():
         raise SodlabError(*faults)
-    for note in census.notes():
-        warn(f"{mask_set.folder}: {note}")
+    for message in census.notes():
+        warn(f"{mask_set.folder}: {message}")
     if census.is_uniform():
         warn(f"No mask in {mask_set.folder} has both object and background. Check the masks.")
-    return {name: ledger.result(mask_set) for name, ledger in ledgers.items()}
+    return {name: accumulator.result(mask_set) for name, accumulator in accumulators.items()}
 
 
 def _score(
@@ -87,31 +87,32 @@ def _score(
     protocol: Protocol,
     census: MaskCensus,
     scales: Mapping[str, Scale],
-) -> dict[str, "_Ledger"]:
-    files = [file for file in mask_set.masks if any(file in m.maps for m in mask_set.methods)]
+) -> dict[str, "_Accumulator"]:
+    methods = mask_set.methods
+    files = [file for file in mask_set.masks if any(file in method.maps for method in methods)]
     tasks = [files[at : at + _MASKS_PER_TASK] for at in range(0, len(files), _MASKS_PER_TASK)]
 
-    def work(task: list[str]) -> list[tuple[str, Tally, list[_Note]]]:
+    def work(task: list[str]) -> list[tuple[str, Tally, list[_MapInfo]]]:
         parts = []
-        for batch in _batches(_read(file, mask_set, census, scales) for file in task):
-            methods = list(batch[0].maps)
-            maps = [[torch.from_numpy(sample.maps[name]) for sample in batch] for name in methods]
+        for batch in _group_into_batches(_read(file, mask_set, census, scales) for file in task):
+            names = list(batch[0].maps)
+            maps = [[torch.from_numpy(sample.maps[name]) for sample in batch] for name in names]
             masks = [torch.from_numpy(sample.mask) for sample in batch]
-            for name, tally in zip(methods, measure(maps, masks, scores, protocol), strict=True):
-                parts.append((name, tally, [sample.notes[name] for sample in batch]))
+            for name, tally in zip(names, measure(maps, masks, scores, protocol), strict=True):
+                parts.append((name, tally, [sample.infos[name] for sample in batch]))
         return parts
 
-    ledgers = {method.name: _Ledger(method, scores, protocol) for method in mask_set.methods}
-    with _serial_libraries(), Progress(f"Scoring {mask_set.name}", len(files)) as progress:
+    accumulators = {method.name: _Accumulator(method, scores, protocol) for method in methods}
+    with _single_threaded(), Progress(f"Scoring {mask_set.name}", len(files)) as progress:
         for task, parts in zip(tasks, map_in_threads(work, tasks), strict=True):
-            for name, tally, notes in parts:
-                ledgers[name].add(tally, notes)
+            for name, tally, infos in parts:
+                accumulators[name].add(tally, infos)
             progress.advance(len(task))
-    return ledgers
+    return accumulators
 
 
 @contextmanager
-def _serial_libraries() -> Iterator[None]:
+def _single_threaded() -> Iterator[None]:
     """Keep OpenCV and torch from starting threads: every core has one with its own images."""
     opencv_threads, torch_threads = cv2.getNumThreads(), torch.get_num_threads()
     cv2.setNumThreads(1)
@@ -134,9 +135,9 @@ def _read(file: str, mask_set: MaskSet, census: MaskCensus, scales: Mapping[str,
             path = method.folder / method.maps[file]
             picture, signature = read_picture(path), read_signature(path)
             levels = picture.as_map(scales[method.name])
-            fitted = resize_map(levels, size_of(mask))
-            sample.maps[method.name] = np.require(fitted, requirements="W")
-            sample.notes[method.name] = _Note(
+            resized = resize_map(levels, size_of(mask))
+            sample.maps[method.name] = np.require(resized, requirements="W")
+            sample.infos[method.name] = _MapInfo(
                 name,
                 digest,
                 was_resized=levels.shape != mask.shape,
@@ -147,7 +148,7 @@ def _read(file: str, mask_set: MaskSet, census: MaskCensus, scales: Mapping[str,
     return sample
 
 
-def _batches(samples: Iterable[_Sample]) -> Iterator[list[_Sample]]:
+def _group_into_batches(samples: Iterable[_Sample]) -> Iterator[list[_Sample]]:
     """Gather neighbours that have maps from the same methods."""
     batch: list[_Sample] = []
     pixels = 0
@@ -160,7 +161,7 @@ def _batches(samples: Iterable[_Sample]) -> Iterator[list[_Sample]]:
     yield batch
 
 
-class _Ledger:
+class _Accumulator:
     """Adds up one method's batches, keeping only a name and a row per image."""
 
     def __init__(self, method: Method, scores: tuple[str, ...], protocol: Protocol) -> None:
@@ -173,26 +174,26 @@ class _Ledger:
         self._digests: list[bytes] = []
         self._resized = 0
         self.scales: set[Scale] = set()
-        self._first: _Note | None = None
+        self._first: _MapInfo | None = None
 
-    def add(self, tally: Tally, notes: Sequence[_Note]) -> None:
-        self._rows[len(self._names) : len(self._names) + len(notes)] = tally.rows
+    def add(self, tally: Tally, infos: Sequence[_MapInfo]) -> None:
+        self._rows[len(self._names) : len(self._names) + len(infos)] = tally.rows
         self._sums = Tally.concatenate([self._sums, replace(tally, rows=tally.rows[:0])])
-        for note in notes:
-            self._refuse_mixture(note)
-            self._names.append(note.name)
-            self._digests.append(note.mask_digest)
-            self.scales.add(note.scale)
-            self._resized += note.was_resized
-            if note.is_turned:
-                self._turned.append(note.name)
+        for info in infos:
+            self._refuse_mixed_methods(info)
+            self._names.append(info.name)
+            self._digests.append(info.mask_digest)
+            self.scales.add(info.scale)
+            self._resized += info.was_resized
+            if info.is_turned:
+                self._turned.append(info.name)
 
-    def _refuse_mixture(self, note: _Note) -> None:
-        first = self._first = self._first or note
-        if note.made_by != first.made_by:
+    def _refuse_mixed_methods(self, info: _MapInfo) -> None:
+        first = self._first = self._first or info
+        if info.made_by != first.made_by:
             raise SodlabError(
                 f"{self._folder} mixes the maps of several methods: {first.name} is by "
-                f"{first.made_by}, and {note.name} by {note.made_by}. "
+                f"{first.made_by}, and {info.name} by {info.made_by}. "
                 "Predict again, with an empty --out for each method."
             )
 

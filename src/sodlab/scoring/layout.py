@@ -52,7 +52,7 @@ class Layout(NamedTuple):
     is_tree: bool
 
 
-class _Sides(NamedTuple):
+class _FolderPair(NamedTuple):
     """A folder of maps and a folder of masks, each with its files."""
 
     maps: Path
@@ -85,14 +85,14 @@ def find_layout(
             raise SodlabError(f"There is no folder {folder}. Check {role}.")
 
     def mask_set(name: str, folder: Path, methods: dict[str, Path]) -> MaskSet:
-        map_files = {method: _pictures(path, "maps", folder) for method, path in methods.items()}
+        map_files = {method: _list_files(path, "maps", folder) for method, path in methods.items()}
         beside = [file for files in map_files.values() for file in files]
-        files = _pictures(folder, "masks", maps, mask_pattern, beside)
-        found, groups = [], set()
+        files = _list_files(folder, "masks", maps, mask_pattern, beside)
+        paired, groups = [], set()
         for method, path in methods.items():
-            sides = _Sides(path, map_files[method], folder, files)
-            masks_of = _masks_by_map(sides, suffix, merge_masks, allow_missing)
-            found.append(Method(method, path, {own[0]: file for file, own in masks_of.items()}))
+            folders = _FolderPair(path, map_files[method], folder, files)
+            masks_of = _masks_by_map(folders, suffix, merge_masks, allow_missing)
+            paired.append(Method(method, path, {own[0]: file for file, own in masks_of.items()}))
             groups |= set(map(tuple, masks_of.values()))
         if sum(map(len, groups)) > len(set().union(*groups)):
             raise SodlabError(
@@ -101,9 +101,9 @@ def find_layout(
             )
         further = {first: others for first, *others in groups if others}
         merged = set().union(*further.values())
-        return MaskSet(name, folder, [f for f in files if f not in merged], found, further)
+        return MaskSet(name, folder, [f for f in files if f not in merged], paired, further)
 
-    if tree := _tree(maps, masks):
+    if tree := _find_tree(maps, masks):
         return Layout([mask_set(name, masks / name, tree[name]) for name in sorted(tree)], True)
 
     name, around_masks, place = masks.resolve().name, masks.resolve().parent, maps.resolve()
@@ -117,7 +117,7 @@ def find_layout(
     return Layout([only], False)
 
 
-def _tree(maps: Path, masks: Path) -> dict[str, dict[str, Path]]:
+def _find_tree(maps: Path, masks: Path) -> dict[str, dict[str, Path]]:
     """Return each set's folder of maps by method; nothing if `maps` is not such a tree."""
     names = [folder.name for folder in _subfolders(masks)]
     known = {casefolded(name): name for name in names} | {name: name for name in names}
@@ -145,7 +145,7 @@ def _subfolders(folder: Path) -> list[Path]:
     return sorted(path for path in folder.iterdir() if not is_hidden(path.name) and path.is_dir())
 
 
-def _pictures(
+def _list_files(
     folder: Path, role: str, without: Path, pattern: str = "*", beside: Sequence[str] = ()
 ) -> list[str]:
     if not (files := list_pictures(folder, pattern, without=without, beside=beside)):
@@ -155,11 +155,11 @@ def _pictures(
 
 
 def _masks_by_map(
-    sides: _Sides, suffix: str | None, merge_masks: bool, allow_missing: bool
+    folders: _FolderPair, suffix: str | None, merge_masks: bool, allow_missing: bool
 ) -> dict[str, list[str]]:
-    maps, map_files, masks, mask_files = sides
+    maps, map_files, masks, mask_files = folders
     pairing = pair_by_name(mask_files, map_files, suffix)
-    _refuse_ambiguity(pairing, sides, merge_masks)
+    _refuse_ambiguity(pairing, folders, merge_masks)
     in_play = [*(file for _, file in pairing.pairs), *pairing.only_right]
     masks_of, spare, missing, irregular, _ = assign_masks(
         map_files if suffix is None else in_play, mask_files, pairing.mirrored(), merge=merge_masks
@@ -203,7 +203,7 @@ def _masks_by_map(
     return masks_of
 
 
-def _refuse_ambiguity(pairing: Pairing, sides: _Sides, merge_masks: bool) -> None:
+def _refuse_ambiguity(pairing: Pairing, folders: _FolderPair, merge_masks: bool) -> None:
     for_masks = f"{_BY_PATTERN} {_AS_A_UNION}"
     if pairing.rival:
         readings = (f"{a} with {b}" for a, b in (pairing.affixes, pairing.rival))
@@ -212,14 +212,15 @@ def _refuse_ambiguity(pairing: Pairing, sides: _Sides, merge_masks: bool) -> Non
             by_suffix = pairing.affixes[1].inner == pairing.rival[1].inner
             for_maps = "Choose the maps with --suffix." if by_suffix else _A_FOLDER_EACH
             raise SodlabError(
-                f"The masks of {sides.masks} and the maps of {sides.maps} pair in two ways: "
+                f"The masks of {folders.masks} and the maps of {folders.maps} pair in two ways: "
                 f"{', or '.join(readings)}. {for_masks if are_masks else for_maps}"
             )
-    mask_files = set(sides.mask_files)
+    mask_files = set(folders.mask_files)
     for files in pairing.clashes:
         are_masks = mask_files.issuperset(files)
         if not are_masks or not merge_masks:
-            folder, remedy = (sides.masks, for_masks) if are_masks else (sides.maps, _A_FOLDER_EACH)
+            folder = folders.masks if are_masks else folders.maps
+            remedy = for_masks if are_masks else _A_FOLDER_EACH
             raise SodlabError(
                 f"These files in {folder} claim one name: {some_of(files)}. {remedy} {_AS_A_TREE}"
             )

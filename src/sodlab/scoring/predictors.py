@@ -45,7 +45,7 @@ def score_predictor(
             signatures[sample.name] = Signature.of(identity, str(Rendering()), image, sample.name)
         return image
 
-    def beside_mask(predicted: tuple[Sample, np.ndarray]) -> tuple[np.ndarray, np.ndarray, bool]:
+    def pair_with_mask(predicted: tuple[Sample, np.ndarray]) -> tuple[np.ndarray, np.ndarray, bool]:
         sample, saliency_map = predicted
         if maps_folder:
             file = maps_folder / f"{sample.name}.png"
@@ -63,7 +63,7 @@ def score_predictor(
 
     rules, tallies, resized = protocol_named(protocol), [], 0
     digests: list[bytes] = []
-    pairs = map_in_threads(beside_mask, predict_each(predictor, test_set.samples, read))
+    pairs = map_in_threads(pair_with_mask, predict_each(predictor, test_set.samples, read))
     with Progress(f"Testing on {label}", len(test_set.samples)) as progress:
         while batch := list(islice(pairs, _IMAGES_PER_MEASURE)):
             maps, masks, were_resized = zip(*batch, strict=True)

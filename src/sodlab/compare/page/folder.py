@@ -11,7 +11,7 @@ from sodlab.atomic import archive, confined, remove, write_atomically
 from sodlab.console import log
 from sodlab.data.io.fingerprints import file_fingerprint
 from sodlab.errors import SodlabError
-from sodlab.seals import not_replaced, refuse_to_replace, sealed
+from sodlab.seals import add_seal, foreign_files_error, refuse_to_replace
 
 PAGE = "report.html"
 FIGURE_FORMATS = ("pdf", "svg")
@@ -45,7 +45,7 @@ def check_folder(folder: Path) -> None:
         for name, file in files.items()
         if file.exists() and not (_is_small(file) and _line(name, file_fingerprint(file)) in page)
     ]:
-        raise not_replaced(foreign, _COMMAND)
+        raise foreign_files_error(foreign, _COMMAND)
 
 
 def write_folder(folder: Path, page: bytes, files: Mapping[str, bytes]) -> None:
@@ -59,7 +59,7 @@ def write_folder(folder: Path, page: bytes, files: Mapping[str, bytes]) -> None:
         remove(folder / name)
     lines = (_line(name, hashlib.sha256(content).hexdigest()) for name, content in files.items())
     listing = b"".join([_LISTING, *lines, b"\n-->\n"])
-    write_atomically(folder / PAGE, sealed(page + b"\n" + listing, ".html", _COMMAND))
+    write_atomically(folder / PAGE, add_seal(page + b"\n" + listing, ".html", _COMMAND))
     for name, content in files.items():
         write_atomically(folder / name, content)
 

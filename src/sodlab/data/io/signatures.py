@@ -15,7 +15,7 @@ from PIL.PngImagePlugin import PngInfo
 from sodlab.atomic import write_atomically
 from sodlab.data.io.pictures import open_header
 from sodlab.errors import SodlabError
-from sodlab.seals import is_sealed, sealed
+from sodlab.seals import add_seal, is_sealed
 
 _SOFTWARE = "sodlab"
 _KEY_PREFIX = "sodlab:"
@@ -94,7 +94,7 @@ def write_picture(
     options = _png_options(looks or {}, text)
     content = io.BytesIO()
     Image.fromarray(pixels).save(content, format="PNG", pnginfo=text, **options)
-    write_atomically(path, sealed(content.getvalue(), path.suffix, _COMMAND))
+    write_atomically(path, add_seal(content.getvalue(), path.suffix, _COMMAND))
 
 
 def refuse_other_signature(path: Path, new: Signature) -> None:

@@ -11,7 +11,7 @@ _MOST_PIXELS = 1_000_000
 _LONGEST_SIDE = 4000
 
 
-def within_limit(picture: np.ndarray) -> np.ndarray:
+def limit_size(picture: np.ndarray) -> np.ndarray:
     """Return a uint8 image or map with at most a million pixels."""
     height, width = size_of(picture)
     scale = min(math.sqrt(_MOST_PIXELS / (height * width)), _LONGEST_SIDE / max(height, width))

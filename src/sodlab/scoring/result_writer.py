@@ -24,7 +24,7 @@ from sodlab.scoring.layout import Layout
 
 
 @dataclass(frozen=True)
-class Destination:
+class ResultWriter:
     """The JSON file that the user named, and the layout whose results go there."""
 
     file: Path
@@ -43,7 +43,7 @@ class Destination:
             with given_folder(self.file.parent):
                 for file in result_files(path):
                     confined(file)
-            if path.exists() and not _holds_scores(path, maps):
+            if path.exists() and not _is_own_result(path, maps):
                 raise SodlabError(
                     f"{path} holds something other than the scores of these maps, so it is not "
                     "replaced. Move it away, or give --json another name."
@@ -81,7 +81,7 @@ class Destination:
         return entries
 
 
-def _holds_scores(path: Path, maps: SavedMaps | None) -> bool:
+def _is_own_result(path: Path, maps: SavedMaps | None) -> bool:
     """Say whether a file is a result of these `maps`, or without any, an index."""
     with suppress(SodlabError):
         if maps is None:

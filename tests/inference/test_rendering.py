@@ -9,7 +9,7 @@ from PIL.PngImagePlugin import PngInfo
 
 import sodlab
 from sodlab.data.io.pictures import read_image
-from sodlab.inference.places import plan_places
+from sodlab.inference.output_paths import plan_outputs
 from sodlab.inference.predict import write_predictions
 from sodlab.inference.rendering import Rendering
 from tests.data.files import box, orientation, photograph, save, with_palette
@@ -20,7 +20,7 @@ ERASED = box((0, 0, 255, 255), (255, 0, 0, 0))
 
 def predicted(file, kind, model="ft"):
     out = file.parent / kind
-    write_predictions(sodlab.load(model), plan_places([file], out), Rendering(kind))
+    write_predictions(sodlab.load(model), plan_outputs([file], out), Rendering(kind))
     with Image.open(out / f"{file.stem}.png") as picture:
         picture.load()
         return picture
@@ -100,6 +100,6 @@ def test_a_profile_that_rgb_cannot_carry_is_applied(tmp_path):
 def test_the_images_of_one_command_share_a_scale(tmp_path):
     for highest in (255, 256):
         save(tmp_path / f"in/{highest}.png", box(highest, 100, np.uint16))
-    plan = plan_places([tmp_path / "in"], tmp_path / "out")
+    plan = plan_outputs([tmp_path / "in"], tmp_path / "out")
     write_predictions(sodlab.load("zeros"), plan, Rendering("overlay"))
     assert [read_image(file)[0, 0, 0] for file in (tmp_path / "out").iterdir()] == [50, 50]

@@ -22,7 +22,7 @@ class OutputPlan(NamedTuple):
     faults: list[str]
 
 
-def plan_places(inputs: Sequence[Path], out: Path) -> OutputPlan:
+def plan_outputs(inputs: Sequence[Path], out: Path) -> OutputPlan:
     """Give each image the output `out/<stem>.png`. Raise if none of them can have it."""
     # A pattern for the model may match several runs, whose panels would pass for photographs.
     if runs := [given for given in inputs if RunFolder(given).has_record()]:
@@ -35,17 +35,17 @@ def plan_places(inputs: Sequence[Path], out: Path) -> OutputPlan:
     claims: dict[str, dict[str, tuple[Path, Path]]] = defaultdict(dict)
     for given in inputs:
         try:
-            for image, name in _images_in(given, out).items():
+            for image, name in _list_images(given, out).items():
                 target = out / name.with_suffix(".png")
-                claims[_place(target)].setdefault(os.path.realpath(image), (image, target))
+                claims[_real_path(target)].setdefault(os.path.realpath(image), (image, target))
         except SodlabError as error:
             faults.append(str(error))
 
-    precious = {casefolded(image) for claim in claims.values() for image in claim}
+    input_paths = {casefolded(image) for claim in claims.values() for image in claim}
     planned = {}
     for place, claim in claims.items():
         images, (target, *_) = zip(*claim.values(), strict=True)
-        if place in precious:
+        if place in input_paths:
             faults.append(
                 f"The output for {images[0]} would replace the input {target}. Change --out."
             )
@@ -66,7 +66,7 @@ def plan_places(inputs: Sequence[Path], out: Path) -> OutputPlan:
     return OutputPlan(out, planned, faults)
 
 
-def _images_in(given: Path, out: Path) -> dict[Path, Path]:
+def _list_images(given: Path, out: Path) -> dict[Path, Path]:
     """Return the images that an argument stands for, each with its path below `out`."""
     if given.is_file():
         return {given: Path(given.name)}
@@ -81,5 +81,5 @@ def _images_in(given: Path, out: Path) -> dict[Path, Path]:
     return images
 
 
-def _place(path: Path) -> str:
+def _real_path(path: Path) -> str:
     return casefolded(os.path.realpath(path))
