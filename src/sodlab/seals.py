@@ -1,4 +1,4 @@
-"""Marks by which a command knows that a file is its own, and has not been edited since.
+"""Checksums within output files, so that a command replaces only what it wrote and nobody edited.
 
 A seal names the command and the digest of the rest of the file, where the format has room for it.
 """
@@ -48,13 +48,13 @@ def is_sealed(path: Path, command: str) -> bool:
 
 
 def refuse_to_replace(path: Path, command: str) -> None:
-    """Stop before a command's `--out` takes the place of anything but its own unedited file."""
+    """Raise if `path` exists and is anything but the command's own unedited file."""
     if confined(path).exists() and not is_sealed(path, command):
         raise foreign_files_error([path], command)
 
 
 def foreign_files_error(paths: Sequence[Path], command: str) -> SodlabError:
-    """Return the error for files that stand in a command's way."""
+    """Return the error for existing files that a command must not replace."""
     return SodlabError(
         f"{some_of(paths)} is not from `sodlab {command}`, or has been edited, so it is not "
         "replaced. Move it away, or change --out."

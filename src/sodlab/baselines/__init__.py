@@ -1,4 +1,4 @@
-"""Training-free methods: the floors to read a network's scores against.
+"""Classical saliency methods that need no training, to compare a network's scores with.
 
 Each is a function from an (H, W, 3) uint8 RGB image to (H, W) saliency in [0, 1].
 `docs/baselines.md` gives their definitions and scores.
@@ -32,7 +32,13 @@ BASELINES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 
 
 class BaselinePredictor(Predictor[np.ndarray]):
-    """Runs one of the `BASELINES`, on as many images at once as there are threads."""
+    """The predictor of the baseline of a `name` in `BASELINES`.
+
+    All the work is preprocessing, so that it runs in threads.
+
+    Example:
+        >>> saliency = BaselinePredictor("mr")("photo.jpg")  # (H, W) uint8
+    """
 
     def __init__(self, name: str) -> None:
         self.identity = name

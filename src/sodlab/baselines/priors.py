@@ -1,10 +1,10 @@
-"""The methods that do not look at the image."""
+"""Priors that ignore the image: all background, and a centred Gaussian."""
 
 import numpy as np
 
 
 def zeros(image: np.ndarray) -> np.ndarray:
-    """Call everything background."""
+    """Return a map of zeros, which predicts background everywhere."""
     return np.zeros(image.shape[:2])
 
 

@@ -39,7 +39,7 @@ def region_contrast(image: np.ndarray) -> np.ndarray:
 
 
 def _touches_top_or_bottom(regions: np.ndarray) -> np.ndarray:
-    """Say of each region whether it meets the first or last row along much of its own width."""
+    """Return (n,) bool: whether each region meets the first or last row over much of its width."""
     count, width = regions.max() + 1, regions.shape[1]
     occupied = np.zeros((count, width), dtype=bool)
     occupied[regions, np.arange(width)] = True

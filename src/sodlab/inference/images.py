@@ -1,4 +1,4 @@
-"""Bringing whatever a caller has as an image to the form that a file is read in."""
+"""Converting a path, a PIL image or an array to 8-bit RGB."""
 
 import os
 from pathlib import Path
@@ -14,7 +14,7 @@ ImageLike = str | os.PathLike[str] | Image.Image | np.ndarray
 
 
 def as_image(image: ImageLike, scale: Scale) -> np.ndarray:
-    """Return what a viewer shows, as (H, W, 3) uint8 RGB. `scale` applies to deep pictures."""
+    """Return an image as a viewer shows it, (H, W, 3) uint8 RGB. `scale` is for over 8 bits."""
     if isinstance(image, str | os.PathLike):
         if not (path := Path(image).expanduser()).is_file():
             raise SodlabError(f"There is no file {path}.")

@@ -1,4 +1,4 @@
-"""A trained module behind the prediction interface."""
+"""The predictor of a trained network."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -18,6 +18,10 @@ class NetworkPredictor(Predictor[NetworkInput]):
         module: In evaluation mode.
         image_size: The side of the network's square input; `None` keeps each image's own size.
         batch_size: Images per batch.
+
+    Example:
+        >>> predictor = NetworkPredictor(module.eval(), image_size=224, batch_size=16)
+        >>> saliency = predictor("photo.jpg")  # (H, W) uint8
     """
 
     def __init__(self, module: SaliencyModule, image_size: int | None, batch_size: int) -> None:

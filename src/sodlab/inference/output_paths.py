@@ -1,4 +1,4 @@
-"""Where each image's output goes, so that none replaces an input or another output."""
+"""Choosing the paths that `sodlab predict` writes, so that none replaces an input or an output."""
 
 import os
 from collections import defaultdict
@@ -15,7 +15,13 @@ from sodlab.runs.folder import RunFolder
 
 
 class OutputPlan(NamedTuple):
-    """The `images` by their output's path below `folder`, and the `faults` of those without."""
+    """What `sodlab predict` is to write.
+
+    Attributes:
+        folder: The output folder.
+        images: Each output's path, with the path of its image.
+        faults: Why the other inputs get no output.
+    """
 
     folder: Path
     images: dict[Path, Path]
@@ -31,7 +37,7 @@ def plan_outputs(inputs: Sequence[Path], out: Path) -> OutputPlan:
             "Name one run."
         )
     faults = []
-    # By the output's real place. Names that differ only in case are one file on some systems.
+    # By the output's real path. Names that differ only in case are one file on some systems.
     claims: dict[str, dict[str, tuple[Path, Path]]] = defaultdict(dict)
     for given in inputs:
         try:

@@ -1,4 +1,4 @@
-"""Writing a model's maps, or pictures made of them, for any images."""
+"""Writing a predictor's maps, masks, overlays or cutouts for `sodlab predict`."""
 
 import os
 from pathlib import Path

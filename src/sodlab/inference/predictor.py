@@ -1,4 +1,4 @@
-"""From images to 8-bit maps, for anything that predicts saliency."""
+"""The interface that networks and baselines share, from an image to its 8-bit saliency map."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -16,10 +16,19 @@ Input = TypeVar("Prepared")
 
 
 class Predictor(ABC, Generic[Input]):
-    """A network or a baseline. Each image is prepared alone, and then finished in a batch.
+    """A trained network or a baseline, which `sodlab.load` returns. Call it on an image.
+
+    A subclass preprocesses each image alone, in threads, and then predicts in batches.
 
     Attributes:
-        scale: On which it reads images of more than 8 bits: that of a network's training set.
+        identity: A baseline's name, or the digest of a network's weights.
+        scale: How images of more than 8 bits are read: as a network's training set was.
+
+    Example:
+        >>> predictor = sodlab.load("hc")
+        >>> saliency = predictor(np.zeros((48, 64, 3), np.uint8))
+        >>> saliency.shape, saliency.dtype
+        ((48, 64), dtype('uint8'))
     """
 
     identity: str
@@ -37,7 +46,7 @@ class Predictor(ABC, Generic[Input]):
 
     @abstractmethod
     def _preprocess(self, image: np.ndarray) -> Input:
-        """Work on one (H, W, 3) uint8 RGB image. Several threads do so at once."""
+        """Return the model's input for an (H, W, 3) uint8 RGB image. It must be thread-safe."""
 
     @abstractmethod
     def _predict_batch(self, batch: Sequence[Input]) -> list[np.ndarray]:
@@ -53,7 +62,7 @@ def predict_each(
 
     Args:
         predictor: What makes the maps.
-        items: Anything that stands for an image.
+        items: One per image, such as paths or samples.
         read: Gives an item's (H, W, 3) uint8 RGB image, or `None` to leave the item out.
     """
 

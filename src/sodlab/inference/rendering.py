@@ -1,4 +1,4 @@
-"""The pictures that `sodlab predict` can make of a map."""
+"""Rendering a saliency map as a grey map, a mask, an overlay or a cutout."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -42,7 +42,7 @@ class Rendering:
     def render(
         self, saliency_map: np.ndarray, read: Callable[[], Picture], scale: Scale
     ) -> tuple[np.ndarray, dict[str, Any]]:
-        """Return uint8 pixels for an (H, W) uint8 map, and the looks to save with them.
+        """Return uint8 pixels for an (H, W) uint8 map, and the metadata to save with them.
 
         `read` gives the picture that the map was made of, on that `scale`.
         """
@@ -68,7 +68,7 @@ class Rendering:
 
 
 def _to_rgb(picture: Picture, scale: Scale) -> tuple[np.ndarray, dict[str, Any]]:
-    """Return a picture's colours and looks. An RGB file can carry only an RGB profile."""
+    """Return a picture's colours and metadata, whose ICC profile must suit an RGB file."""
     colours, metadata = picture.colours(scale), dict(picture.info)
     profile = metadata.pop("icc_profile", None)
     space = profile[16:20] if isinstance(profile, bytes) else None

@@ -1,4 +1,4 @@
-"""The working size of the methods whose cost or parameters are tied to pixels."""
+"""Downscaling large images for the baselines and GrabCut, whose cost grows with the pixels."""
 
 import math
 
@@ -12,7 +12,7 @@ _LONGEST_SIDE = 4000
 
 
 def limit_size(picture: np.ndarray) -> np.ndarray:
-    """Return a uint8 image or map with at most a million pixels."""
+    """Downscale a uint8 image or map to at most a million pixels, and 4,000 on a side."""
     height, width = size_of(picture)
     scale = min(math.sqrt(_MOST_PIXELS / (height * width)), _LONGEST_SIDE / max(height, width))
     if scale >= 1:

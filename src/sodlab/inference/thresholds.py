@@ -1,4 +1,4 @@
-"""From a map to a binary mask."""
+"""Binarising a saliency map: at a fixed or adaptive threshold, or with SaliencyCut."""
 
 from contextlib import suppress
 from typing import Literal
@@ -19,7 +19,7 @@ _CUT_GROWTH, _CUT_SHRINKAGE = 0.025, 0.05
 
 
 def parse_threshold(text: str) -> Threshold:
-    """Check a threshold as the user wrote it."""
+    """Return the rule or the number that the text of `--threshold` names."""
     if text in ("adaptive", "saliency_cut"):
         return text  # type: ignore[return-value]
     with suppress(ValueError):

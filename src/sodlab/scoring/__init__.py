@@ -1,1 +1,1 @@
-"""From maps and masks to the results that are stored."""
+"""Scoring saved maps or a predictor against a set's masks."""

@@ -34,7 +34,7 @@ _PIXELS_PER_BATCH = 2**25
 
 
 class _MapInfo(NamedTuple):
-    """What is kept of a map besides its scores."""
+    """What the warnings and the result need to know of a map, besides its scores."""
 
     name: str
     mask_digest: bytes
@@ -45,7 +45,7 @@ class _MapInfo(NamedTuple):
 
 
 class _Sample(NamedTuple):
-    """A mask, and by method the maps that it has, at its size."""
+    """An (H, W) uint8 mask, and each method's map of it, resized to (H, W)."""
 
     mask: np.ndarray
     maps: dict[str, np.ndarray]
@@ -58,9 +58,10 @@ def score_set(
     protocol: Protocol,
     reading: MaskReading,
 ) -> dict[str, DetailedResult]:
-    """Return each method's result. A mask is read, and its geometry found, once for all.
+    """Return each method's result on a set. The methods share the work on each mask.
 
-    Only if the masks, or a method's maps, turn out to be read in several ways are they read again.
+    A further pass is made only if the first finds that the masks, or a method's maps, do not
+    share one encoding or scale.
     """
     census = MaskCensus(reading, lambda key: f"--{key.replace('_', '-')}=")
     scales = {method.name: IN_BYTES for method in mask_set.methods}
@@ -149,7 +150,7 @@ def _read(file: str, mask_set: MaskSet, census: MaskCensus, scales: Mapping[str,
 
 
 def _group_into_batches(samples: Iterable[_Sample]) -> Iterator[list[_Sample]]:
-    """Gather neighbours that have maps from the same methods."""
+    """Batch consecutive samples that have maps from the same methods, up to a number of pixels."""
     batch: list[_Sample] = []
     pixels = 0
     for sample in samples:

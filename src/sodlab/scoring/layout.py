@@ -46,7 +46,7 @@ class MaskSet:
 
 
 class Layout(NamedTuple):
-    """What there is to score. Unless it is a tree, that is one set with one method."""
+    """The sets to score. Unless the folders are a tree, that is one set with one method."""
 
     sets: list[MaskSet]
     is_tree: bool

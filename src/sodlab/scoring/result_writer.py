@@ -1,4 +1,4 @@
-"""Where `sodlab score --json` puts its results."""
+"""Writing the results of `sodlab score --json`."""
 
 import os
 from collections.abc import Mapping
@@ -25,7 +25,7 @@ from sodlab.scoring.layout import Layout
 
 @dataclass(frozen=True)
 class ResultWriter:
-    """The JSON file that the user named, and the layout whose results go there."""
+    """Writes a `layout`'s result to a JSON `file`, or for a tree an index and a file per result."""
 
     file: Path
     layout: Layout

@@ -1,4 +1,4 @@
-"""Turning a tally into a result."""
+"""Building the result that is stored from a set's accumulated measurements."""
 
 import hashlib
 import math
