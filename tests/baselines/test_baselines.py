@@ -12,6 +12,7 @@ from sodlab.data.io.pictures import read_image, read_map
 from sodlab.data.synthetic import Scene
 from sodlab.inference.predictor import predict_each
 from sodlab.metrics import saliency_score
+from tests.sampled import sampled
 
 SEEING = [name for name in BASELINES if name not in ("zeros", "centre")]
 RED, GREEN, BLUE = (200, 30, 30), (40, 140, 60), (30, 60, 200)
@@ -36,8 +37,11 @@ def lawn(*patches):
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("name", BASELINES)
-@pytest.mark.parametrize("size", [(1, 1), (1, 7), (7, 1), (2, 2), (3, 900), (40, 50)])
-def test_any_image_gives_a_finite_map(name, size):
+@pytest.mark.parametrize(
+    ("rows", "columns"), sampled([(1, 1), (1, 7), (7, 1), (2, 2), (3, 900), (40, 50)], 0, 1, 5)
+)
+def test_any_image_gives_a_finite_map(name, rows, columns):
+    size = rows, columns
     flat, grey = np.full((*size, 3), RED, np.uint8), noise(*size, 1).repeat(3, axis=2)
     for image in (flat, 0 * flat, grey, noise(*size, 3)):
         saliency = BASELINES[name](image)
@@ -56,10 +60,13 @@ def test_an_odd_patch_stands_out_where_it_is(name):
     assert centroid == pytest.approx([41.5, 111.5], abs=3)
 
 
-def test_a_large_image_is_worked_on_smaller():
+def test_a_large_image_is_worked_on_smaller(monkeypatch):
+    sizes, method = [], BASELINES["hc"]
+    monkeypatch.setitem(BASELINES, "hc", lambda image: sizes.append(image.shape) or method(image))
     image = lawn((np.s_[24:60, 94:130], RED)).repeat(10, axis=0).repeat(10, axis=1)
     saliency = sodlab.load("hc")(image)
     assert (saliency.shape, saliency[400, 1100], saliency[900, 300]) == ((1200, 1600), 255, 0)
+    assert sizes == [(866, 1154, 3)]
 
 
 def test_centre_is_an_unstretched_gaussian():
@@ -120,13 +127,17 @@ def test_the_help_names_every_baseline(sodlab):
 
 
 # An independent implementation's f_star, on 200 other scenes per condition.
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("condition", "expected"),
-    [
-        ("clean", {"ft": 0.77, "hc": 0.82, "centre": 0.31}),
-        ("clutter", {"ft": 0.54, "hc": 0.68, "centre": 0.29}),
-        ("camouflage", {"ft": 0.29, "hc": 0.32, "centre": 0.30}),
-    ],
+    sampled(
+        [
+            ("clean", {"ft": 0.77, "hc": 0.82, "centre": 0.31}),
+            ("clutter", {"ft": 0.54, "hc": 0.68, "centre": 0.29}),
+            ("camouflage", {"ft": 0.29, "hc": 0.32, "centre": 0.30}),
+        ],
+        0,
+    ),
 )
 def test_the_scores_on_synthetic_scenes(condition, expected):
     scenes = [Scene(1, index, condition) for index in range(600)]

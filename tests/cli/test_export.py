@@ -1,4 +1,5 @@
 import sys
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -41,6 +42,18 @@ class ValueBound(SizeBound):
         return Logits(self.head(images if images.mean() > 0.5 else 1 - images))
 
 
+class TwoLevels(Network):
+    """The least network whose inner sizes follow the images', which is quick to trace."""
+
+    def __init__(self):
+        super().__init__()
+        self.down = torch.nn.Conv2d(3, 1, 3, stride=2, padding=1)
+
+    def forward(self, images):
+        coarse = 4 * self.down(images - 0.5)
+        return Logits(torch.nn.functional.interpolate(coarse, images.shape[2:], mode="bilinear"))
+
+
 def checkpoint_of(settings):
     """Untrained, but with weights that carry the image through, so that the maps have contrast."""
     torch.manual_seed(0)
@@ -48,20 +61,27 @@ def checkpoint_of(settings):
     for layer in module.modules():
         if isinstance(layer, torch.nn.Conv2d):
             torch.nn.init.kaiming_normal_(layer.weight)
+    batch = torch.from_numpy(images(2, (64, 64))).permute(0, 3, 1, 2)
     with torch.no_grad():
         for _ in range(30):
-            module(torch.from_numpy(images(2, (64, 64))).permute(0, 3, 1, 2))  # for batch norms
+            module(batch)  # for batch norms
     write_checkpoint(Path("a.ckpt"), {"state_dict": module.state_dict()}, stored_config(settings))
     return "a.ckpt"
 
 
-def own_network(kind, monkeypatch, *overrides):
+@cache
+def own_size_settings():
+    return tiny_settings(".", *OWN_SIZE)
+
+
+def own_network(kind, monkeypatch, image_size=None):
     monkeypatch.setenv("SODLAB_TRUST", "tests")
     changes = {
+        "image_size": image_size,
         "model": {"_target_": f"{__name__}.{kind.__name__}"},
         "module": {"_target_": "sodlab.training.SaliencyModule"},
     }
-    return checkpoint_of(tiny_settings(".", *(overrides or OWN_SIZE)).model_copy(update=changes))
+    return checkpoint_of(own_size_settings().model_copy(update=changes))
 
 
 def images(count, size):
@@ -73,16 +93,19 @@ def run_onnx(file, batch):
     return session.run(["saliency"], {"images": batch})[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "is_own_size"),
-    sampled([("hed", False), ("basnet", False), ("dss", True), ("poolnet", True)], 2),
+    sampled(
+        [("own", True), ("hed", False), ("basnet", False), ("dss", True), ("poolnet", True)], 0
+    ),
 )
 def test_each_architecture_agrees_on_equal_pixels(sodlab, monkeypatch, name, is_own_size):
     monkeypatch.setattr(poolnet, "_MOST_LEVELS", 2)  # each takes ten seconds to trace
     small = [f"model={name}", "backbone.name=test_resnet", "model.width=0.05"]
-    file = checkpoint_of(
-        compose_settings([*small, *(OWN_SIZE if is_own_size else ["image_size=64"])])
-    )
+    small += OWN_SIZE if is_own_size else ["image_size=64"]
+    is_own = name == "own"
+    file = own_network(TwoLevels, monkeypatch) if is_own else checkpoint_of(compose_settings(small))
     assert sodlab("export", file, "--out", "a.onnx").status == 0
 
     resize = onnx_resize(None if is_own_size else 64)
@@ -97,6 +120,7 @@ def test_each_architecture_agrees_on_equal_pixels(sodlab, monkeypatch, name, is_
             np.testing.assert_allclose(np.rint(255 * saliency), predicted, atol=1, rtol=0)
 
 
+@pytest.mark.slow
 def test_a_trained_unet_is_one_file_within_1e_4_of_torch(sodlab, tiny_run):
     status, out, _ = sodlab("export", tiny_run.path, "--out", "new/model.onnx")
     assert (status, [path.name for path in Path("new").iterdir()]) == (0, ["model.onnx"])
@@ -113,6 +137,7 @@ def test_a_trained_unet_is_one_file_within_1e_4_of_torch(sodlab, tiny_run):
     np.testing.assert_allclose(run_onnx("new/model.onnx", batch), expected, atol=1e-4, rtol=0)
 
 
+@pytest.mark.slow
 def test_a_file_that_would_disagree_is_refused_until_its_size_is_fixed(sodlab, monkeypatch):
     file = own_network(SizeBound, monkeypatch)
     Path("a.onnx").write_bytes(earlier := add_seal(b"earlier", ".onnx", "export"))
@@ -127,14 +152,16 @@ def test_a_file_that_would_disagree_is_refused_until_its_size_is_fixed(sodlab, m
         run_onnx("a.onnx", images(1, (50, 40)))
 
 
+@pytest.mark.slow
 def test_a_file_that_would_resize_otherwise_is_refused(sodlab, monkeypatch):
     monkeypatch.setattr(onnx_graph, "_RESIZE", 'Resize <mode = "linear">')  # no antialiasing
-    file = own_network(SizeBound, monkeypatch, "image_size=32")
+    file = own_network(SizeBound, monkeypatch, image_size=32)
     status, _, err = sodlab("export", file, "--out", "a.onnx", "--size", 97, 131)
     assert (status, Path("a.onnx").exists()) == (1, False)
     assert "grey levels, so it is not written" in err
 
 
+@pytest.mark.slow
 def test_a_network_that_cannot_be_traced_gets_a_short_message(sodlab, monkeypatch):
     status, out, err = sodlab("export", own_network(ValueBound, monkeypatch), "--out", "a.onnx")
     assert (status, out, len(err.splitlines())) == (1, "", 2)

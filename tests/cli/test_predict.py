@@ -76,8 +76,9 @@ def test_any_orientation_mode_and_size(sodlab, tiny_run):
     }
 
 
+@pytest.mark.slow
 def test_an_8k_image(sodlab, tiny_run):
-    photo("8k.jpg", size=(7680, 4320))
+    Image.new("RGB", (7680, 4320), "teal").save("8k.jpg")
     assert sodlab("predict", tiny_run.path, "8k.jpg", "--out", "out").status == 0
     assert Image.open("out/8k.png").size == (7680, 4320)
 
@@ -125,6 +126,7 @@ def test_clashing_names_are_all_left_out(sodlab, rival):
 def test_one_image_named_twice_is_no_clash(sodlab):
     photo("in/1.jpg")
     assert sodlab("predict", "ft", "in", "in/1.jpg", "in/../in/1.jpg", "--out", "out").status == 0
+    assert set(written()) == {"1.png"}
 
 
 @pytest.mark.parametrize("inputs", [["in"], ["in/1.png"], ["in/1.jpg"]])

@@ -14,9 +14,11 @@ IMAGE = Scene(0, 0, "clean").image()[:40]
 
 
 @pytest.fixture(params=["run", "checkpoint", "baseline"])
-def model(request, tiny_run):
-    paths = {"run": str(tiny_run.path), "checkpoint": tiny_run.checkpoint_file("best")}
-    return sodlab.load(paths.get(request.param, "hc"))
+def model(request):
+    if request.param == "baseline":
+        return sodlab.load("hc")
+    run = request.getfixturevalue("tiny_run")
+    return sodlab.load(str(run.path) if request.param == "run" else run.checkpoint_file("best"))
 
 
 def test_every_form_of_an_image_gives_the_same_map(model, tmp_path):

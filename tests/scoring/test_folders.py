@@ -8,6 +8,7 @@ from sodlab.metrics.protocols import protocol_named
 from sodlab.scoring.folders import score_set
 from sodlab.scoring.layout import find_layout
 from tests.metrics.samples import BOX, FULL, ZERO, box, floats, random_pairs, tensors
+from tests.sampled import sampled
 from tests.scoring.files import numbered, save
 
 
@@ -26,7 +27,8 @@ def scored(tmp_path):
     return score
 
 
-@pytest.mark.parametrize("protocol", ["pysodmetrics", "ida", "basnet"])
+@pytest.mark.slow
+@pytest.mark.parametrize("protocol", sampled(["pysodmetrics", "ida", "basnet"], 2))
 def test_files_score_as_their_tensors_whichever_maps_each_method_lacks(scored, protocol):
     maps, masks = random_pairs(4, count=70)
     chosen = {"all": range(70), "most": [*range(5, 40), *range(42, 70)], "few": range(3, 70, 20)}
