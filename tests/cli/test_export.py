@@ -158,7 +158,7 @@ def test_a_file_that_would_resize_otherwise_is_refused(sodlab, monkeypatch):
     file = own_network(SizeBound, monkeypatch, image_size=32)
     status, _, err = sodlab("export", file, "--out", "a.onnx", "--size", 97, 131)
     assert (status, Path("a.onnx").exists()) == (1, False)
-    assert "grey levels, so it is not written" in err
+    assert "resizes images differently" in err
 
 
 @pytest.mark.slow

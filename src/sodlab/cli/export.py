@@ -27,7 +27,7 @@ def export(
     """Export a network to ONNX, with its resizing and normalisation inside.
 
     The file takes a batch of 8-bit RGB images of any size, and gives saliency at that size. It is
-    written only if its resizing and its network each agree with predict's within one grey level.
+    written only if, on equal pixels, its network agrees with predict within one grey level.
     """
     from sodlab.engine.loading import baseline_or_path
 

@@ -15,6 +15,8 @@ from sodlab.training import SaliencyModule
 
 # None is the size that is traced. The second is below the least that a network is given.
 _CHECKED_SIZES = ((97, 131), (20, 75), (320, 224))
+# In levels of 255. A resize rounds after each of its two passes, and a map once.
+_RESIZE_TOLERANCE, _MAP_TOLERANCE = 2, 1
 
 
 def export_onnx(
@@ -34,25 +36,30 @@ def export_onnx(
         model = build_model(module, image_size, size)
         content = model.SerializeToString()
         model.graph.output.add(name=RESIZED_IMAGES)  # for the check alone
-        difference = _max_difference(model, module, image_size, size)
+        in_images, in_maps = _max_differences(model, module, image_size, size)
     except SodlabError:
         raise
     except Exception as error:  # the tracer, the translator and the runtime share no error class
         reason = first_line(error.__cause__ or error)
         raise SodlabError(f"{name} cannot be exported ({reason}). {remedy}") from error
-    if not difference <= 1:
+    if in_images > _RESIZE_TOLERANCE:
         raise SodlabError(
-            f"The ONNX model of {name} differs from `sodlab predict` by {difference:g} grey "
+            f"The ONNX model of {name} resizes images differently from `sodlab predict`, by "
+            f"{in_images:g} grey levels, so it is not written. Try another release of onnxruntime."
+        )
+    if not in_maps <= _MAP_TOLERANCE:
+        raise SodlabError(
+            f"The ONNX model of {name} differs from `sodlab predict` by {in_maps:g} grey "
             f"levels, so it is not written. {remedy}"
         )
-    log(f"Greatest difference in the resized images or in their maps: {difference:g} of 255.")
+    log(f"Greatest difference from the network on equal pixels, in grey levels: {in_maps:g}.")
     return content
 
 
-def _max_difference(
+def _max_differences(
     model: onnx.ModelProto, module: SaliencyModule, image_size: int | None, size: Size | None
-) -> float:
-    """Return by how many levels the model's resized images or its maps differ from `predict`'s.
+) -> tuple[float, float]:
+    """Return by how many levels the model's resized images, and its maps, differ from `predict`'s.
 
     The module gets the model's own resized images. A network can turn one level of rounding in
     them into several, and a tolerance that allowed for this would let a wrong export through.
@@ -64,12 +71,13 @@ def _max_difference(
     options.log_severity_level = 4  # errors are raised too
     providers = ["CPUExecutionProvider"]
     session = onnxruntime.InferenceSession(model.SerializeToString(), options, providers)
-    differences = []
+    in_images, in_maps = [], []
     for count, shape in zip((3, 1, 1), [size] if size else _CHECKED_SIZES, strict=False):
         images = [resize_input(Scene(0, i, "clutter").image(), shape) for i in range(count)]
         saliency, planes = session.run(None, {"images": np.stack(images)})
         resized = planes.transpose(0, 2, 3, 1)
         expected = [NetworkInput.of(image, image_size).image for image in images]
         maps = module.predict_maps([NetworkInput(image, shape) for image in resized])
-        differences += [resized.astype(int) - expected, np.rint(255 * saliency) - np.stack(maps)]
-    return float(np.max([np.abs(difference).max() for difference in differences]))
+        in_images.append(np.abs(resized.astype(int) - expected).max())
+        in_maps.append(np.abs(np.rint(255 * saliency) - np.stack(maps)).max())
+    return float(np.max(in_images)), float(np.max(in_maps))
