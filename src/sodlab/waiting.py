@@ -21,6 +21,17 @@ def wait_for_lock(file: Path, work: str) -> AbstractContextManager[object]:
         return lock.acquire(poll_interval=1)
 
 
+def is_locked(file: Path) -> bool:
+    """Say whether a process holds a lock."""
+    if file.is_symlink() or not file.is_file():
+        return False
+    try:
+        with FileLock(file, timeout=0):
+            return False
+    except Timeout:
+        return True
+
+
 def wait_until_orphaned(parent: int) -> None:
     """Return once the process that started this one is gone."""
     while os.getppid() == parent:

@@ -3,10 +3,10 @@ from pathlib import Path
 
 import pytest
 
-from sodlab.compare.finding.labels import label_variants, natural_order
-from sodlab.compare.finding.short_names import short_names
 from sodlab.config.compose import compose_settings
 from sodlab.config.identity import deciding_settings
+from sodlab.studies.labels import label_variants, natural_order
+from sodlab.studies.short_names import short_names
 
 
 def settings(overrides="", data="same"):

@@ -12,6 +12,6 @@ def status(
     ),
 ) -> None:
     """List the runs below PATH, and where each stands."""
-    from sodlab.runs.status import print_status
+    from sodlab.studies.status import print_status
 
     print_status(path)

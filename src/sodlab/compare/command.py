@@ -11,10 +11,8 @@ from sodlab.compare.figures import grid
 from sodlab.compare.figures.curves import draw_f_curves, draw_pr_curves, draw_training
 from sodlab.compare.figures.intervals import draw_forest, draw_gains
 from sodlab.compare.figures.style import Drawing, paper_style, render
-from sodlab.compare.finding.labels import printable
 from sodlab.compare.finding.loading import read_study
 from sodlab.compare.finding.results import find_results
-from sodlab.compare.finding.short_names import short_names
 from sodlab.compare.page.folder import FIGURE_FORMATS, PAGE, check_folder
 from sodlab.compare.page.report import Report
 from sodlab.compare.statistics.analysis import Analysis
@@ -25,6 +23,8 @@ from sodlab.compare.tables.text import print_sheets
 from sodlab.console import show, warn
 from sodlab.errors import SodlabError, describe, suggest
 from sodlab.metrics.names import select_scores
+from sodlab.studies.labels import printable
+from sodlab.studies.short_names import short_names
 
 # Those of the IDA paper's Table I.
 _DEFAULT_SCORES = ("s_measure", "f_star", "precision_star", "recall_star", "mae")

@@ -7,14 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from sodlab.atomic import SUPERSEDED, archive, given_folder, remove_partial_files
 from sodlab.errors import SodlabError
 from sodlab.runs.documents import read_document, write_document
 from sodlab.runs.record import RunRecord, Which
 from sodlab.runs.results import result_files
-from sodlab.waiting import wait_for_lock
+from sodlab.waiting import is_locked, wait_for_lock
 
 
 @dataclass(unsafe_hash=True)
@@ -123,13 +121,7 @@ class RunFolder:
 
     def is_locked(self) -> bool:
         """Say whether a process is working in the folder."""
-        if self._lock_file.is_symlink() or not self._lock_file.is_file():
-            return False
-        try:
-            with FileLock(self._lock_file, timeout=0):
-                return False
-        except Timeout:
-            return True
+        return is_locked(self._lock_file)
 
     @property
     def _lock_file(self) -> Path:

@@ -24,6 +24,22 @@ class Holdout(BaseModel, frozen=True):
     regrouped: list[str] = []
 
 
+class Origin(BaseModel, frozen=True):
+    """The command line of the job that began a run.
+
+    Attributes:
+        choices: The option of each config group, such as `{"loss": "hybrid"}`.
+        overrides: The value of each key that the job set, as typed and without a leading `+`.
+        swept: The keys among them that had several values in its launch.
+        launched_at: When that launch began, in seconds since 1970.
+    """
+
+    choices: dict[str, str]
+    overrides: dict[str, str]
+    swept: list[str]
+    launched_at: float
+
+
 class RunRecord(BaseModel):
     """Where a run stands, and what made it. A field with a default may be absent from the file."""
 
@@ -39,6 +55,11 @@ class RunRecord(BaseModel):
     launch: str | None = None  # the command that began the run
     resumed_by: str | None = None  # the one that resumed it last
     slurm_job: str | None = None  # the allocation in which it began
+    origin: Origin | None = None
+    started_at: float | None = None  # in seconds since 1970
+    training_seconds: float | None = None  # that `updates` took, with their validations
+    other_seconds: float | None = None  # of checks, preparing and testing, in the last attempt
+    parameters: int | None = None  # of the network
     tracker_id: str  # new for each attempt, and so the same only in a copy
     data_fingerprint: str
     holdout: Holdout | None = None

@@ -20,6 +20,14 @@ class SavedMaps(BaseModel, frozen=True):
     folder: str
 
 
+class Corruption(BaseModel, frozen=True):
+    """A `kind` of damage, at a `severity` of 1 to 5, to the images of the test set `clean_set`."""
+
+    kind: str
+    severity: int
+    clean_set: str
+
+
 class Result(BaseModel, frozen=True):
     """A set's scores, and what is needed to read them rightly.
 
@@ -39,6 +47,7 @@ class Result(BaseModel, frozen=True):
             none, nor has a result from before sodlab recorded it.
         trained_on: How many of the images the model was trained or validated on. `None` where
             that is not known.
+        corruption: What was done to the images before they were predicted from.
     """
 
     n: int
@@ -54,6 +63,7 @@ class Result(BaseModel, frozen=True):
     maps: SavedMaps | None = None
     model: str | None = None
     trained_on: int | None = None
+    corruption: Corruption | None = None
 
 
 class IndexEntry(BaseModel, frozen=True):

@@ -7,12 +7,12 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from sodlab.compare.figures.style import GREY, WIDTH, Drawing, wrap_label
-from sodlab.compare.finding.labels import printable
 from sodlab.compare.finding.set_names import sets_called
 from sodlab.compare.statistics.analysis import Analysis
 from sodlab.data.io.listing import casefolded, stem_of
 from sodlab.errors import SodlabError, some_of, suggest
 from sodlab.metrics.names import higher_is_better
+from sodlab.studies.labels import printable
 
 MOST_ROWS = 40
 

@@ -7,10 +7,8 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from sodlab.compare.caveats import Caveat
-from sodlab.compare.finding.labels import natural_order, printable
 from sodlab.compare.finding.runs import Run, read_run
 from sodlab.compare.finding.set_names import set_key
-from sodlab.compare.finding.short_names import short_names
 from sodlab.compare.finding.variants import NO_AUGMENTATION, Inventory, as_variants, foreign_results
 from sodlab.compare.study import StoredResult
 from sodlab.data.io.listing import is_hidden
@@ -18,6 +16,8 @@ from sodlab.errors import SodlabError
 from sodlab.runs.documents import read_document
 from sodlab.runs.folder import RunFolder, walk_study
 from sodlab.runs.results import Index, Result, read_result, result_files
+from sodlab.studies.labels import natural_order, printable
+from sodlab.studies.short_names import short_names
 
 # A folder may also hold a data set's annotations, which are not worth parsing.
 _LARGEST = 10_000_000

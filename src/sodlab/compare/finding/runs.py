@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from sodlab.compare.finding.labels import printable
 from sodlab.compare.study import StoredResult
 from sodlab.config.identity import deciding_settings, identity_of, norm_shards, results_version_of
 from sodlab.config.targets import resolve_target, stable_name, targets_in
@@ -16,6 +15,7 @@ from sodlab.errors import SodlabError
 from sodlab.runs.folder import RunFolder
 from sodlab.runs.record import Holdout, RunRecord, Which
 from sodlab.runs.results import read_result
+from sodlab.studies.labels import printable
 
 _DIGEST_LENGTH = 6
 _WITH_DEFAULTS = ("backbone", "model", "module", "optimizer", "scheduler")

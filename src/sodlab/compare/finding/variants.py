@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from sodlab.compare.caveats import Caveat, join_names, labels_by_value, who_has_what
-from sodlab.compare.finding.arguments import leaves
-from sodlab.compare.finding.labels import label_variants, natural_order, printable
 from sodlab.compare.finding.runs import Run, with_code, with_counts, with_defaults
-from sodlab.compare.finding.short_names import is_path
 from sodlab.compare.study import StoredResult
 from sodlab.data.io.fingerprints import fingerprint_of
 from sodlab.runs.tables import read_table
+from sodlab.studies.arguments import leaves
+from sodlab.studies.labels import label_variants, natural_order, printable
+from sodlab.studies.short_names import is_path
 
 NO_AUGMENTATION = "none"
 _HASH_LENGTH = 10

@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from sodlab.compare.finding.arguments import class_name, common_arguments, leaves
-from sodlab.compare.finding.short_names import is_path, short_names
+from sodlab.studies.arguments import class_name, common_arguments, leaves
+from sodlab.studies.short_names import is_path, short_names
 
 Settings = Mapping[str, Any]
 """What decided a run's weights, as plain data.
