@@ -4,7 +4,8 @@ import unicodedata
 import pytest
 
 from sodlab.data.io.listing import list_pictures
-from sodlab.data.io.pairing.by_name import pair_by_name, separate
+from sodlab.data.io.pairing.by_name import pair_by_name
+from sodlab.data.io.pairing.one_folder import separate
 
 NFD = unicodedata.normalize("NFD", "café")
 

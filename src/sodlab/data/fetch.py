@@ -31,25 +31,19 @@ def fetch_sets(sets: Mapping[str, SaliencySet], data_root: Path) -> None:
 
 def _fetch(key: str, dataset: FolderSet) -> str:
     """Bring a set's missing folders into place, and say what is there now."""
-    was_there = not _missing(dataset)
+    folders = dataset.images, dataset.masks
+    was_there = not any(map(is_vacant, folders))
     for folder, url in dataset.downloads().items():
         log(f"{key}: fetching {url.partition('#')[0]} into {folder}")
         try:
             fetch_archive(url, folder)
         except SodlabError as error:
             raise SodlabError(f"{error} {dataset.directions()}") from error
-    if _missing(dataset):
-        lead = (
-            "Its archives do not supply these folders."
-            if dataset.archives
-            else "It is fetched by hand."
-        )
+    if any(map(is_vacant, folders)):
+        unfit = "Its archives do not supply these folders."
+        lead = unfit if dataset.archives else "It is fetched by hand."
         raise SodlabError(f"{lead} {dataset.directions()}")
 
     count = len(dataset.find_pairs(Findings(key)))
     official = "" if dataset.official_count in (None, count) else f" of {dataset.official_count}"
     return f"{'already there' if was_there else 'fetched'}; pairs: {count}{official}."
-
-
-def _missing(dataset: FolderSet) -> list[Path]:
-    return [folder for folder in (dataset.images, dataset.masks) if is_vacant(folder)]

@@ -1,14 +1,16 @@
 """A set of images and masks in folders."""
 
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from sodlab.data.checks.files import UnequalSizes, check_pairs
+from sodlab.data.checks.files import UnequalSizes, check_files, check_sizes
+from sodlab.data.checks.revisions import set_fingerprint
 from sodlab.data.file_pairs import FilePair
 from sodlab.data.findings import Findings
-from sodlab.data.io.fingerprints import fingerprint_of
+from sodlab.data.io.exposure import scale_of_set
 from sodlab.data.io.listing import stem_of
 from sodlab.data.io.masks.census import MaskCensus
+from sodlab.data.io.masks.diagnosis import MaskDiagnosis
 from sodlab.data.io.masks.reading import MaskEncoding, MaskForeground, MaskOnes, MaskReading
 from sodlab.data.io.pairing.folders import PairedFolders
 from sodlab.data.io.scales import White
@@ -48,34 +50,25 @@ class FolderSet(PairedFolders, SaliencySet):
         except SodlabError as error:
             return Inventory(faults=[*findings.faults, str(error)], notes=findings.notes)
 
-        digests, census, image_scale = check_pairs(
-            pairs,
-            MaskCensus(reading, findings.setting),
-            self.unequal_sizes,
-            findings,
-            self.erratum,
-            self.image_white,
-        )
-        findings.notes.extend(census.notes())
-        if not digests and not findings.faults:
+        pairs, census = check_files(pairs, MaskCensus(reading, findings.setting), findings)
+        pairs = check_sizes(pairs, self.unequal_sizes, self.erratum, findings)
+        stats = {p.name: (p.metadata.image_scale, p.metadata.exposure) for p in pairs if p.metadata}
+        scale = scale_of_set(stats, self.image_white, findings)
+        pairs = [replace(pair, mask_reading=census.reading, image_scale=scale) for pair in pairs]
+        findings.notes.extend(MaskDiagnosis(census).notes())
+        if not pairs and not findings.faults:
             chosen = f" that {self.split} lists" if self.split else ""
             findings.fault(f"No pair of {self.images} and {self.masks}{chosen} is left to use.")
-        content: list[object] = [
-            self.mask_encoding,
-            [(pair.name, digest) for pair, digest in digests.items()],
-        ]
-        if reading.foreground not in (None, "light"):  # which only confirms the usual reading
-            content.append(repr(reading.foreground))
         return Inventory(
-            samples=list(digests),
-            fingerprint=fingerprint_of(content),
+            samples=pairs,
+            fingerprint=set_fingerprint(pairs, census),
             faults=findings.faults,
             notes=findings.notes,
             mask_forms=census.forms(),
             has_uniform_masks=census.is_uniform(),
             official_count=self.official_count,
             hide_f=self.hide_f,
-            image_scale=image_scale,
+            image_scale=scale,
         )
 
     def find_pairs(self, findings: Findings) -> list[FilePair]:

@@ -19,10 +19,15 @@ class Thumbnail(NamedTuple):
     grey: bytes = b""
 
 
-def thumbnail(image: np.ndarray) -> Thumbnail:
-    """Reduce an (H, W, 3) uint8 RGB image to what its copies are found by."""
-    digest = hashlib.sha256(str(image.shape).encode())
+def pixels_digest(image: np.ndarray) -> bytes:
+    """Return the SHA-256 of an array's shape and values."""
+    digest = hashlib.sha256(repr(image.shape).encode())
     digest.update(np.ascontiguousarray(image).data)
+    return digest.digest()
+
+
+def thumbnail(image: np.ndarray) -> Thumbnail:
+    """Reduce an (H, W, 3) uint8 RGB image to its digest and 32×32 grey levels."""
     grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
     small = cv2.resize(grey, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
-    return Thumbnail(digest.digest()[:16], small.tobytes())
+    return Thumbnail(pixels_digest(image)[:16], small.tobytes())

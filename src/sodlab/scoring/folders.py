@@ -13,6 +13,7 @@ import torch
 from sodlab.console import Progress, warn
 from sodlab.data.io.listing import stem_of
 from sodlab.data.io.masks.census import MaskCensus
+from sodlab.data.io.masks.diagnosis import MaskDiagnosis
 from sodlab.data.io.masks.reading import MaskReading
 from sodlab.data.io.pairing.mask_groups import union_of
 from sodlab.data.io.pictures import read_picture
@@ -73,9 +74,10 @@ def score_set(
             break
         census, scales = again or census, unified
 
-    if faults := census.faults():
+    diagnosis = MaskDiagnosis(census)
+    if faults := diagnosis.faults():
         raise SodlabError(*faults)
-    for message in census.notes():
+    for message in diagnosis.notes():
         warn(f"{mask_set.folder}: {message}")
     if census.is_uniform():
         warn(f"No mask in {mask_set.folder} has both object and background. Check the masks.")

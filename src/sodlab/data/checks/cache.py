@@ -86,11 +86,10 @@ class CheckCache:
 
     def table(self, subject: str, kind: type[Entry]) -> CacheTable[Entry]:
         """Return the table of a set, which `subject` names."""
-        if self._folder is None:
-            return CacheTable(None, kind, self._version)
         name = f"{fingerprint_of([subject, kind.__name__])[:16]}.json"
         if name not in self._tables:
-            self._tables[name] = CacheTable(self._folder / "checks" / name, kind, self._version)
+            file = self._folder and self._folder / "checks" / name
+            self._tables[name] = CacheTable(file, kind, self._version)
         return self._tables[name]
 
     def save(self) -> None:

@@ -1,6 +1,6 @@
 """Reporting everything that is wrong with the sets, and the photographs that they share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from itertools import combinations_with_replacement
 
 from sodlab.console import show
@@ -18,24 +18,15 @@ def check_sets(sets: Mapping[str, SaliencySet]) -> None:
         inventories[key] = inventory = check_samples(key, data_set.inspect(key))
         set_faults = faults_of(key, inventory)
         faults += len(set_faults)
-        _print(
-            _summary(key, inventory),
-            [
-                *(f"Fault: {fault}" for fault in set_faults),
-                *(f"Note: {note}" for note in inventory.notes),
-            ],
-        )
+        forms = ", ".join(f"{form} ({count})" for form, count in inventory.mask_forms.items())
+        show(f"{size_of_set(key, inventory)}." + (f" Masks: {forms}." if forms else ""))
+        for kind, lines in (("Fault", set_faults), ("Note", inventory.notes)):
+            for line in lines:
+                show(f"  {kind}: {line}")
     _report_copies(inventories)
     if faults:
         raise SodlabError(f"Faults that would stop a run: {faults}. They are listed above.")
     show("No fault would stop a run.")
-
-
-def _summary(key: str, inventory: Inventory) -> str:
-    summary = size_of_set(key, inventory)
-    if forms := ", ".join(f"{form} ({n})" for form, n in inventory.mask_forms.items()):
-        summary += f". Masks: {forms}"
-    return f"{summary}."
 
 
 def _report_copies(inventories: Mapping[str, Inventory]) -> None:
@@ -44,18 +35,14 @@ def _report_copies(inventories: Mapping[str, Inventory]) -> None:
     is_clean = True
     for first, second in combinations_with_replacement(samples, 2):
         copies = [
-            f"{samples[first][theirs].name} = {samples[second][ours].name}"
+            f"  {samples[first][theirs].name} = {samples[second][ours].name}"
             for ours, theirs in indexes[second].copies_in(indexes[first])
         ]
         if copies:
             is_clean = False
             where = f"{first} holds twice" if first == second else f"{first} and {second} share"
-            _print(f"Photographs that {where} ({len(copies)}):", copies)
+            show(f"Photographs that {where} ({len(copies)}):", *copies)
             if first == "dataset" != second:
                 show("  Unless both are published sets, `train` needs overlap=drop or keep.")
     if is_clean and any(samples.values()):
         show("No photograph was found twice.")
-
-
-def _print(heading: str, lines: Sequence[str]) -> None:
-    show(heading, *(f"  {line}" for line in lines))

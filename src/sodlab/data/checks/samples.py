@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -17,48 +16,40 @@ from sodlab.data.thumbnails import Thumbnail, thumbnail
 from sodlab.errors import SodlabError
 
 
-class _SampleMetadata(NamedTuple):
-    """A sample's `thumbnail`, and the `highest_level` of its mask."""
-
-    thumbnail: Thumbnail
-    highest_level: int
-
-
 def check_samples(key: str, inventory: Inventory) -> Inventory:
     """Return the inventory with each sample's thumbnail, and the faults that the look revealed."""
-    table = active_cache().table(inventory.fingerprint, _SampleMetadata)
+    table = active_cache().table(inventory.fingerprint, tuple[Thumbnail, int])
 
-    def inspect(sample: Sample) -> _SampleMetadata:
+    def inspect(sample: Sample) -> tuple[Thumbnail, int]:
         if isinstance(sample, FilePair) and sample.metadata:
-            return _SampleMetadata(sample.metadata.thumbnail, 255)
-        return table.get_or_compute(
-            sample.name, inventory.fingerprint, lambda: _inspect_sample(key, sample)
-        )
+            return sample.metadata.thumbnail, 255
+        stamp = inventory.fingerprint
+        return table.get_or_compute(sample.name, stamp, lambda: _inspect_sample(key, sample))
 
-    metadata = []
+    thumbnails, highest = [], 0
     with Progress(f"Hashing {key}", len(inventory.samples)) as progress:
-        for found in map_in_threads(inspect, inventory.samples):
-            metadata.append(found)
+        for small, level in map_in_threads(inspect, inventory.samples):
+            thumbnails.append(small)
+            highest = max(highest, level)
             progress.advance()
 
     faults = list(inventory.faults)
-    if max((found.highest_level for found in metadata), default=0) == 1:
+    if highest == 1:
         faults.append("Its masks hold only 0 and 1, so they would be empty. Scale them by 255.")
     names = Counter(sample.name for sample in inventory.samples)
     if repeated := [name for name, count in names.items() if count > 1]:
         faults.append(f"Names that several samples have {named(repeated)}. Give each its own.")
-    return replace(inventory, faults=faults, thumbnails=[found.thumbnail for found in metadata])
+    return replace(inventory, faults=faults, thumbnails=thumbnails)
 
 
-def _inspect_sample(key: str, sample: Sample) -> _SampleMetadata:
+def _inspect_sample(key: str, sample: Sample) -> tuple[Thumbnail, int]:
+    """Return a sample's thumbnail and the highest level of its mask."""
     image, mask = sample.image(), sample.mask()
     if (image.shape[2:], mask.ndim) != ((3,), 2) or not image.dtype == mask.dtype == np.uint8:
         raise SodlabError(
             f"{key}: {sample.name} must give image and mask as (H, W, 3) and (H, W) uint8, but "
             f"gives {image.shape} {image.dtype} and {mask.shape} {mask.dtype}."
         )
-    found = thumbnail(image)
+    small = thumbnail(image)
     # Scenes are so plain that different ones may look alike.
-    return _SampleMetadata(
-        Thumbnail(found.digest) if isinstance(sample, Scene) else found, int(mask.max())
-    )
+    return Thumbnail(small.digest) if isinstance(sample, Scene) else small, int(mask.max())

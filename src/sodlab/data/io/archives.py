@@ -44,8 +44,7 @@ def fetch_archive(address: str, folder: Path) -> None:
 
         archive = staging / "archive.zip"
         download(url, archive, MAX_ARCHIVE_BYTES)
-        _refuse_web_page(url, archive)
-        digest = _verify_digest(url, archive, expected)
+        digest = _verify(url, archive, expected)
         _unpack(url, archive, staging / "content")
         payload = _payload(staging / "content", folder.name)
         name = urlsplit(url).path.rpartition("/")[2]
@@ -53,16 +52,13 @@ def fetch_archive(address: str, folder: Path) -> None:
         move_folder(payload, folder)
 
 
-def _refuse_web_page(url: str, file: Path) -> None:
+def _verify(url: str, file: Path, expected: str) -> str:
+    """Return a download's SHA-256, unless it is a web page or has another than is expected."""
     with file.open("rb") as stream:
-        start = stream.read(1000).removeprefix(codecs.BOM_UTF8).lstrip()
-    if start.startswith(b"<"):
-        raise SodlabError(
-            f"{url} sent a web page, not a zip file. It may want a login: open it in a browser."
-        )
-
-
-def _verify_digest(url: str, file: Path, expected: str) -> str:
+        if stream.read(1000).removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"<"):
+            raise SodlabError(
+                f"{url} sent a web page, not a zip file. It may want a login: open it in a browser."
+            )
     digest = file_fingerprint(file)
     if expected and digest != expected.lower():
         raise SodlabError(
@@ -78,9 +74,7 @@ def _unpack(url: str, file: Path, into: Path) -> None:
     try:
         with zipfile.ZipFile(file) as archive:
             members = [member for member in archive.infolist() if _is_content(member, url)]
-            if not members:
-                raise SodlabError(f"{url} holds no files.")
-            _refuse_if_too_large(url, members)
+            _check_limits(url, members)
             with Progress(f"Unpacking {url.rpartition('/')[2]}", len(members)) as progress:
                 for member in members:
                     archive.extract(member, into)
@@ -109,7 +103,9 @@ def _payload(content: Path, name: str) -> Path:
     return first if first.is_dir() and not others else content
 
 
-def _refuse_if_too_large(url: str, members: list[zipfile.ZipInfo]) -> None:
+def _check_limits(url: str, members: list[zipfile.ZipInfo]) -> None:
+    if not members:
+        raise SodlabError(f"{url} holds no files.")
     # Python stops reading a member at the size that it declares.
     if sum(member.file_size for member in members) > MAX_ARCHIVE_BYTES:
         raise SodlabError(f"{url} holds more than {MAX_ARCHIVE_BYTES:,} bytes.")

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 import requests
+from requests.exceptions import ChunkedEncodingError, SSLError
 
 from sodlab.atomic import open_atomically
 from sodlab.console import Progress, log
@@ -15,24 +16,27 @@ PAUSES_IN_SECONDS = (0.5, 1, 2, 4)
 """The waits between attempts that bring nothing new. After the last, the download fails."""
 MAX_ATTEMPTS = 100
 
-_TIMEOUT_IN_SECONDS = 30
+_TIMEOUT = 30  # seconds
 _MEGABYTE = 1_000_000
 _CHUNK_BYTES = 65_536
 _TRANSIENT_STATUSES = (408, 429, 500, 502, 503, 504)
-_TRANSIENT_ERRORS = (
-    requests.ConnectionError,
-    requests.Timeout,
-    requests.exceptions.ChunkedEncodingError,
-)
+_TRANSIENT_ERRORS = (requests.ConnectionError, requests.Timeout, ChunkedEncodingError)
 
 
 def download(url: str, path: Path, max_bytes: int) -> None:
-    """Write what an address holds to a file, and go on from where a connection broke."""
+    """Write what an address holds to a file, and go on from where a connection broke.
+
+    urllib3's `Retry` cannot do this: it ends with the headers, and resumes no body.
+    """
     pauses, most, version = list(PAUSES_IN_SECONDS), 0, None
     with open_atomically(path) as file:
         for attempts_left in reversed(range(MAX_ATTEMPTS)):
+            # Ranges count the bytes as they are sent, so these must be the file's own.
+            headers = {"Accept-Encoding": "identity"}
+            if start := file.tell():
+                headers |= {"Range": f"bytes={start}-"} | ({"If-Range": version} if version else {})
             try:
-                with _request(url, file.tell(), version) as response:
+                with requests.get(url, headers=headers, stream=True, timeout=_TIMEOUT) as response:
                     version = response.headers.get("Last-Modified")
                     _receive(url, response, file, max_bytes)
                 return
@@ -44,14 +48,6 @@ def download(url: str, path: Path, max_bytes: int) -> None:
                     raise SodlabError(f"{url} cannot be downloaded: {cause}.") from error
                 log(f"{url}: {cause}. Trying again.")
                 time.sleep(pauses.pop(0))
-
-
-def _request(url: str, start: int, version: str | None) -> requests.Response:
-    # Ranges count the bytes as they are sent, so these must be the file's own.
-    headers = {"Accept-Encoding": "identity"}
-    if start:
-        headers |= {"Range": f"bytes={start}-"} | ({"If-Range": version} if version else {})
-    return requests.get(url, headers=headers, stream=True, timeout=_TIMEOUT_IN_SECONDS)
 
 
 def _receive(url: str, response: requests.Response, file: BinaryIO, max_bytes: int) -> None:
@@ -76,9 +72,7 @@ def _is_transient(error: requests.RequestException) -> bool:
     """Say whether the same request may succeed a little later."""
     if isinstance(error, requests.HTTPError) and error.response is not None:
         return error.response.status_code in _TRANSIENT_STATUSES
-    return isinstance(error, _TRANSIENT_ERRORS) and not isinstance(
-        error, requests.exceptions.SSLError
-    )
+    return isinstance(error, _TRANSIENT_ERRORS) and not isinstance(error, SSLError)
 
 
 def _root_cause(error: BaseException) -> BaseException:

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import stat
 import unicodedata
 from collections import deque
@@ -37,7 +38,7 @@ def list_pictures(
         beside: The files that these are to be paired with. Their folders are listed in any case,
             so that `masks/fog` may be a link to `masks/clear`.
     """
-    needed = {f"{parent}/" for file in beside for parent in _parents(casefolded(file))}
+    needed = {file[: s.end()] for file in map(casefolded, beside) for s in re.finditer("/", file)}
     wanted = casefolded(pattern)
     return sorted(
         file
@@ -65,11 +66,6 @@ def is_hidden(name: str) -> bool:
 def is_vacant(folder: Path) -> bool:
     """Say whether there is nothing at a path but, at most, an empty folder."""
     return not any(folder.iterdir()) if folder.is_dir() else not folder.exists()
-
-
-def _parents(file: str) -> Iterator[str]:
-    while file := file.rpartition("/")[0]:
-        yield file
 
 
 def _walk(root: Path, without: Path | None, needed: Collection[str]) -> Iterator[str]:

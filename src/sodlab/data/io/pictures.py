@@ -10,9 +10,9 @@ import numpy as np
 from PIL import Image, PngImagePlugin, UnidentifiedImageError
 from PIL.ExifTags import Base as Tag
 
-from sodlab.data.io import tiff
 from sodlab.data.io.pixels import Picture
 from sodlab.data.io.scales import IN_BYTES, Scale, to_8_bits
+from sodlab.data.io.tiff import TiffHeader, is_tiff
 from sodlab.errors import SodlabError, first_line
 
 MAX_PIXELS = 80_000_000
@@ -21,19 +21,8 @@ MAX_BYTES = 10**9
 
 # By Pillow's names. None of them starts another program, as EPS would.
 _FORMATS = (
-    "JPEG",
-    "PNG",
-    "BMP",
-    "TIFF",
-    "WEBP",
-    "AVIF",
-    "GIF",
-    "JPEG2000",
-    "PPM",
-    "PCX",
-    "QOI",
-    "TGA",
-)
+    "JPEG", "PNG", "BMP", "TIFF", "WEBP", "AVIF", "GIF", "JPEG2000", "PPM", "PCX", "QOI", "TGA",
+)  # fmt: skip
 FORMAT_NAMES = f"{', '.join(_FORMATS[:-1])} or {_FORMATS[-1]}"
 _REGISTRY = Image.registered_extensions()
 EXTENSIONS = tuple(extension for extension, name in _REGISTRY.items() if name in _FORMATS)
@@ -47,16 +36,8 @@ UNREAD_EXTENSIONS = (
 # Editors embed histories and colour profiles beyond Pillow's 1 MB. Its limit on their sum stays.
 PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY
 
-# By EXIF orientation: whether rows and columns swap, and then the direction of each.
-_TURNS = {
-    2: (False, 1, -1),
-    3: (False, -1, -1),
-    4: (False, -1, 1),
-    5: (True, 1, 1),
-    6: (True, 1, -1),
-    7: (True, -1, -1),
-    8: (True, -1, 1),
-}
+# The EXIF orientations that turn or mirror a picture.
+_TURNS = range(2, 9)
 
 
 def read_image(path: Path, scale: Scale | None = None) -> np.ndarray:
@@ -72,8 +53,8 @@ def read_map(path: Path) -> np.ndarray:
 def read_scale(path: Path) -> Scale:
     """Return the smallest scale that holds a file's values. One of 8 bits is not decoded."""
     with _translate_errors(path):
-        if tiff.is_tiff(path):
-            is_deep = tiff.bits(tiff.read_tags(path)[0]) > 8
+        if is_tiff(path):
+            is_deep = TiffHeader(path).bits > 8
         else:
             with open_header(path) as opened:
                 is_deep = _is_deep_grey(opened) or _has_deep_colours(opened, path)
@@ -83,11 +64,12 @@ def read_scale(path: Path) -> Scale:
 def read_picture(path: Path) -> Picture:
     """Decode a file that holds one picture."""
     with _translate_errors(path):
-        if tiff.is_tiff(path):
+        if is_tiff(path):
             return _read_tiff(path)
         with open_header(path) as opened:
             # A phone's further frames are previews, and maps of depth or gain.
-            _check_pages(path, 1 if opened.format == "MPO" else getattr(opened, "n_frames", 1))
+            pages = 1 if opened.format == "MPO" else getattr(opened, "n_frames", 1)
+            _check_extent(path, *opened.size, pages)
             is_deep = _has_deep_colours(opened, path)
             picture = replace(from_pillow(opened, path), is_lossy=_is_lossy(opened, path))
             if not is_deep:
@@ -135,35 +117,34 @@ def from_pillow(image: Image.Image, source: object) -> Picture:
 
 @contextmanager
 def open_header(path: Path) -> Iterator[Image.Image]:
-    """Yield a picture of which only the header is read, and word any failure for the user."""
+    """Open a picture without decoding it. Any failure in the block becomes a `SodlabError`."""
     with _translate_errors(path), Image.open(path, formats=_FORMATS) as opened:
-        _check_size(*opened.size)
+        _check_extent(path, *opened.size)
         yield opened
 
 
 def _read_tiff(path: Path) -> Picture:
-    tags, pages = tiff.read_tags(path)
-    _check_size(tags.get(Tag.ImageWidth, 0), tags.get(Tag.ImageLength, 0))
-    _check_pages(path, pages)
-    tiff.check_layout(tags, path)
-    zero_is_white = tiff.stores_white_as_zero(tags)
+    header = TiffHeader(path)
+    tags = header.tags
+    _check_extent(path, tags.get(Tag.ImageWidth, 0), tags.get(Tag.ImageLength, 0), header.pages)
+    header.check_layout()
 
     picture = None
-    if not tiff.is_beyond_pillow(tags):
+    if not header.is_beyond_pillow:
         with suppress(UnidentifiedImageError), Image.open(path, formats=["TIFF"]) as opened:
             picture = from_pillow(opened, path)
     if picture is None:
         info = {"icc_profile": tags.get(Tag.InterColorProfile)}
         picture = _with_pixels(Picture(path, np.empty(0), info=info), _decode_with_opencv(path))
-    if zero_is_white and picture.values.dtype == np.uint8:
+    if header.zero_is_white and picture.values.dtype == np.uint8:
         picture = replace(picture, values=255 - picture.values)  # as they were before decoding
     return replace(
         picture,
-        zero_is_white=zero_is_white,
-        is_lossy=tiff.is_lossy(tags),
-        is_revised=tiff.is_swapped_by_pillow(tags),
+        zero_is_white=header.zero_is_white,
+        is_lossy=header.is_lossy,
+        is_revised=header.is_swapped_by_pillow,
         was_turned=tags.get(Tag.Orientation) in _TURNS,
-        info={**picture.info, "dpi": tiff.resolution(tags)},
+        info={**picture.info, "dpi": header.resolution()},
     )
 
 
@@ -227,10 +208,12 @@ def _orientation(image: Image.Image) -> int:
 
 
 def _orient(pixels: np.ndarray, orientation: int) -> np.ndarray:
+    """Turn pixels upright. `ImageOps.exif_transpose` takes no colours of more than 8 bits."""
     if orientation not in _TURNS:
         return pixels
-    swaps, down, across = _TURNS[orientation]
-    return np.ascontiguousarray((pixels.swapaxes(0, 1) if swaps else pixels)[::down, ::across])
+    pixels = pixels.swapaxes(0, 1) if orientation > 4 else pixels
+    down, across = (-1 if orientation in flips else 1 for flips in ((3, 4, 7, 8), (2, 3, 6, 7)))
+    return np.ascontiguousarray(pixels[::down, ::across])
 
 
 def check_file_size(path: Path) -> None:
@@ -242,15 +225,12 @@ def check_file_size(path: Path) -> None:
         )
 
 
-def _check_size(width: int, height: int) -> None:
+def _check_extent(path: Path, width: int, height: int, pages: int = 1) -> None:
     if width * height > MAX_PIXELS:
         raise Image.DecompressionBombError
-
-
-def _check_pages(path: Path, count: int) -> None:
-    if count > 1:
+    if pages > 1:
         raise SodlabError(
-            f"{path} has {count} pages or frames. Save each that you need as a file of its own."
+            f"{path} has {pages} pages or frames. Save each that you need as a file of its own."
         )
 
 

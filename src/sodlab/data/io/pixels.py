@@ -64,9 +64,13 @@ class Picture:
     def is_see_through(self) -> bool:
         return self.alpha is not None and bool(self.alpha.min() < 255)
 
+    def white_on(self, scale: Scale) -> int:
+        """Return the value that stands for white in this picture, on a set's scale."""
+        return scale.white_of(self.values, self.source)
+
     def levels(self, scale: Scale) -> np.ndarray:
         """Return the (H, W) or (H, W, 3) uint8 levels, whatever the alpha."""
-        values, white = self.values, scale.white_of(self.values, self.source)
+        values, white = self.values, self.white_on(scale)
         if values.dtype != np.uint8:
             lowest, highest = values.min(), values.max()
             if not lowest >= -ROUNDING_SLACK:
@@ -114,7 +118,7 @@ class Picture:
             )
         if self.values.dtype == np.uint16:
             scale = self.scale_as_map
-        elif scale.white_of(self.values, self.source) > 65535:
+        elif self.white_on(scale) > 65535:
             raise SodlabError(f"{self.source} holds values above 65535. Save it with 8 or 16 bits.")
         levels, alpha = self.levels(scale), self.drawn_alpha()
         if alpha is not None and is_plain(levels):

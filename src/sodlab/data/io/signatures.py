@@ -1,4 +1,4 @@
-"""Writing pictures that say what made them, so that none replaces another's work."""
+"""Writing PNG files signed with their model and source, so that none overwrites another's."""
 
 import hashlib
 import io
@@ -14,6 +14,7 @@ from PIL.PngImagePlugin import PngInfo
 
 from sodlab.atomic import write_atomically
 from sodlab.data.io.pictures import open_header
+from sodlab.data.thumbnails import pixels_digest
 from sodlab.errors import SodlabError
 from sodlab.seals import add_seal, is_sealed
 
@@ -33,8 +34,8 @@ class Signature:
     Attributes:
         model: A predictor's `identity`.
         kind: What is shown, such as `map` or `mask at 0.5`.
-        source_pixels: A digest that knows the photograph again after it is moved.
-        source_place: A digest that knows it again after it is edited.
+        source_pixels: A digest that identifies the photograph after it is moved.
+        source_place: A digest that identifies it after it is edited.
     """
 
     model: str
@@ -45,9 +46,7 @@ class Signature:
     @classmethod
     def of(cls, model: str, kind: str, image: np.ndarray, place: str) -> "Signature":
         """Sign a picture of an (H, W, 3) uint8 image, which `place` tells from its namesakes."""
-        pixels = hashlib.sha256(repr(image.shape).encode())
-        pixels.update(np.ascontiguousarray(image).data)
-        digests = pixels.hexdigest(), hashlib.sha256(os.fsencode(place)).hexdigest()
+        digests = pixels_digest(image).hex(), hashlib.sha256(os.fsencode(place)).hexdigest()
         return cls(model, kind, *(digest[:_DIGEST_LENGTH] for digest in digests))
 
     @property

@@ -3,31 +3,20 @@
 from dataclasses import replace
 from pathlib import Path
 
-import cv2
 import numpy as np
 
-from sodlab.data.io.masks.forms import (
-    AmbiguousMaskError,
-    Clues,
-    Mask,
-    MaskForm,
-    border_of,
-    border_share,
-    some_values,
-    white_where,
-)
-from sodlab.data.io.masks.grey import BLACK, from_grey, from_ids
-from sodlab.data.io.masks.reading import Colour, Label, MaskEncoding, MaskReading, format_labels
+from sodlab.data.io.masks import grey
+from sodlab.data.io.masks.forms import AmbiguousMaskError, Mask, MaskForm, border_share, white_where
+from sodlab.data.io.masks.grey import BLACK
+from sodlab.data.io.masks.labels import VOC_VOID_COLOUR, distinct, from_colours, from_labels
+from sodlab.data.io.masks.reading import MaskEncoding, MaskReading
 from sodlab.data.io.masks.regions import Regions
 from sodlab.data.io.pictures import read_picture
 from sodlab.data.io.pixels import Picture, as_colours, brightness, is_grey, strongest_channel
 from sodlab.data.io.scales import to_8_bits
-from sodlab.errors import SodlabError, some_of
-from sodlab.metrics.conventions import FOREGROUND_ABOVE, LARGEST_SMALL_ID, ROUNDING_SLACK
+from sodlab.metrics.conventions import FOREGROUND_ABOVE, LARGEST_SMALL_ID
 
 _VOC_PALETTE_START = [[0, 0, 0], [128, 0, 0], [0, 128, 0]]
-_VOC_VOID_COLOUR = (224, 224, 192)
-_MOST_COLOURS_NAMED = 32
 
 
 def read_mask(path: Path, reading: MaskReading | MaskEncoding = "auto") -> Mask:
@@ -46,7 +35,7 @@ def read_mask(path: Path, reading: MaskReading | MaskEncoding = "auto") -> Mask:
     elif picture.values.ndim == 2 and "transparency" in picture.info:
         picture = _without_grey_key(picture, reading)
     if isinstance(reading.foreground, tuple):
-        mask = _from_labels(picture, reading.foreground, reading)
+        mask = from_labels(picture, reading.foreground, reading)
     elif reading.encoding == "alpha":
         mask = _from_alpha(picture.values, picture, reading)
     else:
@@ -97,7 +86,7 @@ def _from_picture(picture: Picture, reading: MaskReading) -> Mask:
 
 def _from_alpha_or_values(alpha: np.ndarray, picture: Picture, reading: MaskReading) -> Mask:
     """Read the alpha channel, unless what lies under it is another mask."""
-    colours = as_colours(to_8_bits(picture.values, _white_of(picture, reading)))
+    colours = as_colours(to_8_bits(picture.values, picture.white_on(reading.scale)))
     strength = strongest_channel(colours)
     visible = colours[alpha > FOREGROUND_ABOVE]
     is_white_on_black = _is_white_on_black(strongest_channel(visible))
@@ -109,7 +98,7 @@ def _from_alpha_or_values(alpha: np.ndarray, picture: Picture, reading: MaskRead
     # Ids keep their meaning if only the background is hidden.
     hides_zero = reading.encoding == "ids" and np.array_equal(alpha, white_where(strength > 0))
     has_labels = is_inverse or _are_labels(visible) or (hides_zero and is_grey(colours))
-    if is_white_on_black or (has_labels and _is_crisp(colours, picture)):
+    if is_white_on_black or (has_labels and grey.is_crisp(colours, picture)):
         if reading.encoding == "auto":
             raise _two_shapes(picture)
         mask = _from_values(picture, reading).with_clues(in_alpha=None if hides_zero else False)
@@ -120,17 +109,17 @@ def _from_alpha_or_values(alpha: np.ndarray, picture: Picture, reading: MaskRead
 
 def _from_values(picture: Picture, reading: MaskReading) -> Mask:
     """Read the grey values or colours, whatever the alpha."""
-    values, white = _without_equal_channels(picture.values), _white_of(picture, reading)
+    values, white = grey.without_equal_channels(picture.values), picture.white_on(reading.scale)
     if values.ndim == 2:
-        mask = from_grey(*_as_integers(values, white, picture, reading), picture, reading)
+        mask = grey.from_grey(*grey.as_integers(values, white, picture, reading), picture, reading)
     else:
         colours = to_8_bits(values, white)
         is_lit = strongest_channel(values) > 0
-        if not is_grey(colours) or (reading.encoding == "ids" and _is_crisp(colours, picture)):
-            mask = _from_colours(colours, is_lit, picture, reading)
+        if not is_grey(colours) or (reading.encoding == "ids" and grey.is_crisp(colours, picture)):
+            mask = from_colours(colours, is_lit, picture, reading)
         else:
-            grey = _with_dimmest(brightness(colours), is_lit, picture, reading)
-            mask = from_grey(grey, 255, picture, reading)
+            levels = grey.with_dimmest(brightness(colours), is_lit, picture, reading)
+            mask = grey.from_grey(levels, 255, picture, reading)
     is_deep_colour = picture.values.ndim == 3 and picture.values.dtype != np.uint8
     # Of such colours, sodlab 0.1 saw the upper byte.
     return mask.mark_revised(is_deep_colour and (picture.values % 257).any())
@@ -157,213 +146,30 @@ def _from_palette(picture: Picture, reading: MaskReading) -> Mask | None:
     if not (is_voc or is_painted or is_unpainted or reading.encoding == "ids"):
         return None
 
-    if tuple(palette[255]) == _VOC_VOID_COLOUR:
-        mask = from_ids(ids, used, 255, True, replace(reading, white_is_void=True))
+    if tuple(palette[255]) == VOC_VOID_COLOUR:
+        mask = grey.from_ids(ids, used, 255, True, replace(reading, white_is_void=True))
         mask = mask.with_clues(values=(), white_is_void=None)
     else:
-        mask = from_ids(ids, used, 255, len(classes) > 1, reading)
+        mask = grey.from_ids(ids, used, 255, len(classes) > 1, reading)
     if is_thin and not (is_voc or reading.encoding == "ids"):
         # sodlab 0.1 took such a file's colours, and of them the brighter half.
         strength = strongest_channel(picture.values)
         mask = mask.mark_revised((white_where(strength > strength.max() // 2) != mask.levels).any())
-    shown = palette[used, 0]
+    shown, first_colour = palette[used, 0], tuple(palette[0].tolist())
     # Nobody paints classes in the darkest greys.
     has_small_ids = ((shown > 0) & (shown <= LARGEST_SMALL_ID)).any()
-    if _holds_greys(palette, used) and (only_zero_is_black or has_small_ids):
-        by_value = from_grey(picture.values[..., 0], 255, picture, reading)
-        mask = by_value.mark_revised(not np.array_equal(by_value.levels, mask.levels))
-        return mask.with_clues(first_colour=(0, 0, 0), colours=_distinct(palette[used]))
-    return mask.with_clues(
-        first_colour=tuple(palette[0].tolist()), colours=_distinct(palette[used])
-    )
+    if grey.holds_greys(palette, used) and (only_zero_is_black or has_small_ids):
+        by_value = grey.from_grey(picture.values[..., 0], 255, picture, reading)
+        mask, first_colour = by_value.mark_revised((by_value.levels != mask.levels).any()), (0,) * 3
+    return mask.with_clues(first_colour=first_colour, colours=distinct(palette[used]))
 
 
 def _from_alpha(alpha: np.ndarray, picture: Picture, reading: MaskReading) -> Mask:
     if reading.encoding == "alpha":
         reading = replace(reading, encoding="graded")
-    mask = from_grey(alpha, 255, picture, reading)
+    mask = grey.from_grey(alpha, 255, picture, reading)
     is_white = mask.form in (MaskForm.BINARY, MaskForm.SOFT)
     return replace(mask, form=MaskForm.ALPHA) if is_white else mask
-
-
-def _from_colours(
-    colours: np.ndarray, is_lit: np.ndarray, picture: Picture, reading: MaskReading
-) -> Mask:
-    """Take whatever is painted on black."""
-    if reading.foreground == "dark" and _is_on_white(colours):
-        inverse, on_black = 255 - colours, replace(reading, foreground=None)
-        mask = _from_colours(inverse, inverse.any(axis=2), picture, on_black)
-        return replace(mask, levels=255 - mask.levels)  # which `dark` inverts again
-    path, strength = picture.source, strongest_channel(colours)
-    is_void = (colours == _VOC_VOID_COLOUR).all(axis=2)
-    strength[is_void] = 0
-    regions = Regions(strength)
-    is_crisp = not (picture.is_lossy or regions.is_blurred)
-    steepness = cv2.morphologyEx(strength, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
-    if not is_crisp and (steepness <= 2).mean() < 0.5:
-        raise SodlabError(f"{path} looks like a photograph, not a mask. Check the masks' folder.")
-    if regions.values[0] > BLACK:
-        raise AmbiguousMaskError(
-            f"{path} is coloured and has no black background.",
-            _remedy_for_colours(colours, picture),
-        )
-    is_painted = is_lit & ~is_void
-    if reading.encoding == "ids" and not picture.is_lossy:
-        return Mask(white_where(is_painted), MaskForm.COLOURS)
-    is_nearly_black = is_painted & (strength <= BLACK)
-    is_ambiguous = is_crisp and reading.encoding == "auto" and not is_painted.all()
-    if (is_ambiguous or regions.values[-1] <= BLACK) and is_nearly_black.any():
-        remedy = (
-            "Save the original mask as PNG." if picture.is_lossy else "If so, set {encoding}ids."
-        )
-        if regions.values[-1] > BLACK:
-            remedy += " If they are noise, set {encoding}graded."
-        raise AmbiguousMaskError(
-            f"{path} has colours so near its background's that they may be ids.", remedy
-        )
-    # Half way to the dimmest paint, so that blurred edges neither grow nor shrink the object.
-    dimmest = regions.filling[regions.filling > BLACK].min(initial=regions.values[-1])
-    foreground = strength > dimmest // 2
-    if not is_crisp:
-        return Mask(white_where(foreground), MaskForm.COLOURS)
-    # Thin objects fill no region, but unlike edges they stand out.
-    thin = np.isin(strength, regions.standing_out[regions.standing_out > BLACK]) & ~foreground
-    return Mask(white_where(foreground | thin), MaskForm.COLOURS).mark_revised(thin.any())
-
-
-def _is_on_white(colours: np.ndarray) -> bool:
-    return bool((border_of(colours).min(axis=1) >= 255 - BLACK).mean() > 0.5)
-
-
-def _remedy_for_colours(colours: np.ndarray, picture: Picture) -> str:
-    """Say how to read colours that are not painted on black."""
-    remedies = ["Set {foreground}dark to take all but white."] if _is_on_white(colours) else []
-    if (
-        _has_exact_colours(colours, picture)
-        and len(found := _distinct(colours)) <= _MOST_COLOURS_NAMED
-    ):
-        on_border, counts = np.unique(border_of(colours), axis=0, return_counts=True)
-        background = tuple(on_border[counts.argmax()].tolist())
-        objects = [colour for colour in found if colour != background] or found
-        remedies.append(
-            "To choose colours, name those of all the masks' objects. "
-            f"For this mask alone that is {{foreground}}{format_labels(objects)}."
-        )
-    return " ".join(remedies) or "Save exact labels as PNG, on black."
-
-
-def _distinct(colours: np.ndarray) -> tuple[Colour, ...]:
-    codes = np.unique(colours.reshape(-1, 3) @ np.array([2**16, 2**8, 1])).tolist()
-    return tuple((code >> 16, code >> 8 & 255, code & 255) for code in codes)
-
-
-def _from_labels(picture: Picture, labels: tuple[Label, ...], reading: MaskReading) -> Mask:
-    """Take the pixels that have one of these values or colours."""
-    values, path = _without_equal_channels(picture.values), picture.source
-    white = _white_of(picture, reading)
-    colours = as_colours(to_8_bits(values, white))
-    colours = 255 - colours if picture.zero_is_white else colours
-    has_numbers = not all(isinstance(label, tuple) for label in labels)
-    clues = Clues()
-    if picture.indices is not None and picture.palette is not None:
-        palette, used = picture.palette, np.unique(picture.indices)
-        values = values if _holds_greys(palette, used) else picture.indices
-        if has_numbers and values is picture.indices:
-            clues = Clues(first_colour=tuple(palette[0].tolist()), colours=_distinct(palette[used]))
-            black = used[~palette[used].any(axis=1)]
-            clues = clues._replace(black_index=int(black[0]) if len(black) else None)
-    is_exact = values is picture.indices or _has_exact_colours(colours, picture)
-    if values.ndim == 3 and not is_exact and is_grey(colours):
-        values, white = brightness(colours), 255
-    if values.ndim == 3 and not is_exact:
-        raise AmbiguousMaskError(
-            f"{path} has blurred edges or is compressed with loss, so no list finds its objects.",
-            "Set {foreground}light if they lie on black, or {foreground}dark if on white.",
-        )
-    if has_numbers and values.ndim == 3:
-        raise AmbiguousMaskError(
-            f"{path} is in colour, so name colours as the mask foreground.",
-            f"It has {some_of([format_labels([colour]) for colour in _distinct(colours)], 8)}.",
-        )
-    integers, white = _as_integers(values, white, picture, reading)
-    if not (is_exact or all(_is_threshold(label, integers) for label in labels)):
-        dimmest = min([integers.max(), *(n for n in labels if isinstance(n, int) and n > BLACK)])
-        raise AmbiguousMaskError(
-            f"{path} has blurred edges or is compressed with loss, so single values do not find "
-            "its objects.",
-            f"Name all from a threshold up, as in {{foreground}}[{dimmest // 2 + 1}-{white}].",
-        )
-
-    def pixels_of(label: Label) -> np.ndarray:
-        if isinstance(label, tuple):
-            return (colours == label).all(axis=2)
-        if picture.is_bilevel and (1 in label if isinstance(label, range) else label == 1):
-            return values > 0
-        if isinstance(label, range):
-            return (integers >= label.start) & (integers < label.stop)
-        return values == label
-
-    foreground, named = np.zeros(values.shape[:2], bool), []
-    for place, pixels in enumerate(map(pixels_of, labels)):
-        foreground |= pixels
-        named += [place] if pixels.any() else []
-    found = some_values(np.unique(values)) if values.ndim == 2 else ()
-    clues = clues._replace(values=found, named=tuple(named))
-    return Mask(white_where(foreground), MaskForm.CHOSEN, clues)
-
-
-def _is_threshold(label: Label, values: np.ndarray) -> bool:
-    """Say whether a label takes one side of a blurred edge, and not a band within it."""
-    return isinstance(label, range) and (label.stop > values.max() or label.start <= values.min())
-
-
-def _white_of(picture: Picture, reading: MaskReading) -> int:
-    return reading.scale.white_of(picture.values, picture.source)
-
-
-def _as_integers(
-    values: np.ndarray, white: int, picture: Picture, reading: MaskReading
-) -> tuple[np.ndarray, int]:
-    """Return grey values as integers, with the one that stands for white."""
-    if values.dtype.kind != "f":
-        return values, white
-    if white > 1 or values.min() < -ROUNDING_SLACK:
-        is_negative = values < -ROUNDING_SLACK
-        integers = np.where(is_negative, np.floor(values), np.rint(values)).astype(int)
-        return _with_dimmest(integers, values > ROUNDING_SLACK, picture, reading), white
-    return _with_dimmest(to_8_bits(values, 1), values > ROUNDING_SLACK, picture, reading), 255
-
-
-def _with_dimmest(
-    levels: np.ndarray, is_lit: np.ndarray, picture: Picture, reading: MaskReading
-) -> np.ndarray:
-    """Give the level 1 to the crisp objects that rounding has made black."""
-    is_lost = is_lit & (levels == 0)
-    if reading.encoding == "graded" or not is_lost.any() or not _is_crisp(levels, picture):
-        return levels
-    return levels + is_lost
-
-
-def _without_equal_channels(values: np.ndarray) -> np.ndarray:
-    if values.ndim == 2:
-        return values
-    red, green, blue = np.moveaxis(values, 2, 0).copy()
-    return red if np.array_equal(red, green) and np.array_equal(red, blue) else values
-
-
-def _holds_greys(palette: np.ndarray, used: np.ndarray) -> bool:
-    """Say whether a palette only stores a grey picture's values, as every GIF file's must."""
-    return bool((palette == palette[:, :1]).all()) and len(set(palette[used, 0])) == len(used)
-
-
-def _is_crisp(levels: np.ndarray, picture: Picture) -> bool:
-    strength = levels if levels.ndim == 2 else strongest_channel(levels)
-    return not (picture.is_lossy or Regions(strength).is_blurred)
-
-
-def _has_exact_colours(colours: np.ndarray, picture: Picture) -> bool:
-    """Say whether no edge is blurred, be it towards black or towards white."""
-    return _is_crisp(colours, picture) and _is_crisp(255 - colours, picture)
 
 
 def _is_alike(levels: np.ndarray, others: np.ndarray) -> bool:

@@ -1,5 +1,7 @@
 """Reading a mask that has one value per pixel, as grades of saliency or as ids."""
 
+from collections.abc import Iterable
+
 import cv2
 import numpy as np
 
@@ -15,10 +17,10 @@ from sodlab.data.io.masks.forms import (
 )
 from sodlab.data.io.masks.reading import MaskReading
 from sodlab.data.io.masks.regions import Regions
-from sodlab.data.io.pixels import Picture
+from sodlab.data.io.pixels import Picture, strongest_channel
 from sodlab.data.io.scales import to_8_bits
 from sodlab.errors import SodlabError, some_of
-from sodlab.metrics.conventions import FOREGROUND_ABOVE, LARGEST_SMALL_ID
+from sodlab.metrics.conventions import FOREGROUND_ABOVE, LARGEST_SMALL_ID, ROUNDING_SLACK
 
 BLACK = 24
 """Compression noise on a black background stays below this level."""
@@ -54,7 +56,7 @@ def from_grey(values: np.ndarray, white: int, picture: Picture, reading: MaskRea
                 f"{path} has blurred edges, so its values are not ids.",
                 by_threshold(dimmest * white // 255, white),
             )
-        is_void = found[-1] == white and not is_spread_evenly(found[found > 0], white)
+        is_void = found[-1] == white and not is_spread_evenly(found, white)
         return from_ids(values, found, white, is_void, reading)
     if found[-1] == 1 and reading.one_is_white:
         return Mask(white_where(values > 0), MaskForm.ZERO_ONE)
@@ -111,8 +113,9 @@ def from_ids(
     return Mask(white_where(ids > 0), MaskForm.IDS, clues)
 
 
-def is_spread_evenly(ids: np.ndarray, white: int) -> bool:
-    """Spot rising ids above 0 that were stretched to be seen, as in 85, 170, 255."""
+def is_spread_evenly(values: Iterable[int], white: int) -> bool:
+    """Say whether rising ids were stretched to be visible, as in 0, 85, 170, 255."""
+    ids = np.array([value for value in values if value])
     return bool(np.abs(ids - np.linspace(0, white, len(ids) + 1)[1:]).max() <= 1)
 
 
@@ -147,3 +150,45 @@ def _deep_in(region: np.ndarray, width: int) -> np.ndarray:
     side = round(width * max(1, max(region.shape) / _USUAL_SIDE))
     window = np.ones((side, side), np.uint8)
     return cv2.erode(region.view(np.uint8), window).view(bool)
+
+
+def as_integers(
+    values: np.ndarray, white: int, picture: Picture, reading: MaskReading
+) -> tuple[np.ndarray, int]:
+    """Return grey values as integers, with the one that stands for white."""
+    if values.dtype.kind != "f":
+        return values, white
+    if white > 1 or values.min() < -ROUNDING_SLACK:
+        is_negative = values < -ROUNDING_SLACK
+        integers = np.where(is_negative, np.floor(values), np.rint(values)).astype(int)
+        return with_dimmest(integers, values > ROUNDING_SLACK, picture, reading), white
+    return with_dimmest(to_8_bits(values, 1), values > ROUNDING_SLACK, picture, reading), 255
+
+
+def with_dimmest(
+    levels: np.ndarray, is_lit: np.ndarray, picture: Picture, reading: MaskReading
+) -> np.ndarray:
+    """Give the level 1 to the crisp objects that rounding has made black."""
+    is_lost = is_lit & (levels == 0)
+    if reading.encoding == "graded" or not is_lost.any() or not is_crisp(levels, picture):
+        return levels
+    return levels + is_lost
+
+
+def without_equal_channels(values: np.ndarray) -> np.ndarray:
+    """Return (H, W) values if all three channels are equal, and else the values as they are."""
+    if values.ndim == 2:
+        return values
+    red, green, blue = np.moveaxis(values, 2, 0).copy()
+    return red if np.array_equal(red, green) and np.array_equal(red, blue) else values
+
+
+def holds_greys(palette: np.ndarray, used: np.ndarray) -> bool:
+    """Say whether a palette only stores a grey picture's values, as every GIF file's must."""
+    return bool((palette == palette[:, :1]).all()) and len(set(palette[used, 0])) == len(used)
+
+
+def is_crisp(levels: np.ndarray, picture: Picture) -> bool:
+    """Say whether levels are exact: not compressed with loss, and without soft edges."""
+    strength = levels if levels.ndim == 2 else strongest_channel(levels)
+    return not (picture.is_lossy or Regions(strength).is_blurred)

@@ -50,9 +50,7 @@ class MaskReading:
         """Return the reading that the user's settings ask for."""
         if foreground is None or foreground in ("light", "dark"):
             return cls(encoding, foreground, ones)  # type: ignore[arg-type]
-        items = (
-            foreground if isinstance(foreground, list | tuple) else _parse_labels(str(foreground))
-        )
+        items = foreground if isinstance(foreground, list | tuple) else _parse(str(foreground))
         labels = [_as_label(item) for item in items]
         if not labels or len(set(labels)) < len(labels):
             raise SodlabError(
@@ -64,17 +62,13 @@ class MaskReading:
 
 def format_labels(labels: Iterable[Label]) -> str:
     """Write labels as the mask foreground takes them, in a way that needs no quotes for Hydra."""
+    return f"[{','.join(map(_format_label, labels))}]"
 
-    def format_label(label: Label) -> str:
-        if isinstance(label, range):
-            return f"{label.start}-{label.stop - 1}"
-        return (
-            str(label)
-            if isinstance(label, int)
-            else _COLOUR_NAMES.get(label) or format_labels(label)
-        )
 
-    return f"[{','.join(map(format_label, labels))}]"
+def _format_label(label: Label) -> str:
+    if isinstance(label, tuple):
+        return _COLOUR_NAMES.get(label) or format_labels(label)
+    return f"{label.start}-{label.stop - 1}" if isinstance(label, range) else str(label)
 
 
 def all_but(values: Iterable[int], *left_out: int) -> str:
@@ -87,7 +81,7 @@ def all_but(values: Iterable[int], *left_out: int) -> str:
     return format_labels(filter(None, map(range, starts, stops)))
 
 
-def _parse_labels(text: str) -> list[int | str | Colour]:
+def _parse(text: str) -> list[int | str | Colour]:
     """Read the setting as a command line has it: `1,3-5` or `[red,#00ff00,[0,0,255]]`."""
     listed = text if text.startswith("[") else f"[{text}]"
     quoted = re.sub(r"""['"]?([#A-Za-z]\w*|\d+-\d+)['"]?""", r'"\1"', listed)

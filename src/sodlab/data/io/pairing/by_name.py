@@ -1,6 +1,6 @@
 """Pairing two lists of files by name, never by position."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
@@ -11,15 +11,11 @@ from sodlab.data.io.pairing.names import (
     Words,
     common_affixes,
     common_suffixes,
-    is_mask_word,
-    letters_of,
     may_pair,
     subjects_of,
-    suffixes_of,
     without_padding,
     words_of,
 )
-from sodlab.data.io.pictures import JPEG_EXTENSIONS
 
 _Index = dict[str, list[str]]
 # One side's files by what is left of their names, for each affix that it may have.
@@ -28,7 +24,7 @@ _Readings = Mapping[Affix, Mapping[Hashable, list[str]]]
 
 @dataclass(frozen=True)
 class Pairing:
-    """Who found a partner, and who did not.
+    """The result of pairing two lists of files: the pairs, and the files left over.
 
     Attributes:
         pairs: The left and the right file of each pair, in the order of the left.
@@ -102,7 +98,7 @@ def pair_by_name(
         best = by_words
     # Many sets are numbered from 1, so `1` and `0001` are one name only if all files then agree.
     if best.only_left and best.only_right and len(left) == len(right):
-        unpadded = _pair_by_words(*view, right_suffix, is_padding_ignored=True)
+        unpadded = _pair_by_words(*view, right_suffix, unpad=True)
         if not (unpadded.only_left or unpadded.only_right):
             best = unpadded
     return _with_rival_by_words(best, views[-1], right_suffix)
@@ -136,27 +132,6 @@ def mismatched_pair(
     return None
 
 
-def separate(files: Sequence[str], mask_suffix: str | None = None) -> tuple[list[str], list[str]]:
-    """Divide the files of one folder into images and masks.
-
-    Masks are the files that end in `mask_suffix`, or in the suffix that most often sets one name
-    apart from another. Where names differ in their extension instead, JPEG files are the images.
-    A word such as `mask` anywhere in the path decides where that pairs more files.
-    """
-    stems = {file: casefolded(stem_of(file)) for file in files}
-
-    def partition(masks: Collection[str]) -> tuple[list[str], list[str]]:
-        return [f for f in files if f not in masks], [f for f in files if f in masks]
-
-    masks = _masks_by_ending(stems, mask_suffix)
-    marked = {file for file, stem in stems.items() if any(map(is_mask_word, words_of(stem)))}
-    if mask_suffix is None and marked and marked != masks:
-        plausible = sum(image not in marked for image, _ in pair_by_name(*partition(masks)).pairs)
-        if pair_by_name(*partition(marked)).matches > plausible:
-            masks = marked
-    return partition(masks)
-
-
 def index_files(files: Sequence[str], ignored_folders: Collection[str] = ()) -> _Index:
     """Group files by their comparable path, without extension."""
     index = defaultdict(list)
@@ -176,42 +151,40 @@ def unshared_folders(left: Sequence[str], right: Sequence[str]) -> set[str]:
 
 
 def _pair_by_suffix(left: _Index, right: _Index, right_suffix: str | None) -> Pairing:
+    def without(index: _Index, suffix: str) -> dict[Hashable, list[str]]:
+        return {k.removesuffix(suffix): files for k, files in index.items() if k.endswith(suffix)}
+
     is_exact = left.keys() == right.keys()
     lefts, rights = (
-        {a: _without(side, a.suffix) for a in ([Affix()] if is_exact else common_suffixes(side))}
+        {a: without(side, a.suffix) for a in ([Affix()] if is_exact else common_suffixes(side))}
         for side in (left, right)
     )
     if right_suffix is not None:
         chosen = casefolded(right_suffix)
         others = [index for affix, index in rights.items() if affix.suffix not in ("", chosen)]
         passed_over = {f for index in others for k in index.keys() & left.keys() for f in index[k]}
-        right = {key: files for key, files in right.items() if files[0] not in passed_over}
-        right = {key: files for key, files in right.items() if key.endswith(chosen)}
-        rights = {Affix(suffix=chosen): _without(right, chosen)}
+        right = {k: v for k, v in right.items() if k.endswith(chosen) and v[0] not in passed_over}
+        rights = {Affix(suffix=chosen): without(right, chosen)}
     return _best_pairing(left, right, lefts, rights)
 
 
-def _without(index: _Index, suffix: str) -> dict[Hashable, list[str]]:
-    return {key.removesuffix(suffix): files for key, files in index.items() if key.endswith(suffix)}
-
-
 def _pair_by_words(
-    left: _Index, right: _Index, right_suffix: str | None, *, is_padding_ignored: bool = False
+    left: _Index, right: _Index, right_suffix: str | None, *, unpad: bool = False
 ) -> Pairing:
     affixes = common_affixes(right)
     if right_suffix is not None:
         chosen = casefolded(right_suffix)
         right = {key: files for key, files in right.items() if key.endswith(chosen)}
         affixes = [Affix(affix.inner, chosen) for affix in affixes if not affix.suffix]
-    lefts = _by_words(left, common_affixes(left), is_padding_ignored)
-    rights = _by_words(right, affixes, is_padding_ignored)
+    lefts = _by_words(left, common_affixes(left), unpad)
+    rights = _by_words(right, affixes, unpad)
     return _best_pairing(left, right, lefts, rights, may_pair)
 
 
 def _with_rival_by_words(
     best: Pairing, view: tuple[_Index, _Index], right_suffix: str | None
 ) -> Pairing:
-    """Let the spare files of a side with an affix compete, under other affixes on both sides.
+    """Record a rival if the unpaired files would pair as well under other affixes.
 
     `a/label_viz` is `a/label` with a suffix, but `a/img` is as good a partner.
     """
@@ -234,7 +207,7 @@ def _with_rival_by_words(
     return best
 
 
-def _by_words(index: _Index, affixes: Sequence[Affix], is_padding_ignored: bool) -> _Readings:
+def _by_words(index: _Index, affixes: Sequence[Affix], unpad: bool) -> _Readings:
     named: dict[Words, list[str]] = defaultdict(list)
     for stem, files in index.items():
         named[words_of(stem)] += files
@@ -242,7 +215,7 @@ def _by_words(index: _Index, affixes: Sequence[Affix], is_padding_ignored: bool)
     for affix in affixes:
         reading = readings[affix] = {}
         for name, rest in affix.removed_from(named):
-            key = without_padding(rest) if is_padding_ignored else rest
+            key = without_padding(rest) if unpad else rest
             reading[key] = reading[key] + named[name] if key in reading else named[name]
     return readings
 
@@ -284,37 +257,3 @@ def _best_pairing(
         is_rival_left=rival is not None and rival[0] != best[0],
         matches=counts[best],
     )
-
-
-def _masks_by_ending(stems: Mapping[str, str], mask_suffix: str | None) -> set[str]:
-    known = set(stems.values())
-    jpegs = {file for file in stems if file.lower().endswith(JPEG_EXTENSIONS)}
-    photographs = {stems[file] for file in jpegs}
-    masks = stems.keys() - jpegs
-    votes: Counter[str] = Counter()
-    if mask_suffix is None:
-        votes.update(
-            suffix
-            for stem in sorted(known)
-            for suffix in suffixes_of(stem)
-            if is_mask_word(suffix[1:]) or stem.removesuffix(suffix) in known
-        )
-        by_extension = len(photographs & {stems[file] for file in masks})
-        mask_suffix = next((s for s, count in votes.most_common(1) if count > by_extension), "")
-    if not (chosen := casefolded(mask_suffix)):
-        return masks
-    masks = {file for file, stem in stems.items() if stem.endswith(chosen)}
-    candidates = stems.keys() - masks - (jpegs if masks.isdisjoint(jpegs) else set())
-
-    def is_further_mask(file: str) -> bool:
-        """Say whether a file has no mask of its own, and adds to an image's name as masks do."""
-        stem = stems[file]
-        return stem + chosen not in known and any(
-            letters_of(suffix) == letters_of(chosen)
-            or (votes and 2 * votes[suffix] >= votes[chosen])
-            or (votes and file not in jpegs and stem.removesuffix(suffix) in photographs)
-            for suffix in suffixes_of(stem)
-            if stem.removesuffix(suffix) in known
-        )
-
-    return masks | set(filter(is_further_mask, candidates))

@@ -8,10 +8,11 @@ from typing import Self
 
 from sodlab.data.findings import Findings, named
 from sodlab.data.io.listing import casefolded, is_vacant, list_pictures, stem_of
-from sodlab.data.io.pairing.by_name import Pairing, mismatched_pair, pair_by_name, separate
+from sodlab.data.io.pairing.by_name import Pairing, mismatched_pair, pair_by_name
 from sodlab.data.io.pairing.layouts import Layout, OtherLayout, locate
 from sodlab.data.io.pairing.mask_groups import Assignment, assign_masks
 from sodlab.data.io.pairing.names import letters_of
+from sodlab.data.io.pairing.one_folder import separate
 from sodlab.data.io.pairing.split_list import read_split
 from sodlab.data.io.pictures import FORMAT_NAMES, UNREAD_EXTENSIONS
 from sodlab.errors import SodlabError, some_of
@@ -83,16 +84,16 @@ class PairedFolders:
         found = {image: sorted(files) for image, files in listed.items() if files}
         if wanted := listed.keys() - found.keys():
             found |= self._pair_by_name(images, masks, wanted, findings)
-        several = [files for files in found.values() if len(files) > 1]
+        several = [some_of(files, separator=" + ") for files in found.values() if len(files) > 1]
         if several and not self.merge_masks:
             findings.fault(
-                f"Images that have several masks {named(_join(several))}. Take their union with "
+                f"Images that have several masks {named(several)}. Take their union with "
                 f"{findings.setting('merge_masks')}true, or choose one kind with "
                 f"{findings.setting('mask_pattern')}PATTERN. If one of them belongs to an image "
                 "that is missing, add the image."
             )
         elif several:
-            findings.note(f"Images that get the union of their masks {named(_join(several))}.")
+            findings.note(f"Images that get the union of their masks {named(several)}.")
         return found
 
     def _list_files(self, findings: Findings) -> tuple[list[str], list[str]]:
@@ -114,10 +115,10 @@ class PairedFolders:
         sides = (("image", images, self.image_pattern), ("mask", masks, self.mask_pattern))
         for side, files, pattern in sides:
             if not files:
-                role = f"{side}s"
+                folder = folders[f"{side}s"]
                 matching = "" if pattern == "*" else f" that matches {key}.{side}_pattern={pattern}"
                 raise SodlabError(
-                    f"{folders[role]} holds no {FORMAT_NAMES} file{matching}. Check {key}.{role}."
+                    f"{folder} holds no {FORMAT_NAMES} file{matching}. Check {key}.{side}s."
                 )
         return images, masks
 
@@ -162,7 +163,10 @@ class PairedFolders:
         in_play = masks
         if self.mask_suffix is not None:
             kept = [*(mask for _, mask in pairing.pairs), *pairing.only_right]
-            in_play = sorted({*kept, *self._numbered_masks(masks)})
+            if self.mask_suffix:  # further objects have a number after it
+                numbered = re.compile(rf"{re.escape(casefolded(self.mask_suffix))}[_\-. ]\d+$")
+                kept += [mask for mask in masks if numbered.search(casefolded(stem_of(mask)))]
+            in_play = sorted({*kept})
         assignment = assign_masks(images, in_play, pairing, merge=self.merge_masks)
         if not (assignment.masks_of or assignment.clashes):
             raise SodlabError(
@@ -182,13 +186,6 @@ class PairedFolders:
             )
         self._report(assignment, wanted, findings)
         return found
-
-    def _numbered_masks(self, masks: list[str]) -> list[str]:
-        """Return the masks that have a number after `mask_suffix`, as further objects do."""
-        if not self.mask_suffix:
-            return []
-        numbered = re.compile(rf"{re.escape(casefolded(self.mask_suffix))}[_\-. ]\d+$")
-        return [mask for mask in masks if numbered.search(casefolded(stem_of(mask)))]
 
     def _refuse_rival(self, pairing: Pairing, findings: Findings) -> None:
         if not pairing.rival:
@@ -244,7 +241,3 @@ class PairedFolders:
                 f"{self.images}, or choose what to use with {findings.setting('mask_pattern')}"
                 f"PATTERN or with a list in {findings.setting('split')}FILE."
             )
-
-
-def _join(groups: list[list[str]]) -> list[str]:
-    return [some_of(files, separator=" + ") for files in groups]

@@ -1,12 +1,12 @@
 """Finding a published set on the disk, in whichever layout its copy has."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from sodlab.data.io.listing import casefolded, list_pictures
-from sodlab.data.io.pairing.by_name import separate
+from sodlab.data.io.pairing.one_folder import separate
 from sodlab.errors import SodlabError
 
 OtherLayout = str | tuple[str, str] | tuple[str, str, str, str]
@@ -52,7 +52,8 @@ def locate(given: Layout, others: Sequence[OtherLayout]) -> Layout:
     if not others or given.is_present():
         return given
     root = given.images.parent
-    is_listed = any(_below(root, other, given) == given for other in others if _has_patterns(other))
+    with_patterns = (other for other in others if not isinstance(other, str) and len(other) == 4)
+    is_listed = any(_below(root, other, given) == given for other in with_patterns)
     is_usual = (
         given.masks.parent == root
         and casefolded(given.images.name) in _USUAL_IMAGES
@@ -66,7 +67,7 @@ def locate(given: Layout, others: Sequence[OtherLayout]) -> Layout:
         if not isinstance(other, str):
             candidates = [_below(root, other, base)]
         elif given.masks.parent == root:
-            candidates = list(_usual(_join(root, other), base))
+            candidates = _usual(_join(root, other), base)
         else:
             continue
         present = [layout for layout in candidates if layout.is_present()]
@@ -79,20 +80,16 @@ def locate(given: Layout, others: Sequence[OtherLayout]) -> Layout:
     return given
 
 
-def _has_patterns(other: OtherLayout) -> bool:
-    return not isinstance(other, str) and len(other) == len(Layout._fields)
-
-
 def _below(root: Path, other: Sequence[str], base: Layout) -> Layout:
     images, masks, *patterns = other
     return Layout(_join(root, images), _join(root, masks), *(patterns or base[2:]))
 
 
-def _usual(folder: Path, base: Layout) -> Iterator[Layout]:
+def _usual(folder: Path, base: Layout) -> list[Layout]:
     inside = sorted(folder.iterdir()) if folder.is_dir() else []
-    for images in (path for path in inside if casefolded(path.name) in _USUAL_IMAGES):
-        for masks in (path for path in inside if casefolded(path.name) in _USUAL_MASKS):
-            yield base._replace(images=images, masks=masks)
+    images = [path for path in inside if casefolded(path.name) in _USUAL_IMAGES]
+    masks = [path for path in inside if casefolded(path.name) in _USUAL_MASKS]
+    return [base._replace(images=i, masks=m) for i in images for m in masks]
 
 
 def _join(root: Path, relative: str) -> Path:

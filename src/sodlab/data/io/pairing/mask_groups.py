@@ -73,38 +73,32 @@ def _group_masks(
     The longest such name counts. A folder counts only if it holds one image, and no mask with an
     image's name. A mask that two images have an equal claim to goes to neither.
     """
-    groups = _group_by_path_or_name(images, masks, affixes, is_padding_ignored=False)
+
+    def group(normalise: Callable[[Words], Words]) -> _Groups:
+        """Decide whether `1/2.png` is an object of image 1, as in SAM, or a class of image 2."""
+        by_path = _group(images, masks, affixes, (), normalise)
+        do_folders_agree = any("/" in image for image in by_path)
+        if do_folders_agree or not (unshared := unshared_folders(images, masks)):
+            return by_path
+        by_name = _group(images, masks, affixes, unshared, normalise)
+        (path_images, path_masks), (name_images, name_masks) = _reach(by_path), _reach(by_name)
+        if path_images < name_images < 2 * path_images and path_masks >= name_masks:
+            image, mask = next((i, m) for i in by_name if i not in by_path for m in by_name[i])
+            raise SodlabError(
+                f"The masks pair in two ways: {mask} may belong to {image}, or to the image that "
+                "its folder is named after. Put all masks in one folder, and start each name with "
+                "its image's, as in NAME_0.png and NAME_1.png."
+            )
+        # As many classes as images, and with the same names, would be an accident.
+        return max(by_path, by_name, key=_reach)
+
+    groups = group(tuple)
     # As for single masks, `1` and `0001` are one name only if all files then agree.
     if _reach(groups) != (everything := (len(images), len(masks))):
-        unpadded = _group_by_path_or_name(images, masks, affixes, is_padding_ignored=True)
+        unpadded = group(without_padding)
         if _reach(unpadded) == everything:
             return unpadded
     return groups
-
-
-def _group_by_path_or_name(
-    images: Sequence[str],
-    masks: Sequence[str],
-    affixes: tuple[Affix, Affix],
-    *,
-    is_padding_ignored: bool,
-) -> _Groups:
-    """Decide whether `1/2.png` is an object of image 1, as SAM has it, or a class of image 2."""
-    by_path = _group(images, masks, affixes, (), is_padding_ignored)
-    do_folders_agree = any("/" in image for image in by_path)
-    if do_folders_agree or not (unshared := unshared_folders(images, masks)):
-        return by_path
-    by_name = _group(images, masks, affixes, unshared, is_padding_ignored)
-    (path_images, path_masks), (name_images, name_masks) = _reach(by_path), _reach(by_name)
-    if path_images < name_images < 2 * path_images and path_masks >= name_masks:
-        image, mask = next((i, m) for i in by_name if i not in by_path for m in by_name[i])
-        raise SodlabError(
-            f"The masks pair in two ways: {mask} may belong to {image}, or to the image that its "
-            "folder is named after. Put all masks in one folder, and start each name with its "
-            "image's, as in NAME_0.png and NAME_1.png."
-        )
-    # As many classes as images, and with the same names, would be an accident.
-    return max(by_path, by_name, key=_reach)
 
 
 def _reach(groups: _Groups) -> tuple[int, int]:
@@ -130,20 +124,24 @@ def _group(
     masks: Sequence[str],
     affixes: tuple[Affix, Affix],
     ignored_folders: Collection[str],
-    is_padding_ignored: bool,
+    normalise: Callable[[Words], Words],
 ) -> _Groups:
+    def bare(stem: str, affix: Affix) -> Words:
+        words = words_of(stem)
+        return normalise(next((rest for _, rest in affix.removed_from([words])), words))
+
     image_affix, mask_affix = affixes
     by_name: dict[Words, list[str]] = defaultdict(list)
     by_folder: dict[str, list[str]] = defaultdict(list)
     for stem, files in index_files(images, ignored_folders).items():
-        by_name[_bare(stem, image_affix, is_padding_ignored)] += files
+        by_name[bare(stem, image_affix)] += files
         by_folder[stem.rpartition("/")[0]] += files
 
     groups: dict[str, list[str]] = defaultdict(list)
     nameless: dict[str, list[str]] = defaultdict(list)
     named_folders = {""}
     for stem, files in index_files(masks, ignored_folders).items():
-        name = _bare(stem, Affix(mask_affix.inner), is_padding_ignored)
+        name = bare(stem, Affix(mask_affix.inner))
         folder = stem.rpartition("/")[0]
         starts = [name[:end] for end in range(len(name), 0, -1) if name[:end] in by_name]
         if not starts:
@@ -158,9 +156,3 @@ def _group(
         if len(owners := by_folder[folder]) == 1:
             groups[owners[0]] += nameless[folder]
     return {image: sorted(files) for image, files in sorted(groups.items())}
-
-
-def _bare(stem: str, affix: Affix, is_padding_ignored: bool) -> Words:
-    words = words_of(stem)
-    words = next((rest for _, rest in affix.removed_from([words])), words)
-    return without_padding(words) if is_padding_ignored else words

@@ -1,4 +1,8 @@
-"""Lists that choose part of a set: a name per line, or `image mask` as PoolNet has them."""
+"""Lists that choose part of a set: a name per line, or `image mask` as PoolNet has them.
+
+Neither `csv` nor `shlex` can divide the columns: names hold unquoted spaces, apostrophes and
+backslashes, so only the set's files tell where a column ends.
+"""
 
 import re
 import stat
@@ -15,6 +19,9 @@ MAX_LIST_BYTES = 100_000_000
 
 _LONGEST_LINE = 2000
 _GAP = re.compile(r"[\s,;|]+")
+_AFTER_FILE = "|".join(f"(?<={re.escape(extension)})" for extension in EXTENSIONS)
+# The lookahead spares most characters the look back.
+_GAP_AFTER_FILE = re.compile(rf"""(?=\W)(?:{_AFTER_FILE})["']*{_GAP.pattern}""", re.IGNORECASE)
 _PADDING = " \t\N{NO-BREAK SPACE},;\"'"
 _TITLE = r"((image|img|mask|gt|label|file|name|id|path)s?[_ ]?)+"
 _HEADER = re.compile(rf"{_TITLE}(\W+{_TITLE}([,;\t].*)?)?", re.IGNORECASE)
@@ -29,7 +36,8 @@ def read_split(
     chosen: dict[str, list[str]] = {}
     unknown, repeated, crossed = [], [], []
     entries = _entries(path)
-    header = entries[0][1] if entries and _is_header(entries[0][1]) else ""
+    first = entries[0][1] if entries else ""
+    header = first if len(first) <= _LONGEST_LINE and _HEADER.fullmatch(first) else ""
     order = -1 if _MASK_FIRST.match(header) else 1
     finders = (image_finder, mask_finder)[::order]
     for position, (number, entry) in enumerate(entries):
@@ -77,10 +85,6 @@ def _entries(path: Path) -> list[tuple[int, str]]:
     return [(number, entry) for number, entry in entries if entry and not entry.startswith("#")]
 
 
-def _is_header(entry: str) -> bool:
-    return len(entry) <= _LONGEST_LINE and bool(_HEADER.fullmatch(entry))
-
-
 class _Finder:
     """Finds the one file that a field means, with or without extension and leading folders."""
 
@@ -105,7 +109,7 @@ def _read_entry(entry: str, images: _Finder, masks: _Finder) -> tuple[str | None
     """Return the files of the first two columns. A list that starts with masks swaps the roles."""
     if len(entry) > _LONGEST_LINE:
         return None, None
-    fields = _fields(entry)
+    fields = _GAP_AFTER_FILE.split(entry)
     if len(fields) > 1:
         # A third column, where PoolNet's lists have an edge map, is passed over.
         mask = masks.find(fields[1]) if len(fields) <= 3 else None
@@ -123,7 +127,8 @@ def _read_entry(entry: str, images: _Finder, masks: _Finder) -> tuple[str | None
     if readings:
         return None, None
     # Lists of names are often made from the masks' folder, and so have the masks' extension.
-    return images.find(entry) or images.find(stem_of(entry) if _is_file(entry) else ""), None
+    stem = stem_of(entry) if entry.lower().endswith(EXTENSIONS) else ""
+    return images.find(entry) or images.find(stem), None
 
 
 def _cuts(text: str, files: _Finder) -> Iterator[tuple[str, str]]:
@@ -131,17 +136,3 @@ def _cuts(text: str, files: _Finder) -> Iterator[tuple[str, str]]:
     for gap in _GAP.finditer(text):
         if file := files.find(text[: gap.start()]):
             yield file, text[gap.end() :]
-
-
-def _fields(entry: str) -> list[str]:
-    """Cut a line at each gap that follows a picture's extension."""
-    fields, start = [], 0
-    for gap in _GAP.finditer(entry):
-        if _is_file(entry[start : gap.start()]):
-            fields.append(entry[start : gap.start()])
-            start = gap.end()
-    return [*fields, entry[start:]]
-
-
-def _is_file(field: str) -> bool:
-    return field.rstrip(_PADDING).lower().endswith(EXTENSIONS)
