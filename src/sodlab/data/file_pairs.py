@@ -21,7 +21,7 @@ from sodlab.errors import SodlabError
 
 
 class PairMetadata(NamedTuple):
-    """What a look at a sound pair's files found, each on its own.
+    """The digests, sizes and statistics of a pair's files, each decoded without regard to its set.
 
     `unrevised_scale` is that on which the image has the pixels that sodlab 0.1 gave it, if any.
     """
@@ -40,7 +40,7 @@ class PairMetadata(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class FilePair:
-    """A sample on disk. Once it is `metadata`, it gives the pixels of those very bytes, or fails.
+    """A sample on disk. Once it has `metadata`, reading fails if a file has changed since.
 
     With `further_masks`, its mask is the union of several files.
     """
@@ -72,7 +72,7 @@ class FilePair:
 
 
 def image_for_model(sample: Sample, scale: Scale) -> np.ndarray:
-    """Return a sample's image on a model's scale. Its set decides what that leaves open."""
+    """Return a sample's image on a model's scale. Where that has no white, the set's is used."""
     if isinstance(sample, FilePair):
         return replace(sample, image_scale=scale.completed_by([sample.image_scale])).image()
     return sample.image()

@@ -20,9 +20,14 @@ from sodlab.errors import SodlabError
 
 @dataclass(frozen=True, kw_only=True)
 class FolderSet(PairedFolders, SaliencySet):
-    """Images and masks, paired by name. `PairedFolders` has the settings that choose the files.
+    """A data set of image and mask files, paired by name.
 
-    Attributes:
+    Samples keep their own size, as (H, W, 3) uint8 images and (H, W) uint8 masks. `PairedFolders`
+    has the further arguments that choose the files, and `docs/data.md` the rules for reading them.
+
+    Args:
+        images: The images' folder, searched to any depth.
+        masks: The masks' folder, which may be the same.
         mask_encoding: How to read masks whose values are ambiguous.
         mask_foreground: The objects' values or colours, or whether they are `light` or `dark`.
         mask_ones: What masks of 0 and 1 among brighter ones are, if not as the encoding says.
@@ -31,6 +36,18 @@ class FolderSet(PairedFolders, SaliencySet):
         erratum: What the set's authors say about such pairs, which is shown with them.
         official_count: How many pairs the published set has; another count is shown.
         hide_f: Whether tables leave out the F family.
+
+    Example:
+        >>> from pathlib import Path
+        >>> from tempfile import TemporaryDirectory
+        >>> from PIL import Image
+        >>> with TemporaryDirectory() as folder:
+        ...     root = Path(folder)
+        ...     Image.new("RGB", (40, 30), "red").save(root / "cat.jpg")
+        ...     Image.new("L", (40, 30)).save(root / "cat.png")
+        ...     (sample,) = FolderSet(images=root, masks=root).inspect("dataset").samples
+        ...     sample.name, sample.image().shape, sample.mask().shape
+        ('cat', (30, 40, 3), (30, 40))
     """
 
     mask_encoding: MaskEncoding = "auto"

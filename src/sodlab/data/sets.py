@@ -1,4 +1,4 @@
-"""What every data set offers: checked samples, and a fingerprint of their content."""
+"""The interface of a data set: its samples, and a fingerprint of their content."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -12,7 +12,16 @@ from sodlab.data.thumbnails import Thumbnail
 
 
 class Sample(Protocol):
-    """An image and its mask, loaded on demand. It must pickle, to reach loader workers."""
+    """An image and its mask, loaded on demand. It must pickle, to reach loader workers.
+
+    Any object with these three members is a sample; it need not derive from this class.
+
+    Example:
+        >>> from sodlab.data import SyntheticSet
+        >>> sample = SyntheticSet(count=1, seed=0).inspect("dataset").samples[0]
+        >>> sample.name, sample.image().shape, sample.mask().shape
+        ('scene_00000', (64, 64, 3), (64, 64))
+    """
 
     @property
     def name(self) -> str:
@@ -27,9 +36,11 @@ class Sample(Protocol):
 
 @dataclass(frozen=True)
 class Inventory:
-    """What a look at every sample of a set found.
+    """A set's samples, fingerprint and problems, as `SaliencySet.inspect` returns them.
 
-    Attributes:
+    A set of one's own needs only `samples` and `fingerprint`.
+
+    Args:
         samples: The usable samples, in an order that is the same on every machine.
         fingerprint: A digest that changes with their content, and not with their place.
         faults: What stops a run, each with its remedy.
@@ -38,8 +49,14 @@ class Inventory:
         has_uniform_masks: Whether every mask is empty, or every mask full.
         official_count: How many samples the published set has.
         hide_f: Whether tables leave out the F family, which many empty masks drag down.
-        thumbnails: Each sample's, by which its copies are found. sodlab adds them.
-        image_scale: That of its images of more than 8 bits, which a model trained on it keeps.
+        thumbnails: One per sample, to find duplicates by. sodlab adds them.
+        image_scale: The white of images of more than 8 bits. A model trained on the set keeps it.
+
+    Example:
+        >>> from sodlab.data import SyntheticSet
+        >>> inventory = SyntheticSet(count=3, seed=0).inspect("dataset")
+        >>> len(inventory.samples), inventory.faults
+        (3, ())
     """
 
     samples: Sequence[Sample] = ()
@@ -55,7 +72,26 @@ class Inventory:
 
 
 class SaliencySet(ABC):
-    """A data set as the config describes it. Building one touches no file."""
+    """The base class of data sets. The constructor takes the config's keys, and touches no file.
+
+    A subclass implements `inspect`. Each `Sample` gives an (H, W, 3) uint8 image and an (H, W)
+    uint8 mask, of any size.
+
+    Example:
+        >>> class Square:
+        ...     name = "square"
+        ...
+        ...     def image(self):
+        ...         return np.dstack([self.mask()] * 3)
+        ...
+        ...     def mask(self):
+        ...         return np.pad(np.full((8, 8), 255, np.uint8), 4)
+        >>> class Squares(SaliencySet):
+        ...     def inspect(self, key):
+        ...         return Inventory(samples=[Square()], fingerprint="squares, version 1")
+        >>> Squares().inspect("dataset").samples[0].image().shape
+        (16, 16, 3)
+    """
 
     @abstractmethod
     def inspect(self, key: str) -> Inventory:

@@ -59,12 +59,17 @@ class Scene:
 
 @dataclass(frozen=True, kw_only=True)
 class SyntheticSet(SaliencySet):
-    """Synthetic scenes.
+    """A set of generated scenes: (64, 64, 3) uint8 images, with (64, 64) masks of 0 and 255.
 
-    Attributes:
-        count: How many.
-        seed: Which ones. Sets with different seeds share no scene.
+    Args:
+        count: The number of scenes, up to a million.
+        seed: Chooses the scenes. Sets with different seeds share no scene.
         condition: `clutter` adds vivid specks, `camouflage` a patch of nearly the object's colour.
+
+    Example:
+        >>> scenes = SyntheticSet(count=4, seed=0, condition="clutter").inspect("dataset").samples
+        >>> len(scenes), np.unique(scenes[0].mask()).tolist()
+        (4, [0, 255])
     """
 
     count: int

@@ -1,4 +1,4 @@
-"""Remembering what a look at each file found, so that only the first start decodes a set."""
+"""Caching the result of each file's check, so that only the first start decodes a set."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -22,7 +22,7 @@ _FINE_TICK, _COARSE_TICK = _SECOND // 50, 2 * _SECOND
 
 
 def file_stamp(*files: Path) -> str | None:
-    """Return what changes whenever one of the files does; `None` if that cannot be relied on."""
+    """Return the files' sizes, times and inodes as text; `None` if missing or just written."""
     try:
         states = [file.stat() for file in files]
     except OSError:
@@ -35,12 +35,12 @@ def file_stamp(*files: Path) -> str | None:
 
 
 class CacheTable(Generic[Entry]):
-    """The facts about one set's samples. Any number of threads may use it.
+    """One set's cached results, kept in a JSON file. Any number of threads may use it.
 
     Args:
-        file: Where earlier facts lie, if anywhere. A damaged file only costs a new look.
-        kind: The facts' type, which pydantic must be able to turn into JSON.
-        version: Facts that were found under another version are forgotten.
+        file: The JSON file; `None` caches nothing. A damaged one is ignored.
+        kind: The entries' type, which pydantic must be able to turn into JSON.
+        version: Entries of another version are computed again.
     """
 
     def __init__(self, file: Path | None, kind: type[Entry], version: str) -> None:
@@ -53,7 +53,7 @@ class CacheTable(Generic[Entry]):
                 self._entries = self._format.validate_json(file.read_bytes())
 
     def get_or_compute(self, key: object, stamp: str | None, compute: Callable[[], Entry]) -> Entry:
-        """Return the facts that were found under this key and stamp, or else `compute` them."""
+        """Return the entry stored under this key and stamp, or else compute and store it."""
         if self._file is None or stamp is None:
             return compute()
         name, stamp = fingerprint_of(key)[:32], fingerprint_of([stamp, self._version])[:32]
@@ -73,9 +73,9 @@ class CheckCache:
     """A folder of tables, one per set.
 
     Args:
-        folder: The cache, in whose `checks` they lie; `None` remembers nothing.
-        version: Of the code that looks at files.
-        read_only: Whether what is new stays in this process.
+        folder: The cache's root. Tables lie in its `checks`; `None` caches nothing.
+        version: Identifies the code that checks files.
+        read_only: Whether new entries are never written.
     """
 
     def __init__(
@@ -93,7 +93,7 @@ class CheckCache:
         return self._tables[name]
 
     def save(self) -> None:
-        """Write out what is new."""
+        """Write the tables that have new entries."""
         if self._folder and not self._is_read_only:
             with given_folder(self._folder):
                 for table in self._tables.values():
@@ -101,7 +101,7 @@ class CheckCache:
 
     @contextmanager
     def activate(self) -> Iterator[None]:
-        """Serve the sets that are inspected in the block, whose `inspect` takes only a key."""
+        """Make this the `active_cache` in the block, since `SaliencySet.inspect` takes no cache."""
         token = _active_cache.set(self)
         try:
             yield
@@ -113,5 +113,5 @@ _active_cache: ContextVar[CheckCache] = ContextVar("active_cache")
 
 
 def active_cache() -> CheckCache:
-    """Return the cache of the enclosing `CheckCache.in_use`, or one that remembers nothing."""
+    """Return the cache of the enclosing `CheckCache.activate`, or one that stores nothing."""
     return _active_cache.get(CheckCache())

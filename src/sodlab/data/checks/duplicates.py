@@ -31,7 +31,7 @@ class DuplicateIndex:
     def copies_in(self, other: "DuplicateIndex") -> Iterator[tuple[int, int]]:
         """Yield the position of each picture that `other` has too, with its position there.
 
-        Within one album, a picture is matched with an earlier one.
+        Within one index, a picture is matched with an earlier one.
         """
         for position, picture in enumerate(self._thumbnails):
             end = position if other is self else len(other._thumbnails)

@@ -12,7 +12,7 @@ _MOST_FAULTS_SHOWN = 10
 
 
 def inspect_and_report(sets: Mapping[str, SaliencySet], cache: CheckCache) -> dict[str, Inventory]:
-    """Inspect the sets, given by their config keys, and tell the user what there is to know."""
+    """Inspect the sets, given by their config keys, and log their notes."""
     inventories = inspect_sets(sets, cache)
     for key, found in inventories.items():
         if found.official_count not in (None, len(found.samples)):
@@ -23,7 +23,7 @@ def inspect_and_report(sets: Mapping[str, SaliencySet], cache: CheckCache) -> di
 
 
 def inspect_sets(sets: Mapping[str, SaliencySet], cache: CheckCache) -> dict[str, Inventory]:
-    """Inspect the sets without a word, unless to report all their faults at once."""
+    """Inspect the sets silently, and raise one error that lists the faults of all."""
     with cache.activate():
         inventories = {key: check_samples(key, data.inspect(key)) for key, data in sets.items()}
     faults = [

@@ -1,4 +1,4 @@
-"""The thumbnails of any set, and the checks of samples that a set of one's own makes."""
+"""Checking the samples of any set, a user's too: their shapes, types, levels and names."""
 
 from collections import Counter
 from dataclasses import replace
@@ -17,7 +17,7 @@ from sodlab.errors import SodlabError
 
 
 def check_samples(key: str, inventory: Inventory) -> Inventory:
-    """Return the inventory with each sample's thumbnail, and the faults that the look revealed."""
+    """Return the inventory with each sample's thumbnail, and any further faults."""
     table = active_cache().table(inventory.fingerprint, tuple[Thumbnail, int])
 
     def inspect(sample: Sample) -> tuple[Thumbnail, int]:

@@ -1,4 +1,4 @@
-"""Choosing the white of a set's images of more than 8 bits, so that it flattens none unseen."""
+"""Choosing the white of a set's images of more than 8 bits, and reporting those it spoils."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -13,7 +13,7 @@ _FLAT_SHARE = 1 / 16
 
 
 class Exposure(NamedTuple):
-    """An image's `median` value, and its `highlight`: the highest but for one in a thousand."""
+    """An image's `median` value, and its `highlight`: the 99.9th percentile."""
 
     median: float = 0
     highlight: float = 0

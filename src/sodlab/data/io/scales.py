@@ -1,4 +1,4 @@
-"""Which value is white in pictures that have more than 8 bits. A set has one answer."""
+"""Scaling pictures of more than 8 bits to uint8, by one white level for a whole set."""
 
 from collections.abc import Iterable
 from typing import Annotated, NamedTuple
@@ -66,7 +66,7 @@ class Scale(NamedTuple):
         )
 
     def unify(self, scales: Iterable["Scale"]) -> "Scale":
-        """Return this scale if it reads pictures of these `scales` alike, and else complete it."""
+        """Return a scale that gives pictures of these `scales` one white: this one, if it does."""
         distinct = set(scales)
         whole, alone = self.completed_by(distinct), [self.completed_by([own]) for own in distinct]
         agree = all(scale.completed_by([whole]) == whole for scale in alone)

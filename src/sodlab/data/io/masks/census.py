@@ -1,4 +1,4 @@
-"""What a set's masks show together that no single file does."""
+"""Collecting the statistics of a set's masks, to find the one reading that suits them all."""
 
 import zlib
 from collections.abc import Callable
@@ -22,7 +22,7 @@ READ_AS_LEVELS = (
 
 
 class MaskStats(NamedTuple):
-    """What a census keeps of a mask. One that `is_framed` has foreground along its border."""
+    """The statistics of one mask. One that `is_framed` has foreground along its border."""
 
     form: MaskForm
     is_empty: bool
@@ -34,14 +34,14 @@ class MaskStats(NamedTuple):
 
 @dataclass
 class MaskCensus:
-    """Reads a set's masks, from any number of threads, and judges them as a whole.
+    """Reads a set's masks, from any number of threads, and keeps their statistics.
 
-    Count every mask. As long as `recount` then returns another census, count them in that.
+    Read every mask. As long as `recount` then returns another census, read them again with that.
 
     Attributes:
         reading: How to read them.
         setting: Gives the way in which the user sets a key, up to its value, for messages.
-        masks: Those that are counted.
+        masks: The statistics of those read so far.
     """
 
     reading: MaskReading
@@ -49,12 +49,12 @@ class MaskCensus:
     masks: dict[Path, MaskStats] = field(default_factory=dict)
 
     def read(self, path: Path) -> np.ndarray:
-        """Return a mask's (H, W) uint8 levels, and take note of it."""
+        """Return a mask's (H, W) uint8 levels, and record its statistics."""
         levels, self.masks[path] = self.inspect(path)
         return levels
 
     def inspect(self, path: Path) -> tuple[np.ndarray, MaskStats]:
-        """Return a mask's (H, W) uint8 levels, and what `count` needs to know of it."""
+        """Return a mask's (H, W) uint8 levels, and its statistics, which are not recorded."""
         try:
             mask = read_mask(path, self.reading)
         except AmbiguousMaskError as error:
@@ -95,7 +95,7 @@ class MaskCensus:
         return bool(masks) and (all(m.is_empty for m in masks) or all(m.is_full for m in masks))
 
     def white_is_void(self) -> bool | None:
-        """Say what white is among the set's ids; `None` if it may be either."""
+        """Say whether white is void among the set's ids; `None` if it may be void or an object."""
         clues = [self.masks[path].clues for path in self.of_form(*READ_AS_IDS)]
         others = sorted({id_ for clue in clues for id_ in clue.values if 0 < id_ != clue.white})
         if 255 in others and 254 not in others:

@@ -1,4 +1,4 @@
-"""The faults and notes that a census of a set's masks gives rise to, each with its remedy."""
+"""The faults and notes about a set's masks, each with its remedy."""
 
 import math
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ _MOST_COLOURS = 32
 
 
 class MaskDiagnosis:
-    """Words what a finished census shows: why a set is ambiguous, and what else is odd."""
+    """Turns a finished census into messages: why the masks are ambiguous, and what else is odd."""
 
     def __init__(self, census: MaskCensus) -> None:
         self._census, self._masks, self._reading = census, census.masks, census.reading

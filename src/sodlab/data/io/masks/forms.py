@@ -1,4 +1,4 @@
-"""A mask as it was read, with the form that it was stored in and its clues about its set."""
+"""A decoded mask: its levels, the form that it was stored in, and its evidence about its set."""
 
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -32,7 +32,7 @@ class MaskForm(StrEnum):
 
 
 class Clues(NamedTuple):
-    """What a mask tells about the reading of its set.
+    """The evidence from one mask by which its whole set's reading is chosen.
 
     Attributes:
         scale: The smallest that holds its values.
@@ -76,7 +76,7 @@ class Mask:
         return replace(self, clues=self.clues._replace(**clues))  # type: ignore[arg-type]
 
     def mark_revised(self, condition: object) -> "Mask":
-        """Return the mask, marked as revised if it was or the condition holds."""
+        """Return the mask, marked if the condition holds as one that sodlab 0.1 read otherwise."""
         return self.with_clues(is_revised=self.clues.is_revised or bool(condition))
 
 
@@ -106,7 +106,7 @@ def by_threshold(dimmest: int, white: int) -> str:
 
 
 def some_values(found: np.ndarray) -> tuple[int, ...]:
-    """Return rising values as `Clues` keeps them."""
+    """Return rising values as a tuple; of more than 256, the lowest and the highest."""
     half = _MOST_VALUES_KEPT // 2
     return tuple(sorted({*map(int, found[:half]), *map(int, found[-half:])}))
 

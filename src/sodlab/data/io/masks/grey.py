@@ -103,7 +103,7 @@ def from_grey(values: np.ndarray, white: int, picture: Picture, reading: MaskRea
 def from_ids(
     ids: np.ndarray, found: np.ndarray, white: int, looks_void: bool, reading: MaskReading
 ) -> Mask:
-    """Take every id but 0, and but white where that is void, with which VOC outlines objects."""
+    """Read (H, W) ids as a mask. Background is 0, and white if that is void as in PASCAL VOC."""
     clues = Clues(values=some_values(found), white=white)
     if found[-1] == white:
         is_void = looks_void if reading.white_is_void is None else reading.white_is_void

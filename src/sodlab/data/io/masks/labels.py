@@ -29,7 +29,7 @@ _MOST_COLOURS_NAMED = 32
 def from_colours(
     colours: np.ndarray, is_lit: np.ndarray, picture: Picture, reading: MaskReading
 ) -> Mask:
-    """Take whatever is painted on black."""
+    """Read (H, W, 3) uint8 colours as a mask whose foreground is all that is not black."""
     if reading.foreground == "dark" and _is_on_white(colours):
         inverse, on_black = 255 - colours, replace(reading, foreground=None)
         mask = from_colours(inverse, inverse.any(axis=2), picture, on_black)
@@ -72,7 +72,7 @@ def from_colours(
 
 
 def from_labels(picture: Picture, labels: tuple[Label, ...], reading: MaskReading) -> Mask:
-    """Take the pixels that have one of these values or colours."""
+    """Read a picture as a mask whose foreground has one of these values or colours."""
     values, path = grey.without_equal_channels(picture.values), picture.source
     white = picture.white_on(reading.scale)
     colours = as_colours(to_8_bits(values, white))

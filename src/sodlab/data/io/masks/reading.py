@@ -1,4 +1,4 @@
-"""The settings that say how a set's masks are read, and what the set settles beyond them."""
+"""The settings that say how a set's masks are read, and the parsing of `mask_foreground`."""
 
 import re
 from collections.abc import Iterable

@@ -102,7 +102,7 @@ def _group_masks(
 
 
 def _reach(groups: _Groups) -> tuple[int, int]:
-    """Count the images and the masks that have found each other."""
+    """Count the grouped images and masks."""
     return len(groups), sum(map(len, groups.values()))
 
 
