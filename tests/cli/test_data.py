@@ -12,8 +12,12 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from filelock import FileLock
 
+from sodlab.data import FolderSet
+from sodlab.data.fetch import fetch_sets
 from sodlab.data.io import archives, downloads
+from sodlab.errors import SodlabError
 from tests.data.files import box, photograph, save, save_blank_png, save_set
+from tests.sampled import sampled
 
 FOLDER = ("dataset=folder", "dataset.images=images", "dataset.masks=masks")
 
@@ -87,18 +91,28 @@ class TestCheck:
         assert status == 1
         assert "all empty" in out
 
+    @pytest.mark.slow
     def test_the_overrides_that_a_fault_offers_mend_it(self, sodlab, tmp_path):
         save_set(tmp_path, "ab")
         save_set(tmp_path, "ab", masks="masks/{}_edge.png")
         offers = sodlab("data", "check", *FOLDER).out.partition(". Set ")[2].partition(".\n")[0]
+        assert offers.count("mask_suffix=") == 2
         for offer in offers.split(" or "):
             assert sodlab("data", "check", *FOLDER, offer.replace('"', "")).status == 0
 
     @pytest.mark.slow
     @pytest.mark.realdata
-    def test_the_benchmarks_show_their_known_flaws_and_no_others(self, sodlab, real_data):
-        sets = "test_sets=[duts_te,ecssd,pascal_s]"
-        status, out, _ = sodlab("data", "check", f"data_root='{real_data}'", sets)
+    @pytest.mark.parametrize("step", sampled([50, 1], 0))
+    def test_the_benchmarks_show_their_known_flaws_and_no_others(
+        self, sodlab, real_data, tmp_path, step
+    ):
+        overrides = [f"data_root='{real_data}'", "test_sets=[duts_te,ecssd,pascal_s]"]
+        parts = {"dataset": "DUTS-TR", "test_sets.duts_te": "DUTS-TE"} if step > 1 else {}
+        for key, name in parts.items():
+            images = sorted(path.name for path in (real_data / name / f"{name}-Image").iterdir())
+            (tmp_path / name).write_text("\n".join(images[::step]))
+            overrides.append(f"++{key}.split={name}")
+        status, out, _ = sodlab("data", "check", *overrides)
         assert status == 0
         assert [line.strip() for line in out.splitlines() if line.startswith("  ")] == [
             "Note: 2 of 100 masks are empty: 359.png, 408.png.",
@@ -171,6 +185,20 @@ class TestFetch:
         address = f"dataset.archives.DUTS-TR={server.url}/duts.zip"
         return lambda *overrides: sodlab("data", "fetch", address, *overrides)
 
+    @pytest.fixture
+    def refusal(self, server, tmp_path):
+        """Returns the error of such a fetch, without the cost of composing a config."""
+
+        def run():
+            top = tmp_path / "data/DUTS-TR"
+            folders = {"images": top / "DUTS-TR-Image", "masks": top / "DUTS-TR-Mask"}
+            duts = FolderSet(**folders, archives={"DUTS-TR": f"{server.url}/duts.zip"})
+            with pytest.raises(SodlabError) as error:
+                fetch_sets({"dataset": duts}, tmp_path / "data")
+            return str(error.value)
+
+        return run
+
     def test_a_set_is_fetched_once(self, fetch, server, tmp_path):
         extras = {"__MACOSX/DUTS-TR/._a.jpg": b"", "Readme.txt": b""}
         server.files["/duts.zip"] = zipped(DUTS | extras)
@@ -181,6 +209,7 @@ class TestFetch:
         assert all((tmp_path / "data" / name).read_bytes() == DUTS[name] for name in DUTS)
 
     @pytest.mark.parametrize("top", ["ground_truth_mask/", "renamed/", ""])
+    @pytest.mark.slow
     def test_only_the_missing_archive_is_fetched(self, sodlab, server, tmp_path, top):
         ecssd = tmp_path / "data/ECSSD"
         save(ecssd / "images/a.jpg", photograph())
@@ -212,18 +241,17 @@ class TestFetch:
         ],
         ids=lambda value: value if isinstance(value, str) else "",
     )
-    def test_a_bad_archive_leaves_nothing(self, fetch, server, tmp_path, body, cause):
+    def test_a_bad_archive_leaves_nothing(self, refusal, server, tmp_path, body, cause):
         server.files["/duts.zip"] = body
-        status, _, err = fetch()
-        assert status == 1
+        err = refusal()
         assert cause in err
         assert "Put the images in" in err
         assert visible_files(tmp_path) == []
         assert not (tmp_path / "data/DUTS-TR").exists()
 
-    def test_a_broken_download_is_made_good_by_the_next(self, fetch, server, tmp_path):
+    def test_a_broken_download_is_made_good_by_the_next(self, fetch, refusal, server, tmp_path):
         server.files["/duts.zip"], server.withheld = zipped(DUTS), 100
-        assert "cannot be downloaded" in fetch().err
+        assert "cannot be downloaded" in refusal()
         assert visible_files(tmp_path) == []
 
         server.withheld = 0
@@ -241,13 +269,15 @@ class TestFetch:
         assert (server.starts[-1] > 0.8 * len(image)) == takes_ranges
 
     @pytest.mark.parametrize(("status", "attempts"), [(503, 5), (403, 1)])
-    def test_a_lasting_refusal_ends_the_download(self, fetch, server, status, attempts):
+    def test_a_lasting_refusal_ends_the_download(self, refusal, server, status, attempts):
         server.files["/duts.zip"], server.mishaps = zipped(DUTS), [status] * 10
-        assert f"cannot be downloaded: {status}" in fetch().err
+        assert f"cannot be downloaded: {status}" in refusal()
         assert len(server.requests) == attempts
 
-    def test_the_limit_counts_the_bytes_that_arrive(self, fetch, server, monkeypatch):
+    def test_the_limit_counts_the_bytes_that_arrive(self, fetch, refusal, server, monkeypatch):
         server.files["/duts.zip"] = zipped(DUTS)
+        monkeypatch.setattr(archives, "MAX_ARCHIVE_BYTES", len(zipped(DUTS)) - 1)
+        assert f"more than {len(zipped(DUTS)) - 1} bytes" in refusal()
         monkeypatch.setattr(archives, "MAX_ARCHIVE_BYTES", len(zipped(DUTS)))
         assert fetch().status == 0
 
@@ -311,13 +341,13 @@ class TestFetch:
         assert visible_files(tmp_path / "scratch") == list(DUTS)
 
     @pytest.mark.parametrize("compression", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
-    def test_too_much_is_refused(self, fetch, server, tmp_path, monkeypatch, compression):
+    def test_too_much_is_refused(self, refusal, server, tmp_path, monkeypatch, compression):
         monkeypatch.setattr(archives, "MAX_ARCHIVE_BYTES", 500_000)
         file = io.BytesIO()
         with zipfile.ZipFile(file, "w", compression) as archive:
             archive.writestr("DUTS-TR/a.png", bytes(500_001))
         server.files["/duts.zip"] = file.getvalue()
-        assert "more than 500,000 bytes" in fetch().err
+        assert "more than 500,000 bytes" in refusal()
         assert visible_files(tmp_path) == []
 
     def test_a_folder_with_files_is_left_alone(self, fetch, server, tmp_path):
@@ -327,10 +357,10 @@ class TestFetch:
         assert "is left as it is" in err
         assert visible_files(tmp_path / "data") == ["DUTS-TR/mine.png"]
 
-    def test_a_second_fetch_does_not_disturb_the_first(self, fetch, server, tmp_path):
+    def test_a_second_fetch_does_not_disturb_the_first(self, refusal, server, tmp_path):
         busy = save(tmp_path / "data/.DUTS-TR.fetching/a.png", box())
         with FileLock(tmp_path / "data/.DUTS-TR.lock"):
-            assert "Another process is fetching" in fetch().err
+            assert "Another process is fetching" in refusal()
         assert busy.exists()
 
     def test_a_set_without_an_archive_gets_directions(self, fetch, server, tmp_path):

@@ -6,6 +6,7 @@ import pytest
 from sodlab.data.io.listing import list_pictures
 from sodlab.data.io.pairing.by_name import pair_by_name
 from sodlab.data.io.pairing.one_folder import separate
+from tests.sampled import sampled
 
 NFD = unicodedata.normalize("NFD", "café")
 
@@ -65,9 +66,11 @@ def test_two_kinds_of_mask_are_rivals_until_a_suffix_is_given(suffix):
     assert (pairing.rival, pairing.only_right) == (None, [])
 
 
-def test_missing_files_never_shift_a_pair():
+@pytest.mark.slow
+@pytest.mark.parametrize("rounds", sampled([25, 200], 0))
+def test_missing_files_never_shift_a_pair(rounds):
     draw = random.Random(0)
-    for _ in range(200):
+    for _ in range(rounds):
         names = {
             draw.choice(["img", "a b", "x.y", "n_0"])
             + draw.choice("_-. ")

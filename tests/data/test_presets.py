@@ -1,4 +1,5 @@
-import shutil
+from dataclasses import replace
+from functools import cache
 
 import pytest
 
@@ -8,6 +9,7 @@ from sodlab.data.checks.cache import CheckCache
 from sodlab.data.checks.inventories import inspect_and_report
 from tests.data.files import box, photograph, save, save_set
 
+ROOT = "/data"
 # The choice in the config, where an image and its mask lie, and the published number of pairs.
 DISTRIBUTED = [
     ("dataset=duts", "DUTS-TR/DUTS-TR-Image/{}.jpg", "DUTS-TR/DUTS-TR-Mask/{}.png", 10553),
@@ -46,13 +48,28 @@ MIRRORED = {
 }
 
 
+@cache
+def presets():
+    """Every preset by its choice, composed once, with its folders below `ROOT`."""
+    tests = [choice for choice in MIRRORED if "=" not in choice]
+    common = [f"test_sets=[{','.join(tests)}]", f"data_root={ROOT}"]
+    found = {}
+    for choice in MIRRORED.keys() - tests:
+        sets = data_sets(compose_settings([choice, *common]))
+        found |= {choice: sets["dataset"]} | {name: sets[f"test_sets.{name}"] for name in tests}
+    return found
+
+
 def inspect(choice, root, *overrides):
     is_training = choice.startswith("dataset=")
-    override = choice if is_training else f"test_sets=[{choice}]"
     key = "dataset" if is_training else f"test_sets.{choice}"
-    return data_sets(compose_settings([override, f"data_root='{root}'", *overrides]))[key].inspect(
-        key
-    )
+    if overrides:
+        override = choice if is_training else f"test_sets=[{choice}]"
+        settings = compose_settings([override, f"data_root='{root}'", *overrides])
+        return data_sets(settings)[key].inspect(key)
+    preset = presets()[choice]
+    images, masks = (root / folder.relative_to(ROOT) for folder in (preset.images, preset.masks))
+    return replace(preset, images=images, masks=masks).inspect(key)
 
 
 @pytest.mark.parametrize(("choice", "images", "masks", "count"), DISTRIBUTED)
@@ -84,27 +101,12 @@ def test_a_preset_passes_over_the_known_extras(tmp_path, choice, stray):
     assert (len(inventory.samples), inventory.faults) == (2, [])
 
 
-@pytest.fixture(scope="module")
-def presets(tmp_path_factory):
-    """Every preset by its choice, and their `data_root`."""
-    root = tmp_path_factory.mktemp("data")
-    tests = [choice for choice in MIRRORED if "=" not in choice]
-    common = [f"test_sets=[{','.join(tests)}]", f"data_root='{root}'"]
-    found = {}
-    for choice in MIRRORED.keys() - tests:
-        sets = data_sets(compose_settings([choice, *common]))
-        found |= {choice: sets["dataset"]} | {name: sets[f"test_sets.{name}"] for name in tests}
-    return found, root
-
-
 @pytest.mark.parametrize(("images", "masks"), [("images", "masks"), ("Img", "GT")])
 @pytest.mark.parametrize("choice", MIRRORED)
-def test_a_preset_reads_the_mirrors_layouts(presets, choice, images, masks):
-    sets, root = presets
-    top = root / MIRRORED[choice]
-    shutil.rmtree(top, ignore_errors=True)
+def test_a_preset_reads_the_mirrors_layouts(tmp_path, choice, images, masks):
+    top = tmp_path / MIRRORED[choice]
     save_set(top, "a", images + "/{}.jpg", masks + "/{}.png")
-    inventory = sets[choice].inspect("dataset")
+    inventory = inspect(choice, tmp_path)
     assert not inventory.faults
     assert [sample.mask_path for sample in inventory.samples] == [top / masks / "a.png"]
 
@@ -128,6 +130,7 @@ def test_fetching_is_advised_only_where_it_can_help(tmp_path):
         assert "Put the images in" in fault
 
 
+@pytest.mark.slow
 def test_soc_is_its_test_split_or_else_its_validation_split(tmp_path):
     top = tmp_path / "SOC6K_Release"
 

@@ -102,6 +102,7 @@ def trained(tmp_path_factory):
     )
 
 
+@pytest.mark.slow
 def test_a_model_reads_every_image_on_its_training_sets_scale(trained):
     root, run = trained
     file, model = root / "test/images/0.tif", sodlab.load(run.path)
@@ -121,6 +122,7 @@ def test_a_model_reads_every_image_on_its_training_sets_scale(trained):
         assert np.array_equal(found, expected)
 
 
+@pytest.mark.slow
 def test_highlights_are_clipped_but_an_image_on_another_scale_is_refused(trained):
     model = sodlab.load(trained[1].path)
     assert np.array_equal(model(Image.fromarray(deep(60000, 200))), model(box(255, 12)))
@@ -128,6 +130,7 @@ def test_highlights_are_clipped_but_an_image_on_another_scale_is_refused(trained
         model(Image.fromarray(deep(200, 60000)))
 
 
+@pytest.mark.slow
 def test_a_checkpoint_without_a_scale_reads_images_as_it_was_trained_to(trained, tmp_path):
     checkpoint = load(trained[1], "best")
     del checkpoint["image_scale"]

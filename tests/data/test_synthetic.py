@@ -19,6 +19,6 @@ def test_the_mask_covers_an_object_of_one_colour(condition):
 
 
 def test_other_seeds_and_conditions_are_other_sets():
-    sets = [scenes(), scenes(seed=1), scenes(condition="clutter")]
-    assert len({inventory.fingerprint for inventory in sets}) == 3
-    assert len({scene.image().tobytes() for inventory in sets for scene in inventory.samples}) == 60
+    sets = [scenes(), scenes(seed=1), scenes(condition="clutter"), scenes(condition="camouflage")]
+    assert len({inventory.fingerprint for inventory in sets}) == 4
+    assert len({scene.image().tobytes() for inventory in sets for scene in inventory.samples}) == 80
