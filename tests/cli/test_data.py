@@ -281,6 +281,7 @@ class TestFetch:
         monkeypatch.setattr(archives, "MAX_ARCHIVE_BYTES", len(zipped(DUTS)))
         assert fetch().status == 0
 
+    @pytest.mark.slow
     def test_a_digest_is_checked_shown_and_recorded(self, fetch, server, tmp_path):
         server.files["/duts.zip"] = zipped(DUTS)
         digest = hashlib.sha256(server.files["/duts.zip"]).hexdigest()

@@ -20,7 +20,7 @@ def usable_cores() -> int:
 
 
 def map_in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Map over items in a thread pool, in order, and only a little ahead so that memory stays flat."""
+    """Map items in a thread pool, in order, and only a little ahead so that memory stays flat."""
     threads = min(usable_cores(), _MOST_THREADS)
     pending: deque[Future[Result]] = deque()
     with ThreadPoolExecutor(threads) as pool:
