@@ -13,7 +13,7 @@ from sodlab.atomic import given_folder, write_atomically
 from sodlab.data.io.fingerprints import fingerprint_of
 from sodlab.errors import SodlabError
 
-Entry = TypeVar("Facts")
+Entry = TypeVar("Entry")
 
 _JSON = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 _SECOND = 10**9

@@ -18,7 +18,8 @@ from sodlab.data.io.scales import IN_BYTES, Scale
 
 def set_fingerprint(pairs: Sequence[FilePair], census: MaskCensus) -> str:
     """Return the digest of checked pairs' names and bytes, and of the way they are read."""
-    content = [census.reading.encoding, [(pair.name, _digest(pair, census)) for pair in pairs]]
+    digests = [(pair.name, _digest(pair, census)) for pair in pairs]
+    content: list[object] = [census.reading.encoding, digests]
     if census.reading.foreground not in (None, "light"):  # which only confirms the usual reading
         content.append(repr(census.reading.foreground))
     return fingerprint_of(content)
