@@ -202,7 +202,7 @@ def _after(path: Path, marker: bytes, distance: int) -> int:
 
 def _orientation(image: Image.Image) -> int:
     with suppress(Exception):  # viewers show a picture whose EXIF block is damaged, unturned
-        if (orientation := image.getexif().get(Tag.Orientation)) in _TURNS:
+        if (orientation := image.getexif().get(Tag.Orientation, 1)) in _TURNS:
             return int(orientation)
     return 1
 
