@@ -1,14 +1,16 @@
 """A set of images and masks in folders."""
 
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from sodlab.data.checks.files import UnequalSizes, check_pairs
+from sodlab.data.checks.files import UnequalSizes, check_files, check_sizes
+from sodlab.data.checks.revisions import set_fingerprint
 from sodlab.data.file_pairs import FilePair
 from sodlab.data.findings import Findings
-from sodlab.data.io.fingerprints import fingerprint_of
+from sodlab.data.io.exposure import scale_of_set
 from sodlab.data.io.listing import stem_of
 from sodlab.data.io.masks.census import MaskCensus
+from sodlab.data.io.masks.diagnosis import MaskDiagnosis
 from sodlab.data.io.masks.reading import MaskEncoding, MaskForeground, MaskOnes, MaskReading
 from sodlab.data.io.pairing.folders import PairedFolders
 from sodlab.data.io.scales import White
@@ -18,9 +20,14 @@ from sodlab.errors import SodlabError
 
 @dataclass(frozen=True, kw_only=True)
 class FolderSet(PairedFolders, SaliencySet):
-    """Images and masks, paired by name. `PairedFolders` has the settings that choose the files.
+    """A data set of image and mask files, paired by name.
 
-    Attributes:
+    Samples keep their own size, as (H, W, 3) uint8 images and (H, W) uint8 masks. `PairedFolders`
+    has the further arguments that choose the files, and `docs/data.md` the rules for reading them.
+
+    Args:
+        images: The images' folder, searched to any depth.
+        masks: The masks' folder, which may be the same.
         mask_encoding: How to read masks whose values are ambiguous.
         mask_foreground: The objects' values or colours, or whether they are `light` or `dark`.
         mask_ones: What masks of 0 and 1 among brighter ones are, if not as the encoding says.
@@ -29,6 +36,18 @@ class FolderSet(PairedFolders, SaliencySet):
         erratum: What the set's authors say about such pairs, which is shown with them.
         official_count: How many pairs the published set has; another count is shown.
         hide_f: Whether tables leave out the F family.
+
+    Example:
+        >>> from pathlib import Path
+        >>> from tempfile import TemporaryDirectory
+        >>> from PIL import Image
+        >>> with TemporaryDirectory() as folder:
+        ...     root = Path(folder)
+        ...     Image.new("RGB", (40, 30), "red").save(root / "cat.jpg")
+        ...     Image.new("L", (40, 30)).save(root / "cat.png")
+        ...     (sample,) = FolderSet(images=root, masks=root).inspect("dataset").samples
+        ...     sample.name, sample.image().shape, sample.mask().shape
+        ('cat', (30, 40, 3), (30, 40))
     """
 
     mask_encoding: MaskEncoding = "auto"
@@ -48,34 +67,25 @@ class FolderSet(PairedFolders, SaliencySet):
         except SodlabError as error:
             return Inventory(faults=[*findings.faults, str(error)], notes=findings.notes)
 
-        digests, census, image_scale = check_pairs(
-            pairs,
-            MaskCensus(reading, findings.setting),
-            self.unequal_sizes,
-            findings,
-            self.erratum,
-            self.image_white,
-        )
-        findings.notes.extend(census.notes())
-        if not digests and not findings.faults:
+        pairs, census = check_files(pairs, MaskCensus(reading, findings.setting), findings)
+        pairs = check_sizes(pairs, self.unequal_sizes, self.erratum, findings)
+        stats = {p.name: (p.metadata.image_scale, p.metadata.exposure) for p in pairs if p.metadata}
+        scale = scale_of_set(stats, self.image_white, findings)
+        pairs = [replace(pair, mask_reading=census.reading, image_scale=scale) for pair in pairs]
+        findings.notes.extend(MaskDiagnosis(census).notes())
+        if not pairs and not findings.faults:
             chosen = f" that {self.split} lists" if self.split else ""
             findings.fault(f"No pair of {self.images} and {self.masks}{chosen} is left to use.")
-        content: list[object] = [
-            self.mask_encoding,
-            [(pair.name, digest) for pair, digest in digests.items()],
-        ]
-        if reading.foreground not in (None, "light"):  # which only confirms the usual reading
-            content.append(repr(reading.foreground))
         return Inventory(
-            samples=list(digests),
-            fingerprint=fingerprint_of(content),
+            samples=pairs,
+            fingerprint=set_fingerprint(pairs, census),
             faults=findings.faults,
             notes=findings.notes,
             mask_forms=census.forms(),
             has_uniform_masks=census.is_uniform(),
             official_count=self.official_count,
             hide_f=self.hide_f,
-            image_scale=image_scale,
+            image_scale=scale,
         )
 
     def find_pairs(self, findings: Findings) -> list[FilePair]:
