@@ -36,6 +36,6 @@ def test_the_hybrid_loss_has_the_value_and_gradients_of_its_plain_form(shape):
     plain = hybrid_loss(outputs, masks)
     torch.testing.assert_close(ours, plain)
     for found, expected in zip(
-        *(torch.autograd.grad(one, outputs) for one in (ours, plain)), strict=True
+        *(torch.autograd.grad(loss, outputs) for loss in (ours, plain)), strict=True
     ):
         torch.testing.assert_close(found, expected, rtol=0, atol=1e-4 * expected.abs().max().item())

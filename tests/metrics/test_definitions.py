@@ -59,7 +59,7 @@ def test_distances_stay_exact_where_float32_cannot_square_a_coordinate(turned):
     rng = np.random.default_rng(0)
     mask = (rng.random((6, 70_000)) < 0.02).astype(np.uint8) * 255
     saliency = rng.integers(0, 256, mask.shape, np.uint8) | mask // 2
-    pair = [[one.T if turned else one] for one in (saliency, mask)]
+    pair = [[plane.T if turned else plane] for plane in (saliency, mask)]
     opencv, tensor = (tally.rows for tally in tallies(*pair, names=("weighted_f",)))
     torch.testing.assert_close(opencv, tensor, atol=1e-8, rtol=0)
 

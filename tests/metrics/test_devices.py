@@ -66,7 +66,7 @@ def test_an_update_costs_the_same_operations_for_any_batch_size():
 @pytest.mark.parametrize("protocol", PROTOCOLS)
 def test_a_gpu_gives_the_cpus_scores_without_waiting(protocol):
     maps, masks = map(tensors, random_pairs(0, count=70, largest=200))
-    on_gpu = [[one.cuda() for one in side] for side in (maps, masks)]
+    on_gpu = [[plane.cuda() for plane in side] for side in (maps, masks)]
     metrics = SaliencyMetrics(protocol=protocol).cuda()
     torch.cuda.set_sync_debug_mode("error")
     try:

@@ -58,7 +58,7 @@ def test_levels_have_the_stated_channels_and_strides(kind, name, strides):
     assert backbone.strides == strides
     assert [level.shape[1] for level in levels] == backbone.channels
     # PoolNet's first pool rounds up, which adds a pixel.
-    assert all(0 <= one.shape[2] - 64 // s <= 1 for one, s in zip(levels, strides, strict=True))
+    assert all(0 <= level.shape[2] - 64 // s <= 1 for level, s in zip(levels, strides, strict=True))
 
 
 @pytest.mark.parametrize(
@@ -92,7 +92,7 @@ def in_pvts_own_layout(name):
 
 def test_a_file_in_the_layout_of_the_backbones_authors_must_be_whole_too(tmp_path):
     classifier, file = timm.create_model("pvt_v2_b0").eval(), tmp_path / "pvt_v2_b0.pth"
-    weights = {in_pvts_own_layout(name): one for name, one in classifier.state_dict().items()}
+    weights = {in_pvts_own_layout(name): tensor for name, tensor in classifier.state_dict().items()}
     torch.save(weights, file)
     backbone = Backbone("pvt_v2_b0", weights=file).eval()
     assert backbone(images())[-1].equal(classifier.forward_features(backbone.normalise(images())))

@@ -81,8 +81,8 @@ def test_dss_has_its_gradients_in_bfloat16_on_maps_smaller_than_its_kernels(size
         [torch.full_like(kernel, torch.nan) for kernel in kernels]
         with torch.autocast("cpu", torch.bfloat16):
             found = gradients()
-        for one, exact in zip(found, expected, strict=True):
-            assert (one - exact).norm() < 0.5 * exact.norm()
+        for gradient, exact in zip(found, expected, strict=True):
+            assert (gradient - exact).norm() < 0.5 * exact.norm()
 
 
 @pytest.mark.parametrize("kind", [DSS, BASNet])
@@ -122,7 +122,7 @@ def test_poolnets_norms_stay_frozen_through_training(freeze_norms, backbone, ima
 
 def test_poolnets_norms_stay_frozen_when_they_are_synchronised(backbone):
     network = convert_sync_batchnorm(PoolNet(backbone, width=1 / 16))
-    norms = [one for one in network.modules() if isinstance(one, nn.SyncBatchNorm)]
+    norms = [layer for layer in network.modules() if isinstance(layer, nn.SyncBatchNorm)]
     assert norms
     assert not any(norm.training or norm.weight.requires_grad for norm in norms)
     network.train()

@@ -10,7 +10,7 @@ def output_and_gradients(forward, parameters, inputs):
     inputs = inputs.clone().requires_grad_()
     output = forward(inputs)
     probe = torch.randn(output.shape, generator=torch.Generator().manual_seed(0))
-    trained = [one for one in parameters if one.requires_grad]
+    trained = [parameter for parameter in parameters if parameter.requires_grad]
     return output, *torch.autograd.grad((output * probe).sum(), [inputs, *trained])
 
 
@@ -52,8 +52,8 @@ def test_poolnet_has_the_outputs_and_gradients_of_its_plain_form():
     network = PoolNet(Backbone("test_resnet", pretrained=False), width=0.125).double()
     images = torch.rand(2, 3, 50, 71).double()
     ours, plain = (
-        output_and_gradients(lambda x, one=one: one(x).final, one.parameters(), images)
-        for one in (network, written_plainly(network))
+        output_and_gradients(lambda x, net=net: net(x).final, net.parameters(), images)
+        for net in (network, written_plainly(network))
     )
     for found, expected in zip(ours, plain, strict=True):
         torch.testing.assert_close(found, expected, rtol=0, atol=1e-6 * expected.abs().max().item())

@@ -50,13 +50,13 @@ class Term(nn.Module, ABC):
                 "Divide 8-bit masks by 255."
             )
         with torch.autocast(masks.device.type, enabled=False):
-            return self._summed([logits.float() for logits in outputs], masks.float())
+            return self._sum_over_outputs([logits.float() for logits in outputs], masks.float())
 
     @abstractmethod
     def measure(self, logits: Tensor, masks: Tensor) -> Tensor:
         """Compute the term from float32 tensors."""
 
-    def _summed(self, outputs: Sequence[Tensor], masks: Tensor) -> Tensor:
+    def _sum_over_outputs(self, outputs: Sequence[Tensor], masks: Tensor) -> Tensor:
         return torch.stack([self.measure(logits, masks) for logits in outputs]).sum()
 
 
@@ -88,13 +88,13 @@ class SSIM(Term):
     """
 
     def measure(self, logits: Tensor, masks: Tensor) -> Tensor:
-        return self._summed([logits], masks)
+        return self._sum_over_outputs([logits], masks)
 
-    def _summed(self, outputs: Sequence[Tensor], masks: Tensor) -> Tensor:
+    def _sum_over_outputs(self, outputs: Sequence[Tensor], masks: Tensor) -> Tensor:
         # All outputs at once, so that the mask's moments are taken only once.
         probabilities, masks = _pixels_first(outputs).sigmoid(), _pixels_first([masks])
         moments = (probabilities, masks, probabilities**2 + masks**2, probabilities * masks)
-        mean, mask_mean, squares, product = map(_blurred, moments)
+        mean, mask_mean, squares, product = map(_blur, moments)
         product_of_means, squared_means = mean * mask_mean, mean**2 + mask_mean**2
         covariance, variances = product - product_of_means, squares - squared_means
         luminance = (2 * product_of_means + 0.01**2) / (squared_means + 0.01**2)
@@ -144,10 +144,10 @@ class Structure(Term):
 
 def _pixels_first(outputs: Sequence[Tensor]) -> Tensor:
     """Stack K of (N, 1, H, W) as (H, W, K, N), so that one vector operation serves many maps."""
-    return torch.stack([one.flatten(0, 1).permute(1, 2, 0) for one in outputs], dim=2)
+    return torch.stack([maps.flatten(0, 1).permute(1, 2, 0) for maps in outputs], dim=2)
 
 
-def _blurred(maps: Tensor) -> Tensor:
+def _blur(maps: Tensor) -> Tensor:
     """Filter (H, W, K, N) maps with SSIM's window: as channels, and an axis at a time."""
     channels = maps.flatten(2)[None].permute(0, 3, 1, 2)
     offsets = torch.arange(-5, 6, dtype=maps.dtype, device=maps.device)

@@ -1,4 +1,4 @@
-"""Scores as torchmetrics classes, which gather batches and processes."""
+"""Scores as torchmetrics classes, which accumulate over batches and DDP ranks."""
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
@@ -58,16 +58,16 @@ class _TallyMetric(Metric):
 
         Images are in the order of the updates; under DDP, process by process.
         """
-        with self._gathered():
+        with self._sync():
             return self._tally().per_image()
 
     def curves(self) -> dict[str, Tensor]:
         """Return the image-averaged curves behind the scores, from the lowest threshold up."""
-        with self._gathered():
+        with self._sync():
             return self._tally().curves()
 
-    def _gathered(self) -> AbstractContextManager:
-        """Bring in the other processes' images, exactly when `compute` does."""
+    def _sync(self) -> AbstractContextManager:
+        """Return a context in which the states are synchronised across ranks, as in `compute`."""
         return self.sync_context(self.dist_sync_fn, should_sync=self.sync_on_compute)
 
     def _tally(self) -> Tally:

@@ -48,10 +48,10 @@ def as_8_bit_pairs(
     maps, masks = _planes(map_stacks), _planes(mask_stacks)
     if len(maps) != len(masks):
         raise SodlabError(f"Expected a mask per map, but got {len(maps)} maps, {len(masks)} masks.")
-    for index, (one_map, mask) in enumerate(zip(maps, masks, strict=True)):
-        if one_map.shape != mask.shape:
+    for index, (saliency_map, mask) in enumerate(zip(maps, masks, strict=True)):
+        if saliency_map.shape != mask.shape:
             raise SodlabError(
-                f"Map {index} is {tuple(one_map.shape)} but its mask is {tuple(mask.shape)}. "
+                f"Map {index} is {tuple(saliency_map.shape)} but its mask is {tuple(mask.shape)}. "
                 "Resize the map to the mask, never the mask to the map."
             )
     return maps, masks

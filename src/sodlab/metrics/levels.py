@@ -1,4 +1,4 @@
-"""What each of a map's 256 levels stands for, once the protocol has stretched the map.
+"""Look-up tables from a map's 256 levels to its saliency after the protocol's stretch.
 
 Stretching only relabels levels, so it is done on a table per image and never on pixels. The
 arithmetic is float64 and in the toolkits' own order, since flooring exposes the last bit.

@@ -39,7 +39,7 @@ BOUNDARY_OFFSETS = _offsets_within(BOUNDARY_TOLERANCE**2)
 
 
 class Masks(ABC, Generic[Arranged]):
-    """A batch of N masks, which keeps what depends on them alone for any number of methods.
+    """A batch of N masks. What depends on them alone is cached, and serves every method's maps.
 
     In every method `maps` is what `arrange` returned, and `values` is the (N, 256) saliency of
     each map's levels.

@@ -49,11 +49,11 @@ class OpenCVMasks(Masks[list[np.ndarray]]):
         self.brightest = _tensor([mask.brightest for mask in self._masks])
 
     def arrange(self, maps: Sequence[Tensor]) -> list[np.ndarray]:
-        return [_array(one) for one in maps]
+        return [_array(levels) for levels in maps]
 
     def histogram(self, maps: list[np.ndarray]) -> Tensor:
         each = self._each(maps, self.block_corners())
-        return _tensor([count_pixels(one, mask.foreground, corner) for mask, one, corner in each])
+        return _tensor([count_pixels(levels, mask.foreground, at) for mask, levels, at in each])
 
     def grey_error(self, maps: list[np.ndarray], values: Tensor) -> Tensor:
         return _tensor([mask.grey_error(*rest) for mask, *rest in self._each(maps, values)])
@@ -136,7 +136,7 @@ class _Mask:
         if not width:
             return None
         tight = slice(top, top + height), slice(left, left + width)
-        box, surroundings = _grown(tight, SMOOTHING_RADIUS), _grown(tight, FAR)
+        box, surroundings = _grow(tight, SMOOTHING_RADIUS), _grow(tight, FAR)
         distance = np.full(self.foreground.shape, FAR, dtype=np.float32)
         np.minimum(_distance_to(self.foreground[surroundings]), FAR, out=distance[surroundings])
         rim, nearest = _nearest_foreground(self.foreground[box], distance[box])
@@ -180,7 +180,7 @@ def _with_margin(pixels: np.ndarray) -> np.ndarray:
     return cv2.copyMakeBorder(pixels, *margins, cv2.BORDER_CONSTANT, value=(0,))
 
 
-def _grown(box: _Box, margin: int) -> _Box:
+def _grow(box: _Box, margin: int) -> _Box:
     rows, columns = (slice(max(side.start - margin, 0), side.stop + margin) for side in box)
     return rows, columns
 

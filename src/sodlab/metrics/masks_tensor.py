@@ -44,11 +44,11 @@ class TensorMasks(Masks[Tensor]):
         self.centroids = torch.stack(moments, dim=1).double() / area.clamp(min=1)
 
     def arrange(self, maps: Sequence[Tensor]) -> Tensor:
-        if all(one.shape == self._shape for one in maps):
+        if all(levels.shape == self._shape for levels in maps):
             return torch.stack(list(maps))
         padded = maps[0].new_zeros(len(maps), *self._shape)
-        for canvas, one in zip(padded, maps, strict=True):
-            canvas[: one.shape[0], : one.shape[1]] = one
+        for canvas, levels in zip(padded, maps, strict=True):
+            canvas[: levels.shape[0], : levels.shape[1]] = levels
         return padded
 
     def histogram(self, maps: Tensor) -> Tensor:
@@ -61,22 +61,22 @@ class TensorMasks(Masks[Tensor]):
         return counts.view(-1, 4, 2, 256).double()
 
     def grey_error(self, maps: Tensor, values: Tensor) -> Tensor:
-        error = (self._looked_up(maps, values) - self._grey / self._white.double()).abs()
+        error = (self._look_up(maps, values) - self._grey / self._white.double()).abs()
         return (error * self._inside).sum(dim=(1, 2))
 
     def weighted_errors(self, maps: Tensor, values: Tensor) -> Tensor:
-        saliency = self._looked_up(maps, values.float())
+        saliency = self._look_up(maps, values.float())
         missed = 1 - saliency
         spread = missed.flatten(1).gather(1, self._nearest_foreground).view_as(missed)
-        smoothed = _smoothed(spread * self._inside)
+        smoothed = _smooth(spread * self._inside)
         errors = [saliency * self._background_weights, missed.minimum(smoothed) * self._foreground]
         return torch.stack([error.sum(dim=(1, 2), dtype=torch.float64) for error in errors], dim=1)
 
     def boundary_counts(self, maps: Tensor, marked: Tensor) -> Tensor:
-        drawn = _boundary(self._looked_up(maps, marked) & self._inside)
+        drawn = _boundary(self._look_up(maps, marked) & self._inside)
         true, near_true = self._boundary_and_surroundings
         pixels = [drawn & near_true, drawn, true & _surroundings(drawn), true]
-        return torch.stack([each.sum(dim=(1, 2)) for each in pixels], dim=1).view(-1, 2, 2).double()
+        return torch.stack([kind.sum(dim=(1, 2)) for kind in pixels], dim=1).view(-1, 2, 2).double()
 
     @cached_property
     def _background_weights(self) -> Tensor:
@@ -89,7 +89,7 @@ class TensorMasks(Masks[Tensor]):
         width = self._shape[1]
         step = torch.zeros_like(self._foreground, dtype=torch.int32)
         farthest_first = NEAR_OFFSETS[::-1]
-        views = _shifted(self._foreground, farthest_first)
+        views = _shifts(self._foreground, farthest_first)
         for (dy, dx), found in zip(farthest_first, views, strict=True):
             step.masked_fill_(found, dy * width + dx)
         return (self._rows * width + self._columns + step).flatten(1)
@@ -99,24 +99,24 @@ class TensorMasks(Masks[Tensor]):
         boundary = _boundary(self._foreground)
         return boundary, _surroundings(boundary)
 
-    def _looked_up(self, maps: Tensor, table: Tensor) -> Tensor:
+    def _look_up(self, maps: Tensor, table: Tensor) -> Tensor:
         return table.gather(1, maps.flatten(1).long()).view_as(self._grey)
 
 
-def _shifted(images: Tensor, offsets: Sequence[tuple[int, int]]) -> Iterator[Tensor]:
-    """Yield, for each (dy, dx), what every pixel sees at that offset; 0 lies outside."""
+def _shifts(images: Tensor, offsets: Sequence[tuple[int, int]]) -> Iterator[Tensor]:
+    """Yield the (N, H, W) images shifted by each (dy, dx), padded with zeros."""
     rows, columns = (max(abs(step) for step in axis) for axis in zip(*offsets, strict=True))
     padded = F.pad(images, (columns, columns, rows, rows))
     for dy, dx in offsets:
         yield padded.narrow(1, rows + dy, images.shape[1]).narrow(2, columns + dx, images.shape[2])
 
 
-def _smoothed(images: Tensor) -> Tensor:
+def _smooth(images: Tensor) -> Tensor:
     # Sums of shifts, because autocast and TF32 would cost a convolution its precision.
     steps = range(-SMOOTHING_RADIUS, SMOOTHING_RADIUS + 1)
     for offsets in ([(step, 0) for step in steps], [(0, step) for step in steps]):
         total = torch.zeros_like(images)
-        for tap, view in zip(SMOOTHING_TAPS, _shifted(images, offsets), strict=True):
+        for tap, view in zip(SMOOTHING_TAPS, _shifts(images, offsets), strict=True):
             total.add_(view, alpha=tap)
         images = total
     return images
@@ -140,12 +140,12 @@ def _distance_to(foreground: Tensor) -> Tensor:
 
 
 def _boundary(regions: Tensor) -> Tensor:
-    up, down, left, right = _shifted(regions, [(-1, 0), (1, 0), (0, -1), (0, 1)])
+    up, down, left, right = _shifts(regions, [(-1, 0), (1, 0), (0, -1), (0, 1)])
     return regions & ~(up & down & left & right)
 
 
 def _surroundings(boundary: Tensor) -> Tensor:
     near = torch.zeros_like(boundary)
-    for view in _shifted(boundary, BOUNDARY_OFFSETS):
+    for view in _shifts(boundary, BOUNDARY_OFFSETS):
         near |= view
     return near

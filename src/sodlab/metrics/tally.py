@@ -25,7 +25,7 @@ _MAP_ADVICE = "Pass 0/1 predictions as bool, not as uint8."
 
 @dataclass(frozen=True)
 class Tally:
-    """All that is kept of the images measured so far.
+    """The accumulated measurements of some images, from which every score follows.
 
     Attributes:
         names: The scores being measured.
@@ -44,9 +44,9 @@ class Tally:
     def empty(cls, names: tuple[str, ...], protocol: Protocol) -> "Tally":
         """Return the tally of no image."""
         pixel = [torch.zeros(1, 1, dtype=torch.uint8, device="cpu")]
-        (one,) = measure([pixel], pixel, names, protocol)
-        sums = {name: torch.zeros_like(curve) for name, curve in one.curve_sums.items()}
-        return replace(one, rows=one.rows[:0], curve_sums=sums)
+        (tally,) = measure([pixel], pixel, names, protocol)
+        sums = {name: torch.zeros_like(curve) for name, curve in tally.curve_sums.items()}
+        return replace(tally, rows=tally.rows[:0], curve_sums=sums)
 
     @classmethod
     def concatenate(cls, tallies: Sequence["Tally"]) -> "Tally":
@@ -79,14 +79,14 @@ class Tally:
         scores = self.scores()
         area, brightest_mask = self.per_image()["area"], self.rows[:, -1]
         holds_ids = (brightest_mask > 1) & (brightest_mask <= LARGEST_SMALL_ID)
-        doubts = {
+        warning_signs = {
             f"Some masks seem to hold class ids. {_MASK_ADVICE}": holds_ids.any(),
             f"Every mask is empty. {_MASK_ADVICE}": (area == 0).all(),
             f"Every mask is all foreground. {_MASK_ADVICE}": (area == 1).all(),
             f"No map is brighter than 1 of 255. {_MAP_ADVICE}": self.brightest_map() == 1,
         }
-        if doubt := next((doubt for doubt, applies in doubts.items() if applies), None):
-            warnings.warn(doubt, stacklevel=3)
+        if message := next((text for text, applies in warning_signs.items() if applies), None):
+            warnings.warn(message, stacklevel=3)
         return scores
 
     def scores(self) -> dict[str, Tensor]:

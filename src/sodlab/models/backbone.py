@@ -10,7 +10,7 @@ from timm.models import PretrainedCfg, is_model_in_modules
 from torch import Tensor, nn
 
 from sodlab.errors import SodlabError, suggest
-from sodlab.models.padded_pools import sound_padded_pools
+from sodlab.models.padded_pools import correct_padded_pools
 from sodlab.models.pretrained import create_with_weights
 
 # These take any multiple of their patch size, once they are told to.
@@ -85,7 +85,7 @@ class Backbone(nn.Module):
             size = [side + -side % patch for side in (height, width)]
             inputs = F.interpolate(inputs, size, mode="bilinear")
         try:
-            with sound_padded_pools(inputs):
+            with correct_padded_pools(inputs):
                 levels = self.trunk(inputs)
         except RuntimeError as error:
             if min(height, width) >= self.strides[-1]:

@@ -13,7 +13,13 @@ from timm.models.resnet import BasicBlock, downsample_conv
 from torch import Tensor, nn
 
 from sodlab.models.backbone import Backbone
-from sodlab.models.layers import OCTAVES, conv_norm_relu, levels_by_stride, resize_like, scaled
+from sodlab.models.layers import (
+    OCTAVES,
+    conv_norm_relu,
+    levels_by_stride,
+    resize_like,
+    scale_channels,
+)
 from sodlab.models.network import Logits, Network
 
 # By stride: the channels and the dilations of a decoder stage's three convolutions.
@@ -52,31 +58,31 @@ class BASNet(Network):
             if stride in self._levels:
                 skips[stride] = backbone.channels[self._levels[stride]]
             elif stride < backbone.strides[0]:
-                skips[stride] = scaled(64, width)
+                skips[stride] = scale_channels(64, width)
                 self.added_levels[str(stride)] = _convolutions(channels, [skips[stride]], [1])
             else:
-                skips[stride] = scaled(512, width)
+                skips[stride] = scale_channels(512, width)
                 self.added_levels[str(stride)] = _residual_stage(channels, skips[stride])
             channels = skips[stride]
 
-        deepest = scaled(512, width)
+        deepest = scale_channels(512, width)
         self.bridge = _convolutions(channels, [deepest] * 3, [2, 2, 2])
         self.bridge_head = nn.Conv2d(deepest, 1, 3, padding=1)
         self.stages, self.heads = nn.ModuleList(), nn.ModuleList()
         channels = deepest
         for stride, (published, dilations) in _STAGES.items():
-            widths = [scaled(one, width) for one in published]
+            widths = [scale_channels(count, width) for count in published]
             self.stages.append(_convolutions(channels + skips[stride], widths, dilations))
             channels = widths[-1]
             self.heads.append(nn.Conv2d(channels, 1, 3, padding=1))
-        self.refiner = _Refiner(scaled(64, width)) if refine else None
+        self.refiner = _Refiner(scale_channels(64, width)) if refine else None
 
     def forward(self, images: Tensor) -> Logits:
         skips = self._encode(images)
         features = self.bridge(skips[-1])
         scores = [self.bridge_head(features)]
         for stage, head, skip in zip(self.stages, self.heads, reversed(skips), strict=True):
-            features = stage(_joined(features, skip))
+            features = stage(_concat_skip(features, skip))
             scores.append(head(features))
         finest, *others = (resize_like(score.float(), images) for score in reversed(scores))
         if self.refiner is None:
@@ -89,7 +95,7 @@ class BASNet(Network):
             if stride in self._levels:
                 levels.append(own[self._levels[stride]])
             else:
-                source = _halved(levels[-1]) if levels else self.backbone.normalise(images)
+                source = _halve(levels[-1]) if levels else self.backbone.normalise(images)
                 levels.append(self.added_levels[str(stride)](source))
         return levels
 
@@ -111,10 +117,10 @@ class _Refiner(nn.Module):
     def forward(self, logits: Tensor) -> Tensor:
         skips: list[Tensor] = []
         for layer in self.encoder:
-            skips.append(layer(_halved(skips[-1]) if skips else self.entry(logits)))
+            skips.append(layer(_halve(skips[-1]) if skips else self.entry(logits)))
         features = skips.pop()
         for layer in self.decoder:
-            features = layer(_joined(features, skips.pop()))
+            features = layer(_concat_skip(features, skips.pop()))
         return logits + self.exit(features)
 
 
@@ -134,9 +140,9 @@ def _residual_stage(in_channels: int, channels: int) -> nn.Sequential:
     )
 
 
-def _halved(features: Tensor) -> Tensor:
+def _halve(features: Tensor) -> Tensor:
     return F.max_pool2d(features, 2, ceil_mode=True)
 
 
-def _joined(features: Tensor, skip: Tensor) -> Tensor:
+def _concat_skip(features: Tensor, skip: Tensor) -> Tensor:
     return torch.cat([resize_like(features, skip), skip], dim=1)

@@ -11,7 +11,10 @@ from sodlab.errors import SodlabError
 
 @contextmanager
 def parameter_budget(most: float, refusal: str) -> Iterator[None]:
-    """Raise the `refusal` at the layer that passes `most` values, before it fills its memory."""
+    """Raise `refusal` as a `SodlabError` once the block has created over `most` parameter values.
+
+    It is raised as the layer registers its parameter, before initialisation fills the memory.
+    """
     created = 0
 
     def count(layer: nn.Module, name: str, parameter: nn.Parameter | None) -> None:

@@ -12,7 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from sodlab.models.backbone import Backbone
-from sodlab.models.layers import levels_by_stride, resize_like, scaled, start_small
+from sodlab.models.layers import init_small, levels_by_stride, resize_like, scale_channels
 from sodlab.models.network import Logits, Network
 from sodlab.models.padded_pools import PaddedAvgPool2d
 
@@ -59,8 +59,8 @@ class DSS(Network):
                 self.mixers[str(stride)] = nn.Conv2d(1 + len(sources), 1, 1)
         self.fusion = nn.Conv2d(len(self.strides), 1, 1)
 
-        start_small(self.branches, width)
-        start_small(nn.ModuleList([self.mixers, self.fusion]), width=1)
+        init_small(self.branches, width)
+        init_small(nn.ModuleList([self.mixers, self.fusion]), width=1)
         nn.init.constant_(self.fusion.weight, 1 / len(self.strides))
 
     def forward(self, images: Tensor) -> Logits:
@@ -96,7 +96,7 @@ class _WideConv(nn.Conv2d):
 
 def _branch(in_channels: int, stride: int, width: float) -> nn.Sequential:
     published, kernel = _BRANCHES[stride]
-    channels = scaled(published, width)
+    channels = scale_channels(published, width)
     return nn.Sequential(
         PaddedAvgPool2d(3, stride=1, padding=1) if stride == 32 else nn.Identity(),
         _WideConv(in_channels, channels, kernel, padding=kernel // 2),

@@ -30,7 +30,7 @@ def resize_like(features: Tensor, target: Tensor, *, align_corners: bool = False
     return F.interpolate(features, target.shape[2:], mode="bilinear", align_corners=align_corners)
 
 
-def scaled(channels: int, width: float) -> int:
+def scale_channels(channels: int, width: float) -> int:
     """Return a paper's number of channels, multiplied by a network's `width`."""
     if not 0 < width <= _GREATEST_WIDTH:
         raise SodlabError(
@@ -40,7 +40,7 @@ def scaled(channels: int, width: float) -> int:
     return max(round(channels * width), 1)
 
 
-def start_small(layers: nn.Module, width: float) -> None:
+def init_small(layers: nn.Module, width: float) -> None:
     """Draw every convolution from N(0, 0.01²), with zero biases, as DSS and PoolNet do.
 
     At another `width` the deviation is adjusted, so that a layer keeps the gain it has at 1.

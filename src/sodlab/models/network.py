@@ -1,4 +1,4 @@
-"""What every network takes and returns."""
+"""The base class of networks, and their output."""
 
 from abc import ABC, abstractmethod
 from typing import NamedTuple

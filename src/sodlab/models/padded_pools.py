@@ -1,4 +1,4 @@
-"""A way round wrong gradients of padded average pools on CUDA before torch 2.14.
+"""A workaround for wrong gradients of padded average pools on CUDA before torch 2.14.
 
 There, the channels-last backward pass of `avg_pool2d` ignores the padding (PyTorch issue 188344).
 DSS, HED, Res2Net, ResNeSt and Inception have such pools. Delete this file once 2.14 is required.
@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 
-def sound_padded_pools(features: Tensor) -> AbstractContextManager[Any]:
+def correct_padded_pools(features: Tensor) -> AbstractContextManager[Any]:
     """Return a context in which padded average pools on this tensor's device train correctly."""
     is_faulty = features.is_cuda and torch.is_grad_enabled() and torch.__version__ < "2.14"
     return _ContiguousPaddedPools() if is_faulty else nullcontext()
@@ -24,7 +24,7 @@ class PaddedAvgPool2d(nn.AvgPool2d):
     """`nn.AvgPool2d`, with right gradients under every supported torch."""
 
     def forward(self, input: Tensor) -> Tensor:
-        with sound_padded_pools(input):
+        with correct_padded_pools(input):
             return super().forward(input)
 
 

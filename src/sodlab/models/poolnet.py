@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from sodlab.models.backbone import Backbone
 from sodlab.models.enlarging import EnlargingConv
-from sodlab.models.layers import resize_like, scaled, start_small
+from sodlab.models.layers import init_small, resize_like, scale_channels
 from sodlab.models.network import Logits, Network
 from sodlab.models.pooling import pool_by, pool_to
 
@@ -40,7 +40,7 @@ class PoolNet(Network):
         self.backbone, self._freezes_norms = backbone, freeze_norms
         given = backbone.channels[-_MOST_LEVELS:]
         published = [128, *[256] * (len(given) - 3), 512, 512][-len(given) :]
-        widths = [scaled(channels, width) for channels in published]
+        widths = [scale_channels(channels, width) for channels in published]
         projects = given != widths
 
         self.laterals = nn.ModuleList(
@@ -55,7 +55,7 @@ class PoolNet(Network):
         self.last = _Aggregation(widths[0], widths[0])
         self.head = nn.Conv2d(widths[0], 1, 1)
 
-        start_small(nn.ModuleList(part for part in self.children() if part is not backbone), width)
+        init_small(nn.ModuleList(part for part in self.children() if part is not backbone), width)
         for norm in self._frozen_norms():
             norm.requires_grad_(False).eval()
             # Without pretraining, timm starts a block's last scale at 0. Frozen there, it would
@@ -76,15 +76,15 @@ class PoolNet(Network):
         features = laterals.pop()
         for merge in self.merges:
             features = merge(features, laterals.pop(), guidance)
-        return Logits(_resized(self.head(self.last(features, features)).float(), images))
+        return Logits(_resize(self.head(self.last(features, features)).float(), images))
 
     def _frozen_norms(self) -> Iterator[_Norm]:
         if self._freezes_norms:
-            yield from (one for one in self.backbone.modules() if isinstance(one, _Norm))
+            yield from (layer for layer in self.backbone.modules() if isinstance(layer, _Norm))
 
 
 class _PyramidPooling(nn.Module):
-    """The heart of the global guidance module: joins a map with its means over three grids."""
+    """Pyramid pooling, for global guidance: joins a map with its means over three grids."""
 
     def __init__(self, channels: int) -> None:
         super().__init__()
@@ -93,7 +93,7 @@ class _PyramidPooling(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         pooled = [
-            _resized(branch(pool_to(features, bins)), features)
+            _resize(branch(pool_to(features, bins)), features)
             for branch, bins in zip(self.branches, _GUIDANCE_BINS, strict=True)
         ]
         return self.merge(torch.cat([features, *pooled], dim=1))
@@ -113,7 +113,7 @@ class _Aggregation(nn.Module):
         total = features
         for branch, rate in zip(self.branches, _AGGREGATION_RATES, strict=True):
             # The authors' code fails on a map that is smaller than the pool.
-            total = total + _resized(branch(pool_by(features, rate)), features)
+            total = total + _resize(branch(pool_by(features, rate)), features)
         return self.output(total.relu(), target)
 
 
@@ -139,5 +139,5 @@ def _conv_relu(in_channels: int, out_channels: int, kernel: int) -> nn.Sequentia
     return nn.Sequential(_conv(in_channels, out_channels, kernel), nn.ReLU(inplace=True))
 
 
-def _resized(features: Tensor, target: Tensor) -> Tensor:
+def _resize(features: Tensor, target: Tensor) -> Tensor:
     return resize_like(features, target, align_corners=True)

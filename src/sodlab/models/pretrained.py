@@ -1,4 +1,4 @@
-"""Creating a timm model with the weights that were asked for, or not at all."""
+"""Creating a timm model with pretrained weights, and refusing weights that do not fit it."""
 
 from pathlib import Path
 from typing import Any
@@ -28,7 +28,7 @@ def create_with_weights(
         # The check's models draw random numbers, which would change the decoder's first weights.
         with torch.random.fork_rng(devices=[]):
             weights = _read_fitting_weights(file, name)
-        return _create(name, **_loading(weights), **options)
+        return _create(name, **_loading_options(weights), **options)
     try:
         return timm.create_model(name, pretrained=True, **options)
     except Exception as error:  # the hub's client raises whatever its HTTP library does
@@ -76,13 +76,13 @@ def _read_fitting_weights(file: Path, name: str) -> dict[str, Tensor]:
 def _timm_converts(weights: dict[str, Tensor], name: str) -> bool:
     """Tell whether timm fills the whole classifier from them, as it does from its authors' file."""
     try:
-        timm.create_model(name, **_loading(weights))
+        timm.create_model(name, **_loading_options(weights))
     except Exception:  # each model's converter fails in its own way
         return False
     return True
 
 
-def _loading(weights: dict[str, Tensor]) -> dict[str, Any]:
+def _loading_options(weights: dict[str, Tensor]) -> dict[str, Any]:
     """Return the arguments that make timm start from these weights."""
     overlay = {"state_dict": dict(weights), "custom_load": False}  # timm removes keys from it
     return {"pretrained": True, "pretrained_cfg_overlay": overlay}

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from sodlab.errors import SodlabError
 from sodlab.models.backbone import Backbone
-from sodlab.models.layers import conv_norm_relu, resize_like, scaled
+from sodlab.models.layers import conv_norm_relu, resize_like, scale_channels
 from sodlab.models.network import Logits, Network
 
 _MOST_CHANNELS = 4096
@@ -33,7 +33,7 @@ class UNet(Network):
         super().__init__()
         if not 1 <= len(widths) <= 5 or min(widths) < 1:
             raise SodlabError(f"widths must be 1 to 5 positive numbers, but is {list(widths)}.")
-        if max(widths) > _MOST_CHANNELS or scaled(max(widths), width) > _MOST_CHANNELS:
+        if max(widths) > _MOST_CHANNELS or scale_channels(max(widths), width) > _MOST_CHANNELS:
             raise SodlabError(f"widths may give a stage at most {_MOST_CHANNELS:,} channels.")
         self.backbone = backbone
         self.strides = [16 >> octave for octave in range(len(widths))]
@@ -45,7 +45,7 @@ class UNet(Network):
         self.stages = nn.ModuleList()
         channels = backbone.channels[-1]
         for stride, unscaled in zip(self.strides, widths, strict=True):
-            wanted = scaled(unscaled, width)
+            wanted = scale_channels(unscaled, width)
             channels += backbone.channels[self._skips[stride]] if stride in self._skips else 0
             self.stages.append(
                 nn.Sequential(conv_norm_relu(channels, wanted), conv_norm_relu(wanted, wanted))
