@@ -18,10 +18,22 @@ _PIXELS = (1, 2, 3)
 
 
 class Term(nn.Module, ABC):
-    """One term of a loss.
+    """The base class of a loss's terms. A subclass defines `measure`.
 
     Args:
-        weight: Its factor in a `WeightedSum`. Called alone, a term is not weighted.
+        weight: Its factor in a `WeightedSum`, at least 0. Called alone, a term is not weighted.
+
+    Shape:
+        - Input: (N, 1, H, W) logits, or a list of them, and masks of that shape in [0, 1].
+        - Output: a float32 scalar, summed over the list.
+
+    Example:
+        >>> class L1(Term):
+        ...     def measure(self, logits, masks):
+        ...         return (logits.sigmoid() - masks).abs().mean()
+        >>> logits, masks = torch.zeros(1, 1, 4, 4), torch.ones(1, 1, 4, 4)
+        >>> L1()(logits, masks), L1()([logits, logits], masks)
+        (tensor(0.5000), tensor(1.))
     """
 
     def __init__(self, weight: float = 1.0) -> None:
@@ -64,9 +76,18 @@ class BCE(Term):
     """Binary cross-entropy, averaged over images.
 
     Args:
-        weight: Its factor in a `WeightedSum`.
+        weight: Its factor in a `WeightedSum`, at least 0.
         reduction: How an image's pixels are combined. DSS and PoolNet sum them, and their rates
             and weight decays are meant for that scale.
+
+    Shape:
+        - Input: (N, 1, H, W) logits, or a list of them, and masks of that shape in [0, 1].
+        - Output: a float32 scalar, at least 0.
+
+    Example:
+        >>> logits, masks = torch.zeros(1, 1, 4, 4), torch.ones(1, 1, 4, 4)
+        >>> BCE()(logits, masks), BCE(reduction="sum")(logits, masks)  # ln 2, and 16 ln 2
+        (tensor(0.6931), tensor(11.0904))
     """
 
     def __init__(self, weight: float = 1.0, reduction: Literal["mean", "sum"] = "mean") -> None:
@@ -81,10 +102,22 @@ class BCE(Term):
 
 
 class SSIM(Term):
-    """One less the mean structural similarity, as in BASNet's code (Qin et al., 2019).
+    """One minus the mean structural similarity, as in BASNet's code (Qin et al., 2019).
 
     The window is an 11×11 Gaussian of σ 1.5. It is padded with zeros, and the borders count.
     kornia's own SSIM pads by reflection and halves the loss, so its values differ.
+
+    Args:
+        weight: Its factor in a `WeightedSum`, at least 0.
+
+    Shape:
+        - Input: (N, 1, H, W) logits, or a list of them, and masks of that shape in [0, 1].
+        - Output: a float32 scalar, in [0, 2] per output.
+
+    Example:
+        >>> logits, masks = torch.zeros(1, 1, 4, 4), torch.ones(1, 1, 4, 4)
+        >>> SSIM()(logits, masks)  # about 1 - 0.8², for half the brightness and the contrast
+        tensor(0.3595)
     """
 
     def measure(self, logits: Tensor, masks: Tensor) -> Tensor:
@@ -103,7 +136,20 @@ class SSIM(Term):
 
 
 class IoU(Term):
-    """One less the soft intersection over union of each image, averaged (Qin et al., 2019)."""
+    """One minus the soft intersection over union of each image, averaged (Qin et al., 2019).
+
+    Args:
+        weight: Its factor in a `WeightedSum`, at least 0.
+
+    Shape:
+        - Input: (N, 1, H, W) logits, or a list of them, and masks of that shape in [0, 1].
+        - Output: a float32 scalar, in [0, 1] per output.
+
+    Example:
+        >>> logits, masks = torch.zeros(1, 1, 4, 4), torch.ones(1, 1, 4, 4)
+        >>> IoU()(logits, masks)
+        tensor(0.5000)
+    """
 
     def measure(self, logits: Tensor, masks: Tensor) -> Tensor:
         probabilities = logits.sigmoid()
@@ -119,9 +165,18 @@ class Structure(Term):
     A pixel weighs 1 + 5 |A - G|, where G is the mask and A its zero-padded 31×31 mean.
 
     Args:
-        weight: Its factor in a `WeightedSum`.
+        weight: Its factor in a `WeightedSum`, at least 0.
         weighted_bce: True follows the paper. False follows the authors' code, in which a misnamed
             argument leaves the BCE unweighted.
+
+    Shape:
+        - Input: (N, 1, H, W) logits, or a list of them, and masks of that shape in [0, 1].
+        - Output: a float32 scalar, at least 0.
+
+    Example:
+        >>> logits, masks = torch.zeros(1, 1, 4, 4), torch.ones(1, 1, 4, 4)
+        >>> Structure()(logits, masks)
+        tensor(1.1879)
     """
 
     def __init__(self, weight: float = 1.0, weighted_bce: bool = True) -> None:

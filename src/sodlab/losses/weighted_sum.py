@@ -11,17 +11,37 @@ from sodlab.losses.terms import Term
 
 
 class Loss(NamedTuple):
-    """The `total` to minimise, and each of its `terms` before weighting. All are scalars."""
+    """The value of a `WeightedSum`.
+
+    Attributes:
+        total: The float32 scalar to minimise.
+        terms: Each term's scalar before weighting, by name.
+
+    Example:
+        >>> total, terms = Loss(torch.tensor(1.0), {"iou": torch.tensor(0.5)})
+        >>> total, terms["iou"]
+        (tensor(1.), tensor(0.5000))
+    """
 
     total: Tensor
     terms: dict[str, Tensor]
 
 
 class WeightedSum(nn.Module):
-    """Applies every term to every supervised output, and adds up.
+    """A loss that applies every term to every supervised output, and adds them up by weight.
 
     Args:
-        terms: The terms, by the names under which they are logged.
+        terms: The terms, by the names under which they are logged. One needs a weight above 0.
+
+    Shape:
+        - Input: (N, 1, H, W) logits, or a list of them, and masks of that shape in [0, 1].
+        - Output: a `Loss`.
+
+    Example:
+        >>> from sodlab.losses import BCE, IoU
+        >>> loss = WeightedSum({"bce": BCE(), "iou": IoU(weight=2)})
+        >>> loss(torch.zeros(1, 1, 4, 4), torch.ones(1, 1, 4, 4))
+        Loss(total=tensor(1.6931), terms={'bce': tensor(0.6931), 'iou': tensor(0.5000)})
     """
 
     def __init__(self, terms: Mapping[str, Term]) -> None:

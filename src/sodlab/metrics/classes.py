@@ -88,6 +88,12 @@ class SaliencyMetrics(_TallyMetric):
         protocol: `pysodmetrics`, `ida` or `basnet`.
         **options: The options of `torchmetrics.Metric`, such as `sync_on_compute`.
 
+    Shape:
+        - preds: (N, H, W), (N, 1, H, W), (H, W), or a list of maps of any sizes. They hold
+          probabilities in [0, 1], or uint8 levels.
+        - target: Masks of the same sizes: bool, 0/1, uint8 levels or floats in [0, 1].
+        - Output: a float64 scalar per name, in the range that `SCORES` gives.
+
     Example:
         >>> import torch
         >>> metrics = SaliencyMetrics(["mae", "iou"])
@@ -113,6 +119,19 @@ class SaliencyScore(_TallyMetric):
         score: A name from `SCORES`.
         protocol: `pysodmetrics`, `ida` or `basnet`.
         **options: The options of `torchmetrics.Metric`.
+
+    Shape:
+        - preds: (N, H, W), (N, 1, H, W), (H, W), or a list of maps of any sizes. They hold
+          probabilities in [0, 1], or uint8 levels.
+        - target: Masks of the same sizes: bool, 0/1, uint8 levels or floats in [0, 1].
+        - Output: a float64 scalar, in the range that `SCORES` gives.
+
+    Example:
+        >>> import torch
+        >>> mae = SaliencyScore("mae")
+        >>> mae.update(torch.tensor([[0.0, 1.0, 1.0, 1.0]]), torch.tensor([[0, 0, 1, 1]]))
+        >>> mae.compute().item(), mae.higher_is_better
+        (0.25, False)
     """
 
     def __init__(self, score: str, protocol: str = DEFAULT_PROTOCOL, **options: Any) -> None:

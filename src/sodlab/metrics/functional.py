@@ -26,7 +26,7 @@ def saliency_scores(
         protocol: `pysodmetrics`, `ida` or `basnet`.
 
     Returns:
-        A float64 scalar per name, on the tensors' device.
+        A float64 scalar per name, on the tensors' device, in the range that `SCORES` gives.
 
     Example:
         >>> import torch
@@ -43,5 +43,22 @@ def saliency_scores(
 def saliency_score(
     preds: Maps, target: Maps, score: str, protocol: str = DEFAULT_PROTOCOL
 ) -> Tensor:
-    """Return one of the scores of `saliency_scores`."""
+    """Compute one score of a set of saliency maps.
+
+    Args:
+        preds: Maps as (N, H, W), or in any other form that `saliency_scores` takes. They hold
+            probabilities in [0, 1], or uint8 levels.
+        target: Masks of the same sizes: bool, 0/1, uint8 levels or floats in [0, 1].
+        score: A name from `SCORES`.
+        protocol: `pysodmetrics`, `ida` or `basnet`.
+
+    Returns:
+        A float64 scalar on the tensors' device, in the range that `SCORES` gives.
+
+    Example:
+        >>> import torch
+        >>> mask = torch.tensor([[False, False, True, True]])
+        >>> saliency_score(torch.tensor([[0.0, 1.0, 1.0, 1.0]]), mask, "dice")
+        tensor(0.8000, dtype=torch.float64)
+    """
     return saliency_scores(preds, target, [score], protocol)[score]

@@ -32,6 +32,10 @@ SCORES = (
     "dice",
     "ber",
 )
+"""Every score's name.
+
+Scores lie in [0, 1], but `pwc` is a percentage, and the E-measures of N pixels reach N / (N - 1).
+"""
 
 
 def higher_is_better(score: str) -> bool:

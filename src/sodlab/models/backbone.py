@@ -18,7 +18,7 @@ _SWIN_FAMILIES = ["swin_transformer", "swin_transformer_v2", "swin_transformer_v
 
 
 class Backbone(nn.Module):
-    """Normalises images as its weights expect, and returns their features from fine to coarse.
+    """A timm model as an encoder: it normalises images, and returns features from fine to coarse.
 
     Args:
         name: A timm model, with or without the tag of its weights: `resnet18.a1_in1k`.
@@ -30,6 +30,17 @@ class Backbone(nn.Module):
         architecture: `name` without its tag.
         channels: The channels of each level.
         strides: How many input pixels one pixel of each level spans.
+
+    Shape:
+        - Input: (N, 3, H, W) RGB images in [0, 1].
+        - Output: a list of (N, channels, H / stride, W / stride) features.
+
+    Example:
+        >>> backbone = Backbone("test_resnet", pretrained=False)
+        >>> backbone.strides
+        [2, 4, 8, 16, 32]
+        >>> [level.shape[-1] for level in backbone(torch.rand(1, 3, 64, 64))]
+        [32, 16, 8, 4, 2]
     """
 
     mean: Tensor

@@ -35,7 +35,7 @@ _REFINER_DEPTH = 4
 
 
 class BASNet(Network):
-    """Decodes six levels, at strides 1 to 32, and refines the result.
+    """BASNet: a decoder over six levels, at strides 1 to 32, followed by a residual refiner.
 
     `final` is the refined map. The `sides` are the decoder's six, from fine to coarse, and the
     bridge's. Levels that the backbone lacks are added: fine ones as a convolution each, coarse
@@ -43,8 +43,18 @@ class BASNet(Network):
 
     Args:
         backbone: The encoder; a `BASNetBackbone` on ResNet-34 in the paper.
-        width: A factor on all channels outside the backbone.
+        width: A factor in (0, 4] on all channels outside the backbone.
         refine: False drops the refiner, and makes the finest side the `final` output.
+
+    Shape:
+        - Input: (N, 3, H, W) RGB images in [0, 1].
+        - Output: `Logits`, each (N, 1, H, W) float32, with seven `sides`, or six without `refine`.
+
+    Example:
+        >>> network = BASNet(Backbone("test_resnet", pretrained=False), width=0.125)
+        >>> final, sides = network(torch.rand(2, 3, 40, 56))
+        >>> final.shape, len(sides)
+        (torch.Size([2, 1, 40, 56]), 7)
     """
 
     def __init__(self, backbone: Backbone, width: float = 1.0, refine: bool = True) -> None:

@@ -21,17 +21,27 @@ _BRANCHES = {1: (128, 3), 2: (128, 3), 4: (256, 5), 8: (256, 5), 16: (512, 5), 3
 
 
 class DSS(Network):
-    """A side output per stride, with short connections from the deep sides to the shallow ones.
+    """DSS: a side output per stride, with short connections from deep sides to shallow ones.
 
     `final` is the learned fusion of the `sides`, which run from fine to coarse. A backbone that
     lacks a stride has no side there.
 
     Args:
         backbone: The encoder; VGG-16 in the paper.
-        width: A factor on the channels of the side branches.
+        width: A factor in (0, 4] on the channels of the side branches.
 
     Attributes:
         strides: The stride of each side.
+
+    Shape:
+        - Input: (N, 3, H, W) RGB images in [0, 1].
+        - Output: `Logits`, each (N, 1, H, W) float32, with a side per stride.
+
+    Example:
+        >>> network = DSS(Backbone("test_resnet", pretrained=False), width=0.125)
+        >>> final, sides = network(torch.rand(2, 3, 40, 56))
+        >>> final.shape, len(sides)
+        (torch.Size([2, 1, 40, 56]), 5)
     """
 
     # By stride: the sides whose scores are mixed into a side's own, in the authors' order.
@@ -77,7 +87,22 @@ class DSS(Network):
 
 
 class HED(DSS):
-    """DSS without short connections: the enhanced HED that its paper starts from."""
+    """HED: DSS without short connections, the enhanced form that the DSS paper starts from.
+
+    Args:
+        backbone: The encoder; VGG-16 in the paper.
+        width: A factor in (0, 4] on the channels of the side branches.
+
+    Shape:
+        - Input: (N, 3, H, W) RGB images in [0, 1].
+        - Output: `Logits`, each (N, 1, H, W) float32, with a side per stride.
+
+    Example:
+        >>> network = HED(Backbone("test_resnet", pretrained=False), width=0.125)
+        >>> final, sides = network(torch.rand(2, 3, 40, 56))
+        >>> final.shape, len(sides)
+        (torch.Size([2, 1, 40, 56]), 5)
+    """
 
     _CONNECTIONS: ClassVar[Mapping[int, tuple[int, ...]]] = {}
 

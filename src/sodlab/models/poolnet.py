@@ -23,16 +23,27 @@ _Norm = nn.BatchNorm2d | nn.SyncBatchNorm
 
 
 class PoolNet(Network):
-    """Merges up to five levels from coarse to fine, guided at each by the pooled deepest one.
+    """PoolNet: a feature pyramid with pooling modules, and global guidance at every level.
 
+    It merges up to five levels from coarse to fine. The guidance is the deepest level, pooled.
     The finest level has 128 channels, the two deepest have 512, and those between have 256. Levels
     are projected to these, unless the backbone has exactly them, as the authors' VGG-16 does.
 
     Args:
         backbone: The encoder; a `PoolNetBackbone` in the paper.
-        width: A factor on all channels outside the backbone.
+        width: A factor in (0, 4] on all channels outside the backbone.
         freeze_norms: Whether the backbone's batch norms keep their statistics and parameters, as
             a batch of one needs.
+
+    Shape:
+        - Input: (N, 3, H, W) RGB images in [0, 1].
+        - Output: `Logits`, each (N, 1, H, W) float32, with no `sides`.
+
+    Example:
+        >>> network = PoolNet(Backbone("test_resnet", pretrained=False), width=0.125)
+        >>> final, sides = network(torch.rand(2, 3, 40, 56))
+        >>> final.shape, len(sides)
+        (torch.Size([2, 1, 40, 56]), 0)
     """
 
     def __init__(self, backbone: Backbone, width: float = 1.0, freeze_norms: bool = True) -> None:

@@ -22,6 +22,13 @@ class BASNetBackbone(Backbone):
     """A ResNet whose stem is a new 3×3 convolution with no pool, so its strides are 1 to 8.
 
     As in BASNet's loader, each image is divided by its own maximum before it is normalised.
+
+    It takes the arguments of `Backbone`, and has its shapes.
+
+    Example:
+        >>> backbone = BASNetBackbone("resnet18", pretrained=False)
+        >>> [tuple(level.shape[1:]) for level in backbone(torch.rand(1, 3, 16, 16))]
+        [(64, 16, 16), (128, 8, 8), (256, 4, 4), (512, 2, 2)]
     """
 
     def normalise(self, images: Tensor) -> Tensor:
@@ -44,6 +51,13 @@ class PoolNetBackbone(Backbone):
 
     The authors' ResNet-50 and VGG-16 come from Caffe, and need other conventions than timm's
     weights. These are part of the state dict, so they follow the weights wherever they are loaded.
+
+    It takes the arguments of `Backbone`, and has its shapes, except that a ResNet's first pool
+    rounds up, which can add a pixel.
+
+    Example:
+        >>> PoolNetBackbone("resnet18", pretrained=False).strides
+        [2, 4, 8, 16, 16]
     """
 
     _is_caffe = False

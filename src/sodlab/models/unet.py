@@ -15,13 +15,25 @@ _MOST_CHANNELS = 4096
 
 
 class UNet(Network):
-    """A decoder stage per octave, each joined by the backbone's level of its stride, if any.
+    """UNet: a decoder that doubles the resolution at each stage, with skip connections.
+
+    Each stage is joined by the backbone's level of its stride, if there is one.
 
     Args:
         backbone: The encoder.
         widths: The channels of the stages at strides 16, 8, 4, 2 and 1. With fewer, the decoder
             stops early, which is faster, and its logits are enlarged bilinearly.
-        width: A factor on all of these, as in the other networks.
+        width: A factor in (0, 4] on all of these.
+
+    Shape:
+        - Input: (N, 3, H, W) RGB images in [0, 1].
+        - Output: `Logits`, each (N, 1, H, W) float32, with no `sides`.
+
+    Example:
+        >>> network = UNet(Backbone("test_resnet", pretrained=False), width=0.125)
+        >>> final, sides = network(torch.rand(2, 3, 40, 56))
+        >>> final.shape, len(sides)
+        (torch.Size([2, 1, 40, 56]), 0)
     """
 
     def __init__(
