@@ -23,6 +23,13 @@ def by(column, file):
     return {row[column]: row for row in rows_of(file)}
 
 
+@pytest.fixture
+def without_plots(monkeypatch):
+    """Leaves out every figure but the grid, as they take most of a comparison's time."""
+    monkeypatch.setattr("sodlab.compare.command.drawings_of", lambda _: [])
+
+
+@pytest.mark.usefixtures("without_plots")
 def test_three_seeds_give_their_mean_and_deviation_and_two_are_flagged(sodlab, tmp_path):
     runs = [
         write_run(
@@ -52,6 +59,7 @@ def test_three_seeds_give_their_mean_and_deviation_and_two_are_flagged(sodlab, t
     assert "ida: 2 of 3 seeds" in (tables.parent / "report.html").read_text()
 
 
+@pytest.mark.slow
 def test_a_study_gives_verdicts_and_every_file(sodlab, tmp_path):
     gains = {"none": 0, "ida": 0.04, "same": 0, "bad": -0.04}
     write_study(tmp_path / "study", gains, sets={"ecssd": 40, "soc": 20})
@@ -127,6 +135,7 @@ def test_a_mistake_is_named_and_nothing_is_written(sodlab, tmp_path, arguments, 
     assert set(tmp_path.rglob("*")) == before
 
 
+@pytest.mark.slow
 def test_wandb_gets_the_tables_and_figures(sodlab, tmp_path, monkeypatch):
     monkeypatch.setenv("WANDB_DATA_DIR", str(tmp_path / "staging"))
     monkeypatch.setattr(wandb.setup().settings, "host", HOST)
@@ -159,6 +168,8 @@ def test_comparing_loads_no_torch(tmp_path):
     assert "torch" not in imports
 
 
+@pytest.mark.usefixtures("without_plots")
+@pytest.mark.slow
 def test_trained_runs_a_baseline_and_saved_maps_are_compared(sodlab, tmp_path, monkeypatch):
     scenes = tmp_path / "data/scenes"
     for index in range(6):

@@ -44,6 +44,7 @@ def test_the_scores_without_a_value_per_image_are_those_of_the_curves():
     assert set(CURVE_SCORES) == curve_scores.CURVE_SCORES.keys()
 
 
+@pytest.mark.slow
 def test_superseded_unfinished_and_repeated_runs_are_left_out(tmp_path):
     runs = write_study(tmp_path / "a", {"none": 0, "ida": 0}, seeds=range(4))
     runs["ida", 0].archive()
@@ -193,6 +194,7 @@ def test_methods_come_from_indexes_single_files_baselines_and_imported_runs(tmp_
     assert not any(map(study.seeds, study.results))
 
 
+@pytest.mark.slow
 def test_runs_decide_which_sets_are_pooled(tmp_path):
     sets = {"ecssd": 10, "sod": 30, "soc": 20, "extra": 10}
     runs = write_study(tmp_path, {"none": 0, "ida": 0}, sets=sets)

@@ -13,6 +13,8 @@ from sodlab.compare.tables.latex import latex
 from sodlab.compare.tables.sheets import Sheet
 from tests.compare.studies import rows_of, write_study
 
+pytestmark = pytest.mark.slow
+
 LABELS = (
     "<script>console.error(1)</script>",
     r"\undefined{x} 5% #1 & $a_b^c$ ~",
@@ -71,7 +73,6 @@ def test_figures_are_well_formed_whatever_the_labels(out):
     assert all(ElementTree.parse(file).getroot().tag.endswith("svg") for file in figures)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("options", ["onecolumn", "twocolumn"])
 def test_the_latex_compiles_and_fits_the_page(out, tmp_path, options):
     tables = "".join(rf"\input{{{file.name}}}\clearpage" for file in out.glob("tables/*.tex"))
@@ -99,7 +100,6 @@ def test_the_latex_compiles_and_fits_the_page(out, tmp_path, options):
     assert text.count("2 of 3 seeds") == text.count("Table ")
 
 
-@pytest.mark.slow
 def test_any_character_gives_ascii_latex_that_compiles(tmp_path):
     characters = "".join(filter(str.isprintable, map(chr, range(0x2300))))
     rows = [[characters[at : at + 150]] for at in range(0, len(characters), 150)]
@@ -129,7 +129,6 @@ def open_in_chromium(page, profile):
     return done.stdout, [line for line in done.stderr.splitlines() if ":CONSOLE" in line]
 
 
-@pytest.mark.slow
 def test_the_page_opens_alone_without_a_console_message(out, tmp_path):
     page = tmp_path / "alone.html"
     shutil.copy(out / "report.html", page)

@@ -1,4 +1,5 @@
 import copy
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -9,9 +10,13 @@ from sodlab.config.compose import compose_settings
 from sodlab.config.identity import deciding_settings
 
 
+@cache
+def composed(overrides):
+    return deciding_settings(compose_settings(["dataset=synthetic", *overrides.split()]))
+
+
 def settings(overrides="", data="same"):
-    composed = compose_settings(["dataset=synthetic", *overrides.split()])
-    return deciding_settings(composed) | {"data_fingerprint": data}
+    return copy.deepcopy(composed(overrides)) | {"data_fingerprint": data}
 
 
 def labelled(*variants):
@@ -36,10 +41,12 @@ def labelled(*variants):
         {"": "unet-resnet18-bce_iou-hflip"},
     ],
 )
+@pytest.mark.slow
 def test_labels_name_what_varies_and_no_more(expected):
     assert list(labelled(*map(settings, expected)).labels.values()) == list(expected.values())
 
 
+@pytest.mark.slow
 def test_what_a_label_leaves_out_is_still_listed():
     found = labelled(settings("augment=none epochs=2"), settings("augment=hflip epochs=4"))
     assert found.labels == {"id0": "none", "id1": "hflip"}
@@ -47,6 +54,7 @@ def test_what_a_label_leaves_out_is_still_listed():
     assert found.unnamed == ["epochs"]
 
 
+@pytest.mark.slow
 def test_what_comes_with_a_model_or_a_data_set_is_no_second_difference():
     alike = "backbone=resnet18 loss=bce"
     assert not labelled(settings(f"model=unet {alike}"), settings(f"model=dss {alike}")).unnamed
@@ -54,6 +62,7 @@ def test_what_comes_with_a_model_or_a_data_set_is_no_second_difference():
     assert labelled(settings("augment=none"), settings(data="mended")).unnamed == ["data"]
 
 
+@pytest.mark.slow
 def test_the_bundled_policies_differ_in_nothing_but_what_their_names_say():
     names = sorted(file.stem for file in Path(__file__).parents[2].glob("conf/augment/*.yaml"))
     policies = {name: settings(f"augment={name}") for name in names}
@@ -76,10 +85,12 @@ def test_the_bundled_policies_differ_in_nothing_but_what_their_names_say():
         ("backbone=resnet18", "backbone=poolnet_resnet50", "backbone._target_"),
     ],
 )
+@pytest.mark.slow
 def test_an_argument_is_compared_between_components_that_have_it(first, second, unnamed):
     assert labelled(settings(first), settings(second)).unnamed == [unnamed]
 
 
+@pytest.mark.slow
 def test_an_argument_that_every_label_names_is_no_second_difference():
     sweep = [
         f"backbone={name} backbone.pretrained={pretrained}"
@@ -89,6 +100,7 @@ def test_an_argument_that_every_label_names_is_no_second_difference():
     assert not labelled(*map(settings, sweep)).unnamed
 
 
+@pytest.mark.slow
 def test_the_size_of_an_epoch_counts_only_where_a_policy_has_a_longer_list():
     none, ida = settings("augment=none") | {"epoch_size": None}, settings("augment=ida")
     split, whole = ida | {"epoch_size": "split"}, ida | {"epoch_size": "list"}

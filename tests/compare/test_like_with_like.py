@@ -202,6 +202,7 @@ def test_a_seed_that_diverged_is_in_every_table(compare, tmp_path):
     assert not compare().lacking("varies far more between the seeds of ida")
 
 
+@pytest.mark.slow
 def test_a_mark_is_on_the_rows_that_it_bears_on(compare, tmp_path):
     write_study(tmp_path, PAIR | {"hflip": 0}, [0, 1], SMALL | {"sod": 6})
     scored(tmp_path, "ida", 0, result={"model": "0123abcd"})  # which was not checked for overlap
@@ -315,6 +316,7 @@ def test_an_edit_between_two_variants_is_a_second_difference_but_a_class_of_ones
     assert not compare().lacking("code.Step: bbbbbb for hflip; aaaaaa for ida")
 
 
+@pytest.mark.slow
 def test_the_other_checkpoint_stands_apart_and_is_no_further_seed(compare, tmp_path):
     runs = write_study(tmp_path, PAIR, sets=SMALL | {"sod": 6})
     before = compare().rows("differences", score="mae", test_set="sod")
@@ -334,6 +336,7 @@ def test_the_other_checkpoint_stands_apart_and_is_no_further_seed(compare, tmp_p
     assert float(row["degrees_of_freedom"]) == pytest.approx(4)
 
 
+@pytest.mark.slow
 def test_other_checkpoints_move_no_verdict_and_are_judged_among_themselves(compare, tmp_path):
     runs = write_study(tmp_path, PAIR, sets=SMALL)
     before = compare().rows("verdicts")
@@ -373,6 +376,7 @@ def test_one_folders_results_of_two_models_are_two_methods(compare, tmp_path):
     assert set(compare().seeds) == {"net (weights aaaaaa)", "net (weights bbbbbb)"}
 
 
+@pytest.mark.slow
 def test_nothing_that_is_made_for_sharing_holds_a_path(sodlab, tmp_path):
     private = tmp_path / "home/private_owner"
     study = private / "study"

@@ -145,9 +145,9 @@ def has_verdict(study):
             pytest.param(10_000, (2, 2, 0.002, 0.003), id="two by two"),
         ],
         1,
-        4,
     ),
 )
+@pytest.mark.slow
 def test_without_a_true_difference_about_one_study_in_twenty_at_most_finds_one(count, design):
     rate = sum(map(has_verdict, studies(count, *design))) / count
     print(f"{design}: false verdicts in {rate:.1%} of {count}")
@@ -155,6 +155,7 @@ def test_without_a_true_difference_about_one_study_in_twenty_at_most_finds_one(c
     assert 0.005 < rate < 0.06
 
 
+@pytest.mark.slow
 def test_a_baseline_that_varies_more_brings_false_verdicts_and_often_a_warning():
     simulated = list(studies(1000, 11, 3, [0.006, *[0.002] * 10], 0.001))
     false = np.mean([has_verdict(study) for study in simulated])
@@ -163,6 +164,7 @@ def test_a_baseline_that_varies_more_brings_false_verdicts_and_often_a_warning()
     assert 0.15 < false < 0.3 < warned
 
 
+@pytest.mark.slow
 def test_a_large_true_difference_is_found():
     found = [
         judge(study, "0", higher_is_better=True)["10"].word
@@ -172,6 +174,7 @@ def test_a_large_true_difference_is_found():
     assert found.count("better") >= 95
 
 
+@pytest.mark.slow
 def test_only_plainly_unequal_variances_are_named():
     steady = {str(k): seeds(0.800, 0.801, 0.802) for k in range(4)}
     found = unequal_variances({**steady, "wild": seeds(0.80, 0.81, 0.82)})

@@ -13,6 +13,7 @@ from sodlab.metrics.protocols import protocol_named
 from sodlab.metrics.tally import tally_of
 from tests.metrics import plain
 from tests.metrics.samples import box, floats, random_pairs, tensors
+from tests.sampled import sampled
 
 PROTOCOLS = ("pysodmetrics", "ida", "basnet")
 
@@ -37,7 +38,7 @@ def assert_as_defined(maps, masks, protocol="pysodmetrics"):
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", sampled(range(12), 0, 1, 2))
 def test_random_pairs_score_as_defined(seed, protocol):
     assert_as_defined(*random_pairs((seed, PROTOCOLS.index(protocol))), protocol)
 
@@ -93,6 +94,7 @@ def test_facts_describe_the_object_and_the_fixed_threshold():
 
 
 @pytest.mark.realdata
+@pytest.mark.slow
 def test_both_implementations_agree_on_published_maps(real_data):
     files = sorted((real_data / "published/maps/ICON/SOC-AC").iterdir())[:12]
     sides = (files, [real_data / "published/masks/SOC-AC" / file.name for file in files])

@@ -50,6 +50,7 @@ def test_every_score_stays_on_the_device(protocol):
     }
 
 
+@pytest.mark.slow
 def test_an_update_costs_the_same_operations_for_any_batch_size():
     def cost(size):
         metrics = SaliencyMetrics().to("meta")

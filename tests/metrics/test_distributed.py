@@ -1,6 +1,7 @@
-"""Two real processes, joined by gloo on loopback. Run as a module, this file is one of them."""
+"""Two real processes, joined by gloo on loopback. Run as a module, this file starts them."""
 
 import json
+import multiprocessing
 import os
 import socket
 import subprocess
@@ -37,30 +38,23 @@ def score_shards(rank, world):
 @pytest.mark.slow
 def test_each_image_counts_once(tmp_path):
     loopback = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
-    ranks = [
-        subprocess.Popen(
-            [sys.executable, "-m", "tests.metrics.test_distributed", str(rank), tmp_path / "store"],
-            cwd=Path(__file__).parents[2],
-            env=os.environ | {"GLOO_SOCKET_IFNAME": loopback},
-            stdout=subprocess.PIPE,
-        )
-        for rank in range(2)
-    ]
-    try:
-        outputs = [rank.communicate(timeout=180)[0] for rank in ranks]
-    finally:
-        for rank in ranks:
-            rank.kill()
+    subprocess.run(
+        [sys.executable, "-m", "tests.metrics.test_distributed", tmp_path],
+        cwd=Path(__file__).parents[2],
+        env=os.environ | {"GLOO_SOCKET_IFNAME": loopback},
+        check=True,
+        timeout=300,
+    )
 
     alone = score_shards(0, 1)
     assert (alone["five"]["mae"], alone["five"]["n"], alone["one"]["n"]) == (0.2, 5, 1)
-    for output in outputs:
-        results = json.loads(output.splitlines()[-1])
+    for rank in range(2):
+        results = json.loads((tmp_path / f"{rank}.json").read_text())
         assert results == {name: pytest.approx(scores) for name, scores in alone.items()}
 
 
-if __name__ == "__main__":
-    rank, store = int(sys.argv[1]), Path(sys.argv[2]).as_uri()
+def run_rank(rank, folder):
+    store = (folder / "store").as_uri()
     torch.distributed.init_process_group("gloo", store, timedelta(seconds=120), 2, rank)
     results = score_shards(rank, 2)
     # Without syncing, one process can look at its own images while the other does not.
@@ -69,4 +63,14 @@ if __name__ == "__main__":
         local.update(tensors([BOX]), tensors([BOX]))
         assert len(local.per_image()["mae"]) == 1
     torch.distributed.destroy_process_group()
-    print(json.dumps(results))
+    (folder / f"{rank}.json").write_text(json.dumps(results))
+
+
+if __name__ == "__main__":
+    # Forked, so that the ranks share the imports, which take most of the time.
+    other = multiprocessing.get_context("fork").Process(
+        target=run_rank, args=(1, Path(sys.argv[1])), daemon=True
+    )
+    other.start()
+    run_rank(0, Path(sys.argv[1]))
+    other.join()

@@ -125,7 +125,7 @@ def test_unknown_names_are_refused(options, message):
 
 
 @pytest.mark.parametrize(
-    ("maps", "masks", "doubt"),
+    ("maps", "masks", "warning"),
     [
         ([BOX, BOX], [BOX, BOX // 255 * 3], "class ids"),
         ([BOX], [ZERO], "Every mask is empty"),
@@ -133,8 +133,8 @@ def test_unknown_names_are_refused(options, message):
         ([BOX // 255, ZERO], [BOX, BOX], "Pass 0/1 predictions as bool"),
     ],
 )
-def test_input_that_looks_misread_draws_a_warning(maps, masks, doubt):
-    with pytest.warns(UserWarning, match=doubt):
+def test_input_that_looks_misread_draws_a_warning(maps, masks, warning):
+    with pytest.warns(UserWarning, match=warning):
         saliency_scores(tensors(maps), tensors(masks))
 
 

@@ -132,6 +132,7 @@ def test_ida_gives_full_marks_for_finding_nothing_where_nothing_is():
         ),
     ],
 )
+@pytest.mark.slow
 def test_published_maps(real_data, folder, expected):
     files = sorted((real_data / "published/maps" / folder).iterdir())
     masks = real_data / "published/masks" / files[0].parent.name

@@ -44,7 +44,9 @@ def test_images_are_normalised_as_the_weights_expect(name, mean, std):
     ("kind", "name", "strides"),
     [
         (Backbone, "resnet10t", [2, 4, 8, 16, 32]),
-        (Backbone, "swin_tiny_patch4_window7_224", [4, 8, 16, 32]),
+        pytest.param(
+            Backbone, "swin_tiny_patch4_window7_224", [4, 8, 16, 32], marks=pytest.mark.slow
+        ),
         (BASNetBackbone, "resnet18", [1, 2, 4, 8]),
         (PoolNetBackbone, "resnet18", [2, 4, 8, 16, 16]),
         (BASNetBackbone, "convnext_atto", [4, 8, 16, 32]),
@@ -75,6 +77,7 @@ def test_an_unknown_name_is_explained(name, message):
 
 
 @pytest.mark.parametrize(("save", "suffix"), [(torch.save, "pth"), (save_file, "safetensors")])
+@pytest.mark.slow
 def test_weights_come_from_a_local_file(save, suffix, classifier, tmp_path):
     save(classifier.state_dict(), file := tmp_path / f"weights.{suffix}")
     backbone = Backbone("resnet10t", weights=file).eval()
@@ -90,6 +93,7 @@ def in_pvts_own_layout(name):
     return name.replace("patch_embed", "patch_embed1")
 
 
+@pytest.mark.slow
 def test_a_file_in_the_layout_of_the_backbones_authors_must_be_whole_too(tmp_path):
     classifier, file = timm.create_model("pvt_v2_b0").eval(), tmp_path / "pvt_v2_b0.pth"
     weights = {in_pvts_own_layout(name): tensor for name, tensor in classifier.state_dict().items()}
@@ -103,6 +107,7 @@ def test_a_file_in_the_layout_of_the_backbones_authors_must_be_whole_too(tmp_pat
         Backbone("pvt_v2_b0", weights=file)
 
 
+@pytest.mark.slow
 def test_a_file_and_a_download_leave_the_decoder_the_same_random_numbers(
     classifier, tmp_path, monkeypatch
 ):
@@ -117,6 +122,7 @@ def test_a_file_and_a_download_leave_the_decoder_the_same_random_numbers(
     assert draws[0].equal(draws[1])
 
 
+@pytest.mark.slow
 def test_a_file_that_does_not_hold_the_whole_model_is_refused(classifier, tmp_path):
     file, weights = tmp_path / "weights.pth", classifier.state_dict()
     with pytest.raises(SodlabError, match=r"weights\.pth cannot be read"):
@@ -153,7 +159,16 @@ class _EmptyHub(BaseHTTPRequestHandler):
         self.do_HEAD()
 
 
-@pytest.mark.slow
+def test_a_failed_download_is_an_error_that_names_the_remedies(monkeypatch):
+    def fail(*_, **__):
+        raise OSError("no route to the hub\nand a long trace")
+
+    monkeypatch.setattr("timm.models._builder.load_state_dict_from_hf", fail)
+    with pytest.raises(SodlabError, match=r"downloaded \(no route to the hub\).*weights=FILE"):
+        Backbone("test_resnet")
+
+
+@pytest.mark.exhaustive
 def test_weights_that_cannot_be_downloaded_end_in_a_short_message(tmp_path):
     # In a new process, because the hub's client reads its settings when it is imported.
     script = (
@@ -192,6 +207,7 @@ def test_basnets_trunk_divides_each_image_by_its_maximum():
 
 
 @torch.no_grad()
+@pytest.mark.slow
 def test_caffe_conventions_follow_the_weights():
     caffe, other = (PoolNetBackbone("resnet50", pretrained=False).eval() for _ in range(2))
     plain = {name: tensor.clone() for name, tensor in other.state_dict().items()}

@@ -25,7 +25,20 @@ BACKBONES = {
     "basnet": (BASNetBackbone, "resnet18"),
     "poolnet": (PoolNetBackbone, "resnet18"),
 }
-QUICK = ("resnet",)
+# Every network is tried on the ResNet, and every other family under one network.
+SAMPLE = {
+    "convnext": models.BASNet,
+    "pvt": models.PoolNet,
+    "swin": UNet,
+    "vgg": models.DSS,
+    "basnet": models.BASNet,
+    "poolnet": models.PoolNet,
+}
+
+
+def pair(kind, family):
+    marks = pytest.mark.slow if SAMPLE.get(family) is kind else pytest.mark.exhaustive
+    return pytest.param(kind, family, marks=() if family == "resnet" else marks)
 
 
 @cache
@@ -55,10 +68,7 @@ def outputs_of(network, images):
     return torch.cat([final, *sides], dim=1)
 
 
-@pytest.mark.parametrize("kind", NETWORKS)
-@pytest.mark.parametrize(
-    "family", [pytest.param(f, marks=() if f in QUICK else pytest.mark.slow) for f in BACKBONES]
-)
+@pytest.mark.parametrize(("kind", "family"), [pair(k, f) for f in BACKBONES for k in NETWORKS])
 class TestEveryPair:
     @torch.no_grad()
     def test_odd_and_thin_images_keep_their_size(self, kind, family):

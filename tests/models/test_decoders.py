@@ -68,6 +68,7 @@ def test_dss_starts_by_averaging_its_sides(backbone, images):
 
 
 @pytest.mark.parametrize("size", [(16, 16), (64, 64), (50, 320)])
+@pytest.mark.slow
 def test_dss_has_its_gradients_in_bfloat16_on_maps_smaller_than_its_kernels(size, backbone):
     network, images = DSS(backbone, width=1 / 16).eval(), torch.rand(2, 3, *size)
     kernels = [network.branches[stride][n].weight for stride in ("16", "32") for n in (1, 3)]

@@ -6,14 +6,21 @@ from timm.layers import BatchNormAct2d, SplitAttn
 from torch import nn
 
 from sodlab.models.norms import allow_single_values
+from tests.sampled import sampled
 from tests.tiny import train_tiny
 
 
 @pytest.mark.parametrize(
     "changes",
-    [[], ["backbone.name=resnest14d", "image_size=64"]],
-    ids=["a level of one pixel", "a norm after global pooling"],
+    sampled(
+        [
+            pytest.param([], id="a level of one pixel"),
+            pytest.param(["backbone.name=resnest14d", "image_size=64"], id="after global pooling"),
+        ],
+        0,
+    ),
 )
+@pytest.mark.slow
 def test_a_last_batch_of_one_image_trains(tmp_path, changes):
     short = ("dataset.count=4", "val_fraction=0.25", "batch_size=2", "epochs=1", "test_sets=[]")
     record = train_tiny(tmp_path, *short, *changes).record()

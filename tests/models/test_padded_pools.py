@@ -6,6 +6,7 @@ from torch.torch_version import TorchVersion
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from sodlab.models import DSS, HED, Backbone, PoolNet, UNet
+from tests.sampled import sampled
 
 
 class PoolInputs(TorchDispatchMode):
@@ -46,13 +47,18 @@ def prepared(kind, name, side=64):
 
 @pytest.mark.parametrize(
     ("kind", "name", "side"),
-    [
-        (DSS, "test_resnet", 64),
-        (HED, "test_resnet", 64),
-        (PoolNet, "res2net50_48w_2s", 32),
-        (UNet, "inception_v3", 80),  # which calls the function, and not a module
-    ],
+    sampled(
+        [
+            (DSS, "test_resnet", 64),
+            (HED, "test_resnet", 64),
+            (PoolNet, "res2net50_48w_2s", 32),
+            (UNet, "inception_v3", 80),  # which calls the function, and not a module
+        ],
+        0,
+        3,
+    ),
 )
+@pytest.mark.slow
 def test_pools_get_contiguous_input_on_cuda_under_an_older_torch(monkeypatch, kind, name, side):
     network, images = prepared(kind, name, side)
     before, expected = run(network, images)

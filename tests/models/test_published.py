@@ -12,6 +12,7 @@ from sodlab.config.compose import compose_settings
 from sodlab.engine.import_weights import import_weights
 from sodlab.engine.trained import checkpoint_at, load_trained
 from sodlab.errors import SodlabError
+from tests.sampled import sampled
 
 pytestmark = pytest.mark.slow
 
@@ -26,16 +27,22 @@ def reference(real_data):
 
 @pytest.mark.parametrize(
     ("overrides", "parameters", "frozen", "outputs"),
-    [
-        ("model=unet", 14_328_209, 0, 1),
-        ("model=dss", 62_225_505, 0, 7),
-        ("model=hed", 62_225_505 - 20, 0, 7),
-        ("model=basnet", 87_060_360, 0, 8),
-        ("model=basnet model.refine=false", 87_060_360 - 482_177, 0, 7),
-        ("model=poolnet", 68_403_145, 59_492, 1),
-        ("model=poolnet backbone=poolnet_resnet50", 68_261_057, 53_120, 1),
-        ("model=poolnet backbone=poolnet_vgg16", 52_512_705, 0, 1),
-    ],
+    sampled(
+        [
+            ("model=unet", 14_328_209, 0, 1),
+            ("model=dss", 62_225_505, 0, 7),
+            ("model=hed", 62_225_505 - 20, 0, 7),
+            ("model=basnet", 87_060_360, 0, 8),
+            ("model=basnet model.refine=false", 87_060_360 - 482_177, 0, 7),
+            ("model=poolnet", 68_403_145, 59_492, 1),
+            ("model=poolnet backbone=poolnet_resnet50", 68_261_057, 53_120, 1),
+            ("model=poolnet backbone=poolnet_vgg16", 52_512_705, 0, 1),
+        ],
+        0,
+        1,
+        3,
+        5,
+    ),
 )
 @torch.no_grad()
 def test_parameter_and_output_counts(overrides, parameters, frozen, outputs):
@@ -47,7 +54,7 @@ def test_parameter_and_output_counts(overrides, parameters, frozen, outputs):
 
 @pytest.mark.realdata
 @pytest.mark.parametrize(
-    "recipe", ["basnet", "poolnet_res2net50", "poolnet_resnet50", "poolnet_vgg16"]
+    "recipe", sampled(["basnet", "poolnet_res2net50", "poolnet_resnet50", "poolnet_vgg16"], 0, 2)
 )
 @torch.no_grad()
 def test_imported_weights_give_the_authors_outputs(recipe, reference, tmp_path):
