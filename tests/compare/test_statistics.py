@@ -155,7 +155,7 @@ def test_without_a_true_difference_about_one_study_in_twenty_at_most_finds_one(c
     assert 0.005 < rate < 0.06
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_a_baseline_that_varies_more_brings_false_verdicts_and_often_a_warning():
     simulated = list(studies(1000, 11, 3, [0.006, *[0.002] * 10], 0.001))
     false = np.mean([has_verdict(study) for study in simulated])

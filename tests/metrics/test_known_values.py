@@ -6,6 +6,7 @@ from PIL import Image
 
 from sodlab.metrics import saliency_scores
 from tests.metrics.samples import BOX, FULL, ZERO, box, floats, tensors
+from tests.sampled import sampled
 
 pytestmark = pytest.mark.filterwarnings("ignore:Every mask is")
 
@@ -121,16 +122,19 @@ def test_ida_gives_full_marks_for_finding_nothing_where_nothing_is():
 @pytest.mark.realdata
 @pytest.mark.parametrize(
     ("folder", "expected"),
-    [
-        (
-            "DSS/SOD",
-            ".121322 .751368 .718244 .794789 .786864 .803765 .794708 .787434 .820684 .843922",
-        ),
-        (
-            "ICON/SOC-AC",
-            ".065877 .832172 .766504 .781697 .792774 .813730 .872047 .884673 .895394 .836084",
-        ),
-    ],
+    sampled(
+        [
+            (
+                "DSS/SOD",
+                ".121322 .751368 .718244 .794789 .786864 .803765 .794708 .787434 .820684 .843922",
+            ),
+            (
+                "ICON/SOC-AC",
+                ".065877 .832172 .766504 .781697 .792774 .813730 .872047 .884673 .895394 .836084",
+            ),
+        ],
+        0,
+    ),
 )
 @pytest.mark.slow
 def test_published_maps(real_data, folder, expected):

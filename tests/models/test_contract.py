@@ -29,8 +29,8 @@ BACKBONES = {
 SAMPLE = {
     "convnext": models.BASNet,
     "pvt": models.PoolNet,
-    "swin": UNet,
-    "vgg": models.DSS,
+    "swin": models.DSS,
+    "vgg": UNet,
     "basnet": models.BASNet,
     "poolnet": models.PoolNet,
 }

@@ -17,6 +17,13 @@ from tests.sampled import sampled
 pytestmark = pytest.mark.slow
 
 
+@pytest.fixture(autouse=True)
+def without_random_weights(monkeypatch):
+    """No test here reads the first weights, and drawing them takes long."""
+    for name in ("kaiming_uniform_", "kaiming_normal_", "normal_"):
+        monkeypatch.setattr(torch.nn.init, name, lambda tensor, *_, **__: tensor.detach().zero_())
+
+
 @pytest.fixture
 def reference(real_data):
     """The authors' checkpoint layouts, and their networks' outputs on seeded weights."""
