@@ -18,10 +18,22 @@ _PIXELS = (1, 2, 3)
 
 
 class Term(nn.Module, ABC):
-    """One term of a loss.
+    """The base class of a loss's terms. A subclass defines `measure`.
 
     Args:
-        weight: Its factor in a `WeightedSum`. Called alone, a term is not weighted.
+        weight: Its factor in a `WeightedSum`, at least 0. Called alone, a term is not weighted.
+
+    Shape:
+        - Input: (N, 1, H, W) logits, or a list of them, and masks of that shape in [0, 1].
+        - Output: a float32 scalar, summed over the list.
+
+    Example:
+        >>> class L1(Term):
+        ...     def measure(self, logits, masks):
+        ...         return (logits.sigmoid() - masks).abs().mean()
+        >>> logits, masks = torch.zeros(1, 1, 4, 4), torch.ones(1, 1, 4, 4)
+        >>> L1()(logits, masks), L1()([logits, logits], masks)
+        (tensor(0.5000), tensor(1.))
     """
 
     def __init__(self, weight: float = 1.0) -> None:
@@ -50,13 +62,13 @@ class Term(nn.Module, ABC):
                 "Divide 8-bit masks by 255."
             )
         with torch.autocast(masks.device.type, enabled=False):
-            return self._summed([logits.float() for logits in outputs], masks.float())
+            return self._sum_over_outputs([logits.float() for logits in outputs], masks.float())
 
     @abstractmethod
     def measure(self, logits: Tensor, masks: Tensor) -> Tensor:
         """Compute the term from float32 tensors."""
 
-    def _summed(self, outputs: Sequence[Tensor], masks: Tensor) -> Tensor:
+    def _sum_over_outputs(self, outputs: Sequence[Tensor], masks: Tensor) -> Tensor:
         return torch.stack([self.measure(logits, masks) for logits in outputs]).sum()
 
 
@@ -64,9 +76,18 @@ class BCE(Term):
     """Binary cross-entropy, averaged over images.
 
     Args:
-        weight: Its factor in a `WeightedSum`.
+        weight: Its factor in a `WeightedSum`, at least 0.
         reduction: How an image's pixels are combined. DSS and PoolNet sum them, and their rates
             and weight decays are meant for that scale.
+
+    Shape:
+        - Input: (N, 1, H, W) logits, or a list of them, and masks of that shape in [0, 1].
+        - Output: a float32 scalar, at least 0.
+
+    Example:
+        >>> logits, masks = torch.zeros(1, 1, 4, 4), torch.ones(1, 1, 4, 4)
+        >>> BCE()(logits, masks), BCE(reduction="sum")(logits, masks)  # ln 2, and 16 ln 2
+        (tensor(0.6931), tensor(11.0904))
     """
 
     def __init__(self, weight: float = 1.0, reduction: Literal["mean", "sum"] = "mean") -> None:
@@ -81,20 +102,32 @@ class BCE(Term):
 
 
 class SSIM(Term):
-    """One less the mean structural similarity, as in BASNet's code (Qin et al., 2019).
+    """One minus the mean structural similarity, as in BASNet's code (Qin et al., 2019).
 
     The window is an 11×11 Gaussian of σ 1.5. It is padded with zeros, and the borders count.
     kornia's own SSIM pads by reflection and halves the loss, so its values differ.
+
+    Args:
+        weight: Its factor in a `WeightedSum`, at least 0.
+
+    Shape:
+        - Input: (N, 1, H, W) logits, or a list of them, and masks of that shape in [0, 1].
+        - Output: a float32 scalar, in [0, 2] per output.
+
+    Example:
+        >>> logits, masks = torch.zeros(1, 1, 4, 4), torch.ones(1, 1, 4, 4)
+        >>> SSIM()(logits, masks)  # about 1 - 0.8², for half the brightness and the contrast
+        tensor(0.3595)
     """
 
     def measure(self, logits: Tensor, masks: Tensor) -> Tensor:
-        return self._summed([logits], masks)
+        return self._sum_over_outputs([logits], masks)
 
-    def _summed(self, outputs: Sequence[Tensor], masks: Tensor) -> Tensor:
+    def _sum_over_outputs(self, outputs: Sequence[Tensor], masks: Tensor) -> Tensor:
         # All outputs at once, so that the mask's moments are taken only once.
         probabilities, masks = _pixels_first(outputs).sigmoid(), _pixels_first([masks])
         moments = (probabilities, masks, probabilities**2 + masks**2, probabilities * masks)
-        mean, mask_mean, squares, product = map(_blurred, moments)
+        mean, mask_mean, squares, product = map(_blur, moments)
         product_of_means, squared_means = mean * mask_mean, mean**2 + mask_mean**2
         covariance, variances = product - product_of_means, squares - squared_means
         luminance = (2 * product_of_means + 0.01**2) / (squared_means + 0.01**2)
@@ -103,7 +136,20 @@ class SSIM(Term):
 
 
 class IoU(Term):
-    """One less the soft intersection over union of each image, averaged (Qin et al., 2019)."""
+    """One minus the soft intersection over union of each image, averaged (Qin et al., 2019).
+
+    Args:
+        weight: Its factor in a `WeightedSum`, at least 0.
+
+    Shape:
+        - Input: (N, 1, H, W) logits, or a list of them, and masks of that shape in [0, 1].
+        - Output: a float32 scalar, in [0, 1] per output.
+
+    Example:
+        >>> logits, masks = torch.zeros(1, 1, 4, 4), torch.ones(1, 1, 4, 4)
+        >>> IoU()(logits, masks)
+        tensor(0.5000)
+    """
 
     def measure(self, logits: Tensor, masks: Tensor) -> Tensor:
         probabilities = logits.sigmoid()
@@ -119,9 +165,18 @@ class Structure(Term):
     A pixel weighs 1 + 5 |A - G|, where G is the mask and A its zero-padded 31×31 mean.
 
     Args:
-        weight: Its factor in a `WeightedSum`.
+        weight: Its factor in a `WeightedSum`, at least 0.
         weighted_bce: True follows the paper. False follows the authors' code, in which a misnamed
             argument leaves the BCE unweighted.
+
+    Shape:
+        - Input: (N, 1, H, W) logits, or a list of them, and masks of that shape in [0, 1].
+        - Output: a float32 scalar, at least 0.
+
+    Example:
+        >>> logits, masks = torch.zeros(1, 1, 4, 4), torch.ones(1, 1, 4, 4)
+        >>> Structure()(logits, masks)
+        tensor(1.1879)
     """
 
     def __init__(self, weight: float = 1.0, weighted_bce: bool = True) -> None:
@@ -144,10 +199,10 @@ class Structure(Term):
 
 def _pixels_first(outputs: Sequence[Tensor]) -> Tensor:
     """Stack K of (N, 1, H, W) as (H, W, K, N), so that one vector operation serves many maps."""
-    return torch.stack([one.flatten(0, 1).permute(1, 2, 0) for one in outputs], dim=2)
+    return torch.stack([maps.flatten(0, 1).permute(1, 2, 0) for maps in outputs], dim=2)
 
 
-def _blurred(maps: Tensor) -> Tensor:
+def _blur(maps: Tensor) -> Tensor:
     """Filter (H, W, K, N) maps with SSIM's window: as channels, and an axis at a time."""
     channels = maps.flatten(2)[None].permute(0, 3, 1, 2)
     offsets = torch.arange(-5, 6, dtype=maps.dtype, device=maps.device)

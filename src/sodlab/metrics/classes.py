@@ -1,4 +1,4 @@
-"""Scores as torchmetrics classes, which gather batches and processes."""
+"""Scores as torchmetrics classes, which accumulate over batches and DDP ranks."""
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
@@ -58,16 +58,16 @@ class _TallyMetric(Metric):
 
         Images are in the order of the updates; under DDP, process by process.
         """
-        with self._gathered():
+        with self._sync():
             return self._tally().per_image()
 
     def curves(self) -> dict[str, Tensor]:
         """Return the image-averaged curves behind the scores, from the lowest threshold up."""
-        with self._gathered():
+        with self._sync():
             return self._tally().curves()
 
-    def _gathered(self) -> AbstractContextManager:
-        """Bring in the other processes' images, exactly when `compute` does."""
+    def _sync(self) -> AbstractContextManager:
+        """Return a context in which the states are synchronised across ranks, as in `compute`."""
         return self.sync_context(self.dist_sync_fn, should_sync=self.sync_on_compute)
 
     def _tally(self) -> Tally:
@@ -87,6 +87,12 @@ class SaliencyMetrics(_TallyMetric):
         scores: Names from `SCORES`; all of them by default.
         protocol: `pysodmetrics`, `ida` or `basnet`.
         **options: The options of `torchmetrics.Metric`, such as `sync_on_compute`.
+
+    Shape:
+        - preds: (N, H, W), (N, 1, H, W), (H, W), or a list of maps of any sizes. They hold
+          probabilities in [0, 1], or uint8 levels.
+        - target: Masks of the same sizes: bool, 0/1, uint8 levels or floats in [0, 1].
+        - Output: a float64 scalar per name, in the range that `SCORES` gives.
 
     Example:
         >>> import torch
@@ -113,6 +119,19 @@ class SaliencyScore(_TallyMetric):
         score: A name from `SCORES`.
         protocol: `pysodmetrics`, `ida` or `basnet`.
         **options: The options of `torchmetrics.Metric`.
+
+    Shape:
+        - preds: (N, H, W), (N, 1, H, W), (H, W), or a list of maps of any sizes. They hold
+          probabilities in [0, 1], or uint8 levels.
+        - target: Masks of the same sizes: bool, 0/1, uint8 levels or floats in [0, 1].
+        - Output: a float64 scalar, in the range that `SCORES` gives.
+
+    Example:
+        >>> import torch
+        >>> mae = SaliencyScore("mae")
+        >>> mae.update(torch.tensor([[0.0, 1.0, 1.0, 1.0]]), torch.tensor([[0, 0, 1, 1]]))
+        >>> mae.compute().item(), mae.higher_is_better
+        (0.25, False)
     """
 
     def __init__(self, score: str, protocol: str = DEFAULT_PROTOCOL, **options: Any) -> None:

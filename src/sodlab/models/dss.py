@@ -12,7 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from sodlab.models.backbone import Backbone
-from sodlab.models.layers import levels_by_stride, resize_like, scaled, start_small
+from sodlab.models.layers import init_small, levels_by_stride, resize_like, scale_channels
 from sodlab.models.network import Logits, Network
 from sodlab.models.padded_pools import PaddedAvgPool2d
 
@@ -21,17 +21,27 @@ _BRANCHES = {1: (128, 3), 2: (128, 3), 4: (256, 5), 8: (256, 5), 16: (512, 5), 3
 
 
 class DSS(Network):
-    """A side output per stride, with short connections from the deep sides to the shallow ones.
+    """DSS: a side output per stride, with short connections from deep sides to shallow ones.
 
     `final` is the learned fusion of the `sides`, which run from fine to coarse. A backbone that
     lacks a stride has no side there.
 
     Args:
         backbone: The encoder; VGG-16 in the paper.
-        width: A factor on the channels of the side branches.
+        width: A factor in (0, 4] on the channels of the side branches.
 
     Attributes:
         strides: The stride of each side.
+
+    Shape:
+        - Input: (N, 3, H, W) RGB images in [0, 1].
+        - Output: `Logits`, each (N, 1, H, W) float32, with a side per stride.
+
+    Example:
+        >>> network = DSS(Backbone("test_resnet", pretrained=False), width=0.125)
+        >>> final, sides = network(torch.rand(2, 3, 40, 56))
+        >>> final.shape, len(sides)
+        (torch.Size([2, 1, 40, 56]), 5)
     """
 
     # By stride: the sides whose scores are mixed into a side's own, in the authors' order.
@@ -59,8 +69,8 @@ class DSS(Network):
                 self.mixers[str(stride)] = nn.Conv2d(1 + len(sources), 1, 1)
         self.fusion = nn.Conv2d(len(self.strides), 1, 1)
 
-        start_small(self.branches, width)
-        start_small(nn.ModuleList([self.mixers, self.fusion]), width=1)
+        init_small(self.branches, width)
+        init_small(nn.ModuleList([self.mixers, self.fusion]), width=1)
         nn.init.constant_(self.fusion.weight, 1 / len(self.strides))
 
     def forward(self, images: Tensor) -> Logits:
@@ -77,7 +87,22 @@ class DSS(Network):
 
 
 class HED(DSS):
-    """DSS without short connections: the enhanced HED that its paper starts from."""
+    """HED: DSS without short connections, the enhanced form that the DSS paper starts from.
+
+    Args:
+        backbone: The encoder; VGG-16 in the paper.
+        width: A factor in (0, 4] on the channels of the side branches.
+
+    Shape:
+        - Input: (N, 3, H, W) RGB images in [0, 1].
+        - Output: `Logits`, each (N, 1, H, W) float32, with a side per stride.
+
+    Example:
+        >>> network = HED(Backbone("test_resnet", pretrained=False), width=0.125)
+        >>> final, sides = network(torch.rand(2, 3, 40, 56))
+        >>> final.shape, len(sides)
+        (torch.Size([2, 1, 40, 56]), 5)
+    """
 
     _CONNECTIONS: ClassVar[Mapping[int, tuple[int, ...]]] = {}
 
@@ -96,7 +121,7 @@ class _WideConv(nn.Conv2d):
 
 def _branch(in_channels: int, stride: int, width: float) -> nn.Sequential:
     published, kernel = _BRANCHES[stride]
-    channels = scaled(published, width)
+    channels = scale_channels(published, width)
     return nn.Sequential(
         PaddedAvgPool2d(3, stride=1, padding=1) if stride == 32 else nn.Identity(),
         _WideConv(in_channels, channels, kernel, padding=kernel // 2),

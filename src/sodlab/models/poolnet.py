@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from sodlab.models.backbone import Backbone
 from sodlab.models.enlarging import EnlargingConv
-from sodlab.models.layers import resize_like, scaled, start_small
+from sodlab.models.layers import init_small, resize_like, scale_channels
 from sodlab.models.network import Logits, Network
 from sodlab.models.pooling import pool_by, pool_to
 
@@ -23,16 +23,27 @@ _Norm = nn.BatchNorm2d | nn.SyncBatchNorm
 
 
 class PoolNet(Network):
-    """Merges up to five levels from coarse to fine, guided at each by the pooled deepest one.
+    """PoolNet: a feature pyramid with pooling modules, and global guidance at every level.
 
+    It merges up to five levels from coarse to fine. The guidance is the deepest level, pooled.
     The finest level has 128 channels, the two deepest have 512, and those between have 256. Levels
     are projected to these, unless the backbone has exactly them, as the authors' VGG-16 does.
 
     Args:
         backbone: The encoder; a `PoolNetBackbone` in the paper.
-        width: A factor on all channels outside the backbone.
+        width: A factor in (0, 4] on all channels outside the backbone.
         freeze_norms: Whether the backbone's batch norms keep their statistics and parameters, as
             a batch of one needs.
+
+    Shape:
+        - Input: (N, 3, H, W) RGB images in [0, 1].
+        - Output: `Logits`, each (N, 1, H, W) float32, with no `sides`.
+
+    Example:
+        >>> network = PoolNet(Backbone("test_resnet", pretrained=False), width=0.125)
+        >>> final, sides = network(torch.rand(2, 3, 40, 56))
+        >>> final.shape, len(sides)
+        (torch.Size([2, 1, 40, 56]), 0)
     """
 
     def __init__(self, backbone: Backbone, width: float = 1.0, freeze_norms: bool = True) -> None:
@@ -40,7 +51,7 @@ class PoolNet(Network):
         self.backbone, self._freezes_norms = backbone, freeze_norms
         given = backbone.channels[-_MOST_LEVELS:]
         published = [128, *[256] * (len(given) - 3), 512, 512][-len(given) :]
-        widths = [scaled(channels, width) for channels in published]
+        widths = [scale_channels(channels, width) for channels in published]
         projects = given != widths
 
         self.laterals = nn.ModuleList(
@@ -55,7 +66,7 @@ class PoolNet(Network):
         self.last = _Aggregation(widths[0], widths[0])
         self.head = nn.Conv2d(widths[0], 1, 1)
 
-        start_small(nn.ModuleList(part for part in self.children() if part is not backbone), width)
+        init_small(nn.ModuleList(part for part in self.children() if part is not backbone), width)
         for norm in self._frozen_norms():
             norm.requires_grad_(False).eval()
             # Without pretraining, timm starts a block's last scale at 0. Frozen there, it would
@@ -76,15 +87,15 @@ class PoolNet(Network):
         features = laterals.pop()
         for merge in self.merges:
             features = merge(features, laterals.pop(), guidance)
-        return Logits(_resized(self.head(self.last(features, features)).float(), images))
+        return Logits(_resize(self.head(self.last(features, features)).float(), images))
 
     def _frozen_norms(self) -> Iterator[_Norm]:
         if self._freezes_norms:
-            yield from (one for one in self.backbone.modules() if isinstance(one, _Norm))
+            yield from (layer for layer in self.backbone.modules() if isinstance(layer, _Norm))
 
 
 class _PyramidPooling(nn.Module):
-    """The heart of the global guidance module: joins a map with its means over three grids."""
+    """Pyramid pooling, for global guidance: joins a map with its means over three grids."""
 
     def __init__(self, channels: int) -> None:
         super().__init__()
@@ -93,7 +104,7 @@ class _PyramidPooling(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         pooled = [
-            _resized(branch(pool_to(features, bins)), features)
+            _resize(branch(pool_to(features, bins)), features)
             for branch, bins in zip(self.branches, _GUIDANCE_BINS, strict=True)
         ]
         return self.merge(torch.cat([features, *pooled], dim=1))
@@ -113,7 +124,7 @@ class _Aggregation(nn.Module):
         total = features
         for branch, rate in zip(self.branches, _AGGREGATION_RATES, strict=True):
             # The authors' code fails on a map that is smaller than the pool.
-            total = total + _resized(branch(pool_by(features, rate)), features)
+            total = total + _resize(branch(pool_by(features, rate)), features)
         return self.output(total.relu(), target)
 
 
@@ -139,5 +150,5 @@ def _conv_relu(in_channels: int, out_channels: int, kernel: int) -> nn.Sequentia
     return nn.Sequential(_conv(in_channels, out_channels, kernel), nn.ReLU(inplace=True))
 
 
-def _resized(features: Tensor, target: Tensor) -> Tensor:
+def _resize(features: Tensor, target: Tensor) -> Tensor:
     return resize_like(features, target, align_corners=True)

@@ -8,20 +8,32 @@ from torch import Tensor, nn
 
 from sodlab.errors import SodlabError
 from sodlab.models.backbone import Backbone
-from sodlab.models.layers import conv_norm_relu, resize_like, scaled
+from sodlab.models.layers import conv_norm_relu, resize_like, scale_channels
 from sodlab.models.network import Logits, Network
 
 _MOST_CHANNELS = 4096
 
 
 class UNet(Network):
-    """A decoder stage per octave, each joined by the backbone's level of its stride, if any.
+    """UNet: a decoder that doubles the resolution at each stage, with skip connections.
+
+    Each stage is joined by the backbone's level of its stride, if there is one.
 
     Args:
         backbone: The encoder.
         widths: The channels of the stages at strides 16, 8, 4, 2 and 1. With fewer, the decoder
             stops early, which is faster, and its logits are enlarged bilinearly.
-        width: A factor on all of these, as in the other networks.
+        width: A factor in (0, 4] on all of these.
+
+    Shape:
+        - Input: (N, 3, H, W) RGB images in [0, 1].
+        - Output: `Logits`, each (N, 1, H, W) float32, with no `sides`.
+
+    Example:
+        >>> network = UNet(Backbone("test_resnet", pretrained=False), width=0.125)
+        >>> final, sides = network(torch.rand(2, 3, 40, 56))
+        >>> final.shape, len(sides)
+        (torch.Size([2, 1, 40, 56]), 0)
     """
 
     def __init__(
@@ -33,7 +45,7 @@ class UNet(Network):
         super().__init__()
         if not 1 <= len(widths) <= 5 or min(widths) < 1:
             raise SodlabError(f"widths must be 1 to 5 positive numbers, but is {list(widths)}.")
-        if max(widths) > _MOST_CHANNELS or scaled(max(widths), width) > _MOST_CHANNELS:
+        if max(widths) > _MOST_CHANNELS or scale_channels(max(widths), width) > _MOST_CHANNELS:
             raise SodlabError(f"widths may give a stage at most {_MOST_CHANNELS:,} channels.")
         self.backbone = backbone
         self.strides = [16 >> octave for octave in range(len(widths))]
@@ -45,7 +57,7 @@ class UNet(Network):
         self.stages = nn.ModuleList()
         channels = backbone.channels[-1]
         for stride, unscaled in zip(self.strides, widths, strict=True):
-            wanted = scaled(unscaled, width)
+            wanted = scale_channels(unscaled, width)
             channels += backbone.channels[self._skips[stride]] if stride in self._skips else 0
             self.stages.append(
                 nn.Sequential(conv_norm_relu(channels, wanted), conv_norm_relu(wanted, wanted))
