@@ -12,7 +12,7 @@ from sodlab.data.threads import map_in_threads
 from sodlab.inference.images import ImageLike, as_image
 
 Item = TypeVar("Item")
-Input = TypeVar("Prepared")
+Input = TypeVar("Input")
 
 
 class Predictor(ABC, Generic[Input]):
