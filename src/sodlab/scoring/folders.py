@@ -69,7 +69,7 @@ def score_set(
     while True:
         accumulators = _score(mask_set, scores, protocol, census, scales)
         again = census.recount()
-        unified = {name: scale.unify(accumulators[name].scales) for name, scale in scales.items()}
+        unified = {name: scale.unify(accumulators[name].scales()) for name, scale in scales.items()}
         if not again and unified == scales:
             break
         census, scales = again or census, unified
@@ -165,56 +165,45 @@ def _group_into_batches(samples: Iterable[_Sample]) -> Iterator[list[_Sample]]:
 
 
 class _Accumulator:
-    """Adds up one method's batches, keeping only a name and a row per image."""
+    """Adds up one method's batches, keeping only a `_MapInfo` and a row per image."""
 
     def __init__(self, method: Method, scores: tuple[str, ...], protocol: Protocol) -> None:
         self._method, self._folder = method.name, method.folder
         self._sums = Tally.empty(scores, protocol)
         # Allocated at once: small lasting tensors would pin the freed pictures' memory.
         self._rows = self._sums.rows.new_empty(len(method.maps), self._sums.rows.shape[1])
-        self._names: list[str] = []
-        self._turned: list[str] = []
-        self._digests: list[bytes] = []
-        self._resized = 0
-        self.scales: set[Scale] = set()
-        self._first: _MapInfo | None = None
+        self._infos: list[_MapInfo] = []
 
     def add(self, tally: Tally, infos: Sequence[_MapInfo]) -> None:
-        self._rows[len(self._names) : len(self._names) + len(infos)] = tally.rows
+        self._rows[len(self._infos) : len(self._infos) + len(infos)] = tally.rows
         self._sums = Tally.concatenate([self._sums, replace(tally, rows=tally.rows[:0])])
-        for info in infos:
-            self._refuse_mixed_methods(info)
-            self._names.append(info.name)
-            self._digests.append(info.mask_digest)
-            self.scales.add(info.scale)
-            self._resized += info.was_resized
-            if info.is_turned:
-                self._turned.append(info.name)
-
-    def _refuse_mixed_methods(self, info: _MapInfo) -> None:
-        first = self._first = self._first or info
-        if info.made_by != first.made_by:
+        self._infos += infos
+        first = self._infos[0]
+        if other := next((info for info in infos if info.made_by != first.made_by), None):
             raise SodlabError(
                 f"{self._folder} mixes the maps of several methods: {first.name} is by "
-                f"{first.made_by}, and {info.name} by {info.made_by}. "
+                f"{first.made_by}, and {other.name} by {other.made_by}. "
                 "Predict again, with an empty --out for each method."
             )
+
+    def scales(self) -> set[Scale]:
+        return {info.scale for info in self._infos}
 
     def result(self, mask_set: MaskSet) -> DetailedResult:
         tally = replace(self._sums, rows=self._rows)
         if tally.brightest_map() <= 1:
             warn(f"No map in {self._folder} has a level above 1. Maps are read as 0 to 255.")
-        if self._turned:
+        if turned := [info.name for info in self._infos if info.is_turned]:
             warn(
                 f"Maps in {self._folder} have their mask's width and height swapped, and may lie "
-                f"on their side: {some_of(self._turned)}. They are stretched, not turned."
+                f"on their side: {some_of(turned)}. They are stretched, not turned."
             )
         return summarise(
             tally,
-            self._names,
-            self._digests,
+            [info.name for info in self._infos],
+            [info.mask_digest for info in self._infos],
             expected_n=len(mask_set.masks),
-            resized_maps=self._resized,
+            resized_maps=sum(info.was_resized for info in self._infos),
             maps=SavedMaps(
                 method=self._method, set=mask_set.name, folder=str(self._folder.absolute())
             ),
