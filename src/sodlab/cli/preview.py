@@ -1,9 +1,12 @@
 """`sodlab preview`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
+
+from sodlab.cli.number_lists import whole_numbers
+from sodlab.errors import SodlabError
 
 
 def preview(
@@ -12,19 +15,42 @@ def preview(
         Path | None,
         typer.Option(help="A .png, .pdf or .svg file; by default in output_root.", dir_okay=False),
     ] = None,
-    epoch: Annotated[int, typer.Option(help="Which epoch, from 0.", min=0, max=1_000_000)] = 0,
-    count: Annotated[int, typer.Option(help="How many samples.", min=1, max=64)] = 12,
+    epoch: Annotated[str, typer.Option(metavar="N,...", help="Which epochs, from 0.")] = "0",
+    count: Annotated[
+        int | None, typer.Option(help="How many samples: 12, or 4 side by side.", min=1, max=64)
+    ] = None,
+    masks: Annotated[
+        Literal["outline", "below", "none"] | None,
+        typer.Option(help="How masks are shown side by side; by default as an outline."),
+    ] = None,
+    title: Annotated[
+        list[str] | None, typer.Option(help="Your own title, once for each column.")
+    ] = None,
 ) -> None:
-    """Draw an epoch's first samples and masks, as the network gets them.
+    """Draw training samples and masks, as the network gets them.
 
-    A composite is shown with its inpainted background and the place of its object.
+    One policy in one epoch gives a sheet, on which a composite has its inpainted background and
+    the place of its object. Several values of a key, or several epochs, are drawn side by side on
+    the same photographs, at a paper's width.
 
     \b
     Examples:
       sodlab preview augment=ida_gridmask_hflip
-      sodlab preview augment=ida_gridmask_hflip_ramp --epoch 19 --out last.png
+      sodlab preview augment=none,gridmask,ida --out method.pdf
+      sodlab preview augment=ida_gridmask_hflip_ramp --epoch 0,10,19
     """
-    from sodlab.config.compose import compose_settings
-    from sodlab.preview.samples import draw_preview
+    epochs = whole_numbers(epoch, "--epoch", range(1_000_001))
 
-    draw_preview(compose_settings(overrides or []), out, epoch, count)
+    from sodlab.preview.columns import columns_of
+
+    columns = columns_of(overrides or [], epochs)
+    if len(columns) > 1:
+        from sodlab.preview.side_by_side import draw_side_by_side
+
+        draw_side_by_side(columns, out, count or 4, masks or "outline", title or [])
+    elif masks or title:
+        raise SodlabError("--masks and --title need several columns, as in augment=none,hflip.")
+    else:
+        from sodlab.preview.samples import draw_preview
+
+        draw_preview(columns[0].settings, out, epochs[0], count or 12)

@@ -58,9 +58,14 @@ def contact_sheet(rows: Sequence[Row], title: str) -> Figure:
         _show(cells[-3], row.image, "input")
         _show(cells[-2], np.dstack([row.mask] * 3), "mask")
         _show(cells[-1], row.image, "outline")
-        if row.mask.min() <= FOREGROUND_ABOVE < row.mask.max():
-            cells[-1].contour(row.mask, [FOREGROUND_ABOVE + 0.5], colors=_LINE, linewidths=0.8)
+        draw_outline(cells[-1], row.mask, line_width=0.8)
     return figure
+
+
+def draw_outline(cell: Axes, mask: np.ndarray, line_width: float) -> None:
+    """Draw the border of an (H, W) uint8 mask's foreground, if it has one."""
+    if min(mask.shape) > 1 and mask.min() <= FOREGROUND_ABOVE < mask.max():
+        cell.contour(mask, [FOREGROUND_ABOVE + 0.5], colors=_LINE, linewidths=line_width)
 
 
 def _show(cell: Axes, image: np.ndarray, caption: str) -> None:

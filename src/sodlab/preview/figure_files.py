@@ -2,6 +2,8 @@
 
 import io
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from matplotlib.figure import Figure
@@ -23,10 +25,17 @@ def check_figure_file(path: Path, command: str) -> Path:
 
 def save_figure(figure: Figure, path: Path, command: str) -> None:
     """Save a command's figure in the format that the path's ending names."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from")  # it is drawn as a box
+    with ignoring_missing_glyphs():
         figure.savefig(content := io.BytesIO(), format=path.suffix[1:].lower())
     write_atomically(path, add_seal(content.getvalue(), path.suffix, command))
+
+
+@contextmanager
+def ignoring_missing_glyphs() -> Iterator[None]:
+    """Do not warn of a character that the font lacks. It is drawn as a box, which says as much."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        yield
 
 
 def drawable(text: str) -> str:
