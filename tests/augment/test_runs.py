@@ -122,7 +122,7 @@ def test_a_finished_run_never_needs_its_policy_again(tmp_path):
         "app(['predict', run, image, '--out', out], standalone_mode=False)\n"
         "app(['evaluate', run, 'test_sets=[synthetic_clutter]', "
         "'test_sets.synthetic_clutter.count=2'], standalone_mode=False)\n"
-        "assert 'sodlab.augment' not in sys.modules"
+        "assert not {'sodlab.augment', 'albumentations'} & sys.modules.keys()"
     )
     image = save(tmp_path / "image.png", box())
     subprocess.run([sys.executable, "-c", script, run.path, image, tmp_path / "maps"], check=True)

@@ -12,6 +12,7 @@ from sodlab.config.compose import compose_settings, path_override
 from sodlab.config.settings import Settings
 from sodlab.config.text import read_settings
 from sodlab.console import show, warn
+from sodlab.data.corruptions import CorruptedSet, with_corruptions
 from sodlab.data.io.fingerprints import file_fingerprint
 from sodlab.data.sets import Inventory
 from sodlab.engine.attempts import record_in, refuse_changed_network
@@ -20,6 +21,7 @@ from sodlab.engine.loading import baseline_or_path, load_predictor
 from sodlab.engine.results import (
     RunResults,
     TrainedOn,
+    current_result,
     known_count,
     print_results,
     score_set,
@@ -30,6 +32,7 @@ from sodlab.engine.training_sets import TrainingSets
 from sodlab.errors import SodlabError, lines_of
 from sodlab.runs.folder import RunFolder, runs_below
 from sodlab.runs.record import RunRecord
+from sodlab.runs.results import read_result
 from sodlab.training import Tracker
 from sodlab.training.checkpoints import read_checkpoint
 
@@ -48,9 +51,16 @@ class _Subject:
     record: RunRecord | None = None
 
 
-def evaluate(models: Sequence[str], overrides: Sequence[str], *, save_maps: bool) -> None:
+def evaluate(
+    models: Sequence[str],
+    overrides: Sequence[str],
+    *,
+    save_maps: bool,
+    corruptions: Sequence[tuple[str, int]] = (),
+) -> None:
     """Score each model on the test sets of the overrides, or else on its own, and print all.
 
+    Each set is also scored under each of the `corruptions`, a kind with a severity.
     A model that cannot be scored does not hold up the others, and is listed at the end.
     """
     changes, failures = _Changes(overrides), _Failures()
@@ -62,7 +72,7 @@ def evaluate(models: Sequence[str], overrides: Sequence[str], *, save_maps: bool
         if (sets := repr(subject.settings.test_sets)) not in inspected:
             with failures.noted():
                 inspected[sets] = {}
-                inspected[sets] = _test_sets(subject.settings)
+                inspected[sets] = with_corruptions(_test_sets(subject.settings), corruptions)
 
     training_sets = TrainingSets(changes.data_root)
     for index, subject in enumerate(subjects):
@@ -193,7 +203,6 @@ def _score(
     if isinstance(subject.model, RunFolder):
         _score_run(subject.model, subject, test_sets, trained_on, save_maps)
         return
-    # Always anew: only a run records the code that its results came from.
     predictor = load_predictor(
         subject.model,
         accelerator=settings.trainer.accelerator,
@@ -201,9 +210,19 @@ def _score(
         stale=settings.stale,
     )
     with folder.locked():
+        had_result = {name for name in test_sets if folder.result_file(name).exists()}
         for name, test_set in test_sets.items():
+            # Only a run records the code that its results came from, so a clean set is always
+            # scored anew. If that gave another result, its corruptions have been archived.
+            if isinstance(test_set, CorruptedSet):
+                count = read_result(folder.result_file(test_set.clean_name)).trained_on
+                kept = current_result(folder, name, test_set, predictor.identity, settings.protocol)
+                if kept and test_set.clean_name in had_result and not save_maps:
+                    continue
+            else:
+                count = known_count(trained_on(test_set), settings)
             detailed = score_set(predictor, folder, name, test_set, settings, save_maps=save_maps)
-            store_result(folder, name, detailed, known_count(trained_on(test_set), settings))
+            store_result(folder, name, detailed, count)
 
 
 def _score_run(

@@ -5,6 +5,7 @@ from typing import Any
 
 from sodlab.config.settings import Settings
 from sodlab.console import log, show
+from sodlab.data.corruptions import CorruptedSet
 from sodlab.data.sets import Inventory
 from sodlab.engine.attempts import own_checkpoint
 from sodlab.engine.trained import module_of
@@ -12,7 +13,14 @@ from sodlab.inference.network import NetworkPredictor
 from sodlab.inference.predictor import Predictor
 from sodlab.runs.documents import write_document
 from sodlab.runs.folder import RunFolder
-from sodlab.runs.results import DetailedResult, Result, differing_files, read_result, write_result
+from sodlab.runs.results import (
+    Corruption,
+    DetailedResult,
+    Result,
+    differing_files,
+    read_result,
+    write_result,
+)
 from sodlab.runs.score_table import print_scores
 from sodlab.scoring.predictors import score_predictor
 from sodlab.training import Tracker
@@ -98,14 +106,25 @@ class RunResults:
             tracker.log_panel(f"test/{name}/panel", panel, updates)
 
     def _count(self, test_set: Inventory) -> int | None:
+        if isinstance(test_set, CorruptedSet):
+            clean = self._current(test_set.clean_name, test_set.clean)
+            if clean and clean.trained_on is not None:
+                return clean.trained_on
+            test_set = test_set.clean
         return known_count(self._trained_on(test_set), self._settings)
 
     def _current(self, name: str, test_set: Inventory) -> Result | None:
-        if not (file := self.folder.result_file(name)).exists():
-            return None
-        result = read_result(file)
-        is_current = _is_of(result, self._weights, test_set)
-        return result if is_current and result.protocol == self._settings.protocol else None
+        return current_result(self.folder, name, test_set, self._weights, self._settings.protocol)
+
+
+def current_result(
+    folder: RunFolder, name: str, test_set: Inventory, model: str | None, protocol: str
+) -> Result | None:
+    """Return the result stored under `name`, if it is of this model, these files and protocol."""
+    if not (file := folder.result_file(name)).exists():
+        return None
+    result = read_result(file)
+    return result if _is_of(result, model, test_set) and result.protocol == protocol else None
 
 
 def known_count(own: int | None, settings: Settings) -> int | None:
@@ -126,7 +145,7 @@ def score_set(
     file = folder.result_file(name)
     if file.exists() and not _is_of(read_result(file), predictor.identity, test_set):
         _archive(folder, name, with_maps=True)
-    return score_predictor(
+    detailed = score_predictor(
         predictor,
         test_set,
         label=name,
@@ -134,6 +153,12 @@ def score_set(
         device=choose_device(settings.trainer.accelerator),
         maps_folder=folder.maps_folder(name) if save_maps else None,
     )
+    if not isinstance(test_set, CorruptedSet):
+        return detailed
+    corruption = Corruption(
+        kind=test_set.kind, severity=test_set.severity, clean_set=test_set.clean_name
+    )
+    return detailed._replace(result=detailed.result.model_copy(update={"corruption": corruption}))
 
 
 def store_result(
@@ -167,5 +192,9 @@ def _is_of(result: Result, model: str | None, test_set: Inventory) -> bool:
 
 
 def _archive(folder: RunFolder, name: str, *, with_maps: bool) -> None:
+    # Its corruptions go first, or their drop would be taken from a result that is not theirs.
+    for file in sorted(folder.result_file(name).parent.glob(f"{name}@*.json")):
+        destination = folder.archive_result(file.stem, with_maps=with_maps)
+        log(f"The result on {file.stem} goes with that on {name}. It is now in {destination}.")
     destination = folder.archive_result(name, with_maps=with_maps)
     log(f"The earlier result on {name} differs. It is now in {destination}.")

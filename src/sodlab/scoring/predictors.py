@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from sodlab.console import Progress
+from sodlab.data.corruptions import CorruptedSample
 from sodlab.data.file_pairs import image_for_model
 from sodlab.data.io.signatures import PictureInTheWayError, Signature, write_picture
 from sodlab.data.resizing import resize_map, size_of
@@ -40,7 +41,10 @@ def score_predictor(
     signatures: dict[str, Signature] = {}
 
     def read(sample: Sample) -> np.ndarray:
-        image = image_for_model(sample, predictor.scale)
+        if isinstance(sample, CorruptedSample):
+            image = sample.corrupt(image_for_model(sample.clean, predictor.scale))
+        else:
+            image = image_for_model(sample, predictor.scale)
         if maps_folder:
             signatures[sample.name] = Signature.of(identity, str(Rendering()), image, sample.name)
         return image
