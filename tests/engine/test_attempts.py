@@ -11,10 +11,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from sodlab.compare.finding.runs import read_run
 from sodlab.errors import SodlabError
 from sodlab.runs.folder import RunFolder, runs_below
 from sodlab.runs.results import read_result
+from sodlab.studies.runs import read_run
 from tests.augment.sets import FILTERED
 from tests.plugins import OWN_LOSS, RUN, PlugIn, outcome_of, scores_of
 from tests.probes import PROBED, ProbeModule

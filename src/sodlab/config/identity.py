@@ -7,9 +7,10 @@ from typing import Any
 from sodlab.config.assembly import component
 from sodlab.config.settings import Settings
 from sodlab.config.text import read_settings
-from sodlab.data.io.fingerprints import file_fingerprint, fingerprint_of, pictures_fingerprint
+from sodlab.data.io.fingerprints import fingerprint_of, pictures_fingerprint
 from sodlab.errors import SodlabError
 from sodlab.runs.folder import RunFolder
+from sodlab.runs.pruning import checkpoint_fingerprint, is_deleted
 from sodlab.runs.record import Holdout, RunRecord
 
 _HASH_LENGTH = 10
@@ -77,8 +78,14 @@ def identity_of(folder: RunFolder, settings: Settings) -> str | None:
     if record.identity:
         return record.identity
     # Such a run's folder was named without regard to its devices.
-    named = _HASH_IN_NAME.findall(folder.path.resolve().parent.name)
-    return _with_devices(named[-1], norm_shards(settings, record.devices)) if named else None
+    named = hash_in_name(folder.path.resolve())
+    return _with_devices(named, norm_shards(settings, record.devices)) if named else None
+
+
+def hash_in_name(run: Path) -> str | None:
+    """Return the hash that the folder above a run's is named after."""
+    named = _HASH_IN_NAME.findall(run.parent.name)
+    return named[-1] if named else None
 
 
 def results_version_of(record: RunRecord, settings: Settings) -> int:
@@ -124,6 +131,6 @@ def _fingerprint(path: Path) -> str:
     """Return the digest of a file, of a run's tested checkpoint, or of a folder's pictures."""
     if (run := RunFolder(path)).has_record():
         path = run.checkpoint_file(read_settings(run.config_file).checkpoint)
-    if not path.exists():
+    if not (path.exists() or is_deleted(path)):
         raise SodlabError(f"There is no file or folder {path}. Mend the setting that names it.")
-    return pictures_fingerprint(path) if path.is_dir() else file_fingerprint(path)
+    return pictures_fingerprint(path) if path.is_dir() else checkpoint_fingerprint(path)

@@ -1,6 +1,7 @@
 """Config files as text: reading any within the limits, and saving a resolved one."""
 
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -27,12 +28,12 @@ def read_config_text(path: Path) -> str:
 def parse_yaml(
     text: str,
     path: Path,
-    loader: type[yaml.SafeLoader] = yaml.SafeLoader,
+    loader: type[yaml.SafeLoader | yaml.CSafeLoader] = yaml.SafeLoader,
     adjust: Callable[[yaml.Node], None] = lambda document: None,
 ) -> Any:
     """Return the plain data in the `text` of a file, after `adjust` has seen its nodes."""
     try:
-        reader = type("LimitedLoader", (_Limited, loader), {})(text)
+        reader = _limited(loader)(text)
         if (document := reader.get_single_node()) is None:
             return None
         adjust(document)
@@ -50,7 +51,9 @@ def parse_yaml(
 
 def read_settings(path: Path) -> Settings:
     """Load a resolved config as plain data: Hydra never sees it, so nothing in it is run."""
-    config = parse_yaml(read_config_text(path), path)
+    text = read_config_text(path)
+    # libyaml is several times as fast, but refuses the escapes of a name that is not UTF-8.
+    config = parse_yaml(text, path, yaml.SafeLoader if "\\uD" in text else yaml.CSafeLoader)
     try:
         return checked_settings(config)
     except SodlabError as error:
@@ -62,11 +65,20 @@ def write_config(path: Path, config: dict[str, Any]) -> None:
     write_atomically(path, yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
 
 
-class _Limited(yaml.SafeLoader):
+@cache
+def _limited(loader: type) -> type:
+    return type("LimitedLoader", (_Limited, loader), {"loader": loader})
+
+
+class _Limited(yaml.composer.Composer):
     """Stops at the first node past a limit. An alias counts as all that it stands for."""
 
+    loader: Any
+    check_event: Callable[[type], bool]
+
     def __init__(self, text: str) -> None:
-        super().__init__(text)
+        self.loader.__init__(self, text)
+        self.anchors = {}
         self._level = self._values = 0
         self._sizes: dict[yaml.Node, int] = {}
 

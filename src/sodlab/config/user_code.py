@@ -8,6 +8,7 @@ import ast
 import sys
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from functools import cache
 from importlib.machinery import all_suffixes
 from importlib.metadata import distribution, packages_distributions
@@ -33,14 +34,46 @@ class _Import(NamedTuple):
 
 def user_code(config: dict[str, Any]) -> dict[str, str]:
     """Return a digest for each class of the user's own that takes part in training, by target."""
-    trained = {key: node for key, node in config.items() if key not in _OBSERVING_KEYS}
     digests = {}
-    for target in sorted(targets_in(trained)):
+    for target in trained_targets(config):
         if _is_users(target.partition(".")[0]):
             kind = resolve_target(target)
             code = _code_behind(kind.__module__, kind.__name__)
             digests[target] = fingerprint_of([kind.__qualname__, code])
     return digests
+
+
+def trained_targets(config: dict[str, Any]) -> list[str]:
+    """Return the classes of a config that take part in training."""
+    return sorted(targets_in([node for key, node in config.items() if key not in _OBSERVING_KEYS]))
+
+
+def digest_from_source(target: str) -> str | None:
+    """Return a class's `user_code` without importing it. `None` if its source cannot be found."""
+    module, _, name = target.rpartition(".")
+    with suppress(SodlabError, OSError, ValueError, SyntaxError, RecursionError):
+        if all(map(str.isidentifier, target.split("."))) and (found := _definition(module, name)):
+            return fingerprint_of([found[1], _code_behind(*found)])
+    return None
+
+
+def _definition(module: str, name: str) -> tuple[str, str] | None:
+    """Follow a module's imports to the user's module that defines a class, and its name there."""
+    file, folders = _locate(module)
+    if not (_is_users(module.partition(".")[0]) and file and file.suffix == ".py"):
+        return None
+    package = module if folders else module.rpartition(".")[0]
+    for statement in reversed(ast.parse(file.read_bytes()).body):
+        if isinstance(statement, ast.ClassDef) and statement.name == name:
+            return module, name
+        for imported in _imports([statement], package):
+            if imported.name and imported.alias == name:
+                return _definition(imported.module, imported.name)
+            if imported.name == _EVERYTHING and (found := _definition(imported.module, name)):
+                return found
+        if any(getattr(bound, "id", None) == name for bound in getattr(statement, "targets", ())):
+            return None  # only running it would tell what the name stands for
+    return None
 
 
 def _code_behind(module: str, name: str) -> dict[str, object]:

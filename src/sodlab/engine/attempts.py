@@ -5,14 +5,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import get_args
 
-from sodlab.config.identity import results_version_of
 from sodlab.config.settings import Settings
+from sodlab.config.staleness import changed_code, package_digests, staleness
 from sodlab.config.user_code import user_code
 from sodlab.console import log
 from sodlab.errors import SodlabError, some_of
 from sodlab.metrics.names import higher_is_better
 from sodlab.runs.folder import RunFolder
-from sodlab.runs.provenance import RESULTS_VERSION, code_fingerprint
+from sodlab.runs.provenance import RESULTS_VERSION
 from sodlab.runs.record import RunRecord, Which
 from sodlab.training.checkpoints import Checkpoint, checkpoint_digest, read_checkpoint
 
@@ -60,17 +60,6 @@ def reason_to_start_over(
     return reason
 
 
-def staleness(record: RunRecord, settings: Settings, code: dict[str, str]) -> str | None:
-    """Say how today's code differs from what trained a run; `None` if it does not."""
-    if changed := changed_code(record, code):
-        return f"the code of {some_of(changed)} has changed"
-    if (version := results_version_of(record, settings)) == RESULTS_VERSION:
-        return None
-    if version != record.results_version:
-        return "this network had wrong gradients on a GPU with that release of torch"
-    return "sodlab now trains differently"
-
-
 def adopt_code(folder: RunFolder, settings: Settings, code: dict[str, str]) -> None:
     """Record today's code as that of a run which goes on, so that `stale=keep` holds for good."""
     record = folder.record()
@@ -90,22 +79,6 @@ def refuse_changed_network(path: Path, record: RunRecord | None, settings: Setti
             "`sodlab train` command. If it still predicts the same, add stale=keep, which predict "
             "and export spell --stale keep."
         )
-
-
-def changed_code(record: RunRecord, code: dict[str, str]) -> list[str]:
-    """Return the classes of `code` that are not what the run was made with."""
-    then, now = record.user_code, code
-    if then is None:
-        # Format 1 knows only whole packages, comments included.
-        now = package_digests(code)
-        then = now | record.trusted_code
-    return [name for name, digest in now.items() if then.get(name) != digest]
-
-
-def package_digests(code: dict[str, str]) -> dict[str, str]:
-    """Return a digest of all the source of each package that has a class in `code`."""
-    packages = sorted({target.partition(".")[0] for target in code})
-    return {package: code_fingerprint(package) for package in packages}
 
 
 def own_checkpoint(folder: RunFolder, which: Which) -> Checkpoint:

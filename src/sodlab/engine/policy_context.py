@@ -10,10 +10,11 @@ from sodlab.augment.context import Decision
 from sodlab.config.assembly import stored_config
 from sodlab.config.identity import identity_hash
 from sodlab.config.settings import Settings
+from sodlab.config.staleness import staleness
 from sodlab.config.user_code import user_code
 from sodlab.console import log
 from sodlab.data.sets import Inventory, Sample
-from sodlab.engine.attempts import START_OVER, own_checkpoint, staleness
+from sodlab.engine.attempts import START_OVER, own_checkpoint
 from sodlab.engine.placement import place_run
 from sodlab.engine.trained import checkpoint_at, load_trained
 from sodlab.errors import SodlabError

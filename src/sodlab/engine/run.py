@@ -6,8 +6,8 @@ from sodlab.augment.no_op_steps import refuse_no_op_steps
 from sodlab.config.assembly import component, stored_config
 from sodlab.config.identity import identity_hash
 from sodlab.config.settings import Settings
+from sodlab.config.staleness import package_digests
 from sodlab.config.user_code import user_code
-from sodlab.engine.attempts import package_digests
 from sodlab.engine.data import RunData, planned_datamodule
 from sodlab.engine.trained import checkpoint_at
 from sodlab.errors import SodlabError

@@ -1,10 +1,16 @@
 """A component's arguments as text, and those that components of different kinds have in common."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from sodlab.config.steps import step_name
+
 Node = Mapping[str, Any]
+
+INPAINTER = "augment.composites.inpainter"
+"""Where a policy has what the config group `inpainter` chose."""
 
 # These say which component a node is, and so are not its arguments.
 _NAMING = ("_target_", "name", "transform")
@@ -18,9 +24,11 @@ class Argument(NamedTuple):
 
 
 def leaves(value: object, key: str) -> Iterator[Argument]:
-    """Yield every plain value below a key."""
+    """Yield every plain value below a key. Steps go by their names, which are a value too."""
     if isinstance(value, list) and any(isinstance(item, dict) for item in value):
-        value = dict(enumerate(value))
+        value = _by_name(value, key)
+        if key.endswith(".steps"):
+            yield Argument(key, f"[{','.join(value)}]")
     if isinstance(value, dict):
         for name, item in value.items():
             yield from leaves(item, f"{key}.{name}" if key else name)
@@ -28,6 +36,38 @@ def leaves(value: object, key: str) -> Iterator[Argument]:
         yield Argument(key, value.rpartition(".")[2] if key.endswith("_target_") else value)
     else:
         yield Argument(key, "null" if value is None else str(value).lower().replace(" ", ""))
+
+
+def plain_key(typed: str) -> str:
+    """Return a key without what does not count: its `+`, and the spelling of a step's name."""
+    key = typed.lstrip("+~")
+    key = re.sub(r"(?<=\.steps\.)[^.]+", lambda name: name[0].replace("_", "").lower(), key)
+    return re.sub(r"^inpainter(?=\.)", INPAINTER, key)
+
+
+def config_key(typed: str, config: Node) -> str:
+    """Return the `plain_key` that a key means in a config, where it may give a step's position."""
+    key, steps = plain_key(typed), config["augment"].get("steps")
+    if (found := re.match(r"augment\.steps\.(\d{1,9})(?=\.|$)", key)) and isinstance(steps, list):
+        names = list(_by_name(steps, ".steps"))[int(found[1]) :]
+        return plain_key(f"augment.steps.{names[0]}{key[found.end() :]}") if names else key
+    return key
+
+
+def as_number(text: str) -> float | None:
+    """Return the number that a value spells, if it does."""
+    if re.fullmatch(r"[-+]?\d{1,100}", text):
+        return int(text)
+    return float(text) if re.fullmatch(r"(?i)[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", text) else None
+
+
+def comparable(text: str) -> object:
+    """Return what is equal for two spellings of a value, such as `1e-3` and `0.001`."""
+    if text.startswith("[") and text.endswith("]"):
+        return tuple(comparable(item.strip(" '\"[]")) for item in text.split(","))
+    if text.lower() in ("true", "false", "null"):
+        return text.lower()
+    return text if (number := as_number(text)) is None else number
 
 
 def class_name(node: Node) -> str:
@@ -71,5 +111,16 @@ def _parts(value: object, key: str) -> Iterator[tuple[str, Node]]:
     if isinstance(value, dict) and "_target_" in value:
         yield key, value
     if isinstance(value, dict | list):
-        for name, item in value.items() if isinstance(value, dict) else enumerate(value):
+        for name, item in (value if isinstance(value, dict) else _by_name(value, key)).items():
             yield from _parts(item, f"{key}.{name}")
+
+
+def _by_name(items: list[Any], key: str) -> dict[str, Any]:
+    """Key a list's items by position, or steps by name. A name's second step is `name#2`."""
+    named, seen = {}, Counter[str]()
+    for place, item in enumerate(items):
+        is_step = key.endswith(".steps") and isinstance(item, dict)
+        name = (is_step and step_name(item).replace("_", "")) or str(place)
+        seen[name] += 1
+        named[name + f"#{seen[name]}" * (seen[name] > 1)] = item
+    return named

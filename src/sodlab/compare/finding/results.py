@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from sodlab.compare.caveats import Caveat
-from sodlab.compare.finding.runs import Run, read_run
+from sodlab.compare.finding.runs import stored_results
 from sodlab.compare.finding.set_names import set_key
 from sodlab.compare.finding.variants import NO_AUGMENTATION, Inventory, as_variants, foreign_results
 from sodlab.compare.study import StoredResult
@@ -17,6 +17,7 @@ from sodlab.runs.documents import read_document
 from sodlab.runs.folder import RunFolder, walk_study
 from sodlab.runs.results import Index, Result, read_result, result_files
 from sodlab.studies.labels import natural_order, printable
+from sodlab.studies.runs import Run, read_run
 from sodlab.studies.short_names import short_names
 
 # A folder may also hold a data set's annotations, which are not worth parsing.
@@ -56,7 +57,7 @@ def find_results(paths: Sequence[Path]) -> Inventory:
             runs.append(run)
             continue
         name = place.resolve().name
-        own = [s._replace(label=name, seed=None, origin=place.resolve()) for s in run.results]
+        own = [s._replace(seed=None, origin=place.resolve()) for s in stored_results(run, name)]
         methods += [stored for stored in own if not stored.other_checkpoint]
         caveats += [caveat._replace(labels=()) for caveat in foreign_results(name, [run])]
         if not own:
@@ -72,7 +73,9 @@ def find_results(paths: Sequence[Path]) -> Inventory:
     others = _with_unique_labels(methods, set(found.seeds))
     seeds: dict[str, dict[int, str]] = found.seeds | {stored.label: {} for stored in others}
     baseline = found.default_baseline or (NO_AUGMENTATION if NO_AUGMENTATION in seeds else None)
-    return Inventory(found.results + others, found.varying, seeds, baseline, caveats)
+    return found._replace(
+        results=found.results + others, seeds=seeds, default_baseline=baseline, caveats=caveats
+    )
 
 
 def _places(path: Path) -> Iterator[Path]:

@@ -1,118 +1,42 @@
-"""Reading a run for a comparison: what made it, and which of its results are its own."""
+"""Completing what is known of runs, for a comparison."""
 
 import inspect
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 from sodlab.compare.study import StoredResult
-from sodlab.config.identity import deciding_settings, identity_of, norm_shards, results_version_of
-from sodlab.config.targets import resolve_target, stable_name, targets_in
-from sodlab.config.text import read_settings
-from sodlab.data.io.fingerprints import fingerprint_of
-from sodlab.data.io.listing import is_hidden
+from sodlab.config.targets import resolve_target, stable_name
 from sodlab.errors import SodlabError
-from sodlab.runs.folder import RunFolder
-from sodlab.runs.record import Holdout, RunRecord, Which
-from sodlab.runs.results import read_result
-from sodlab.studies.labels import printable
+from sodlab.studies.runs import Run, RunResult
 
-_DIGEST_LENGTH = 6
 _WITH_DEFAULTS = ("backbone", "model", "module", "optimizer", "scheduler")
 
 
-class Run(NamedTuple):
-    """A run, finished or not.
-
-    Attributes:
-        folder: Where it is.
-        record: Its `run.json`.
-        seed: Its seed.
-        identity: Its hash, if that is still known.
-        settings: All that decided its weights, as `labels.Settings`.
-        results: Those of a finished run, of either checkpoint, as yet without a label.
-        foreign: The results in its folder that other weights gave.
-    """
-
-    folder: RunFolder
-    record: RunRecord
-    seed: int
-    identity: str | None
-    settings: dict[str, Any]
-    results: list[StoredResult]
-    foreign: list[StoredResult]
-
-    @property
-    def why_unscored(self) -> str:
-        """Why it has no result of the checkpoint that it is tested with; empty if it has one."""
-        if self.record.status != "finished":
-            return self.record.status
-        return "" if any(not stored.other_checkpoint for stored in self.results) else "not scored"
-
-
-def read_run(folder: RunFolder) -> Run:
-    """Read a run's record, config and results."""
-    record, settings = folder.record(), read_settings(folder.config_file)
-    deciding: dict[str, Any] = deciding_settings(settings) | {
-        "data_fingerprint": record.data_fingerprint,
-        "holdout": _describe_holdout(record.holdout or Holdout()),
-        "results_version": results_version_of(record, settings),
-    }
-    deciding["trainer"]["devices"] = norm_shards(settings, record.devices)
-
-    results, foreign = [], []
-    other: Which = "last" if settings.checkpoint == "best" else "best"
-    for which in (settings.checkpoint, other) if record.status == "finished" else ():
-        found = list(_results(folder, settings.seed, which if which == other else None))
-        models = {stored.result.model for stored in found} - {None}
-        # Where the record names no weights, results can still contradict each other.
-        own = record.weights.get(which) or (models.pop() if len(models) == 1 else None)
-        results += [stored for stored in found if stored.result.model in (None, own)]
-        foreign += [stored for stored in found if stored.result.model not in (None, own)]
-    identity = identity_of(folder, settings)
-    return Run(folder, record, settings.seed, identity, deciding, results, foreign)
-
-
-def with_code(runs: Sequence[Run]) -> list[Run]:
-    """Add to each run's settings a digest of the code behind each of the user's classes.
-
-    A format-1 run has only the digest of a whole package. A later run with that very digest shows
-    what its classes' would have been.
-    """
-    known = {
-        (target, run.record.trusted_code.get(target.partition(".")[0])): digest
-        for run in runs
-        for target, digest in (run.record.user_code or {}).items()
-    }
-
-    def code_of(run: Run) -> Mapping[str, str]:
-        if run.record.user_code is not None:
-            return run.record.user_code
-        return {
-            target: known.get((target, digest), digest)
-            for package, digest in run.record.trusted_code.items()
-            for target in sorted(targets_in(run.settings))
-            if target.partition(".")[0] == package
-        }
-
-    def shown(code: Mapping[str, str]) -> dict[str, str]:
-        names = [target.rpartition(".")[2] for target in code]
-        return {
-            name if names.count(name) == 1 else target: digest[:_DIGEST_LENGTH]
-            for name, (target, digest) in zip(names, code.items(), strict=True)
-        }
-
-    return [run._replace(settings=run.settings | {"code": shown(code_of(run))}) for run in runs]
+def stored_results(run: Run, label: str) -> list[StoredResult]:
+    """Return a run's results under its variant's label. The other checkpoint's get `@last`."""
+    return [
+        StoredResult(
+            f"{label}@{own.other_checkpoint}" if own.other_checkpoint else label,
+            run.seed,
+            own.set_name,
+            own.file,
+            own.result,
+            run.folder,
+            own.other_checkpoint,
+        )
+        for own in run.results
+    ]
 
 
 def with_counts(runs: Sequence[Run]) -> list[Run]:
     """Fill in each missing `trained_on` from a run with the same training and test images."""
 
-    def key(run: Run, stored: StoredResult) -> tuple[object, ...]:
+    def key(run: Run, stored: RunResult) -> tuple[object, ...]:
         data = map(run.settings.get, ("data_fingerprint", "holdout", "init_from"))
         return *data, stored.result.fingerprint
 
-    def counted(run: Run, stored: StoredResult) -> StoredResult:
+    def counted(run: Run, stored: RunResult) -> RunResult:
         if stored.result.trained_on is not None:
             return stored
         count = {"trained_on": known.get(key(run, stored))}
@@ -151,20 +75,3 @@ def _defaults(target: str) -> dict[str, Any]:
                 if (default := parameter.default) is not parameter.empty
             }
     return {}
-
-
-def _results(folder: RunFolder, seed: int, other: Which | None) -> Iterator[StoredResult]:
-    owner = folder.other_results(other) if other else folder
-    for file in sorted(owner.result_file("any").parent.glob("*.json")):
-        if not is_hidden(file.name):
-            yield StoredResult(
-                "", seed, printable(file.stem), file, read_result(file), folder, other
-            )
-
-
-def _describe_holdout(holdout: Holdout) -> str:
-    """Summarise the images that a run's split dropped or regrouped, as in `3_dropped_5f0c1e`."""
-    # Copies that only validation leaves out change nothing that is trained.
-    images = {"dropped": sorted(holdout.dropped), "regrouped": sorted(holdout.regrouped)}
-    counts = [f"{len(names)}_{kind}" for kind, names in images.items() if names]
-    return "_".join([*counts, fingerprint_of(images)[:_DIGEST_LENGTH]]) if counts else "plain"

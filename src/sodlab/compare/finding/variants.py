@@ -1,22 +1,21 @@
-"""Grouping runs into labelled variants, and noting what makes them unequal."""
+"""Runs as the labelled variants of a comparison, with notes on what makes them unequal."""
 
-from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from statistics import fmean
 from typing import Any, NamedTuple
 
 from sodlab.compare.caveats import Caveat, join_names, labels_by_value, who_has_what
-from sodlab.compare.finding.runs import Run, with_code, with_counts, with_defaults
+from sodlab.compare.finding.runs import stored_results, with_counts, with_defaults
 from sodlab.compare.study import StoredResult
-from sodlab.data.io.fingerprints import fingerprint_of
+from sodlab.config.targets import targets_in
 from sodlab.runs.tables import read_table
-from sodlab.studies.arguments import leaves
-from sodlab.studies.labels import label_variants, natural_order, printable
-from sodlab.studies.short_names import is_path
+from sodlab.studies.factors import Differences, Recipe
+from sodlab.studies.labels import natural_order, printable
+from sodlab.studies.listing import Listing, list_runs
+from sodlab.studies.runs import Run
+from sodlab.studies.where import Where
 
 NO_AUGMENTATION = "none"
-_HASH_LENGTH = 10
-# Runs of one hash are seeds of one variant only if they agree in these too.
-_BESIDE_THE_HASH = ("data_fingerprint", "holdout", "results_version", "code")
 
 Variants = dict[str, list[Run]]
 
@@ -30,6 +29,11 @@ class Inventory(NamedTuple):
         seeds: By label, each seed that was begun, with why it has no result, or else "".
         default_baseline: The one variant without augmentation, if there is exactly one.
         caveats: Warnings about the runs.
+        factors: By label, its value of each independent factor that it has. The policy is always
+            there, as `augment`, and the keys of what belongs to a policy start with `augment.`.
+        parameters: By label, the size of the network, where it is recorded.
+        training_seconds: By label, the mean over the seeds that recorded it.
+        listing: The chosen runs, for `studies.table.results_table`.
     """
 
     results: list[StoredResult]
@@ -37,26 +41,36 @@ class Inventory(NamedTuple):
     seeds: dict[str, dict[int, str]]
     default_baseline: str | None
     caveats: list[Caveat]
+    factors: dict[str, dict[str, str]]
+    parameters: dict[str, int]
+    training_seconds: dict[str, float]
+    listing: Listing
 
 
-def as_variants(runs: Sequence[Run]) -> Inventory:
-    """Return the runs' results by label and seed."""
-    runs, copies = _without_copied_runs(runs)
-    groups, repeats = _group_runs(with_counts(with_code(runs)))
-    scored = {key: seeds for key, seeds in groups.items() if any(run.results for run in seeds)}
-    # A variant without any result has no say in the others' labels.
-    labels, varying, unnamed = label_variants(_settings_of(scored))
-    lost = label_variants(_settings_of(groups)).labels if groups.keys() - scored else {}
-    lost = {key: label for key, label in lost.items() if key not in scored}
-    variants = {
-        labels[key]: scored[key] for key in sorted(scored, key=lambda k: natural_order(labels[k]))
+def as_variants(runs: Sequence[Run], where: Where | None = None) -> Inventory:
+    """Return the runs' results by label and seed. Choosing some with `where` changes no label."""
+    listing = list_runs(with_counts(runs))
+    listing = where.choose(listing) if where else listing
+    chosen = {entry.path for entry in listing.entries}
+    labels, grouping = listing.labels, listing.variants
+    groups = {
+        key: own
+        for key in sorted(grouping.runs, key=lambda key: natural_order(labels[key]))
+        if (own := [run for run in grouping.runs[key] if run.folder.path in chosen])
     }
+    scored = [key for key, own in groups.items() if any(run.results for run in own)]
+    variants = {labels[key]: groups[key] for key in scored}
+    lost = {labels[key]: own for key, own in groups.items() if labels[key] not in variants}
+    settings = with_defaults({key: dict(grouping.recipes[key].settings) for key in scored})
+    recipes = {key: grouping.recipes[key]._replace(settings=settings[key]) for key in scored}
+    differences = Differences(recipes)
+    independent, varying, unnamed = differences.factors()
 
     results: list[StoredResult] = []
     seeds: dict[str, dict[int, str]] = {}
     family: dict[str, list[str]] = {}  # a variant's label, and that of its other checkpoint
     for label, own in variants.items():
-        labelled = [_with_label(stored, label) for run in own for stored in run.results]
+        labelled = [stored for run in own for stored in stored_results(run, label)]
         results += sorted(labelled, key=lambda stored: stored.label)
         family[label] = sorted({stored.label for stored in labelled})
         seeds |= {name: {run.seed: run.why_unscored for run in own} for name in family[label]}
@@ -68,8 +82,8 @@ def as_variants(runs: Sequence[Run]) -> Inventory:
     }
 
     caveats = [
-        *_unscored_caveats({lost[key]: groups[key] for key in lost}, variants),
-        *_repeat_caveats([((labels | lost)[key], run, kept) for key, run, kept in repeats]),
+        *_unscored_caveats(lost, variants),
+        *_repeat_caveats(listing),
         *(caveat for label, own in variants.items() for caveat in foreign_results(label, own)),
         *(
             _second_difference(key, {labels[k]: v for k, v in varying[key].items()})
@@ -81,25 +95,37 @@ def as_variants(runs: Sequence[Run]) -> Inventory:
         caveat._replace(labels=[name for label in caveat.labels for name in family.get(label, [])])
         for caveat in caveats
     ]
+    copies = [
+        Caveat("", f"{copy} is left out, as it is a copy of {original}.")
+        for copy, original in grouping.copies.items()
+        if copy in chosen
+    ]
     policies = {key: own[0].settings["augment"].get("name") for key, own in groups.items()}
     plain = [key for key, policy in policies.items() if policy == NO_AUGMENTATION]
     # One without results still counts, or the baseline would depend on which runs failed.
-    plain = [key for key in plain if labels.get(key) == NO_AUGMENTATION] or plain
-    baseline = labels.get(plain[0]) if len(plain) == 1 else None
-    return Inventory(results, by_setting, seeds, baseline, [*copies, *caveats])
+    plain = [key for key in plain if key in scored and labels[key] == NO_AUGMENTATION] or plain
+    baseline = labels[plain[0]] if len(plain) == 1 and plain[0] in scored else None
 
-
-def _without_copied_runs(runs: Sequence[Run]) -> tuple[list[Run], list[Caveat]]:
-    """Keep, of the copies of a run, the one with most results, and say which are left out."""
-    originals: dict[tuple[str, int, str], Run] = {}
-    caveats = []
-    for run in sorted(runs, key=lambda run: (-len(run.results), run.identity is None)):
-        key = run.record.tracker_id, run.seed, fingerprint_of(run.settings)
-        if (first := originals.setdefault(key, run)) is not run:
-            originals[key] = first._replace(identity=first.identity or run.identity)
-            advice = f"{run.folder.path} is left out, as it is a copy of {first.folder.path}."
-            caveats.append(Caveat("", advice))
-    return list(originals.values()), caveats
+    columns = {"augment": differences.columns["augment"]} | {
+        _factor_key(key, recipes): values for key, values in independent.items() if key in varying
+    }
+    factors, parameters, seconds = {}, {}, {}
+    for key in scored:
+        records = [run.record for run in groups[key] if run.results]
+        for name in family[labels[key]]:
+            factors[name] = {
+                printable(factor): printable(values[key])
+                for factor, values in columns.items()
+                if key in values
+            }
+            if sizes := [record.parameters for record in records if record.parameters]:
+                parameters[name] = sizes[0]
+            if times := [record.training_seconds for record in records if record.training_seconds]:
+                seconds[name] = fmean(times)
+    caveats = [*copies, *caveats]
+    return Inventory(
+        results, by_setting, seeds, baseline, caveats, factors, parameters, seconds, listing
+    )
 
 
 def foreign_results(label: str, runs: Sequence[Run]) -> Iterator[Caveat]:
@@ -116,43 +142,15 @@ def foreign_results(label: str, runs: Sequence[Run]) -> Iterator[Caveat]:
             )
 
 
-def _group_runs(runs: Sequence[Run]) -> tuple[Variants, list[tuple[str, Run, Run]]]:
-    """Return each variant's runs by a short hash, and (hash, run, run kept) for repeated seeds."""
-    hashes = defaultdict(set)
-    for run in runs:
-        # Without its hash, nothing shows that a file such as the initial weights was the same.
-        if run.identity and not any(is_path(value) for _, value in leaves(_portable(run), "")):
-            hashes[fingerprint_of(_portable(run))].add(run.identity)
-
-    def key_of(run: Run) -> tuple[str, str]:
-        settings = fingerprint_of(_portable(run))
-        likely = min(hashes[settings]) if len(hashes[settings]) == 1 else settings[:_HASH_LENGTH]
-        identity = run.identity or likely
-        return identity, fingerprint_of([identity, *map(run.settings.get, _BESIDE_THE_HASH)])
-
-    keys = list(map(key_of, runs))
-    uses = Counter(identity for identity, _ in set(keys))
-    groups: dict[str, dict[int, Run]] = defaultdict(dict)
-    repeats = []
-    for (identity, whole), run in zip(keys, runs, strict=True):
-        key = identity if uses[identity] == 1 else whole[:_HASH_LENGTH]
-        if (first := groups[key].setdefault(run.seed, run)) is not run:
-            repeats.append((key, run, first))
-    return {key: [own[seed] for seed in sorted(own)] for key, own in groups.items()}, repeats
-
-
-def _portable(run: Run) -> dict[str, Any]:
-    """Return a run's settings without where its training set lay."""
-    return run.settings | {"dataset": None}
-
-
-def _settings_of(variants: Variants) -> dict[str, dict[str, Any]]:
-    return with_defaults({key: runs[0].settings for key, runs in variants.items()})
-
-
-def _with_label(stored: StoredResult, label: str) -> StoredResult:
-    which = stored.other_checkpoint
-    return stored._replace(label=f"{label}@{which}" if which else label)
+def _factor_key(key: str, recipes: Mapping[str, Recipe]) -> str:
+    """Put a setting that only some policies have below `augment`."""
+    top, _, rest = key.partition(".")
+    if top == "code":
+        others = [{**recipe.settings, "augment": None} for recipe in recipes.values()]
+        is_policys = not any(f".{target}".endswith(f".{rest}") for target in targets_in(others))
+    else:
+        is_policys = top in ("inpainter", "epoch_size")
+    return f"augment.{key}" if is_policys else key
 
 
 def _unscored_caveats(lost: Variants, scored: Variants) -> Iterator[Caveat]:
@@ -170,13 +168,14 @@ def _unscored_caveats(lost: Variants, scored: Variants) -> Iterator[Caveat]:
         yield Caveat("", f"{advice} `sodlab evaluate` scores them.")
 
 
-def _repeat_caveats(repeats: Sequence[tuple[str, Run, Run]]) -> Iterator[Caveat]:
-    for label, run, kept in repeats:
-        yield Caveat(
-            f"{label}: seed {run.seed} was trained again, and counts once.",
-            f"{run.folder.path} is left out, as it repeats {kept.folder.path}.",
-            [label],
-        )
+def _repeat_caveats(listing: Listing) -> Iterator[Caveat]:
+    for entry in listing.entries:
+        if kept := listing.variants.repeats.get(entry.path):
+            yield Caveat(
+                f"{entry.label}: seed {kept.seed} was trained again, and counts once.",
+                f"{entry.path} is left out, as it repeats {kept.folder.path}.",
+                [entry.label],
+            )
 
 
 def _second_difference(setting: str, values: Mapping[str, str]) -> Caveat:

@@ -1,11 +1,13 @@
 import copy
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from sodlab.config.compose import compose_settings
 from sodlab.config.identity import deciding_settings
+from sodlab.studies.factors import Differences, Recipe
 from sodlab.studies.labels import label_variants, natural_order
 from sodlab.studies.short_names import short_names
 
@@ -19,8 +21,13 @@ def settings(overrides="", data="same"):
     return copy.deepcopy(composed(overrides)) | {"data_fingerprint": data}
 
 
+def described(variants):
+    differences = Differences({name: Recipe(variant) for name, variant in variants.items()})
+    return SimpleNamespace(labels=label_variants(differences), **differences.factors()._asdict())
+
+
 def labelled(*variants):
-    return label_variants({f"id{index}": variant for index, variant in enumerate(variants)})
+    return described({f"id{index}": variant for index, variant in enumerate(variants)})
 
 
 @pytest.mark.parametrize(
@@ -34,8 +41,8 @@ def labelled(*variants):
         {"model=dss": "dss hflip", "augment=none": "unet none", "": "unet hflip"},
         {
             "augment=none": "none",
-            "": "hflip augment.steps.0.probability=0.5",
-            "augment.steps.0.probability=1": "hflip augment.steps.0.probability=1",
+            "": "hflip augment.steps.horizontalflip.probability=0.5",
+            "augment.steps.0.probability=1": "hflip augment.steps.horizontalflip.probability=1",
         },
         {"max_updates=5 epochs=1": "max_updates=5", "max_updates=9 epochs=2": "max_updates=9"},
         {"": "unet-resnet18-bce_iou-hflip"},
@@ -66,7 +73,7 @@ def test_what_comes_with_a_model_or_a_data_set_is_no_second_difference():
 def test_the_bundled_policies_differ_in_nothing_but_what_their_names_say():
     names = sorted(file.stem for file in Path(__file__).parents[2].glob("conf/augment/*.yaml"))
     policies = {name: settings(f"augment={name}") for name in names}
-    found = label_variants(policies)
+    found = described(policies)
     assert (list(found.labels.values()), found.unnamed) == (names, [])
     assert "ida_gridmask_hflip_2to1" in names
 

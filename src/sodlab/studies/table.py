@@ -1,0 +1,133 @@
+"""A study's results as one table: a row per run and test set, or per image."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from sodlab.errors import SodlabError, some_of
+from sodlab.runs.documents import damaged
+from sodlab.runs.record import Which
+from sodlab.runs.results import result_files
+from sodlab.runs.tables import Cell, read_table
+from sodlab.studies.arguments import as_number
+from sodlab.studies.listing import Entry, Listing
+from sodlab.studies.runs import RunResult
+
+_IMAGE_TRAITS = ("tp", "fp", "fn", "tn", "area", "centre_y", "centre_x", "objects")
+
+
+class Table(NamedTuple):
+    """Plain rows, as `runs.tables.write_table` takes them.
+
+    Attributes:
+        header: `path`, `label`, `seed`, `set`, each factor, each score, and then `n`, `protocol`,
+            `parameters`, `training_seconds` and what else some result has.
+        rows: Numbers are numbers, and what a run lacks is `None`.
+        results: The result behind each row.
+        warnings: What is left out, and which rows must not be compared.
+    """
+
+    header: list[str]
+    rows: list[list[Cell]]
+    results: list[RunResult]
+    warnings: list[str]
+
+
+def results_table(listing: Listing, checkpoint: Which | None = None) -> Table:
+    """Tabulate the finished runs' results of one `checkpoint`; by default, of the tested one."""
+    found = [
+        (entry, own)
+        for entry in listing.entries
+        if entry.run and entry.path not in listing.variants.copies
+        for own in entry.run.results
+        if (own.other_checkpoint or entry.run.config.checkpoint)
+        == (checkpoint or entry.run.config.checkpoint)
+    ]
+    columns: dict[str, list[Cell]] = {
+        "path": [str(entry.path) for entry, _ in found],
+        "label": [entry.label for entry, _ in found],
+        "seed": [entry.seed for entry, _ in found],
+        "set": [own.set_name for _, own in found],
+    }
+    # The policy is there even before a second one is, so that a script lasts as the study grows.
+    for key in dict.fromkeys([*listing.factors, "augment"]):
+        columns.setdefault(key, typed_values(entry.value(key) for entry, _ in found))
+    results = [own.result for _, own in found]
+    for score in dict.fromkeys(score for result in results for score in result.scores):
+        columns.setdefault(score, [result.scores.get(score) for result in results])
+    columns["n"] = [result.n for result in results]
+    columns["protocol"] = [result.protocol for result in results]
+    for key in ("parameters", "training_seconds"):
+        columns[key] = [getattr(entry.record, key) for entry, _ in found]
+    if any(result.trained_on for result in results):
+        columns["trained_on"] = [result.trained_on for result in results]
+    if any(result.corruption for result in results):
+        for key, field in (("corruption", "kind"), ("severity", "severity")):
+            columns[key] = [getattr(result.corruption, field, None) for result in results]
+    rows = [list(row) for row in zip(*columns.values(), strict=True)]
+    warnings = [*_omissions(listing), *_mixtures(found)]
+    return Table(list(columns), rows, [own for _, own in found], warnings)
+
+
+def typed_values(texts: Iterable[str | None]) -> list[Cell]:
+    """Return a setting's values as numbers or truth values, if all of them are."""
+    values = [None if text in ("null", "unset") else text for text in texts]
+    given = {text for text in values if text is not None}
+    if given <= {"true", "false"}:
+        return [None if text is None else text == "true" for text in values]
+    if all(as_number(text) is not None for text in given):
+        return [None if text is None else as_number(text) for text in values]
+    return list(values)
+
+
+def image_columns(own: RunResult) -> tuple[list[str], dict[str, list[float]]]:
+    """Return the names of a result's images, and their scores and masks' traits by column."""
+    *_, path = result_files(own.file)
+    table = read_table(path, {"name", *own.result.scores, *_IMAGE_TRAITS})
+    if len(names := table.pop("name", [])) != own.result.n:
+        raise damaged(path, f"it has {len(names)} of {own.result.n} images")
+    try:
+        columns = {key: [float(cell or "nan") for cell in cells] for key, cells in table.items()}
+    except ValueError as error:
+        raise damaged(path, "a cell holds no number") from error
+    for score in sorted(columns.keys() & own.result.scores.keys()):
+        if abs(sum(columns[score]) / len(names) - own.result.scores[score]) > 1e-7:
+            raise SodlabError(
+                f"{path} no longer adds up to the scores in {own.file.name}. Restore it, or remove "
+                f"{own.file.name} and score again."
+            )
+    return names, columns
+
+
+def _omissions(listing: Listing) -> Iterator[str]:
+    lacking = defaultdict(list)
+    for entry in listing.entries:
+        if entry.state == "unreadable":
+            yield f"{entry.cause} It is left out."
+        elif original := listing.variants.copies.get(entry.path):
+            yield f"{entry.path} is left out, as it is a copy of {original}."
+        elif entry.run and entry.run.foreign:
+            files = some_of([own.file for own in entry.run.foreign])
+            yield f"Results are left out, as other weights than their run's gave them: {files}."
+        elif not (entry.run and entry.run.results):
+            lacking["not scored" if entry.state == "finished" else entry.state].append(entry)
+    if lacking:
+        counts = ", ".join(f"{len(entries)} {state}" for state, entries in lacking.items())
+        yield f"Runs without a result are left out: {counts}."
+    for entry in listing.entries:
+        if kept := listing.variants.repeats.get(entry.path):
+            yield f"{entry.path} repeats the settings and the seed of {kept.folder.path}."
+    if stale := [entry.path for entry in listing.entries if entry.state == "stale"]:
+        yield f"These runs are stale, as their code has changed since: {some_of(stale)}."
+
+
+def _mixtures(found: Iterable[tuple[Entry, RunResult]]) -> Iterator[str]:
+    """Name what makes rows incomparable, which `compare` would refuse."""
+    images, protocols = defaultdict(set), set()
+    for _, own in found:
+        images[own.set_name].add((own.result.fingerprint, own.result.mask_fingerprint))
+        protocols.add(own.result.protocol)
+    if len(protocols) > 1:
+        yield f"The rows follow different protocols: {some_of(sorted(protocols))}."
+    for name in (name for name, kinds in images.items() if len(kinds) > 1):
+        yield f"The rows of {name} were scored on different images, and cannot be compared."
