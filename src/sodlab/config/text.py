@@ -28,7 +28,7 @@ def read_config_text(path: Path) -> str:
 def parse_yaml(
     text: str,
     path: Path,
-    loader: type[yaml.SafeLoader | yaml.CSafeLoader] = yaml.SafeLoader,
+    loader: type = yaml.SafeLoader,
     adjust: Callable[[yaml.Node], None] = lambda document: None,
 ) -> Any:
     """Return the plain data in the `text` of a file, after `adjust` has seen its nodes."""

@@ -56,7 +56,7 @@ def _keys_of_first(recipe: Recipe) -> list[str]:
     if recipe.launched_at < 0:
         return []
     typed = recipe.origins[0].overrides
-    return [key for key in ("augment", "loss", "model") if key in typed][:1] or ["augment"]
+    return [next((key for key in ("augment", "loss", "model") if key in typed), "augment")]
 
 
 def _text(differences: Differences, name: str, keys: list[str]) -> str:

@@ -239,7 +239,7 @@ def _described(entries: list[Entry]) -> Listing:
     differences = Differences(recipes)
     labels, factors = label_variants(differences), differences.factors().independent
     digest, is_alive = cache(digest_from_source), cache(_is_alive)
-    swept = {}
+    swept = set()
     for entry in entries:
         if key := keys.get(entry.path, ""):
             entry.label = labels[key]
@@ -248,13 +248,13 @@ def _described(entries: list[Entry]) -> Listing:
         elif entry.run:
             entry.label = printable(entry.path.resolve().name)
         for typed in {typed for origin in entry.origins for typed in origin.swept} - {"seed"}:
-            if entry.config:
-                swept[differences.as_typed(entry.key_of(typed))] = None
+            if entry.config or ".steps." not in typed:  # only a config names a step's position
+                swept.add(differences.as_typed(entry.key_of(typed)))
         entry.is_launched = any(is_alive(job.file.study, job.record.launch) for job in entry.jobs)
         _settle_state(entry, digest, is_alive)
 
     entries.sort(key=lambda e: (not e.label, natural_order(e.label), e.seed or 0, str(e.path)))
-    return Listing(entries, [*factors, *sorted(swept.keys() - factors.keys())], variants, labels)
+    return Listing(entries, [*factors, *sorted(swept - factors.keys())], variants, labels)
 
 
 def _planned_variants(

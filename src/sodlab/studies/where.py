@@ -35,7 +35,7 @@ class Where:
 
     def choose(self, listing: Listing) -> Listing:
         """Keep the entries that match. An unknown key, or no match at all, is an error."""
-        chosen, met = listing.entries, []
+        chosen, met = listing.entries, list[str]()
         for key, wanted in self.conditions:
             values = {entry.path: _values(entry, key) for entry in listing.entries}
             if not any(values.values()):
