@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 LOWEST := .venv-lowest
+# Each worker takes neighbouring tests, which share fixtures, and helps the other once it is idle.
+PARALLEL := --numprocesses 2 --dist worksteal
 
 .PHONY: install quickstart test test-all test-lowest quick lint
 
@@ -16,20 +18,20 @@ quickstart: $(INSTALLED)
 	$(BIN)/sodlab train experiment=quickstart
 
 test: $(INSTALLED)
-	$(BIN)/pytest --numprocesses 2 -m "not exhaustive"
+	$(BIN)/pytest $(PARALLEL) -m "not exhaustive"
 
 test-all: $(INSTALLED)
-	$(BIN)/pytest --numprocesses 2
+	$(BIN)/pytest $(PARALLEL)
 
 # With every dependency at the lower bound that pyproject.toml declares.
 test-lowest:
 	$(PYTHON) -m venv $(LOWEST)
 	grep -oE '[a-z0-9-]+>=[0-9.]+' pyproject.toml | sed 's/>=/==/' > $(LOWEST)/bounds.txt
 	$(LOWEST)/bin/pip install --quiet --constraint $(LOWEST)/bounds.txt --editable ".[dev]"
-	$(LOWEST)/bin/pytest --numprocesses 2
+	$(LOWEST)/bin/pytest $(PARALLEL)
 
 quick: $(INSTALLED)
-	$(BIN)/pytest --numprocesses 2 -m "not (slow or exhaustive)"
+	$(BIN)/pytest $(PARALLEL) -m "not (slow or exhaustive)"
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
