@@ -1,11 +1,14 @@
+import compileall
+import gc
+import hashlib
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 from typing import NamedTuple
 
 import pytest
+from filelock import FileLock
 
 from tests import warm_python
 
@@ -20,6 +23,41 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ["GLOO_SOCKET_IFNAME"] = "lo0" if sys.platform == "darwin" else "lo"
 for name in ("SODLAB_DATA", "SODLAB_TRUST"):
     os.environ.pop(name, None)
+
+
+def pytest_configure():
+    # Under PYTHONDONTWRITEBYTECODE, each process that a test starts would compile sodlab anew.
+    compileall.compile_dir(Path(__file__).parents[1] / "src", quiet=2)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Keep the libraries' million objects out of every search for garbage, in forks too."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Mark the slow tests of the promises, whose files stay as they are."""
+    for item in items:
+        if item.path.parent.name == "promises" and item.name.startswith(_SLOW_PROMISES):
+            item.add_marker(pytest.mark.slow)
+
+
+_SLOW_PROMISES = (
+    "test_a_program_runs",
+    "test_it_is_",
+    "test_it_predicts",
+    "test_the_arguments_of_steps",
+    "test_the_overrides_of_evaluate",
+    "test_they_are_listed",
+    "test_what_the_docs_show",
+)
 
 
 class Outcome(NamedTuple):
@@ -52,20 +90,45 @@ def trusting(monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def _tiny_run(tmp_path_factory):
+def shared_run(tmp_path_factory):
+    """Gives the finished run of `tests.tiny.TINY` with some changes, which a test may only read.
+
+    Each is trained once, by whichever of pytest-xdist's workers asks first.
+    """
+    from sodlab.runs.folder import runs_below
+    from tests.probes import TRUSTING
     from tests.tiny import train_tiny
 
-    return train_tiny(tmp_path_factory.mktemp("tiny"))
+    folder = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        folder = folder.parent
+
+    def run(*changes):
+        root = folder / f"run-{hashlib.sha256(repr(changes).encode()).hexdigest()[:12]}"
+        with FileLock(root.with_suffix(".lock")), pytest.MonkeyPatch.context() as patch:
+            if not root.with_suffix(".done").exists():
+                patch.setenv("SODLAB_TRUST", TRUSTING["SODLAB_TRUST"])
+                patch.delenv("PROBE", raising=False)
+                patch.delenv("PROBE_LOG", raising=False)
+                train_tiny(root, *changes)
+                root.with_suffix(".done").touch()
+        (finished,) = runs_below(root)
+        return finished
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def _tiny_run(shared_run):
+    return shared_run()
 
 
 @pytest.fixture
 def tiny_run(_tiny_run, tmp_path):
     """A finished run of `tests.tiny.TINY` below `tmp_path / "outputs"`, which a test may change."""
-    from sodlab.runs.folder import RunFolder
+    from tests.tiny import copy_run
 
-    root = _tiny_run.path.parents[2]
-    shutil.copytree(root, tmp_path / "outputs")
-    return RunFolder(tmp_path / "outputs" / _tiny_run.path.relative_to(root))
+    return copy_run(_tiny_run, tmp_path / "outputs")
 
 
 @pytest.fixture

@@ -4,11 +4,13 @@ import multiprocessing
 import os
 import sys
 from contextlib import redirect_stderr, redirect_stdout
+from functools import cache
 from io import StringIO
 
+from sodlab.engine.train import train
 from sodlab.errors import SodlabError
 from sodlab.runs.results import read_result
-from tests.tiny import train_tiny
+from tests.tiny import tiny_settings
 
 OWN_LOSS = "loss.terms.bce._target_=mine.Term"
 # The first epoch is the best, so that it shows when that one is lost.
@@ -27,6 +29,8 @@ class Term(BCE):
         return super().measure({factor} * logits, masks)
 """
 
+_settings = cache(tiny_settings)
+
 
 class PlugIn:
     def __init__(self, folder):
@@ -41,18 +45,19 @@ class PlugIn:
         """Begin to train in a fork, which spares the seconds that importing torch takes."""
         context = multiprocessing.get_context("fork")
         reader, writer = context.Pipe(duplex=False)
+        settings = _settings(root, *changes)
 
-        def train():
+        def work():
             os.environ.update(SODLAB_TRUST="mine,tests", **environment)
             sys.path.insert(0, str(self.folder))
             sys.dont_write_bytecode = True  # which cannot tell two edits within a second apart
             with redirect_stdout(StringIO()), redirect_stderr(StringIO()):
                 try:
-                    writer.send(train_tiny(root, *changes, launch=launch))
+                    writer.send(train(settings, launch))
                 except SodlabError as error:
                     writer.send(str(error))
 
-        process = context.Process(target=train)
+        process = context.Process(target=work)
         process.start()
         return process, reader
 

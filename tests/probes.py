@@ -30,13 +30,14 @@ class ProbeModule(UNetModule):
     def on_train_batch_start(self, batch, batch_idx):
         self._poisons = getattr(self, "_poisons", False)
         if log := os.environ.get("PROBE_LOG"):
+            images = [image for part in batch.parts for image in part.images]
             seen = {
                 "seed": self.trainer.datamodule.seed,
                 "rank": self.global_rank,
                 "epoch": self.current_epoch,
-                "images": [hash(tuple(image.flatten().tolist())) for image in batch.images],
+                "images": [hash(tuple(image.flatten().tolist())) for image in images],
                 "gpus": os.environ.get("CUDA_VISIBLE_DEVICES"),
-                "time": time.time(),
+                "workers": self.trainer.train_dataloader.num_workers,
             }
             with Path(log).open("a") as file:
                 file.write(json.dumps(seen) + "\n")

@@ -52,4 +52,4 @@ def test_analysing_a_sweep(run):
 
 def test_notebooks_are_stored_without_outputs():
     notebooks = [nbformat.read(file, as_version=4) for file in NOTEBOOKS.glob("*.ipynb")]
-    assert [any(cell.get("outputs") for cell in one.cells) for one in notebooks] == [False, False]
+    assert [any(cell.get("outputs") for cell in book.cells) for book in notebooks] == [False, False]

@@ -21,6 +21,7 @@ from sodlab.runs.folder import runs_below
 from sodlab.runs.wandb_runs import start_run
 from tests.data.files import box, photograph, save
 from tests.probes import PROBED
+from tests.sampled import sampled
 from tests.tiny import overrides, tiny_settings, train_tiny
 
 RUN = (PROBED, "logger=tensorboard", "batch_size=8", "test_sets.synthetic_clean.count=2")
@@ -59,8 +60,12 @@ def link_out(link, example, outside, draw):
     return content_of(outside)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("trusting")
-def test_no_link_in_a_run_folder_is_written_through(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    "names", sampled([{"checkpoints", "maps", ".lock"}, None], 0), ids=["three", "all"]
+)
+def test_no_link_in_a_run_folder_is_written_through(tmp_path, monkeypatch, names):
     draw, root, outside = random.Random(0), tmp_path / "outputs", tmp_path / "outside"
     settings, study = tiny_settings(root, *RUN), root / "quickstart"
     monkeypatch.setenv("PROBE", "terminate 1 0")
@@ -95,7 +100,7 @@ def test_no_link_in_a_run_folder_is_written_through(tmp_path, monkeypatch):
     assert {"checkpoints", "maps", "last", "superseded", "tensorboard", ".lock"} <= {
         path.name for path in paths
     }
-    for path in paths:
+    for path in [path for path in paths if names is None or path.name in names]:
         shutil.rmtree(study)
         shutil.copytree(stopped, study)
         before = link_out(study / path, example / path, outside, draw)
@@ -103,25 +108,32 @@ def test_no_link_in_a_run_folder_is_written_through(tmp_path, monkeypatch):
         assert content_of(outside) == before, path
 
 
+@pytest.fixture(scope="module")
+def drawn():
+    """The report's figures by name, so that each is drawn once."""
+    return {}
+
+
 @pytest.fixture
-def report(sodlab, monkeypatch):
+def report(sodlab, monkeypatch, drawn):
     """The folder of a comparison of `methods`, with figures that take no time to draw."""
     save(Path("masks/a.png"), box())
     for method, level in (("none", 0), ("other", 100)):
         save(Path(f"{method}/a.png"), np.maximum(box() // 2, np.eye(32, dtype=np.uint8) * level))
         assert sodlab("score", method, "masks", "--json", f"methods/{method}.json").status == 0
-    drawn, render = {}, compare.render
+    render = compare.render
     monkeypatch.setattr(
         compare,
         "render",
-        lambda one, formats: (
-            drawn.get(one.name) or drawn.setdefault(one.name, render(one, formats))
+        lambda figure, formats: (
+            drawn.get(figure.name) or drawn.setdefault(figure.name, render(figure, formats))
         ),
     )
     assert sodlab("compare", "methods").status == 0
     return Path("methods/comparison").absolute()
 
 
+@pytest.mark.slow
 def test_no_link_in_a_report_folder_is_written_through(sodlab, report, tmp_path):
     draw, example = random.Random(0), shutil.copytree(report, tmp_path / "example")
     for path in [Path(), *paths_in(example, draw)]:
@@ -134,6 +146,7 @@ def test_no_link_in_a_report_folder_is_written_through(sodlab, report, tmp_path)
         assert content_of(tmp_path / "outside") == before, path
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["tables/scores.tex", "figures/pr_curves.svg", "report.html"])
 def test_an_edited_part_of_a_report_is_kept(sodlab, report, name):
     assert sodlab("compare", "methods").status == 0
@@ -144,6 +157,7 @@ def test_an_edited_part_of_a_report_is_kept(sodlab, report, name):
     assert content_of(report) == before
 
 
+@pytest.mark.slow
 def test_a_report_that_lists_no_files_is_archived(sodlab, report):
     page = report / "report.html"
     page.write_bytes(page.read_bytes().partition(b"<!-- Files beside")[0])
@@ -152,6 +166,7 @@ def test_a_report_that_lists_no_files_is_archived(sodlab, report):
     assert (report / "superseded/1/tables/scores.tex").read_text() == "% mine"
 
 
+@pytest.mark.slow
 def test_score_replaces_no_other_methods_result_and_loses_no_edit(sodlab, report, tiny_run):
     for theirs in (Path("methods/none.json"), tiny_run.result_file("synthetic_clean")):
         before = theirs.read_bytes()
@@ -188,6 +203,7 @@ def test_a_figure_gives_way_only_to_its_own_command_and_unedited(tmp_path, endin
         check_figure_file(file, "preview")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("link", "command"),
     [
@@ -216,6 +232,7 @@ def test_wandb_is_not_started_behind_a_link(tmp_path, link):
         start_run(tmp_path / "run", "offline", 30)
 
 
+@pytest.mark.slow
 def test_the_given_folders_may_be_links_and_others_partial_files_stay(sodlab, tmp_path):
     for name in ("outputs", "outputs/quickstart", "outputs/cache"):
         (scratch := tmp_path / "scratch" / Path(name).name).mkdir(parents=True)
@@ -229,6 +246,7 @@ def test_the_given_folders_may_be_links_and_others_partial_files_stay(sodlab, tm
     assert (run.maps_folder("synthetic_clean").is_dir(), mine.exists()) == (True, True)
 
 
+@pytest.mark.slow
 def test_a_linked_run_is_listed_and_is_written_to_only_if_it_is_named(sodlab, tiny_run, tmp_path):
     elsewhere = tiny_run.path.rename(tmp_path / "elsewhere")
     tiny_run.path.symlink_to(elsewhere)
@@ -240,6 +258,7 @@ def test_a_linked_run_is_listed_and_is_written_to_only_if_it_is_named(sodlab, ti
     assert sodlab("evaluate", tiny_run.path, "protocol=ida").status == 0
 
 
+@pytest.mark.slow
 def test_a_huge_file_in_a_reports_place_is_not_read(sodlab, report):
     os.truncate(report / "report.html", 60 * 10**9)
     assert "report.html is not from" in sodlab("compare", "methods").err

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 import subprocess
 import sys
 import time
@@ -13,6 +14,7 @@ from PIL import Image
 from sodlab.config.compose import compose_settings
 from sodlab.data.synthetic import Scene
 from sodlab.engine.train import train
+from sodlab.runs.folder import RunFolder
 
 # 16 training scenes and 4 for validation, so four batches an epoch.
 TINY = (
@@ -40,7 +42,7 @@ def overrides(*changes):
         keys.add("model.widths")
     if "dataset" in keys:
         keys.add("dataset.count")
-    return [*(one for one in TINY if one.partition("=")[0] not in keys), *changes]
+    return [*(default for default in TINY if default.partition("=")[0] not in keys), *changes]
 
 
 def tiny_settings(root, *changes):
@@ -49,6 +51,13 @@ def tiny_settings(root, *changes):
 
 def train_tiny(root, *changes, launch=None):
     return train(tiny_settings(root, *changes), launch)
+
+
+def copy_run(run, root):
+    """Copy a run, with all else below its output root, to another output root."""
+    source = run.path.parents[2]
+    shutil.copytree(source, root, dirs_exist_ok=True)
+    return RunFolder(root / run.path.relative_to(source))
 
 
 def write_scenes(folder, count, seed=0, name="scene_{:05d}"):
@@ -83,11 +92,16 @@ def history(folder):
         return [{name: float(value) for name, value in row.items()} for row in csv.DictReader(file)]
 
 
+def batches_in(log):
+    """Return what `tests.probes.ProbeModule` wrote to `PROBE_LOG`, an entry per batch."""
+    return [json.loads(line) for line in log.read_text().splitlines()] if log.exists() else []
+
+
 def wait_until(condition):
     deadline = time.monotonic() + 300
     while not condition():
         assert time.monotonic() < deadline
-        time.sleep(0.1)
+        time.sleep(0.02)
 
 
 def wandb_files(folder):

@@ -12,7 +12,7 @@ import sys
 from multiprocessing.reduction import DupFd
 
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(["sodlab.augment", "sodlab.training", "torch._dynamo"])
+_CONTEXT.set_forkserver_preload(["sodlab.engine.train", "torch._dynamo", "wandb"])
 
 
 class Popen(subprocess.Popen):

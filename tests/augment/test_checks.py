@@ -165,6 +165,7 @@ def test_channels_cannot_move_without_the_mask():
     assert batch_of(inverted, samples=samples).masks.equal(batch_of(samples=samples).masks)
 
 
+@pytest.mark.slow
 def test_a_crop_larger_than_one_image_names_its_file_and_a_remedy_that_works(sodlab, tmp_path):
     for folder in ("images", "masks"):
         (tmp_path / folder).mkdir()

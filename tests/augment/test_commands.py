@@ -26,7 +26,9 @@ def own_set(root, masks):
 def sheets(monkeypatch):
     """The figures that `sodlab preview` draws, in place of saving them."""
     figures = []
-    monkeypatch.setattr("sodlab.preview.samples.save_figure", lambda one, *_: figures.append(one))
+    monkeypatch.setattr(
+        "sodlab.preview.samples.save_figure", lambda sheet, *_: figures.append(sheet)
+    )
     return figures
 
 
@@ -34,23 +36,25 @@ def pictures(figure, title):
     return [cell.images[0].get_array() for cell in figure.axes if cell.get_title() == title]
 
 
+@pytest.mark.slow
 def test_preview_shows_what_the_network_gets_in_that_epoch(sodlab, sheets, tmp_path):
     policy = "augment=ida_gridmask_hflip_ramp"
     assert sodlab("preview", *overrides(policy), "--epoch", 1, "--count", 4).status == 0
     samples = planned_datamodule(tiny_settings(tmp_path / "outputs", policy)).train_samples
     images, _, keys = next(samples.batches(1, 4))
-    assert {one.tobytes() for one in pictures(sheets[0], "input")} == {
-        one.permute(1, 2, 0).numpy().tobytes() for one in images
+    assert {shown.tobytes() for shown in pictures(sheets[0], "input")} == {
+        image.permute(1, 2, 0).numpy().tobytes() for image in images
     }
     composites = list(filter(None, map(samples.composite, keys)))
     assert composites
     shown = pictures(sheets[0], "background and patch")
-    assert np.array_equal(shown, [one.background for one in composites])
+    assert np.array_equal(shown, [composite.background for composite in composites])
     boxes = [patch.get_bbox().bounds for cell in sheets[0].axes for patch in cell.patches]
     assert boxes == [(b.left - 0.5, b.top - 0.5, b.width, b.height) for *_, b in composites]
     assert "gridmask_probability 1" in sheets[0].get_suptitle()
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error:Glyph")
 def test_preview_takes_odd_names_and_empty_masks(sodlab, tmp_path):
     data = own_set(tmp_path, {r"$\frac$ 猫": box(), "empty": box(inside=0)})
@@ -71,6 +75,7 @@ def test_bad_flags(sodlab, command, flags, message):
     assert message in outcome.err
 
 
+@pytest.mark.slow
 def test_stats_before_and_after_a_flip(sodlab, tmp_path):
     wide, corner = np.zeros((2, 40, 80), np.uint8)
     wide[:, :60], corner[:10, :20] = 255, 255
@@ -84,6 +89,7 @@ def test_stats_before_and_after_a_flip(sodlab, tmp_path):
     assert (tmp_path / "plots.pdf").read_bytes().startswith(b"%PDF")
 
 
+@pytest.mark.slow
 def test_stats_of_an_epoch_without_composites(sodlab):
     outcome = sodlab("data", "stats", *overrides("augment=ida_online"), "--epoch", 1)
     assert re.search(r"its composites alone +0 +0 +- +-", outcome.out)
@@ -98,6 +104,7 @@ def test_the_heat_map_lies_as_the_image_does():
     assert [bar.get_height() for bar in areas.patches] == [0] * 9 + [1]
 
 
+@pytest.mark.slow
 def test_prepare_builds_every_cache_of_a_sweep(sodlab, tmp_path):
     sweep = overrides("augment=hflip,anda,ida,ida_online", "cache_root=kept")
     assert sodlab("data", "prepare", *sweep).err.count("Preparing") == 2
@@ -109,6 +116,7 @@ def test_prepare_builds_every_cache_of_a_sweep(sodlab, tmp_path):
     assert not (tmp_path / "outputs").exists()
 
 
+@pytest.mark.slow
 def test_prepare_asks_for_the_backbones_weights(sodlab, tmp_path, monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
@@ -117,6 +125,7 @@ def test_prepare_asks_for_the_backbones_weights(sodlab, tmp_path, monkeypatch):
     assert "weights of test_resnet cannot be downloaded" in outcome.err
 
 
+@pytest.mark.slow
 def test_prepare_writes_the_composites_that_training_gets(sodlab, tmp_path):
     assert sodlab("data", "prepare", *overrides("augment=ida"), "--out", "set").status == 0
     assert sorted(path.name for path in (tmp_path / "set").iterdir()) == ["images", "masks"]
@@ -128,11 +137,13 @@ def test_prepare_writes_the_composites_that_training_gets(sodlab, tmp_path):
         for batch in samples.train_samples.batches(0, 32)
         for image, mask in zip(*batch[:2], strict=True)
     }
-    assert [one.name for one in written.samples] == [f"{s.name}_ida" for s in samples.train_split]
+    names = [f"{sample.name}_ida" for sample in samples.train_split]
+    assert [sample.name for sample in written.samples] == names
     assert all((s.image().tobytes(), s.mask().tobytes()) in trained for s in written.samples)
     assert "exists already" in sodlab("data", "prepare", "augment=ida", "--out", "set").err
 
 
+@pytest.mark.slow
 def test_prepare_writes_a_filtered_set_once_its_judge_is_trained(sodlab, tiny_run, tmp_path):
     command = ("data", "prepare", *overrides(*FILTERED), "--out", "set")
     assert "Train it first" in sodlab(*command, "seed=1").err
@@ -140,6 +151,7 @@ def test_prepare_writes_a_filtered_set_once_its_judge_is_trained(sodlab, tiny_ru
     assert len(list(tmp_path.glob("set/images/*"))) == 12
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("policy", "message"), [("ida_online", "fixed composites"), ("ida,anda", "give 2")]
 )

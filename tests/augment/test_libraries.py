@@ -148,7 +148,7 @@ def test_a_policy_of_kornias_own_moves_masks_too():
 def test_an_argument_follows_its_schedule(library, name):
     step = library(name, {"p": StepSchedule([0, 1], [1])})
     batches = [batch_of(step, epoch) for epoch in (0, 1, 0)]
-    assert [one.images[:, :, 0, 0].unique().tolist() for one in batches] == [[0], [255], [0]]
+    assert [batch.images[:, :, 0, 0].unique().tolist() for batch in batches] == [[0], [255], [0]]
     assert batches[1].masks.equal(batches[0].masks)
 
 

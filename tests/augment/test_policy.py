@@ -19,6 +19,7 @@ from sodlab.data.keys import SampleKey
 from sodlab.engine.data import planned_datamodule
 from sodlab.errors import SodlabError
 from tests.data.files import photograph, save
+from tests.sampled import sampled
 from tests.tiny import tiny_settings
 
 
@@ -34,24 +35,31 @@ def split_under(tmp_path_factory):
 
 def composites_in(samples, epoch=0):
     made = (samples.composite(SampleKey(epoch, position)) for position in range(len(samples)))
-    return [one.image.tobytes() for one in made if one]
+    return [composite.image.tobytes() for composite in made if composite]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "steps", "originals", "composites"),
-    [
-        ("none", "", 16, 0),
-        ("hflip", "HorizontalFlip", 16, 0),
-        ("gridmask", "GridMask", 16, 0),
-        ("gridmask_hflip", "HorizontalFlip GridMask", 16, 0),
-        ("anda", "", 16, 16),
-        ("ida", "", 16, 16),
-        ("ida_hflip", "HorizontalFlip", 16, 16),
-        ("ida_gridmask_hflip", "HorizontalFlip GridMask", 16, 16),
-        ("ida_gridmask_hflip_2to1", "HorizontalFlip GridMask", 32, 16),
-        ("ida_gridmask_hflip_filtered", "HorizontalFlip GridMask", 16, 16),
-        ("ida_gridmask_hflip_ramp", "HorizontalFlip GridMask", 16, 16),
-    ],
+    sampled(
+        [
+            ("none", "", 16, 0),
+            ("hflip", "HorizontalFlip", 16, 0),
+            ("gridmask", "GridMask", 16, 0),
+            ("gridmask_hflip", "HorizontalFlip GridMask", 16, 0),
+            ("anda", "", 16, 16),
+            ("ida", "", 16, 16),
+            ("ida_hflip", "HorizontalFlip", 16, 16),
+            ("ida_gridmask_hflip", "HorizontalFlip GridMask", 16, 16),
+            ("ida_gridmask_hflip_2to1", "HorizontalFlip GridMask", 32, 16),
+            ("ida_gridmask_hflip_filtered", "HorizontalFlip GridMask", 16, 16),
+            ("ida_gridmask_hflip_ramp", "HorizontalFlip GridMask", 16, 16),
+        ],
+        3,
+        4,
+        8,
+        9,
+    ),
 )
 def test_the_papers_policies(split_under, name, steps, originals, composites):
     samples = split_under(name).train_samples
@@ -62,6 +70,7 @@ def test_the_papers_policies(split_under, name, steps, originals, composites):
         assert name.startswith(type(samples.policy.composites.method).__name__.lower())
 
 
+@pytest.mark.slow
 def test_fixed_composites_follow_their_own_seed_alone(split_under):
     first = composites_in(split_under("ida").train_samples)
     assert len(set(first)) == 16
@@ -69,6 +78,7 @@ def test_fixed_composites_follow_their_own_seed_alone(split_under):
     assert composites_in(split_under("ida", "augment.composites.seed=1").train_samples) != first
 
 
+@pytest.mark.slow
 def test_online_composites_replace_a_scheduled_share_and_are_fresh(split_under):
     changes = ("augment.composites.share.start=1", "epochs=3")
     samples = split_under("ida_online", *changes).train_samples
@@ -132,6 +142,7 @@ def hash_of(*overrides):
     return identity_hash(compose_settings(overrides), "data", None)
 
 
+@pytest.mark.slow
 def test_what_makes_composites_enters_the_hash_and_their_place_does_not(tmp_path):
     assert hash_of("augment=ida") == hash_of("augment=ida", "cache_root=/elsewhere")
     assert hash_of("augment=ida") != hash_of("augment=ida", "inpainter=lama")
@@ -147,9 +158,11 @@ def test_what_makes_composites_enters_the_hash_and_their_place_does_not(tmp_path
     assert a == b != c
 
 
-def test_the_study_has_eleven_policies_and_three_seeds():
-    jobs = compose_sweep(["experiment=ida_ablation"])
-    assert len({(job.augment["name"], job.seed) for job in jobs}) == len(jobs) == 33
+@pytest.mark.slow
+@pytest.mark.parametrize(("chosen", "count"), sampled([(["augment=ida"], 3), ([], 33)], 0))
+def test_the_study_has_eleven_policies_and_three_seeds(chosen, count):
+    jobs = compose_sweep(["experiment=ida_ablation", *chosen])
+    assert len({(job.augment["name"], job.seed) for job in jobs}) == len(jobs) == count
     assert {(job.epochs, len(job.test_sets), job.backbone["name"]) for job in jobs} == {
         (24, 7, "res2net50_26w_4s.in1k")
     }

@@ -16,14 +16,18 @@ from sodlab.inference.predictor import predict_each
 from sodlab.runs.folder import runs_below
 from tests.augment.sets import FILTERED
 from tests.data.files import box, save
-from tests.tiny import history, same_weights, tiny_settings, train_tiny
+from tests.probes import PROBED
+from tests.sampled import sampled
+from tests.tiny import copy_run, history, same_weights, tiny_settings, train_tiny
+
+pytestmark = pytest.mark.slow
 
 
 def dropped(run):
     return json.loads((run.path / "dropped.json").read_text())["dropped"]
 
 
-@pytest.mark.parametrize("policy", ["anda", "ida", "ida_online"])
+@pytest.mark.parametrize("policy", sampled(["anda", "ida", "ida_online"], 1, 2))
 def test_no_validation_or_test_image_feeds_a_composite(tmp_path, policy):
     def paint(folder, name, red):
         save(tmp_path / folder / f"images/{name}.png", box((red, 200, 40), (red, 30, 90)))
@@ -60,11 +64,11 @@ def test_the_filter_drops_the_lowest_f_under_the_studys_hflip_run(tiny_run, tmp_
     module, _ = load_trained(tiny_run.checkpoint_file("best"))
     data, scores = planned_datamodule(tiny_settings(root, *FILTERED)), {}
     composites = data.policy.composites.as_samples(data.train_split, data.compositor)
-    for one, levels in predict_each(
+    for composite, levels in predict_each(
         NetworkPredictor(module, 32, 4), composites, lambda c: c.image()
     ):
-        found, true = levels >= 128, one.mask() > 128
-        scores[one.name] = 1.3 * (found & true).sum() / (found.sum() + 0.3 * true.sum())
+        found, true = levels >= 128, composite.mask() > 128
+        scores[composite.name] = 1.3 * (found & true).sum() / (found.sum() + 0.3 * true.sum())
     lowest = sorted(scores.values())[:4]
     assert list(dropped(run).values()) == pytest.approx(lowest, abs=1e-3)
     assert dropped(run) == pytest.approx({name: scores[name] for name in dropped(run)}, abs=1e-3)
@@ -76,20 +80,18 @@ def test_the_filter_drops_the_lowest_f_under_the_studys_hflip_run(tiny_run, tmp_
 
 
 @pytest.mark.usefixtures("trusting")
-def test_a_resumed_filter_needs_no_judge(tmp_path, monkeypatch):
-    probed = "module._target_=tests.probes.ProbeModule"
-    judge = train_tiny(tmp_path, probed, "test_sets=[]")
+def test_a_resumed_filter_needs_no_judge(shared_run, tmp_path, monkeypatch):
+    judge = copy_run(shared_run(PROBED, "workers=0"), tmp_path)
     with monkeypatch.context() as patch:
         patch.setenv("PROBE", "terminate 0 2")
         with pytest.raises(SystemExit):
-            train_tiny(tmp_path, probed, *FILTERED, "test_sets=[]")
+            train_tiny(tmp_path, PROBED, *FILTERED, "test_sets=[]")
     shutil.rmtree(judge.path)
-    run = train_tiny(tmp_path, probed, *FILTERED, "test_sets=[]")
+    run = train_tiny(tmp_path, PROBED, *FILTERED, "test_sets=[]")
     assert runs_below(tmp_path) == [run]
     assert [row["updates"] for row in history(run)] == [7, 14]
 
 
-@pytest.mark.slow
 def test_the_filter_first_trains_the_run_that_it_needs(tiny_run, tmp_path):
     run = train_tiny(tmp_path / "new", *FILTERED)
     (judge,) = set(runs_below(tmp_path / "new")) - {run}
@@ -109,7 +111,6 @@ def test_a_cache_that_cannot_be_built_fails_the_run_with_its_cause(tmp_path):
     assert "scene_0000" in run.record().error
 
 
-@pytest.mark.slow
 def test_a_finished_run_never_needs_its_policy_again(tmp_path):
     run = train_tiny(tmp_path, "augment=ida_online")
     assert [row["train/composites_share"] for row in history(run)] == [0.5, 0]

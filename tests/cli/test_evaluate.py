@@ -7,6 +7,7 @@ from PIL import Image
 from sodlab.data.synthetic import Scene
 from sodlab.runs.folder import RunFolder
 from sodlab.runs.results import read_result
+from tests.sampled import sampled
 from tests.tiny import train_tiny
 
 CLEAN = ("test_sets=[synthetic_clean]", "test_sets.synthetic_clean.count=5")
@@ -37,8 +38,11 @@ def second_seed(run, **changes):
     return other
 
 
-@pytest.mark.parametrize("protocol", ["pysodmetrics", "ida"])
-@pytest.mark.parametrize("is_baseline", [False, True])
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("protocol", "is_baseline"),
+    sampled([("pysodmetrics", False), ("ida", True), ("pysodmetrics", True), ("ida", False)], 0, 1),
+)
 def test_saved_maps_give_the_test_scores(sodlab, tiny_run, own_set, protocol, is_baseline):
     model, folder = ("hc", Path("outputs/baselines/hc")) if is_baseline else [tiny_run.path] * 2
     status, out, _ = sodlab("evaluate", model, own_set, f"protocol={protocol}", "--save-maps")
@@ -68,6 +72,7 @@ def test_scoring_again_repeats_the_runs_result(sodlab, tiny_run):
     assert len(list(tiny_run.maps_folder("synthetic_clean").iterdir())) == 5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("by_study", [False, True])
 def test_several_runs_gain_a_further_set(sodlab, tiny_run, by_study):
     runs = [tiny_run, second_seed(tiny_run)]
@@ -81,6 +86,7 @@ def test_several_runs_gain_a_further_set(sodlab, tiny_run, by_study):
     assert tiny_run.config_file.read_bytes() == config
 
 
+@pytest.mark.slow
 def test_unfinished_runs_are_left_out(sodlab, tiny_run):
     failed = second_seed(tiny_run, status="failed")
     status, _, err = sodlab("evaluate", "outputs", *CLUTTER)
@@ -96,7 +102,8 @@ def test_another_protocol_keeps_the_earlier_result_aside(sodlab, tiny_run):
     assert read_result(kept).protocol == "pysodmetrics"
 
 
-@pytest.mark.parametrize("name", [None, "epoch_575.ckpt", "epoch=575 (é).ckpt"])
+@pytest.mark.slow
+@pytest.mark.parametrize("name", sampled([None, "epoch_575.ckpt", "epoch=575 (é).ckpt"], 0, 2))
 def test_a_checkpoint_has_its_runs_scores_in_a_folder_of_its_own(sodlab, tiny_run, name):
     file = tiny_run.checkpoint_file("best")
     status, out, _ = sodlab("evaluate", shutil.copy(file, name) if name else file)
@@ -117,6 +124,7 @@ def test_baselines_leave_results_by_name(sodlab):
     assert ft["f_star"] > zeros["f_star"]
 
 
+@pytest.mark.slow
 def test_further_sets_are_found_under_the_runs_data_root(sodlab, tiny_run, monkeypatch):
     stored = tiny_run.config_file.read_text().splitlines()
     lines = ["data_root: /it's/é" if line.startswith("data_root") else line for line in stored]
@@ -146,6 +154,7 @@ def test_mistakes_leave_nothing_behind(sodlab, arguments, message):
     assert message in err
 
 
+@pytest.mark.slow
 def test_the_other_checkpoint_is_scored_beside_the_runs_own(sodlab, tiny_run):
     own = tiny_run.result_file("synthetic_clean").read_bytes()
     status, out, _ = sodlab("evaluate", tiny_run.path, "checkpoint=last", "--save-maps")
@@ -166,6 +175,7 @@ def test_the_other_checkpoint_is_scored_beside_the_runs_own(sodlab, tiny_run):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lost", ["checkpoints/best.ckpt", "run.json", "config.yaml"])
 def test_a_run_that_cannot_be_scored_holds_up_no_other(sodlab, tiny_run, lost):
     sound = second_seed(tiny_run)

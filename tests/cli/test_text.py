@@ -49,6 +49,7 @@ def test_a_missing_file_is_named_on_one_line(sodlab):
     assert "\x1b" not in outcome.err
 
 
+@pytest.mark.slow
 def test_hydras_list_of_jobs_is_spelled_out(sodlab):
     outcome = sodlab("train", "-m", "study='a\x1b[2J\nb'", "epochs=0")
     assert r"#0 : study='a\x1b[2J\nb'" in outcome.out
@@ -80,6 +81,7 @@ def test_so_is_such_a_working_directory(sodlab, tmp_path, monkeypatch):
     assert "Choose another output_root" in sodlab("train", "-m", "hydra/launcher=slurm").err
 
 
+@pytest.mark.slow
 def test_only_the_console_prints():
     def prints(node):
         return isinstance(node, ast.Call) and ast.unparse(node.func) in PRINTERS
@@ -90,6 +92,7 @@ def test_only_the_console_prints():
     assert not [f for f in suspects if any(map(prints, ast.walk(ast.parse(f.read_text()))))]
 
 
+@pytest.mark.slow
 def test_each_fault_of_a_set_has_one_line(sodlab, tmp_path):
     for folder in ("images", "masks"):
         (tmp_path / folder).mkdir()

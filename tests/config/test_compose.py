@@ -77,6 +77,7 @@ def test_a_mistake_is_named_in_a_few_lines(override, message):
 EXPERIMENT = "# @package _global_\n# café\ndefaults:\n  - quickstart\n\nepochs: 7\nstudy: été\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "content",
     [
@@ -123,6 +124,7 @@ def test_the_users_file_replaces_ours_and_says_so(tmp_path, capsys):
     assert "adamw.yaml in place of sodlab's own" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_a_sweeps_command_can_show_its_launcher(sodlab):
     shown = ("--cfg", "hydra", "--package", "hydra.launcher")
     outcome = sodlab("train", "-m", "experiment=ida_ablation", "hydra/launcher=slurm", *shown)

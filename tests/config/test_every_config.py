@@ -7,11 +7,17 @@ from sodlab.config.assembly import build_module, component, data_sets, stored_co
 from sodlab.config.compose import compose_settings
 from sodlab.config.search_path import BUNDLED
 from sodlab.config.settings import checked_settings
+from tests.sampled import sampled
 
 FILES = [
     *(f"{file.parent.name}={file.stem}" for file in sorted(BUNDLED.glob("conf/*/*.yaml"))),
     *(f"experiment={file.stem}" for file in sorted(BUNDLED.glob("experiments/*.yaml"))),
 ]
+SAMPLE = (
+    *("augment=ida_gridmask_hflip_ramp", "backbone=resnet34", "dataset=folder", "inpainter=onnx"),
+    *("logger=tensorboard", "loss=hybrid", "model=poolnet", "optimizer=sgd", "scheduler=step"),
+    *("test_sets=ecssd", "experiment=duts_cpu"),
+)
 CHOOSE_A_NETWORK = ("backbone=", "model=", "experiment=")
 REQUIRED = {
     "dataset=folder": ["dataset.images=images", "dataset.masks=masks"],
@@ -30,13 +36,8 @@ def test_the_files_are_found():
     assert {"model=basnet", "loss=hybrid", "test_sets=ecssd", "experiment=dss"} <= set(FILES)
 
 
-@pytest.mark.parametrize(
-    "choice",
-    [
-        pytest.param(f, marks=pytest.mark.slow) if f.startswith(CHOOSE_A_NETWORK) else f
-        for f in FILES
-    ],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("choice", sampled(FILES, *map(FILES.index, SAMPLE)))
 def test_builds(choice):
     settings = compose_settings(overrides_for(choice))
     config = stored_config(settings)
@@ -51,17 +52,32 @@ def test_builds(choice):
 
 @pytest.mark.parametrize(
     ("overrides", "backbone", "terms"),
-    [
-        ("model=hed", "Backbone vgg16.tv_in1k", "bce_sum"),
-        ("model=basnet backbone=resnet18 loss=structure", "Backbone resnet18.a1_in1k", "structure"),
-        ("model=poolnet backbone.name=pvt_v2_b0", "PoolNetBackbone pvt_v2_b0", "bce_sum"),
-        ("experiment=dss", "Backbone vgg16.tv_in1k", "bce_sum"),
-        ("experiment=basnet", "BASNetBackbone resnet34.tv_in1k", "bce ssim iou"),
-        ("experiment=basnet_loss_ablation loss=ssim", "BASNetBackbone resnet34.tv_in1k", "ssim"),
-        ("experiment=poolnet_res2net50", "PoolNetBackbone res2net50_26w_4s.in1k", "bce_sum"),
-        ("experiment=poolnet_resnet50", "PoolNetBackbone resnet50.tv_in1k", "bce_sum"),
-        ("experiment=poolnet_vgg16 backbone=resnet18", "Backbone resnet18.a1_in1k", "bce_sum"),
-    ],
+    sampled(
+        [
+            ("model=hed", "Backbone vgg16.tv_in1k", "bce_sum"),
+            (
+                "model=basnet backbone=resnet18 loss=structure",
+                "Backbone resnet18.a1_in1k",
+                "structure",
+            ),
+            ("model=poolnet backbone.name=pvt_v2_b0", "PoolNetBackbone pvt_v2_b0", "bce_sum"),
+            ("experiment=dss", "Backbone vgg16.tv_in1k", "bce_sum"),
+            ("experiment=basnet", "BASNetBackbone resnet34.tv_in1k", "bce ssim iou"),
+            (
+                "experiment=basnet_loss_ablation loss=ssim",
+                "BASNetBackbone resnet34.tv_in1k",
+                "ssim",
+            ),
+            ("experiment=poolnet_res2net50", "PoolNetBackbone res2net50_26w_4s.in1k", "bce_sum"),
+            ("experiment=poolnet_resnet50", "PoolNetBackbone resnet50.tv_in1k", "bce_sum"),
+            ("experiment=poolnet_vgg16 backbone=resnet18", "Backbone resnet18.a1_in1k", "bce_sum"),
+        ],
+        0,
+        1,
+        2,
+        5,
+        8,
+    ),
 )
 def test_a_model_chooses_its_backbone_and_loss_unless_told(overrides, backbone, terms):
     settings = compose_settings(overrides.split())

@@ -69,6 +69,7 @@ def test_lists_that_lose_nothing_are_taken_whole():
     assert "MSRA10K" in settings.dataset["images"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("experiment", "models"),
     [("quickstart", "hed,dss,basnet,poolnet"), ("duts_cpu", "dss"), ("ida_ablation_cpu", "hed")],

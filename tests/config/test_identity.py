@@ -23,6 +23,7 @@ def test_known_hashes_never_change(overrides, pinned):
     assert hash_of(*overrides) == pinned
 
 
+@pytest.mark.slow
 def test_how_a_run_is_carried_out_stays_out_of_the_hash():
     assert hash_of() == hash_of(
         *("seed=3", "study=other", "data_root=/a", "output_root=/b", "workers=3", "logger=none"),
@@ -36,6 +37,7 @@ def test_how_a_run_is_carried_out_stays_out_of_the_hash():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("first", "second"),
     [
@@ -51,6 +53,7 @@ def test_two_spellings_of_one_run_share_a_hash(first, second):
     assert hash_of(*first) == hash_of(*second)
 
 
+@pytest.mark.slow
 def test_all_that_decides_the_weights_enters_the_hash():
     changes = [
         *("epochs=3", "max_updates=3", "batch_size=8", "image_size=64", "crop_size=64"),
@@ -65,6 +68,7 @@ def test_all_that_decides_the_weights_enters_the_hash():
     assert len(hashes) == len(changes) + 2
 
 
+@pytest.mark.slow
 def test_weight_files_enter_by_their_content(tmp_path):
     for name, content in {"a": "same", "b": "same", "c": "other"}.items():
         (tmp_path / name).write_text(content)

@@ -40,6 +40,7 @@ def test_as_the_name_of_an_experiment_or_a_test_set(write):
     assert (settings.study, list(settings.test_sets)) == ("2024_05_01", ["2024_05"])
 
 
+@pytest.mark.slow
 def test_in_a_sweep(write):
     write("experiments/mine.yaml", "hydra: {sweeper: {params: {study: '1.10,1_0'}}}")
     jobs = compose_sweep(["experiment=mine", "output_root=1_1,1.0"])
@@ -48,6 +49,7 @@ def test_in_a_sweep(write):
     ]
 
 
+@pytest.mark.slow
 def test_in_a_run_that_is_repeated_from_its_config(write, tmp_path, sodlab):
     write_config(tmp_path / "run/config.yaml", stored_config(compose_settings(["study='1e3'"])))
     shown = sodlab("train", "-cd", "run", "-cn", "config", "output_root=2024_05", "--cfg", "job")

@@ -113,6 +113,7 @@ def test_a_checkpoint_of_another_shape_is_damaged(tiny_run, tmp_path, changes):
         load_trained(file)
 
 
+@pytest.mark.slow
 def test_a_network_far_larger_than_its_weights_is_not_built(tiny_run, monkeypatch):
     monkeypatch.setattr("sodlab.engine.trained._SPARE_PARAMETERS", 1_000_000)
     with pytest.raises(SodlabError, match="far larger than the weights"):

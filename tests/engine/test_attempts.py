@@ -5,6 +5,7 @@ import os
 import random
 import re
 import shutil
+import sys
 from functools import cache
 
 import numpy as np
@@ -19,21 +20,30 @@ from tests.augment.sets import FILTERED
 from tests.plugins import OWN_LOSS, RUN, PlugIn, outcome_of, scores_of
 from tests.probes import PROBED, ProbeModule
 from tests.sampled import sampled
-from tests.tiny import own_test_set, train_tiny, wait_until, write_scenes
+from tests.tiny import copy_run, own_test_set, train_tiny, wait_until, write_scenes
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
-def unbroken(tmp_path_factory):
-    """Gives the scores of `RUN` for a factor in the plug-in."""
+def stored(tmp_path_factory):
+    """Gives what `RUN` leaves for a factor in the plug-in and a probe. Tests change only copies."""
 
     @cache
-    def scores(factor):
-        plug_in = PlugIn(root := tmp_path_factory.mktemp("unbroken"))
+    def run(factor, probe="none"):
+        plug_in = PlugIn(tmp_path_factory.mktemp("stored"))
         plug_in.edit(factor)
-        return scores_of(plug_in.train(root, *RUN))
+        plug_in.train(root := plug_in.folder / "outputs", *RUN, PROBE=probe)
+        return only_run(root)
 
-    assert scores(1) != scores(-1)
-    return scores
+    return run
+
+
+@pytest.fixture(scope="module")
+def unbroken(stored):
+    """Gives the scores of `RUN` for a factor in the plug-in."""
+    assert scores_of(stored(1)) != scores_of(stored(-1))
+    return lambda factor: scores_of(stored(factor))
 
 
 @pytest.fixture
@@ -68,9 +78,11 @@ def as_format_1(run, **changes):
     run.update_record(**unknown, weights={}, **changes)
 
 
-def test_an_edit_retrains_the_runs_that_use_the_code_and_no_other(plug_in, root, unbroken):
-    own, plain = plug_in.train(root, *RUN), plug_in.train(root)
-    records = own.record(), plain.record()
+def test_an_edit_retrains_the_runs_that_use_the_code_and_no_other(
+    plug_in, root, stored, unbroken, tiny_run
+):
+    own = copy_run(stored(1), root)
+    records = own.record(), tiny_run.record()
     plug_in.edit(1, comment="Only a comment.")
     assert plug_in.train(root, *RUN).record() == records[0]
 
@@ -80,8 +92,8 @@ def test_an_edit_retrains_the_runs_that_use_the_code_and_no_other(plug_in, root,
     assert (archived(own).record(), scores_of(archived(own))) == (records[0], unbroken(1))
 
 
-def test_an_edit_that_is_declared_harmless_stays_so(plug_in, root):
-    attempt = plug_in.train(root, *RUN).record().tracker_id
+def test_an_edit_that_is_declared_harmless_stays_so(plug_in, root, stored):
+    attempt = copy_run(stored(1), root).record().tracker_id
     plug_in.edit(1.0)
     assert plug_in.train(root, *RUN, "stale=keep").record().tracker_id == attempt
     assert plug_in.train(root, *RUN).record().tracker_id == attempt
@@ -98,12 +110,17 @@ def test_a_stopped_run_is_not_resumed_with_other_code(plug_in, root, unbroken):
     assert scores_of(plug_in.train(root, *RUN, launch="third")) == unbroken(-1)
 
 
-@pytest.mark.slow
-def test_a_stale_judge_is_trained_again_first(plug_in, root):
+def test_a_stale_judge_is_trained_again_first(plug_in, root, monkeypatch):
     judge = plug_in.train(root, OWN_LOSS)
     plug_in.edit(-1)
     # The judge gets a process of its own, which must find the plug-in too.
-    run = plug_in.train(root, OWN_LOSS, *FILTERED, PYTHONPATH=str(plug_in.folder))
+    monkeypatch.syspath_prepend(plug_in.folder)
+    monkeypatch.setenv("PYTHONPATH", str(plug_in.folder))
+    monkeypatch.setenv("SODLAB_TRUST", "mine")
+    try:
+        run = train_tiny(root, OWN_LOSS, *FILTERED)
+    finally:
+        sys.modules.pop("mine", None)
     assert judge.record().user_code == run.record().user_code != archived(judge).record().user_code
 
 
@@ -116,7 +133,7 @@ def test_a_run_of_another_results_version_is_stale(tiny_run, root):
 
 
 def test_a_network_whose_code_has_changed_is_not_loaded(sodlab, root, trusting):
-    run = train_tiny(root, PROBED, "test_sets=[]")
+    run = train_tiny(root, PROBED, "max_updates=1", "test_sets=[]")
     run.update_record(user_code={"tests.probes.ProbeModule": "as it was"})
     command = (
         "evaluate",
@@ -171,8 +188,8 @@ def test_a_judge_without_its_checkpoint_is_named(tiny_run, root):
         train_tiny(root, *FILTERED)
 
 
-def test_a_start_from_zero_archives_all_that_came_before(plug_in, root, unbroken):
-    plug_in.train(root, *RUN, PROBE="kill 2 1")
+def test_a_start_from_zero_archives_all_that_came_before(plug_in, root, stored, unbroken):
+    copy_run(stored(1, "kill 2 1"), root)
     (run := only_run(root)).checkpoint_file("last").unlink()
     plug_in.edit(-1)
     assert scores_of(plug_in.train(root, *RUN, "stale=keep")) == unbroken(-1)
@@ -180,8 +197,8 @@ def test_a_start_from_zero_archives_all_that_came_before(plug_in, root, unbroken
     assert archived(run).record().tracker_id != run.record().tracker_id
 
 
-def test_a_run_that_has_lost_its_best_epoch_is_refused(plug_in, root, unbroken):
-    plug_in.train(root, *RUN, PROBE="kill 2 1")
+def test_a_run_that_has_lost_its_best_epoch_is_refused(plug_in, root, stored, unbroken):
+    copy_run(stored(1, "kill 2 1"), root)
     best = only_run(root).checkpoint_file("best")
     whole = best.read_bytes()
     best.write_bytes(whole[:1000])
@@ -232,17 +249,17 @@ def test_a_process_that_has_lost_its_folder_writes_nothing_more(plug_in, root, u
 
 
 @pytest.mark.parametrize("intruder", ["another attempt's", "last"])
-def test_a_checkpoint_that_was_swapped_is_not_scored(sodlab, tiny_run, tmp_path, intruder):
+def test_a_checkpoint_that_was_swapped_is_not_scored(sodlab, tiny_run, shared_run, intruder):
     source = tiny_run.checkpoint_file("last")
     if intruder != "last":
-        source = train_tiny(tmp_path / "other", "seed=1").checkpoint_file("best")
+        source = shared_run("seed=1").checkpoint_file("best")
     shutil.copy(source, tiny_run.checkpoint_file("best"))
     for command in (["evaluate", tiny_run.path], ["export", tiny_run.path, "--out", "a.onnx"]):
         assert "best.ckpt is not the one that this run saved" in sodlab(*command).err
 
 
-def test_a_run_is_not_resumed_from_another_attempts_checkpoint(tiny_run, root, tmp_path):
-    other = train_tiny(tmp_path / "other", "seed=1")
+def test_a_run_is_not_resumed_from_another_attempts_checkpoint(tiny_run, root, shared_run):
+    other = shared_run("seed=1")
     shutil.copy(other.checkpoint_file("last"), tiny_run.checkpoint_file("last"))
     tiny_run.update_record(status="interrupted", weights={})
     with pytest.raises(SodlabError, match=r"last\.ckpt is not the one that this run saved"):
@@ -275,7 +292,7 @@ def test_a_result_of_other_weights_is_archived_with_its_maps(sodlab, tiny_run):
 def test_a_result_has_the_fingerprint_of_the_bytes_that_it_scored(tmp_path, trusting, monkeypatch):
     data = write_scenes(tmp_path / "test", 3, seed=1)
     masks = {file: file.read_bytes() for file in (data / "masks").iterdir()}
-    own = (PROBED, *own_test_set(data))
+    own = (PROBED, "max_updates=1", *own_test_set(data))
     right = read_result(train_tiny(tmp_path / "right", *own).result_file("own"))
 
     def mirror_masks(_):
@@ -283,7 +300,7 @@ def test_a_result_has_the_fingerprint_of_the_bytes_that_it_scored(tmp_path, trus
             Image.fromarray(np.array(Image.open(file))[::-1]).save(file)
 
     monkeypatch.setattr(ProbeModule, "fail", mirror_masks)
-    monkeypatch.setenv("PROBE", "fail 1 0")
+    monkeypatch.setenv("PROBE", "fail 0 0")
     wrong = read_result(train_tiny(tmp_path / "outputs", *own).result_file("own"))
     assert (wrong.scores == right.scores, wrong.fingerprint == right.fingerprint) == (False, False)
     for file, content in masks.items():
@@ -300,7 +317,7 @@ def test_a_stored_run_of_two_devices_is_not_the_run_of_one(tiny_run, root):
     assert train_tiny(root) == alone
 
 
-@pytest.mark.parametrize("seed", sampled(range(24), 0, 1, 2, 3))
+@pytest.mark.parametrize("seed", sampled(range(24), 0))
 def test_any_sequence_of_mishaps(plug_in, root, unbroken, seed):
     draw = random.Random(seed)
 

@@ -15,7 +15,10 @@ from sodlab.runs.folder import runs_below
 from sodlab.runs.results import read_result
 from tests.augment.sets import FILTERED
 from tests.data.files import box, photograph, save
+from tests.sampled import sampled
 from tests.tiny import own_set, own_test_set, same_weights, tiny_settings, train_tiny
+
+pytestmark = pytest.mark.slow
 
 SHORT = ("max_updates=1",)
 
@@ -78,7 +81,7 @@ def test_drop_keeps_the_hash_where_there_is_nothing_to_drop(tiny_run, tmp_path):
     assert train_tiny(tmp_path / "outputs", "overlap=drop") == tiny_run
 
 
-@pytest.mark.parametrize("overlap", ["stop", "drop"])
+@pytest.mark.parametrize("overlap", sampled(["stop", "drop"], 1))
 def test_a_set_that_is_added_later_is_scored_with_the_count(sets, tmp_path, overlap):
     first = own_test_set(write_photographs(tmp_path / "first", [7] if overlap == "drop" else [60]))
     root, common = tmp_path / "outputs", (*sets[0], f"overlap={overlap}")
@@ -98,7 +101,6 @@ def test_fresh_drops_what_a_later_set_has_and_archives_the_run_that_saw_it(sets,
     assert (runs_below(root), count_of(clean)) == ([clean], 0)
 
 
-@pytest.mark.slow
 def test_a_filters_judge_has_not_seen_the_dropped_photographs(sets, tmp_path):
     root = tmp_path / "outputs"
     seen = train_tiny(root, *sets[0], "test_sets=[]")

@@ -1,6 +1,5 @@
 """However a run is stopped, the same command ends where an unbroken run does."""
 
-import json
 import os
 import re
 import signal
@@ -13,33 +12,40 @@ import pytest
 
 from sodlab.runs.folder import runs_below
 from sodlab.runs.results import read_result
-from tests.probes import PROBED, TRUSTING
+from tests.probes import PROBED
 from tests.sampled import sampled
-from tests.tiny import history, load, overrides, same_weights, train_tiny, wait_until
+from tests.tiny import batches_in, history, load, overrides, same_weights, train_tiny, wait_until
 
-pytestmark = pytest.mark.usefixtures("trusting")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("trusting")]
 
 # Eight batches an epoch, which make updates of three, three and two.
 RUN = (PROBED, "epochs=3", "batch_size=2", "trainer.accumulate_grad_batches=3")
 
 
 @pytest.fixture(scope="module")
-def unbroken(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("SODLAB_TRUST", TRUSTING["SODLAB_TRUST"])
-        return train_tiny(tmp_path_factory.mktemp("unbroken"), *RUN)
+def unbroken(shared_run):
+    return shared_run(*RUN)
+
+
+def batches_up_to(update):
+    return 8 * (update // 3) + 3 * (update % 3)
 
 
 def assert_resumes_to(unbroken, root, *changes):
     (stopped,) = runs_below(root)
     tracker_id = stopped.record().tracker_id
-    run = train_tiny(root, *RUN, *changes)
+    saved = load(stopped)["global_step"] if stopped.checkpoint_file("last").exists() else 0
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PROBE_LOG", str(log := root / "resumed"))
+        run = train_tiny(root, *RUN, *changes)
+    # A run that began again would end alike.
+    assert len(batches_in(log)) == batches_up_to(run.record().updates) - batches_up_to(saved)
     assert (run, run.record().tracker_id) == (stopped, tracker_id)
     assert (run.record().status, run.record().error) == ("finished", None)
     assert same_weights(run, unbroken)
     assert same_weights(run, unbroken, "best")
     assert history(run) == history(unbroken)
-    results = [read_result(one.result_file("synthetic_clean")) for one in (run, unbroken)]
+    results = [read_result(folder.result_file("synthetic_clean")) for folder in (run, unbroken)]
     assert results[0] == results[1]
     assert not list(run.path.rglob("*.partial"))
 
@@ -57,10 +63,8 @@ def assert_resumes_to(unbroken, root, *changes):
             ("fail 1 4", ["trainer.checkpoint_minutes=0"], 4),
             ("fail 2 validation", ["trainer.checkpoint_minutes=0"], 8),
         ],
-        1,
         3,
         6,
-        7,
     ),
 )
 def test_a_stop_at_any_moment(unbroken, tmp_path, monkeypatch, probe, changes, saved):
@@ -74,8 +78,12 @@ def test_a_stop_at_any_moment(unbroken, tmp_path, monkeypatch, probe, changes, s
     assert_resumes_to(unbroken, tmp_path, *changes)
 
 
-def test_a_stop_after_every_update(unbroken, tmp_path, monkeypatch):
-    for moment in [f"{epoch} {batch}" for epoch in range(3) for batch in (0, 3, 6)]:
+UPDATES = [f"{epoch} {batch}" for epoch in range(3) for batch in (0, 3, 6)]
+
+
+@pytest.mark.parametrize("moments", sampled([UPDATES[1:4], UPDATES], 0), ids=["three", "all"])
+def test_a_stop_after_every_update(unbroken, tmp_path, monkeypatch, moments):
+    for moment in moments:
         monkeypatch.setenv("PROBE", f"terminate {moment}")
         with pytest.raises(SystemExit):
             train_tiny(tmp_path, *RUN)
@@ -84,10 +92,13 @@ def test_a_stop_after_every_update(unbroken, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("policy", "column", "values"),
-    [
-        ("ida_gridmask_hflip_ramp", "train/gridmask_probability", [0, 0.5, 1]),
-        ("ida_online", "train/composites_share", [0.5, 0.25, 0]),
-    ],
+    sampled(
+        [
+            ("ida_gridmask_hflip_ramp", "train/gridmask_probability", [0, 0.5, 1]),
+            ("ida_online", "train/composites_share", [0.5, 0.25, 0]),
+        ],
+        1,
+    ),
 )
 def test_a_stop_under_a_scheduled_policy(tmp_path, monkeypatch, policy, column, values):
     whole = train_tiny(tmp_path / "whole", *RUN, f"augment={policy}")
@@ -108,7 +119,6 @@ def test_a_stop_within_the_cut_epoch_of_max_updates(tmp_path, monkeypatch):
     assert_resumes_to(whole, tmp_path / "cut", "max_updates=5")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("probe", "message", "state"),
     sampled(
@@ -120,7 +130,6 @@ def test_a_stop_within_the_cut_epoch_of_max_updates(tmp_path, monkeypatch):
             ("lose_validation_images 1 0", "gone.png", "failed"),
         ],
         2,
-        3,
     ),
 )
 def test_a_process_that_dies(unbroken, tmp_path, sodlab_process, sodlab, probe, message, state):
@@ -131,6 +140,17 @@ def test_a_process_that_dies(unbroken, tmp_path, sodlab_process, sodlab, probe, 
     assert message in outcome.err
     assert "Traceback" not in outcome.err
     assert f"1 {state}" in sodlab("status", "outputs").out
+    assert_resumes_to(unbroken, tmp_path / "outputs")
+
+
+def test_a_full_disk_fails_the_run_and_leaves_its_checkpoint(
+    unbroken, tmp_path, sodlab, monkeypatch
+):
+    with monkeypatch.context() as patch:
+        patch.setenv("PROBE", "fill_disk 1 4")
+        status, _, err = sodlab("train", *overrides(*RUN, "trainer.checkpoint_minutes=0"))
+    assert (status, "last.ckpt: File too large" in err, "Traceback" in err) == (1, True, False)
+    assert "1 failed" in sodlab("status", "outputs").out
     assert_resumes_to(unbroken, tmp_path / "outputs")
 
 
@@ -158,7 +178,6 @@ def waiting_command(folder, *arguments, markers=1, **environment):
         command.wait()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("send", "number", "status"),
     sampled(
@@ -182,7 +201,6 @@ def test_a_signal_from_outside(unbroken, tmp_path, sodlab, send, number, status)
     assert_resumes_to(unbroken, tmp_path / "outputs")
 
 
-@pytest.mark.slow
 def test_parallel_jobs_get_a_gpu_each_and_all_save_when_the_sweep_is_stopped(tmp_path):
     sweep = ("-m", "hydra/launcher=local_gpus", *overrides(*RUN, "seed=0,1,2"))
     # Names of GPUs that no machine has, so that the jobs train on the CPU.
@@ -192,16 +210,12 @@ def test_parallel_jobs_get_a_gpu_each_and_all_save_when_the_sweep_is_stopped(tmp
         assert command.wait(300) == 143
     records = [run.record() for run in runs_below(tmp_path / "outputs")]
     assert [(record.status, record.updates) for record in records] == [("interrupted", 4)] * 2
-    seen = map(json.loads, (tmp_path / "seen").read_text().splitlines())
-    assert sorted(gpus for _, gpus in {(one["seed"], one["gpus"]) for one in seen}) == [
-        "GPU-a",
-        "GPU-b",
-    ]
+    claims = {(batch["seed"], batch["gpus"]) for batch in batches_in(tmp_path / "seen")}
+    assert sorted(gpus for _, gpus in claims) == ["GPU-a", "GPU-b"]
     log = (tmp_path / "log").read_text()
     assert sorted(re.findall(r"^(#\d) Interrupted", log, re.MULTILINE)) == ["#0", "#1"]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("is_preempted", sampled([False, True], 1))
 def test_submitit_requeues_a_job_that_is_stopped(unbroken, tmp_path, is_preempted):
     def logs():

@@ -20,7 +20,18 @@ from sodlab.runs.folder import runs_below
 from sodlab.runs.results import read_result
 from sodlab.training.hardware import in_float32
 from tests.probes import PROBED
-from tests.tiny import history, load, own_set, own_test_set, same_weights, train_tiny, write_scenes
+from tests.sampled import sampled
+from tests.tiny import (
+    batches_in,
+    copy_run,
+    history,
+    load,
+    own_set,
+    own_test_set,
+    same_weights,
+    train_tiny,
+    write_scenes,
+)
 
 pytestmark = pytest.mark.usefixtures("trusting")
 
@@ -50,19 +61,23 @@ def test_history_has_a_row_per_epoch(tiny_run):
     assert tiny_run.record().best == {"s_measure": max(row["val/s_measure"] for row in rows)}
 
 
-def test_workers_do_not_change_the_weights(tmp_path):
-    alone = train_tiny(tmp_path / "a", PROBED, "workers=0")
-    assert same_weights(alone, train_tiny(tmp_path / "b", PROBED, "workers=2"))
+@pytest.mark.slow
+def test_workers_do_not_change_the_weights(shared_run, tmp_path, monkeypatch):
+    monkeypatch.setenv("PROBE_LOG", str(tmp_path / "seen"))
+    assert same_weights(shared_run(PROBED, "workers=0"), train_tiny(tmp_path, PROBED, "workers=2"))
+    assert {batch["workers"] for batch in batches_in(tmp_path / "seen")} == {2}
 
 
-def test_seeds_share_a_variant_and_differ_in_weights(tiny_run, tmp_path):
-    other = train_tiny(tmp_path / "outputs", "seed=1")
+@pytest.mark.slow
+def test_seeds_share_a_variant_and_differ_in_weights(tiny_run, shared_run, tmp_path):
+    other = copy_run(shared_run("seed=1"), tmp_path / "outputs")
     assert other.path == tiny_run.path.with_name("seed1")
     assert not same_weights(tiny_run, other)
 
 
+@pytest.mark.slow
 def test_one_seed_gives_every_policy_the_same_first_weights(tmp_path):
-    frozen = ("optimizer.lr=0", "max_updates=1")
+    frozen = ("optimizer.lr=0", "max_updates=1", "test_sets=[]")
     modules = [
         load_trained(train_tiny(tmp_path, *frozen, f"augment={name}").checkpoint_file("last"))[0]
         for name in ("none", "hflip")
@@ -71,6 +86,7 @@ def test_one_seed_gives_every_policy_the_same_first_weights(tmp_path):
     assert all(first.equal(second) for first, second in pairs)
 
 
+@pytest.mark.slow
 def test_a_finished_run_only_scores_what_it_lacks(tiny_run, tmp_path):
     kept = [tiny_run.checkpoint_file("last"), tiny_run.result_file("synthetic_clean")]
     written = [file.stat().st_mtime_ns for file in kept]
@@ -87,6 +103,7 @@ def test_a_set_without_a_fingerprint_is_refused():
     assert not faults_of("dataset", Inventory(samples, "content"))
 
 
+@pytest.mark.slow
 def test_scores_do_not_leak_between_test_sets(tiny_run, tmp_path):
     sets = ("test_sets=[synthetic_clutter,synthetic_clean]", "test_sets.synthetic_clean.count=5")
     both = train_tiny(tmp_path / "both", *sets, "test_sets.synthetic_clutter.count=3")
@@ -94,7 +111,8 @@ def test_scores_do_not_leak_between_test_sets(tiny_run, tmp_path):
     assert results[0] == results[1]
 
 
-@pytest.mark.parametrize(("accumulated", "epoch_ends"), [(1, [4, 6]), (3, [2, 4, 6])])
+@pytest.mark.slow
+@pytest.mark.parametrize(("accumulated", "epoch_ends"), sampled([(1, [4, 6]), (3, [2, 4, 6])], 1))
 def test_max_updates_decides_the_length(tmp_path, accumulated, epoch_ends):
     run = train_tiny(tmp_path, "max_updates=6", f"trainer.accumulate_grad_batches={accumulated}")
     assert load(run)["global_step"] == run.record().updates == 6
@@ -102,8 +120,14 @@ def test_max_updates_decides_the_length(tmp_path, accumulated, epoch_ends):
     assert 0 < history(run)[-1]["val/s_measure"] < 1
 
 
+@pytest.mark.slow
 def test_last_is_the_last_epoch_while_the_score_worsens(tmp_path, monkeypatch):
-    worsening = ("module._target_=tests.probes.WorseningModule", "epochs=5")
+    worsening = (
+        "module._target_=tests.probes.WorseningModule",
+        "epochs=5",
+        "batch_size=16",
+        "test_sets=[]",
+    )
     with monkeypatch.context() as probe:
         probe.setenv("PROBE", "fail 4 0")
         with pytest.raises(RuntimeError, match="the probe failed"):
@@ -114,11 +138,14 @@ def test_last_is_the_last_epoch_while_the_score_worsens(tmp_path, monkeypatch):
     assert (load(run)["epoch"], load(run, "best")["epoch"]) == (4, 0)
 
 
+@pytest.mark.slow
 def test_a_falling_error_improves(tmp_path):
-    run = train_tiny(tmp_path, "module._target_=tests.probes.WorseningModule", "monitor=mae")
+    worsening = ("module._target_=tests.probes.WorseningModule", "batch_size=16", "test_sets=[]")
+    run = train_tiny(tmp_path, *worsening, "monitor=mae")
     assert load(run, "best")["epoch"] == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("minutes", [0, 10])
 def test_nan_fails_the_run_and_keeps_the_last_good_checkpoint(tmp_path, monkeypatch, minutes):
     monkeypatch.setenv("PROBE", "poison 1 0")
@@ -131,6 +158,7 @@ def test_nan_fails_the_run_and_keeps_the_last_good_checkpoint(tmp_path, monkeypa
     assert all(tensor.isfinite().all() for tensor in load(run)["state_dict"].values())
 
 
+@pytest.mark.slow
 def test_without_validation_the_last_epoch_is_tested(tmp_path):
     run = train_tiny(tmp_path, "val_fraction=0", "checkpoint=last")
     assert not run.checkpoint_file("best").exists()
@@ -138,6 +166,7 @@ def test_without_validation_the_last_epoch_is_tested(tmp_path):
     assert read_result(run.result_file("synthetic_clean")).n == 5
 
 
+@pytest.mark.slow
 def test_the_saved_config_repeats_the_run(tiny_run, tmp_path):
     settings = read_settings(tiny_run.config_file)
     again = train(settings.model_copy(update={"output_root": tmp_path / "again"}))
@@ -147,6 +176,7 @@ def test_the_saved_config_repeats_the_run(tiny_run, tmp_path):
     assert results[0] == results[1]
 
 
+@pytest.mark.slow
 def test_test_masks_choose_no_checkpoint_and_stale_results_are_kept(tmp_path):
     data = write_scenes(tmp_path / "test", 3, seed=1)
     own = (*own_test_set(data), "+test_sets.own.mask_foreground=light")
@@ -163,11 +193,13 @@ def test_test_masks_choose_no_checkpoint_and_stale_results_are_kept(tmp_path):
     assert read_result(first.path / "results/superseded/1/own.json") == before
 
 
+@pytest.mark.slow
 def test_moved_data_keeps_its_run_and_changed_data_does_not(tmp_path):
-    first = train_tiny(tmp_path, *own_set(write_scenes(tmp_path / "here", 10)))
+    short = ("max_updates=1", "test_sets=[]")
+    first = train_tiny(tmp_path, *short, *own_set(write_scenes(tmp_path / "here", 10)))
     moved = shutil.move(tmp_path / "here", tmp_path / "there")
-    assert train_tiny(tmp_path, *own_set(moved)) == first
-    assert train_tiny(tmp_path, *own_set(write_scenes(moved, 1, seed=9))) != first
+    assert train_tiny(tmp_path, *short, *own_set(moved)) == first
+    assert train_tiny(tmp_path, *short, *own_set(write_scenes(moved, 1, seed=9))) != first
 
 
 def test_bad_data_is_named_before_a_folder_is_made(tmp_path):
@@ -179,20 +211,23 @@ def test_bad_data_is_named_before_a_folder_is_made(tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.slow
 def test_init_from_trains_anew_from_a_renamed_checkpoint(tiny_run, tmp_path):
     file = shutil.copy(tiny_run.checkpoint_file("last"), tmp_path / "epoch_575.ckpt")
     run = train_tiny(tmp_path / "outputs", f"init_from={file}", "epochs=1", "optimizer.lr=0")
     assert (load(run)["epoch"], load(run)["global_step"]) == (0, 4)
-    modules = [load_trained(one.checkpoint_file("last"))[0] for one in (tiny_run, run)]
+    modules = [load_trained(folder.checkpoint_file("last"))[0] for folder in (tiny_run, run)]
     pairs = zip(*(module.parameters() for module in modules), strict=True)
     assert all(first.equal(second) for first, second in pairs)
 
 
+@pytest.mark.slow
 def test_weights_of_another_network_are_refused(tiny_run, tmp_path):
     with pytest.raises(SodlabError, match="do not fit the network"):
         train_tiny(tmp_path, f"init_from={tiny_run.path}", "model.widths=[4,4,4]")
 
 
+@pytest.mark.slow
 def test_fresh_keeps_the_earlier_run_and_starts_over_once_per_command(tiny_run, tmp_path):
     earlier = tiny_run.record()
     run = train_tiny(tmp_path / "outputs", "fresh=true", launch="first")
@@ -207,6 +242,7 @@ def test_fresh_keeps_the_earlier_run_and_starts_over_once_per_command(tiny_run, 
     assert runs_below(tmp_path) == [run]
 
 
+@pytest.mark.slow
 def test_a_run_whose_damaged_record_was_removed_goes_on_or_starts_over(tiny_run, tmp_path):
     written = tiny_run.checkpoint_file("last").stat().st_mtime_ns
     (tiny_run.path / "run.json").unlink()
@@ -224,7 +260,7 @@ def test_predictions_forgo_the_callers_coarse_matrix_products():
     torch.set_float32_matmul_precision("medium")
     try:
         with in_float32(torch.device("cpu")):
-            assert [one.fp32_precision for one in products] == ["ieee", "ieee"]
+            assert [backend.fp32_precision for backend in products] == ["ieee", "ieee"]
         assert torch.get_float32_matmul_precision() == "medium"
     finally:
         torch.set_float32_matmul_precision("highest")
@@ -239,6 +275,7 @@ def test_predictions_forgo_tf32_and_leave_it_as_it_was(tiny_run):
     assert torch.backends.cudnn.allow_tf32
 
 
+@pytest.mark.slow
 def test_a_batch_that_the_network_cannot_take_is_refused_at_once(tmp_path):
     with pytest.raises(SodlabError, match="cannot train on a batch of 2 images of 32×32"):
         train_tiny(tmp_path, "backbone.name=vit_tiny_patch16_224", "image_size=64", "crop_size=32")
@@ -257,6 +294,7 @@ def test_impossible_runs_are_refused(tmp_path, changes, message):
         train_tiny(tmp_path, "trainer.accelerator=cpu", *changes)
 
 
+@pytest.mark.slow
 def test_an_epoch_that_max_updates_cuts_short_shows_its_own_length(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr("sodlab.console._SECONDS_BETWEEN_LINES", -1)
     train_tiny(tmp_path, "max_updates=3", "trainer.accumulate_grad_batches=2")

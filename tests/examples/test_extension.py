@@ -27,18 +27,22 @@ def installed(tmp_path, monkeypatch):
     shutil.rmtree(tmp_path / "src")
     monkeypatch.syspath_prepend(tmp_path / "site")
     yield tmp_path / "site"
+    forget_example()
+
+
+def forget_example():
     for name in [name for name in sys.modules if name.startswith("sodlab_example")]:
         del sys.modules[name]
 
 
 @pytest.mark.slow
-def test_it_sweeps_predicts_and_is_compared(installed, sodlab, sodlab_process, monkeypatch):
-    sweep = sodlab_process(
-        *("train", "-m", "experiment=rings", "augment=none,channel_shuffle"),
-        "backbone.name=test_resnet",
-        PYTHONPATH=str(installed),
-        SODLAB_TRUST="sodlab_example",
-    )
+def test_it_sweeps_predicts_and_is_compared(installed, sodlab, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(installed))
+        patch.setenv("SODLAB_TRUST", "sodlab_example")
+        policies = "augment=none,channel_shuffle"
+        sweep = sodlab("train", "-m", "experiment=rings", policies, "backbone.name=test_resnet")
+    forget_example()
     assert sweep.status == 0, sweep.err
     shuffled, plain = runs_below(Path("outputs"))
     assert shuffled.path.match("rings/fpn-test_resnet-bce_dice-channel_shuffle-*/seed0")

@@ -1,6 +1,5 @@
 """Sweeps, and runs on two devices, as real processes."""
 
-import json
 from collections import defaultdict
 
 import pytest
@@ -9,6 +8,7 @@ from sodlab.runs.folder import runs_below
 from sodlab.runs.results import read_result
 from tests.probes import PROBED
 from tests.tiny import (
+    batches_in,
     history,
     load,
     overrides,
@@ -25,11 +25,24 @@ pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("trusting")]
 ON_TWO = (PROBED, "trainer.devices=2", "val_fraction=0.25")
 
 
+@pytest.fixture
+def train(sodlab, monkeypatch):
+    """Runs `sodlab train` with variables for the probe. The jobs get processes of their own."""
+
+    def run(*arguments, **environment):
+        with monkeypatch.context() as patch:
+            for name, value in environment.items():
+                patch.setenv(name, value)
+            return sodlab("train", *arguments)
+
+    return run
+
+
 def test_a_failed_job_stops_no_other_and_each_has_its_own_wandb_run(
-    tmp_path, sodlab_process, sodlab
+    tmp_path, train, sodlab, shared_run
 ):
     sweep = ("-m", *overrides(PROBED, "logger=wandb", "augment=hflip,none", "seed=0,1"))
-    outcome = sodlab_process("train", *sweep, PROBE="fail_one_job 1 0")
+    outcome = train(*sweep, PROBE="fail_one_job 1 0")
     assert outcome.status == 1
     assert "the first is #1" in outcome.err
 
@@ -49,17 +62,17 @@ def test_a_failed_job_stops_no_other_and_each_has_its_own_wandb_run(
     assert "3 finished, 1 failed" in status
 
     # Each seed decides its weights in any process, and 0 is a seed like any other.
-    assert same_weights(runs[0], train_tiny(tmp_path / "again", PROBED))
+    assert same_weights(runs[0], shared_run(PROBED, "workers=0"))
     assert not same_weights(runs[2], runs[3])
 
 
-def test_each_job_of_a_sweep_trains_resumes_and_scores_on_two_devices(tmp_path, sodlab_process):
-    outcome = sodlab_process("train", "-m", *overrides(*ON_TWO, "seed=0,1"), PROBE_LOG="seen")
+def test_each_job_of_a_sweep_trains_resumes_and_scores_on_two_devices(tmp_path, train):
+    outcome = train("-m", *overrides(*ON_TWO, "seed=0,1"), PROBE_LOG="seen")
     assert outcome.status == 0, outcome.err
     runs = runs_below(tmp_path / "outputs")
     assert [(run.path.name, run.record().devices) for run in runs] == [("seed0", 2), ("seed1", 2)]
     seen = defaultdict(list)
-    for batch in map(json.loads, (tmp_path / "seen").read_text().splitlines()):
+    for batch in batches_in(tmp_path / "seen"):
         seen[batch["seed"], batch["epoch"], batch["rank"]] += batch["images"]
     assert [len(images) for images in seen.values()] == [8] * 8
     assert len({*seen[0, 0, 0], *seen[0, 0, 1]}) == 15  # one is repeated to fill the last batch
@@ -68,12 +81,13 @@ def test_each_job_of_a_sweep_trains_resumes_and_scores_on_two_devices(tmp_path, 
 
     again = overrides(*ON_TWO, "output_root=again")
     # Only the second process gets the signal, so to the command it is a job that did not finish.
-    outcome = sodlab_process("train", *again, PROBE="terminate 1 1")
+    outcome = train(*again, PROBE="terminate 1 1")
     assert outcome.status == 1
     assert outcome.err.endswith("The same command resumes after update 6.\n")
     (resumed,) = runs_below(tmp_path / "again")
     assert (resumed.record().status, resumed.record().updates) == ("interrupted", 6)
-    assert sodlab_process("train", *again).status == 0
+    assert train(*again, PROBE_LOG="resumed").status == 0
+    assert len(batches_in(tmp_path / "resumed")) == 2 * 2  # updates 7 and 8, on each device
     assert same_weights(resumed, runs[0])
     assert history(resumed) == history(runs[0])
 
@@ -88,24 +102,23 @@ def assert_scored_as_one_process_does(run, tmp_path):
     ours, theirs = history(run)[load(run, "best")["epoch"]], history(alone)[0]
     for name in filter(lambda name: name.startswith("val/"), ours):
         assert ours[name] == pytest.approx(theirs[name], abs=1e-12), name
-    results = [read_result(one.result_file("synthetic_clean")) for one in (run, alone)]
+    results = [read_result(folder.result_file("synthetic_clean")) for folder in (run, alone)]
     # What the weights of `init_from` have seen is not known.
     assert results[0].model_copy(update={"trained_on": None}) == results[1]
 
 
-def test_a_failure_on_another_device_ends_the_job_with_its_cause(tmp_path, sodlab_process):
-    outcome = sodlab_process("train", *overrides(*ON_TWO), PROBE="fail_last_rank 1 1")
+def test_a_failure_on_another_device_ends_the_job_with_its_cause(tmp_path, train):
+    outcome = train(*overrides(*ON_TWO), PROBE="fail_last_rank 1 1")
     assert outcome.status == 1
     (run,) = runs_below(tmp_path / "outputs")
     assert (run.record().status, run.record().error) == ("failed", "RuntimeError: the probe failed")
 
 
-def test_a_run_writes_nothing_outside_its_output_root(tmp_path, sodlab_process):
-    assert sodlab_process("train", *overrides()).status == 0
+def test_a_run_writes_nothing_outside_its_output_root(tmp_path, train):
+    assert train(*overrides()).status == 0
     assert [path.name for path in tmp_path.iterdir()] == ["outputs"]
 
 
-@pytest.mark.slow
 @pytest.mark.exhaustive
 def test_every_line_of_a_parallel_job_has_its_number(sodlab_process):
     launcher = ("-m", "hydra/launcher=local_gpus", "hydra.launcher.n_jobs=2")

@@ -9,6 +9,7 @@ from sodlab.engine.train import train
 from sodlab.errors import SodlabError
 from sodlab.models import Logits
 from sodlab.training.checkpoints import read_checkpoint
+from tests.sampled import sampled
 
 TINY = ["backbone=resnet18", "backbone.name=resnet10t", "backbone.pretrained=false"]
 
@@ -37,12 +38,13 @@ def settings_by_parameter(module):
     return {name: found.get(p) for name, p in module.network.named_parameters()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["unet", "dss", "basnet", "poolnet"])
 def test_the_backbone_has_its_own_rate_and_only_frozen_parameters_have_none(model):
     module = module_of(
         model, "optimizer.lr=1", "scheduler=constant", "module.backbone_lr_scale=0.5"
     )
-    rates = {name: one and one[0] for name, one in settings_by_parameter(module).items()}
+    rates = {name: group and group[0] for name, group in settings_by_parameter(module).items()}
     assert rates == {
         name: (0.5 if name.startswith("backbone.") else 1) if p.requires_grad else None
         for name, p in module.network.named_parameters()
@@ -82,6 +84,7 @@ def test_poolnet_does_not_stretch():
     assert found.flatten().tolist() == pytest.approx([0.2, 0.6])
 
 
+@pytest.mark.slow
 def test_an_experiments_settings_for_another_model_are_removed_as_the_error_says():
     dss_recipe = ("experiment=dss", "backbone=resnet18", "~module.score_lr_scale")
     with pytest.raises(SodlabError, match=r"add '~module\.bias_lr_scale'"):
@@ -89,6 +92,7 @@ def test_an_experiments_settings_for_another_model_are_removed_as_the_error_says
     assert module_of("unet", *dss_recipe, "~module.bias_lr_scale").network.strides
 
 
+@pytest.mark.slow
 def test_bad_module_settings_are_refused():
     with pytest.raises(SodlabError, match="bias_lr_scale must be at least 0"):
         module_of("dss", "module.bias_lr_scale=-1")
@@ -99,17 +103,29 @@ def test_bad_module_settings_are_refused():
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "terms"),
-    [
-        ("unet", ["bce", "iou"]),
-        ("hed", ["bce_sum"]),
-        ("dss", ["bce_sum"]),
-        ("basnet", ["bce", "ssim", "iou"]),
-        ("poolnet", ["bce_sum"]),
-    ],
+    sampled(
+        [
+            ("unet", ["bce", "iou"]),
+            ("hed", ["bce_sum"]),
+            ("dss", ["bce_sum"]),
+            ("basnet", ["bce", "ssim", "iou"]),
+            ("poolnet", ["bce_sum"]),
+        ],
+        2,
+        3,
+    ),
 )
 def test_the_loss_falls_in_bfloat16_with_a_last_batch_of_one(model, terms, tmp_path):
     overrides = ["dataset.count=9", "batch_size=4", "epochs=4", "trainer.precision=bf16-mixed"]
-    folder = trained(model, tmp_path, *overrides)
+    convolved = set()
+
+    def note(layer, _, output):
+        if isinstance(layer, torch.nn.Conv2d):
+            convolved.add((len(output), output.dtype))
+
+    with torch.nn.modules.module.register_module_forward_hook(note):
+        folder = trained(model, tmp_path, *overrides)
+    assert {(4, torch.bfloat16), (1, torch.bfloat16)} <= convolved
     first, *_, last = csv.DictReader(folder.history_file.read_text().splitlines())
     assert float(last["train/loss"]) < float(first["train/loss"])
     logged = sum(float(last[f"train/{term}"]) for term in terms)
@@ -117,7 +133,9 @@ def test_the_loss_falls_in_bfloat16_with_a_last_batch_of_one(model, terms, tmp_p
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("scheduler", "steps"), [("step", 2), ("cosine", 8), ("constant", 8)])
+@pytest.mark.parametrize(
+    ("scheduler", "steps"), sampled([("step", 2), ("cosine", 8), ("constant", 8)], 0, 1)
+)
 def test_poolnet_restarts_adam_only_where_the_rate_steps_down(scheduler, steps, tmp_path):
     overrides = ["dataset.count=4", "batch_size=1", "trainer.accumulate_grad_batches=2"]
     folder = trained("poolnet", tmp_path, *overrides, "epochs=4", f"scheduler={scheduler}")

@@ -25,6 +25,7 @@ def test_a_share_beyond_one_is_refused():
         CosineRate(warmup=5)
 
 
+@pytest.mark.slow
 def test_the_schedule_counts_updates_not_batches(tmp_path):
     changes = ("scheduler=step", "optimizer.lr=0.01", "epochs=4", "test_sets=[]")
     run = train_tiny(tmp_path, *changes, "trainer.accumulate_grad_batches=3")

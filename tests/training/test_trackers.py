@@ -11,6 +11,8 @@ from sodlab.runs.results import read_result
 from tests.probes import PROBED
 from tests.tiny import history, read_wandb, same_weights, train_tiny, wandb_curve, wandb_files
 
+pytestmark = pytest.mark.slow
+
 
 def test_wandb_gets_config_curves_scores_and_pictures(tmp_path, capsys):
     asked = ("logger.save_checkpoint=true", "logger.log_images=true", "logger.log_environment=true")

@@ -15,7 +15,10 @@ import wandb
 import sodlab
 from sodlab.training import WandbTracker
 from sodlab.training.loggers.tracker import TrackedRun
+from tests.sampled import sampled
 from tests.tiny import load, read_wandb, train_tiny, wandb_curve, wandb_files
+
+pytestmark = pytest.mark.slow
 
 
 @contextmanager
@@ -80,7 +83,7 @@ def track_one_score(folder):
     return wandb_curve(file, "score")
 
 
-@pytest.mark.parametrize("status", [None, 401], ids=["hangs", "refuses"])
+@pytest.mark.parametrize("status", sampled([None, 401], 0), ids=["hangs", "refuses"])
 def test_a_useless_server_means_logging_offline(client, tmp_path, capsys, status):
     with serving(status) as (url, requests):
         client(WANDB_BASE_URL=url, WANDB_API_KEY="0" * 40)

@@ -83,8 +83,8 @@ def test_fixed_composites_take_the_size_classes_in_turn(tmp_path, method, areas)
     mask = np.pad(np.full((60, 60), 255, np.uint8), 30)
     samples = [Pair(str(seed), photograph(seed, (120, 120)), mask) for seed in range(6)]
     compositor = Compositor(method, prepared(tmp_path, samples, method))
-    made = [[compositor.fixed(one, seed, FIRST) for one in range(6)] for seed in range(20)]
-    found = np.mean([[one.mask.mean() / 255 for one in row] for row in made], axis=0)
+    made = [[compositor.fixed(index, seed, FIRST) for index in range(6)] for seed in range(20)]
+    found = np.mean([[composite.mask.mean() / 255 for composite in row] for row in made], axis=0)
     assert found == pytest.approx(areas, rel=0.08)
 
 
@@ -94,8 +94,9 @@ def test_fresh_composites_draw_on_eight_backgrounds_and_every_size_class(tmp_pat
     made = [compositor.fresh(3, random, FIRST) for _ in range(80)]
     allowed = {cache.background(position)[0].tobytes() for position in cache.matches[3]}
     assert len(allowed) == 8
-    assert {one.background.tobytes() for one in made} == allowed
-    assert set(np.digitize([one.mask.mean() / 255 for one in made], [0.1, 0.2])) == {0, 1, 2}
+    assert {composite.background.tobytes() for composite in made} == allowed
+    areas = [composite.mask.mean() / 255 for composite in made]
+    assert set(np.digitize(areas, [0.1, 0.2])) == {0, 1, 2}
 
 
 def test_the_key_follows_the_data_and_the_slow_steps_alone(tmp_path):

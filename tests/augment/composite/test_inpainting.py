@@ -57,7 +57,7 @@ def test_opencv_paints_the_object_away(method):
 def test_an_onnx_file(tmp_path, bgr, colour):
     inpainter = OnnxInpainter(file=save_model(tmp_path / "model.onnx"), bgr=bgr)
     image, mask = (
-        np.pad(one, ((0, 8), (0, 30), (0, 0))[: one.ndim], "edge") for one in (SCENE, box())
+        np.pad(plane, ((0, 8), (0, 30), (0, 0))[: plane.ndim], "edge") for plane in (SCENE, box())
     )
     background = inpainter.background("scene", image, hole_of(IDA(), mask))
     assert (background[8:24, 8:24] == colour).all()

@@ -96,7 +96,7 @@ def test_matching_in_blocks_equals_the_whole_matrix(monkeypatch):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
 
-    lengths = np.outer(*(np.linalg.norm(one, axis=1) for one in (objects, backgrounds)))
+    lengths = np.outer(*(np.linalg.norm(vectors, axis=1) for vectors in (objects, backgrounds)))
     distances = 1 - objects @ backgrounds.T / lengths
     misses = abs(distances.T - distances.mean(axis=1) - distances.std(axis=1, ddof=1)).T
     np.fill_diagonal(misses, np.inf)
@@ -125,12 +125,12 @@ def test_a_turn_goes_either_way_and_takes_the_mask_along():
     tall.image[:50], tall.mask[:50] = 0, 0
     randoms = np.random.default_rng(0).spawn(20)
     turned = [resized(tall, (300, 400), 0.2, 0.5, random) for random in randoms]
-    assert {one.mask[0, 0] for one in turned} == {0, 255}
-    assert all(np.array_equal(one.image[..., 0] > 100, one.mask == 255) for one in turned)
+    assert {patch.mask[0, 0] for patch in turned} == {0, 255}
+    assert all(np.array_equal(patch.image[..., 0] > 100, patch.mask == 255) for patch in turned)
 
 
 def test_patches_tile_with_the_last_flush_with_the_border():
-    corners = [one[:2] for one in patches((40, 50), (100, 100))]
+    corners = [patch[:2] for patch in patches((40, 50), (100, 100))]
     assert corners == [(0, 0), (0, 50), (40, 0), (40, 50), (60, 0), (60, 50)]
 
 
