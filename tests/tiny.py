@@ -15,6 +15,7 @@ from sodlab.config.compose import compose_settings
 from sodlab.data.synthetic import Scene
 from sodlab.engine.train import train
 from sodlab.runs.folder import RunFolder
+from sodlab.studies.jobs import Job
 
 # 16 training scenes and 4 for validation, so four batches an epoch.
 TINY = (
@@ -50,7 +51,7 @@ def tiny_settings(root, *changes):
 
 
 def train_tiny(root, *changes, launch=None):
-    return train(tiny_settings(root, *changes), launch)
+    return train(tiny_settings(root, *changes), Job(launch=launch))
 
 
 def copy_run(run, root):

@@ -18,6 +18,8 @@ from sodlab.console import log
 from sodlab.data.sets import Sample
 from sodlab.errors import SodlabError
 
+_JUDGE_KEY = "composites.judge"
+
 
 @dataclass(frozen=True, kw_only=True)
 class FixedComposites(Composites):
@@ -63,12 +65,15 @@ class FixedComposites(Composites):
             for source in compositor.sources
         ]
 
+    def prerequisites(self) -> list[str]:
+        return [_JUDGE_KEY] if isinstance(self.judge, Policy) else []
+
     def select(
         self, originals: Sequence[Sample], compositor: Compositor, context: RunContext | None
     ) -> list[int]:
         samples, dropped = self.as_samples(originals, compositor), set()
         if self.drop and context:
-            judge = self.judge if isinstance(self.judge, Path) else "composites.judge"
+            judge = self.judge if isinstance(self.judge, Path) else _JUDGE_KEY
             dropped = hardest(samples, self.drop, judge, context)
         elif self.drop:
             log("This shows the composites before any is dropped.")

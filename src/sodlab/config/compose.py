@@ -11,8 +11,8 @@ from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra._internal.utils import create_config_search_path
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override, Quote, QuotedString
-from hydra.core.utils import setup_globals
+from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.core.utils import JobRuntime, setup_globals
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
@@ -21,6 +21,7 @@ from sodlab.config.meant_for import drop_foreign_arguments
 from sodlab.config.overrides import check_sweep_size
 from sodlab.config.search_path import as_meant, register_search_path
 from sodlab.config.settings import Settings, check_limits, checked_settings
+from sodlab.config.steps import apply_named_steps
 from sodlab.config.trees import check_interpolations
 
 PRIMARY_CONFIG = "train"
@@ -42,8 +43,7 @@ def compose_sweep(overrides: Sequence[str]) -> list[Settings]:
     """Return the settings of each job that `sodlab train -m` would run with these overrides."""
     register_search_path()
     with plain_errors(), malformed_configs():
-        _, sweep = checked_sweep(PRIMARY_CONFIG, [*map(as_meant, overrides)])
-        (jobs,) = BasicSweeper.split_arguments(sweep, max_batch_size=None)
+        jobs = Sweep(PRIMARY_CONFIG, [*map(as_meant, overrides)]).jobs
     return [compose_settings(job) for job in jobs]
 
 
@@ -61,21 +61,38 @@ def settings_of(config: DictConfig) -> Settings:
     resolved = cast(dict[str, Any], resolved)
     # A policy with composites has taken its copy by now, and no other run depends on it.
     resolved.pop("inpainter", None)
+    apply_named_steps(resolved)
     drop_foreign_arguments(resolved, HydraConfig.get().overrides.task)
     settings = checked_settings(resolved)
     check_limits(settings)
     return settings
 
 
-def checked_sweep(config_name: str, overrides: list[str]) -> tuple[DictConfig, list[Override]]:
-    """Return the config that a sweep starts from, and its overrides with those that it declares."""
-    version.setbase(HYDRA_BEHAVIOUR)
-    setup_globals()
-    loader = ConfigLoaderImpl(create_config_search_path(None))
-    config = loader.load_configuration(config_name, overrides, RunMode.MULTIRUN)
-    check_interpolations(OmegaConf.to_container(config))
-    declared = config.hydra.sweeper.get("params") or {}
-    sweep = [*(as_meant(f"{key}={values}") for key, values in declared.items()), *overrides]
-    parsed = OverridesParser.create(loader).parse_overrides(sweep)
-    check_sweep_size(parsed)
-    return config, parsed
+class Sweep:
+    """A command's overrides, with those that its experiment declares, checked and multiplied out.
+
+    Attributes:
+        loader: Hydra's, with the configs.
+        config: What every job starts from, with Hydra's own part.
+        swept: The keys that have several values, as they were typed.
+        jobs: Each job's overrides.
+    """
+
+    def __init__(self, config_name: str, overrides: list[str]) -> None:
+        version.setbase(HYDRA_BEHAVIOUR)
+        setup_globals()
+        JobRuntime().set("name", "sodlab")
+        self.loader = ConfigLoaderImpl(create_config_search_path(None))
+        self.config = self.loader.load_configuration(config_name, overrides, RunMode.MULTIRUN)
+        check_interpolations(OmegaConf.to_container(self.config))
+        declared = self.config.hydra.sweeper.get("params") or {}
+        lines = [as_meant(f"{key}={values}") for key, values in declared.items()]
+        parsed = OverridesParser.create(self.loader).parse_overrides([*lines, *overrides])
+        check_sweep_size(parsed)
+        parsed = [override for override in parsed if not override.is_hydra_override()]
+        (self.jobs,) = BasicSweeper.split_arguments(parsed, max_batch_size=None)
+        self.swept = [
+            values[0].partition("=")[0]
+            for values in zip(*self.jobs, strict=True)
+            if len(set(values)) > 1
+        ]

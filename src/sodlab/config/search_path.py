@@ -19,6 +19,7 @@ from sodlab.config.groups import check_defaults
 from sodlab.config.overrides import checked_override
 from sodlab.config.settings import absolute
 from sodlab.config.spelling import tag_names
+from sodlab.config.steps import park_named_step
 from sodlab.config.text import parse_yaml, read_config_text
 from sodlab.console import log
 from sodlab.errors import SodlabError
@@ -149,7 +150,7 @@ def as_meant(override: str) -> str:
     """Check an override, and return it such that Hydra keeps its names as typed."""
     key = override.partition("=")[0].lstrip("+~").partition("@")[0]
     is_group = "." not in key and 0 < len(key) < 100 and bool(options_of(key))
-    return checked_override(override, read_choice, is_group=is_group)
+    return park_named_step(checked_override(override, read_choice, is_group=is_group))
 
 
 def register_search_path(config_dir: str | None = None) -> None:

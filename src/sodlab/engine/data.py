@@ -26,10 +26,12 @@ class RunData:
         holdout: How a run that begins now departs from the plain split.
     """
 
-    def __init__(self, settings: Settings, *, with_test_sets: bool = True) -> None:
+    def __init__(
+        self, settings: Settings, *, with_test_sets: bool = True, read_only: bool = False
+    ) -> None:
         if not with_test_sets:
             settings = settings.model_copy(update={"test_sets": {}})
-        self._settings, self._memory = settings, check_cache_of(settings)
+        self._settings, self._memory = settings, check_cache_of(settings, read_only=read_only)
         found = inspect_and_report(data_sets(settings), self._memory)
         self.training_set = found["dataset"]
         self.test_sets = _test_sets_among(found)

@@ -39,7 +39,11 @@ def initial_module(
         load_weights(module, read_checkpoint(initial_weights), initial_weights)
     if datamodule.smallest_batch <= options.devices:
         allow_single_values(module.network)
-    _dry_run(deepcopy(module), datamodule, options.devices)
+    # The smallest batch now, rather than a failure at the end of the first epoch.
+    samples = datamodule.train_samples
+    count = math.ceil(datamodule.smallest_batch / options.devices)
+    batch = TrainingBatch.collate([samples[SampleKey(epoch=0, position=0)]] * min(count, 2))
+    dry_run(deepcopy(module), samples.apply_batch_transforms(batch))
     if options.sync_batchnorm and options.devices > 1:
         # Lightning's conversion would drop the activations that timm fuses into its norms.
         convert_sync_batchnorm(module.network)
@@ -48,18 +52,14 @@ def initial_module(
     return module
 
 
-def _dry_run(module: SaliencyModule, datamodule: SaliencyDataModule, world_size: int) -> None:
-    """Run the smallest batch now, rather than fail at the end of the first epoch."""
+def dry_run(module: SaliencyModule, batch: TrainingBatch) -> None:
+    """Build the optimizer and take the loss of one batch, and refuse a module that fails."""
     module.configure_optimizers()
-    samples = datamodule.train_samples
-    count = min(math.ceil(datamodule.smallest_batch / world_size), 2)
-    first = samples[SampleKey(epoch=0, position=0)]
-    batch = samples.apply_batch_transforms(TrainingBatch.collate([first] * count))
     try:
         with torch.no_grad():
             module.loss(module.supervised(module(batch.images)), batch.masks / 255)
     except (AssertionError, RuntimeError, ValueError) as error:
-        height, width = batch.images.shape[2:]
+        count, _, height, width = batch.images.shape
         remedy = "Choose another image_size or backbone"
         if count == 1:
             remedy += ", or a batch_size that leaves no batch of one"

@@ -2,10 +2,12 @@
 
 import os
 import secrets
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 from sodlab.atomic import confined, given_folder
+from sodlab.config.settings import Settings
 from sodlab.config.text import write_config
 from sodlab.console import log
 from sodlab.engine.attempts import adopt_code, reason_to_start_over, recover_record
@@ -16,18 +18,40 @@ from sodlab.errors import SodlabError, describe
 from sodlab.runs.folder import RunFolder
 from sodlab.runs.provenance import RESULTS_VERSION, code_fingerprint, git_commit, package_versions
 from sodlab.runs.record import Holdout, RunRecord
+from sodlab.studies.jobs import Job
 from sodlab.training.hardware import choose_precision
 
 
-@contextmanager
-def open_folder(run: Run) -> Iterator[RunFolder]:
-    """Yield the run's folder, locked and with a record. What cannot go on is archived first."""
+def locate(run: Run) -> tuple[Placement, Placement]:
+    """Return where a run goes on if it can, and where it would begin. Nothing is written."""
     settings, holdout = run.settings, run.data.holdout
-    with given_folder(settings.output_root / settings.study):
-        place = wanted = place_run(settings, run.config_hash, holdout)
-        # A prerequisite must not have seen what the run that needs it has dropped.
-        if holdout.dropped and not wanted.folder.has_record() and not run.is_prerequisite:
-            place = run_with_fewer_test_sets(settings, run.config_hash) or wanted
+    wanted = place_run(settings, run.config_hash, holdout)
+    # A prerequisite must not have seen what the run that needs it has dropped.
+    if holdout.dropped and not wanted.folder.has_record() and not run.job.is_prerequisite:
+        return run_with_fewer_test_sets(settings, run.config_hash) or wanted, wanted
+    return wanted, wanted
+
+
+@contextmanager
+def open_run(settings: Settings, job: Job) -> Iterator[tuple[Run, RunFolder]]:
+    """Check a run, and yield it with its folder. The sweep's record gets that, or the refusal."""
+    with ExitStack() as held:
+        try:
+            run = Run(settings, job)
+            folder = held.enter_context(_locked_folder(run))
+        except Exception as error:
+            job.record_refusal(error)
+            raise
+        job.record_run(folder)
+        yield run, folder
+
+
+@contextmanager
+def _locked_folder(run: Run) -> Iterator[RunFolder]:
+    """Yield the run's folder, locked and with a record. What cannot go on is archived first."""
+    run.checked_device()
+    with given_folder(run.settings.output_root / run.settings.study):
+        place, wanted = locate(run)
         while True:
             if not place.folder.path.exists():
                 run.refuse_unfair_start()
@@ -53,7 +77,8 @@ def recorded_attempt(run: Run, folder: RunFolder) -> Iterator[Holdout]:
         log(sentence)
     write_config(folder.config_file, run.config)
     devices = run.settings.trainer.devices
-    folder.update_record(status="running", error=None, devices=devices, resumed_by=run.launch)
+    folder.update_record(status="running", error=None, devices=devices, resumed_by=run.job.launch)
+    start = time.monotonic() - (folder.record().training_seconds or 0)
     with failure_recorded(folder):
         try:
             yield holdout
@@ -62,7 +87,8 @@ def recorded_attempt(run: Run, folder: RunFolder) -> Iterator[Holdout]:
             same = "Without fresh=true, the same" if run.settings.fresh else "The same"
             log(f"Interrupted. {same} command resumes after update {folder.record().updates}.")
             raise
-    folder.update_record(status="finished")
+    other = time.monotonic() - start - (folder.record().training_seconds or 0)
+    folder.update_record(status="finished", other_seconds=other)
 
 
 @contextmanager
@@ -85,7 +111,7 @@ def _begin_or_continue(run: Run, place: Placement) -> bool:
     folder = place.folder
     if not folder.has_record():
         recover_record(folder)
-    if reason := reason_to_start_over(folder, run.settings, run.code, run.launch):
+    if reason := reason_to_start_over(folder, run.settings, run.code, run.job.launch):
         run.refuse_unfair_start()
         log(f"Starting over, as {reason}. The earlier run is in {folder.archive()}.")
         return False
@@ -103,11 +129,13 @@ def _first_record(run: Run, place: Placement) -> RunRecord:
     return RunRecord(
         status="running",
         updates=0,
-        total_updates=run.planned_updates,
-        precision=choose_precision(run.settings.trainer.precision, run.device),
+        total_updates=run.datamodule.planned_updates,
+        precision=choose_precision(run.settings.trainer.precision, run.checked_device()),
         identity=place.identity,
         seed=run.settings.seed,
-        launch=run.launch,
+        launch=run.job.launch,
+        origin=run.job.origin,
+        started_at=time.time(),
         slurm_job=os.environ.get("SLURM_JOB_ID"),
         tracker_id=earlier.tracker_id if earlier else secrets.token_hex(6),
         data_fingerprint=run.data.training_set.fingerprint,

@@ -62,11 +62,9 @@ class PolicyContext:
     ) -> tuple[Path, list[float]]:
         if isinstance(model, Path):
             return self._scores(model, samples, score, protocol)
-        policy = reduce(getitem, model.split("."), self.settings.augment)
-        # Never fresh: the run is shared, and only a job of its own may start it over.
-        settings = self.settings.model_copy(update={"augment": policy, "fresh": False})
+        settings = prerequisite_settings(self.settings, model)
         code = user_code(stored_config(settings))
-        needs = f"The policy needs the {policy['name']} run of this seed"
+        needs = f"The policy needs the {settings.augment['name']} run of this seed"
         initial_weights = checkpoint_at(settings.init_from) if settings.init_from else None
         config_hash = identity_hash(settings, self.training_set.fingerprint, initial_weights)
         for is_trained in (False, True):
@@ -104,6 +102,13 @@ class PolicyContext:
             device=device,
         )
         return checkpoint_at(model), [float(value or 0) for value in result.images[score]]
+
+
+def prerequisite_settings(settings: Settings, key: str) -> Settings:
+    """Return the settings with the policy at `augment.<key>` in place of their own."""
+    policy = reduce(getitem, key.split("."), settings.augment)
+    # Never fresh: the run is shared, and only a job of its own may start it over.
+    return settings.model_copy(update={"augment": policy, "fresh": False})
 
 
 def _is_ready(run: RunFolder, settings: Settings, code: dict[str, str]) -> bool:

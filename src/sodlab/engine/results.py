@@ -40,6 +40,7 @@ class RunResults:
         settings: Name the checkpoint, and say how it is tested.
         trained_on: Counts the run's training images in a test set.
         folder: Where the results lie, if not in the run's own folder.
+        verifies: False takes the record's word for the checkpoint, which is then not read.
     """
 
     def __init__(
@@ -48,14 +49,15 @@ class RunResults:
         settings: Settings,
         trained_on: TrainedOn,
         folder: RunFolder | None = None,
+        *,
+        verifies: bool = True,
     ) -> None:
         self._run, self._settings, self._trained_on = run, settings, trained_on
         self.folder = folder or run
         which = settings.checkpoint
         # Checkpoints are deleted to free a disk, and their results still hold.
-        self._checkpoint = (
-            own_checkpoint(run, which) if run.checkpoint_file(which).exists() else None
-        )
+        is_read = verifies and run.checkpoint_file(which).exists()
+        self._checkpoint = own_checkpoint(run, which) if is_read else None
         self._weights = run.record().weights.get(which)
         if self._checkpoint and not self._weights:
             self._weights = checkpoint_digest(self._checkpoint)

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable
 from contextlib import nullcontext
-from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -16,12 +15,12 @@ from sodlab.config.settings import Settings
 from sodlab.console import log
 from sodlab.engine.attempts import pin_weights, updates_done
 from sodlab.engine.initial_module import initial_module
-from sodlab.engine.opening import open_folder, recorded_attempt
+from sodlab.engine.opening import open_run, recorded_attempt
 from sodlab.engine.policy_context import PolicyContext
-from sodlab.engine.results import RunResults, print_results
+from sodlab.engine.results import print_results
 from sodlab.engine.run import Run
 from sodlab.runs.folder import RunFolder
-from sodlab.runs.record import Holdout
+from sodlab.studies.jobs import Job
 from sodlab.training import Tracker
 from sodlab.training.callbacks.control import KeyedBatches, StopAfter, StopOnDivergence
 from sodlab.training.callbacks.history import EpochProgress, History, LogSchedules, ValidationPanel
@@ -31,35 +30,36 @@ from sodlab.training.datamodule import SaliencyDataModule
 from sodlab.training.hardware import choose_device
 from sodlab.training.quiet import quiet_lightning
 
+FINISHED_ALREADY = "This run is finished already. To train it anew, add fresh=true."
 FOLDER_VARIABLE = "SODLAB_RUN_FOLDER"
 """Tells the further ranks, which Lightning starts with rank 0's command, where the run lies."""
 
 
 def train(
     settings: Settings,
-    launch: str | None = None,
-    *,
-    train_prerequisite: Callable[[Settings], object] | None = None,
-    is_prerequisite: bool = False,
+    job: Job | None = None,
+    train_prerequisite: Callable[[Settings, Job], object] | None = None,
 ) -> RunFolder:
     """Train, resume or skip a run, score it on the test sets that it lacks, and print the scores.
 
     Args:
         settings: The run's settings.
-        launch: Names the command, so that a requeued job is not started over.
+        job: What its launch adds.
         train_prerequisite: Trains another run that the policy needs; by default, in this process.
-        is_prerequisite: Whether this is such a run.
     """
-    run = Run(settings, launch, is_prerequisite=is_prerequisite)
-    train_prerequisite = train_prerequisite or partial(train, launch=launch, is_prerequisite=True)
-    with open_folder(run) as folder:
+    job = job or Job()
+
+    def train_other(other: Settings) -> None:
+        (train_prerequisite or train)(other, job.prerequisite(other.augment["name"]))
+
+    with open_run(settings, job) as (run, folder):
         if folder.record().status == "finished":
-            log("This run is finished already. To train it anew, add fresh=true.")
+            log(FINISHED_ALREADY)
             test(run, folder, logger=None)
         else:
             with recorded_attempt(run, folder) as holdout:
                 training_set = run.data.training_set
-                context = PolicyContext(settings, training_set, holdout, folder, train_prerequisite)
+                context = PolicyContext(settings, training_set, holdout, folder, train_other)
                 datamodule = build_datamodule(settings, training_set, holdout, context)
                 folder.update_record(total_updates=datamodule.total_updates)
                 with run.logger(folder) as logger:
@@ -141,11 +141,8 @@ def fit(
 
 def test(run: Run, folder: RunFolder, logger: Tracker | None) -> None:
     """Score the chosen checkpoint on the sets that lack a result. If need be, start a `logger`."""
-    data, holdout = run.data, folder.record().holdout or Holdout()
-    results = RunResults(
-        folder, run.settings, lambda test_set: len(data.overlap.trained_on(test_set, holdout))
-    )
-    results.add_counts(data.test_sets)
-    if unscored := results.unscored(data.test_sets):
+    results = run.results(folder)
+    results.add_counts(run.data.test_sets)
+    if unscored := results.unscored(run.data.test_sets):
         with nullcontext(logger) if logger else run.logger(folder) as started:
             results.score(unscored, started)

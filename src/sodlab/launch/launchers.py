@@ -8,6 +8,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from sodlab.config.trees import checked_values
 from sodlab.console import escape_controls
+from sodlab.data.threads import usable_cores
 from sodlab.errors import SodlabError
 
 # Slurm and submitit replace `%j` and its like in a log's path. A backslash stops Slurm's doing so.
@@ -16,8 +17,23 @@ _COMMANDS = ("setup", "teardown")
 _MOST_PARALLEL_JOBS = 256
 
 
-def check_launcher(hydra: DictConfig) -> None:
-    """Refuse what the launcher in Hydra's part of a config could not carry out safely."""
+def is_cluster(hydra: DictConfig) -> bool:
+    """Say whether the launcher in Hydra's part of a config may run jobs on other machines."""
+    return not hydra.launcher._target_.endswith((".BasicLauncher", ".JoblibLauncher"))
+
+
+def jobs_at_once(hydra: DictConfig) -> int:
+    """Return how many jobs the launcher runs side by side; 1 where a cluster decides that."""
+    count = hydra.launcher.get("n_jobs", 1)
+    return count if count > 0 else usable_cores()
+
+
+def check_launcher(hydra: DictConfig, *, is_sweep: bool) -> None:
+    """Refuse what the launcher or the sweeper could not carry out safely."""
+    if not is_sweep and not hydra.launcher._target_.endswith(".BasicLauncher"):
+        raise SodlabError("Hydra uses a launcher only for a sweep. Add -m to the command.")
+    if is_sweep and not hydra.sweeper._target_.endswith(".BasicSweeper"):
+        raise SodlabError("sodlab lists a sweep's jobs at its start. Leave hydra/sweeper out.")
     if hydra.launcher._target_.endswith((".SlurmLauncher", ".LocalLauncher")):
         _check_batch_file(hydra)
     elif hydra.launcher.get("n_jobs", 1) > _MOST_PARALLEL_JOBS:

@@ -1,81 +1,162 @@
-"""`sodlab train`'s own process: it has Hydra compose and launch the jobs."""
+"""`sodlab train`'s own process: it plans and records the jobs, and has Hydra launch them."""
 
 import os
 import secrets
+import shlex
 import sys
+import time
 from collections.abc import Sequence
 from contextlib import ExitStack
+from pathlib import Path
 
 from hydra import main as hydra_main
+from hydra._internal.callbacks import Callbacks
 from hydra._internal.utils import get_args_parser
 from hydra.core.hydra_config import HydraConfig
-from hydra.types import RunMode
+from hydra.core.plugins import Plugins
+from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig
 
-from sodlab.config.compose import HYDRA_BEHAVIOUR, PRIMARY_CONFIG, checked_sweep, settings_of
+from sodlab.config.compose import HYDRA_BEHAVIOUR, PRIMARY_CONFIG, Sweep, settings_of
 from sodlab.config.hydra_errors import malformed_configs, plain_errors
 from sodlab.config.search_path import as_meant, register_search_path
-from sodlab.console import JOB_VARIABLE, log
+from sodlab.console import JOB_VARIABLE, log, show
 from sodlab.errors import SodlabError, lines_of
 from sodlab.launch.gpus import claimed_gpus
-from sodlab.launch.launchers import check_launcher
+from sodlab.launch.jobs import LaunchedJob, compose_jobs, origin_of, plan_jobs
+from sodlab.launch.launchers import check_launcher, is_cluster, jobs_at_once
+from sodlab.launch.record import record_job, recorded
+from sodlab.launch.report import count_jobs, count_states, log_refusals, print_jobs, short_path
 from sodlab.launch.signals import is_stopping, outlast_stop_signals_in_pool, stoppable
+from sodlab.launch.skipping import report_if_finished
 from sodlab.launch.worker import train_in_worker
+from sodlab.studies.jobs import Job
+from sodlab.studies.pace import describe_duration
 
 
-class _JobFailedError(Exception):
-    """A job has failed, and has said why. Hydra runs the rest of a sweep before it raises this."""
-
-
-def launch_jobs(arguments: Sequence[str]) -> None:
-    """Run the job or the sweep that Hydra's command line describes. Exit with 1 if any fails."""
-    name = secrets.token_hex(6)
-
-    def job(config: DictConfig) -> None:
-        _run_job(config, name)
-
+def launch_jobs(arguments: Sequence[str], *, plan: bool = False) -> None:
+    """Run or `plan` the job or sweep that Hydra's command line describes. Fail if any job does."""
+    launch, launched_at = secrets.token_hex(6), time.time()
     sys.argv = ["sodlab", *arguments]
     flags = get_args_parser().parse_args()
+    if flags.config_dir and not Path(flags.config_dir).is_dir():
+        raise SodlabError(f"There is no folder {flags.config_dir}. Check --config-dir.")
     register_search_path(flags.config_dir or flags.config_path)
     os.environ["HYDRA_FULL_ERROR"] = "1"  # or Hydra would print errors itself
-    try:
-        with stoppable(), plain_errors():
-            with malformed_configs():
-                meant = {override: as_meant(override) for override in flags.overrides}
-                overrides = [meant[override] for override in flags.overrides]
-                config, _ = checked_sweep(flags.config_name or PRIMARY_CONFIG, overrides)
-            if flags.multirun or config.hydra.mode == RunMode.MULTIRUN:
-                HydraConfig.instance().set_config(config)
-                check_launcher(config.hydra)
+    config_name = flags.config_name or PRIMARY_CONFIG
+
+    def single_job(config: DictConfig) -> None:
+        job = Job(launch=launch, origin=origin_of(config, [], launched_at))
+        if not _run_job(config, job):
+            sys.exit(1)
+
+    with stoppable(), plain_errors():
+        with malformed_configs():
+            meant = {override: as_meant(override) for override in flags.overrides}
+            overrides = [meant[override] for override in flags.overrides]
+            sweep = Sweep(config_name, overrides)
+        hydra = sweep.config.hydra
+        only_prints = flags.cfg or flags.info or flags.hydra_help or flags.shell_completion
+        is_sweep = flags.multirun or hydra.mode == RunMode.MULTIRUN
+        HydraConfig.instance().set_config(sweep.config)
+        if not only_prints:
+            check_launcher(hydra, is_sweep=is_sweep)
+        if only_prints or not (is_sweep or plan):
             sys.argv = [meant.get(argument, argument) for argument in sys.argv]
-            hydra_main(None, PRIMARY_CONFIG, HYDRA_BEHAVIOUR)(job)()
-    except _JobFailedError as error:
-        raise SodlabError(str(error)) from None
+            hydra_main(None, PRIMARY_CONFIG, HYDRA_BEHAVIOUR)(single_job)()
+            return
+        if not is_sweep:  # refuses several values without -m, as the command itself would
+            sweep.loader.load_configuration(config_name, overrides, RunMode.RUN)
+
+        log(f"{'Planning' if plan else 'Launching'} {count_jobs(len(sweep.jobs))}.")
+        jobs = compose_jobs(sweep, launch, launched_at)
+        if plan:
+            from sodlab.launch.dry_run import plan_only
+
+            plan_only(jobs, on_this_machine=not is_cluster(hydra), at_once=jobs_at_once(hydra))
+        else:
+            with recorded(jobs, launch):
+                _summarise(jobs, _run_sweep(sweep, jobs), time.time() - launched_at)
 
 
-def _run_job(config: DictConfig, launch_name: str) -> None:
+def _run_sweep(sweep: Sweep, jobs: Sequence[LaunchedJob]) -> list[str]:
+    """Launch the jobs that have something to do, and return how each job ended."""
+    on_cluster = is_cluster(sweep.config.hydra)
+    if any(job.settings for job in jobs):
+        from sodlab.engine.plan import Planner  # which loads torch
+
+        plan_jobs(jobs, Planner(checks_hardware=not on_cluster))
+    log_refusals(jobs)
+    log(f"{count_jobs(len(jobs))}: {count_states(job.state for job in jobs)}.")
+    due = []
+    for number, job in enumerate(jobs):
+        # A cluster's node may have data that this machine lacks.
+        is_tried = job.state != "refused" or job.may_yet_begin or on_cluster
+        if is_tried and job.state != "finished":
+            due.append(number)
+            job.refusal = None
+        record_job(job, number)
+
+    outcomes = ["finished already" if job.state == "finished" else "refused" for job in jobs]
+    for number, succeeded in zip(due, _launch(sweep, [jobs[n] for n in due]), strict=True):
+        outcomes[number] = "finished" if succeeded else "failed"
+    return outcomes
+
+
+def _launch(sweep: Sweep, due: Sequence[LaunchedJob]) -> list[bool]:
+    """Hand jobs to Hydra's launcher. Its sweeper would also hand over those with nothing to do."""
+    if not due:
+        return []
+    config, jobs = sweep.config, [job.job for job in due]
+
+    def task(job_config: DictConfig) -> bool:
+        return _run_job(job_config, jobs[HydraConfig.get().job.num])
+
+    HydraConfig.instance().set_config(config)
+    callbacks, config_name = Callbacks(config), config.hydra.job.config_name
+    launcher = Plugins.instance().instantiate_launcher(
+        hydra_context=HydraContext(sweep.loader, callbacks), task_function=task, config=config
+    )
+    callbacks.on_multirun_start(config=config, config_name=config_name)
+    returns = launcher.launch([job.overrides for job in due], initial_job_idx=0)
+    callbacks.on_multirun_end(config=config, config_name=config_name)
+    return [job.return_value for job in returns]
+
+
+def _run_job(config: DictConfig, job: Job) -> bool:
+    """Give one job its GPUs and its worker, wherever it runs, and say whether it succeeded."""
     outlast_stop_signals_in_pool()
     hydra = HydraConfig.get()
-    is_sweep, launcher = hydra.mode == RunMode.MULTIRUN, hydra.launcher._target_
     try:
         settings = settings_of(config)
-        if not is_sweep and not launcher.endswith(".BasicLauncher"):
-            raise SodlabError("Hydra uses a launcher only for a sweep. Add -m to the command.")
-        is_parallel = launcher.endswith(".JoblibLauncher")
+        if not job.file and report_if_finished(settings, job):
+            return True
+        is_parallel = hydra.launcher._target_.endswith(".JoblibLauncher")
         number = {JOB_VARIABLE: str(hydra.job.num)} if is_parallel else {}
         shares_gpus = is_parallel and settings.trainer.accelerator != "cpu"
         claim = claimed_gpus(settings.trainer.devices, is_stopping)
         with ExitStack() as held:
             gpus = held.enter_context(claim) if shares_gpus else {}
-            if not is_stopping() and train_in_worker(settings, launch_name, gpus | number):
-                return
+            return not is_stopping() and train_in_worker(settings, job, gpus | number)
     except SodlabError as error:
+        job.record_refusal(error)
         log(*lines_of(error, "Error: "))
-    if not is_sweep:
-        sys.exit(1)
-    raise _JobFailedError(
-        f"Not every job of the sweep finished; the first is #{hydra.job.num} "
-        f"({' '.join(hydra.overrides.task)}). Each has printed its cause, and `sodlab status "
-        f"{config.output_root}` shows where the runs stand. The same command does what is left"
-        f"{' without fresh=true' * bool(config.fresh)}."
+        return False
+
+
+def _summarise(jobs: Sequence[LaunchedJob], outcomes: list[str], seconds: float) -> None:
+    if is_stopping():
+        return
+    print_jobs(jobs, {"outcome": outcomes})
+    show(f"{count_jobs(len(jobs))} in {describe_duration(seconds)}: {count_states(outcomes)}.")
+    is_fresh = any(job.settings and job.settings.fresh for job in jobs)
+    studies = [job.study for job in jobs if job.study]
+    place = shlex.quote(short_path(Path(os.path.commonpath(studies)))) if studies else ""
+    if all(outcome.startswith("finished") for outcome in outcomes):
+        log(f"See the scores with `sodlab status {place}`, or `sodlab compare {place}`.")
+        return
+    raise SodlabError(
+        "Not every job of the sweep finished. Each has printed its cause"
+        f"{f', and `sodlab status {place}` repeats it' * bool(place)}. The same command does what "
+        f"is left{' without fresh=true' * is_fresh}."
     )

@@ -6,6 +6,7 @@ that command again for each further rank, which would repeat a whole sweep if it
 
 import atexit
 import gc
+import json
 import multiprocessing.util
 import os
 import signal
@@ -19,6 +20,7 @@ from pathlib import Path
 from types import FrameType
 from typing import TYPE_CHECKING
 
+from sodlab.atomic import write_atomically
 from sodlab.console import exit_on_mistakes, log
 from sodlab.errors import SodlabError
 from sodlab.launch.signals import is_stopping, stop_signals_deferred, wait_for
@@ -26,6 +28,7 @@ from sodlab.waiting import wait_until_orphaned
 
 if TYPE_CHECKING:
     from sodlab.config.settings import Settings
+    from sodlab.studies.jobs import Job
 
 _ORPHAN_GRACE_SECONDS = 120
 # A job's ranks hold their own rendezvous. What a cluster has set would join jobs, or hang them.
@@ -35,18 +38,17 @@ _RENDEZVOUS_VARIABLES = {
 }
 
 
-def train_in_worker(
-    settings: "Settings", launch: str, environment: Mapping[str, str], *flags: str
-) -> bool:
+def train_in_worker(settings: "Settings", job: "Job", environment: Mapping[str, str]) -> bool:
     """Run a job in a new process with this added `environment`, and say whether it succeeded."""
     from sodlab.config.text import write_config
 
     inherited = {name: os.environ[name] for name in os.environ.keys() - _RENDEZVOUS_VARIABLES}
     with tempfile.TemporaryDirectory(prefix="sodlab-") as scratch, stop_signals_deferred():
-        config_file = Path(scratch) / "config.yaml"
+        config_file, job_file = Path(scratch, "config.yaml"), Path(scratch, "job.json")
+        write_atomically(job_file, json.dumps(job.model_dump(), default=str))
         write_config(config_file, settings.model_dump(mode="json"))
         worker = subprocess.Popen(
-            [sys.executable, "-m", "sodlab.launch.worker", config_file, launch, *flags],
+            [sys.executable, "-m", "sodlab.launch.worker", config_file, job_file],
             # The working directory's files must not shadow installed packages.
             env={**inherited, **environment, "PYTHONSAFEPATH": "1"},
         )
@@ -61,7 +63,7 @@ def train_in_worker(
 
 
 def main() -> None:
-    """Train the job in `sys.argv`: CONFIG LAUNCH [--prerequisite]."""
+    """Train the job in `sys.argv`: a config file, and a `Job` as JSON."""
     is_further_rank = bool(int(os.environ.get("LOCAL_RANK", 0)))
     _handle_signals(is_further_rank)
     # After the handlers, since loading torch takes seconds. Looking for garbage adds two more.
@@ -69,25 +71,26 @@ def main() -> None:
     from sodlab.config.text import read_settings
     from sodlab.engine.ranks import train_further_rank
     from sodlab.engine.train import train
+    from sodlab.studies.jobs import Job
 
     gc.freeze()
     gc.enable()
 
-    config_file, launch, *flags = sys.argv[1:]
-
-    def in_worker(other: "Settings") -> None:
-        if not train_in_worker(other, launch, {}, "--prerequisite"):
-            raise SodlabError(
-                f"The {other.augment['name']} run, which the policy needs, has failed. "
-                "Mend what it printed, and repeat the command."
-            )
-
+    config_file, job_file = map(Path, sys.argv[1:])
     with exit_on_mistakes():
-        settings = read_settings(Path(config_file))
+        settings = read_settings(config_file)
         if is_further_rank:
             train_further_rank(settings)
         else:
-            train(settings, launch, train_prerequisite=in_worker, is_prerequisite=bool(flags))
+            train(settings, Job(**json.loads(job_file.read_bytes())), _train_prerequisite)
+
+
+def _train_prerequisite(settings: "Settings", job: "Job") -> None:
+    if not train_in_worker(settings, job, {}):
+        raise SodlabError(
+            f"The {settings.augment['name']} run, which the policy needs, has failed. "
+            "Mend what it printed, and repeat the command."
+        )
 
 
 def _handle_signals(is_further_rank: bool) -> None:

@@ -78,6 +78,10 @@ class RunFolder:
     def record(self) -> RunRecord:
         return read_document(self._record_file, RunRecord)
 
+    def recorded_at(self) -> float:
+        """Return when the record was last written, as a file's modification time."""
+        return self._record_file.stat().st_mtime
+
     def write_record(self, record: RunRecord) -> None:
         self.check_still_held()
         write_document(self._record_file, record)

@@ -1,5 +1,6 @@
 """What `run.json` says of a run. `docs/runs.md` explains each field."""
 
+import re
 from typing import Literal
 
 from pydantic import BaseModel
@@ -39,6 +40,15 @@ class Origin(BaseModel, frozen=True):
     swept: list[str]
     launched_at: float
 
+    def columns(self) -> dict[str, str | float]:
+        """Return the choices and swept values for a tracker, whose names may hold no dots."""
+        columns: dict[str, str | float] = {}
+        for key in self.swept:
+            text = self.overrides.get(key, "")
+            is_number = re.fullmatch(r"-?(0|[1-9]\d*)?(\.\d+)?(?<=\d)(e[-+]?\d\d?)?", text)
+            columns[key.replace(".", "_")] = float(text) if is_number else text
+        return columns | self.choices
+
 
 class RunRecord(BaseModel):
     """Where a run stands, and what made it. A field with a default may be absent from the file."""
@@ -58,7 +68,7 @@ class RunRecord(BaseModel):
     origin: Origin | None = None
     started_at: float | None = None  # in seconds since 1970
     training_seconds: float | None = None  # that `updates` took, with their validations
-    other_seconds: float | None = None  # of checks, preparing and testing, in the last attempt
+    other_seconds: float | None = None  # of preparing and testing, in the last attempt
     parameters: int | None = None  # of the network
     tracker_id: str  # new for each attempt, and so the same only in a copy
     data_fingerprint: str

@@ -139,8 +139,12 @@ class SaliencyDataModule(LightningDataModule):
     @property
     def planned_updates(self) -> int:
         """The run's length if every image gives a composite, which needs no cache to tell."""
-        count = len(self.train_split)
-        return self._total_updates(self.policy.training_list(count, range(count)))
+        return self._total_updates(self._longest_list())
+
+    @property
+    def planned_epoch_updates(self) -> int:
+        """An epoch's length, on the same terms."""
+        return self._epoch_updates(self._longest_list())
 
     @property
     def smallest_batch(self) -> int:
@@ -195,6 +199,9 @@ class SaliencyDataModule(LightningDataModule):
         if isinstance(batch, RaggedBatch):
             return batch._replace(parts=[transform(part) for part in batch.parts])
         return transform(batch) if isinstance(batch, TrainingBatch) else batch
+
+    def _longest_list(self) -> Sized:
+        return self.policy.training_list(len(self.train_split), range(len(self.train_split)))
 
     def _epoch_size(self, entries: Sized) -> int:
         return len(entries if self.epoch_size == "list" else self.train_split)

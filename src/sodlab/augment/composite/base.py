@@ -32,6 +32,10 @@ class Composites(ABC):
     method: Method
     inpainter: Inpainter
 
+    def prerequisites(self) -> list[str]:
+        """Return the key below `augment` of each policy whose run `select` asks for."""
+        return []
+
     def select(
         self, originals: Sequence[Sample], compositor: Compositor, context: RunContext | None
     ) -> list[int]:

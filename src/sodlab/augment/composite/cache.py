@@ -36,6 +36,7 @@ from sodlab.waiting import wait_for_lock
 _FORMAT = 1
 _SHORTEST_BOX_SIDE = 4
 _FEWEST_OBJECT_PIXELS = 16  # a few specks can have a large box, and vanish when it is scaled
+_MASKS_PER_ESTIMATE = 100
 _INDEX = "matches.safetensors"
 
 
@@ -80,11 +81,7 @@ class Cache:
             inpainter: Makes the backgrounds.
             root: The folder of all caches.
         """
-        key = [
-            *(fingerprint, [sample.name for sample in samples], inpainter.fingerprint()),
-            *(method.aim.__qualname__, method.hole_margin, method.merge_margin, method.feather),
-        ]
-        folder = root / f"composites-v{_FORMAT}-{fingerprint_of(key)[:16]}"
+        folder = cache_folder(samples, fingerprint, method, inpainter, root)
         if not (folder / _INDEX).exists():
             with given_folder(root), _lock(folder):
                 if not (folder / _INDEX).exists():
@@ -107,6 +104,30 @@ class Cache:
     def background(self, position: int) -> list[np.ndarray]:
         """Return an image's (H, W, 3) uint8 background and that one's (H, W) texture codes."""
         return _read(self.folder, _entry(position), "background", "codes")
+
+
+def cache_folder(
+    samples: Sequence[Sample], fingerprint: str, method: Method, inpainter: Inpainter, root: Path
+) -> Path:
+    """Return the folder of the cache that `Cache.prepare` opens with these arguments."""
+    key = [
+        *(fingerprint, [sample.name for sample in samples], inpainter.fingerprint()),
+        *(method.aim.__qualname__, method.hole_margin, method.merge_margin, method.feather),
+    ]
+    return root / f"composites-v{_FORMAT}-{fingerprint_of(key)[:16]}"
+
+
+def bytes_to_build(samples: Sequence[Sample], folder: Path) -> int:
+    """Estimate what a cache has yet to write, from the masks of some of its samples."""
+    if (folder / _INDEX).exists():
+        return 0
+    sizes = []
+    for sample in samples[:: max(len(samples) // _MASKS_PER_ESTIMATE, 1)]:
+        box = bounding_box(mask := sample.mask())
+        # A background with its texture codes, and an object with its mask: four bytes a pixel each.
+        sizes.append(4 * (mask.size + box.height * box.width) if box else 0)
+    written = sum(file.stat().st_size for file in folder.glob("*/*.safetensors"))
+    return max(round(len(samples) * (np.mean(sizes) + 2 * 8 * LENGTH)) - written, 0)
 
 
 def _build(samples: Sequence[Sample], method: Method, inpainter: Inpainter, folder: Path) -> None:

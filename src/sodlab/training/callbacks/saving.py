@@ -62,7 +62,7 @@ class KeepBest(Callback):
 
 
 class KeepLast(Callback):
-    """Saves `last.ckpt`, always right after an update. After SIGTERM it then exits."""
+    """Saves `last.ckpt` right after an update, and records the progress. On SIGTERM it exits."""
 
     def __init__(self, folder: RunFolder, minutes: float) -> None:
         self._folder, self._seconds = folder, 60 * minutes
@@ -75,6 +75,13 @@ class KeepLast(Callback):
         if trainer.world_size > 1:
             self._group = distributed.new_group(backend="gloo")  # agrees without waiting for a GPU
         self._saved_at = time.monotonic()
+        before = self._folder.record().training_seconds
+        # A run that was begun without a clock gets none, or its pace would be wrong.
+        is_timed = before or not trainer.global_step
+        self._began_at = self._saved_at - (before or 0) if is_timed else None
+        if trainer.is_global_zero:
+            network = pl_module.get_submodule("network")
+            self._folder.update_record(parameters=sum(p.numel() for p in network.parameters()))
 
     def on_train_batch_end(
         self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Any, batch_idx: int
@@ -99,7 +106,8 @@ class KeepLast(Callback):
         check_weights(trainer)
         trainer.save_checkpoint(self._folder.checkpoint_file("last"), weights_only=False)
         if trainer.is_global_zero:
-            self._folder.update_record(updates=trainer.global_step)
+            seconds = None if self._began_at is None else time.monotonic() - self._began_at
+            self._folder.update_record(updates=trainer.global_step, training_seconds=seconds)
         self._saved_at = time.monotonic()
         if flags[1]:
             # Lightning would kill the first process if another failed.

@@ -21,6 +21,7 @@ class TrackedRun(NamedTuple):
         seed: The run's seed.
         config: The resolved config.
         folder: The run folder, for the tracker's own files.
+        choices: Each config group's option and each swept value, to group runs by.
     """
 
     id: str
@@ -29,6 +30,7 @@ class TrackedRun(NamedTuple):
     seed: int
     config: dict[str, Any]
     folder: Path
+    choices: Mapping[str, str | float] = {}
 
 
 class Tracker:

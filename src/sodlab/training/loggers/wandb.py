@@ -60,7 +60,7 @@ class WandbTracker(Tracker):
             resume="allow",
             name=f"{run.variant}/seed{run.seed}",
             group=f"{run.study}/{run.variant}"[-128:],
-            config=self._shareable(run.config),
+            config=self._shareable({**run.config, "choices": dict(run.choices)}),
         )
         self._run.define_metric("*", step_metric=_X_AXIS)
 

@@ -1,0 +1,85 @@
+"""Estimating the disk that planned runs will take."""
+
+import io
+from collections import Counter
+from pathlib import Path
+
+import torch
+
+from sodlab.augment.composite.cache import bytes_to_build, cache_folder
+from sodlab.config.assembly import build_module
+from sodlab.config.settings import Settings
+from sodlab.data.batches import TrainingBatch
+from sodlab.engine.initial_module import dry_run
+from sodlab.engine.plan import Plan
+from sodlab.models.norms import allow_single_values
+
+_TYPICAL_NATIVE_SIDE = 320
+# Measured on runs of the bundled experiments.
+_CHECKPOINT_EXTRAS, _RUN_FILES, _PANEL, _RESULT, _RESULT_ROW = 6_000, 6_000, 60_000, 28_000, 300
+_NETWORK_KEYS = {"backbone", "model", "module", "loss", "optimizer", "image_size", "crop_size"}
+
+
+class DiskEstimate:
+    """Adds up what runs have yet to write. Each network gets one dry run, on the CPU.
+
+    Attributes:
+        needed: Bytes, by what they are for.
+    """
+
+    def __init__(self) -> None:
+        self.needed: Counter[str] = Counter()
+        self._checkpoints: dict[str, tuple[int, int]] = {}
+        self._caches: set[Path] = set()
+
+    def add(self, plan: Plan) -> None:
+        """Count a run, or raise the error with which its network would be refused."""
+        if not plan.updates_left:
+            return
+        settings, data = plan.run.settings, plan.run.datamodule
+        count = min(settings.batch_size // settings.trainer.devices, 2)
+        if (
+            key := repr((settings.model_dump(include=_NETWORK_KEYS), count))
+        ) not in self._checkpoints:
+            self._checkpoints[key] = _checkpoint_sizes(settings, count)
+        if composites := data.policy.composites:
+            parts = (data.training_set.fingerprint, composites.method, composites.inpainter)
+            folder = cache_folder(data.train_split, *parts, data.cache_root)
+            if folder not in self._caches:
+                self._caches.add(folder)
+                self.needed["caches"] += bytes_to_build(data.train_split, folder)
+
+        best, last = self._checkpoints[key]
+        if plan.reason or not plan.folder.checkpoint_file("last").exists():
+            self.needed["checkpoints"] += last + best * bool(data.val_split)
+        epochs = plan.updates_left / data.planned_epoch_updates
+        results = sum(
+            _PANEL + _RESULT + _RESULT_ROW * len(test_set.samples)
+            for test_set in plan.run.data.test_sets.values()
+        )
+        panels = _PANEL * epochs * bool(data.val_split)
+        self.needed["results and panels"] += round(_RUN_FILES + panels + results)
+
+
+def _checkpoint_sizes(settings: Settings, count: int) -> tuple[int, int]:
+    """Return the bytes of `best.ckpt` and of `last.ckpt`, after a dry run on `count` images."""
+    module = build_module(settings, fetch_weights=False, trains=False)
+    if count == 1:
+        allow_single_values(module.network)
+    side = settings.crop_size or settings.image_size or _TYPICAL_NATIVE_SIDE
+    images = torch.zeros(count, 3, side, side, dtype=torch.uint8)
+    dry_run(module, TrainingBatch(images, images[:, :1]))
+
+    # An optimizer makes its state at its first step.
+    optimizer = module.configure_optimizers()["optimizer"]
+    for group in optimizer.param_groups:
+        for parameter in group["params"]:
+            parameter.grad = torch.zeros_like(parameter)
+    optimizer.step(lambda: 0.0)
+    weights = _saved_size(module.state_dict()) + _CHECKPOINT_EXTRAS
+    return weights, weights + _saved_size(optimizer.state_dict()) + _CHECKPOINT_EXTRAS
+
+
+def _saved_size(content: object) -> int:
+    torch.save(content, buffer := io.BytesIO())
+    return buffer.tell()
