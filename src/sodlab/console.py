@@ -54,7 +54,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], labels: in
     console = Console(width=_NO_WIDTH_LIMIT, highlight=False)
     with console.capture() as drawn:
         console.print(table)
-    _write(drawn.get().removesuffix("\n").split("\n"), sys.stdout)
+    _write([line.rstrip(" ") for line in drawn.get().removesuffix("\n").split("\n")], sys.stdout)
 
 
 def log(*lines: str) -> None:

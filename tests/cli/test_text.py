@@ -51,8 +51,9 @@ def test_a_missing_file_is_named_on_one_line(sodlab):
 
 @pytest.mark.slow
 def test_hydras_list_of_jobs_is_spelled_out(sodlab):
-    outcome = sodlab("train", "-m", "study='a\x1b[2J\nb'", "epochs=0")
+    outcome = sodlab("train", "-m", "study='a\x1b[2J\nb',c", "init_from=missing")
     assert r"#0 : study='a\x1b[2J\nb'" in outcome.out
+    assert r"Refused: study=a\x1b[2J\nb" in outcome.err
     assert "\x1b" not in outcome.out + outcome.err
 
 

@@ -16,7 +16,7 @@ from sodlab.models.norms import allow_single_values
 
 _TYPICAL_NATIVE_SIDE = 320
 # Measured on runs of the bundled experiments.
-_CHECKPOINT_EXTRAS, _RUN_FILES, _PANEL, _RESULT, _RESULT_ROW = 6_000, 6_000, 60_000, 28_000, 300
+_CHECKPOINT_EXTRAS, _RUN_FILES, _PANEL, _RESULT, _RESULT_ROW = 6_000, 6_000, 70_000, 37_000, 450
 _NETWORK_KEYS = {"backbone", "model", "module", "loss", "optimizer", "image_size", "crop_size"}
 
 
