@@ -78,7 +78,9 @@ class Sweep:
         jobs: Each job's overrides.
     """
 
-    def __init__(self, config_name: str, overrides: list[str]) -> None:
+    def __init__(
+        self, config_name: str, overrides: list[str], *, with_declared: bool = True
+    ) -> None:
         version.setbase(HYDRA_BEHAVIOUR)
         setup_globals()
         JobRuntime().set("name", "sodlab")
@@ -86,7 +88,7 @@ class Sweep:
         self.config = self.loader.load_configuration(config_name, overrides, RunMode.MULTIRUN)
         check_interpolations(OmegaConf.to_container(self.config))
         declared = self.config.hydra.sweeper.get("params") or {}
-        lines = [as_meant(f"{key}={values}") for key, values in declared.items()]
+        lines = [as_meant(f"{key}={values}") for key, values in declared.items() if with_declared]
         parsed = OverridesParser.create(self.loader).parse_overrides([*lines, *overrides])
         check_sweep_size(parsed)
         parsed = [override for override in parsed if not override.is_hydra_override()]

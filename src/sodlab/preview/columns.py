@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
-
-from sodlab.config.compose import PRIMARY_CONFIG, checked_sweep, compose_settings
+from sodlab.config.compose import PRIMARY_CONFIG, Sweep, compose_settings
 from sodlab.config.hydra_errors import malformed_configs, plain_errors
 from sodlab.config.search_path import as_meant, register_search_path
 from sodlab.config.settings import Settings
@@ -46,16 +44,10 @@ def columns_of(overrides: Sequence[str], epochs: Sequence[int]) -> list[Column]:
 
 def _jobs(overrides: Sequence[str]) -> list[Sequence[str]]:
     """Split the command's own sweep. One that an experiment declares would add its seeds."""
-    if not overrides:
-        return [[]]
     register_search_path()
     with plain_errors(), malformed_configs():
-        _, sweep = checked_sweep(PRIMARY_CONFIG, [*map(as_meant, overrides)])
-        own = sweep[-len(overrides) :]
-        if not any(override.is_sweep_override() for override in own):
-            return [overrides]
-        (jobs,) = BasicSweeper.split_arguments(own, max_batch_size=None)
-    return list(jobs)
+        sweep = Sweep(PRIMARY_CONFIG, [*map(as_meant, overrides)], with_declared=False)
+    return [*sweep.jobs] if sweep.swept else [overrides]
 
 
 def _short_key(key: str, swept: Sequence[str]) -> str:
