@@ -96,6 +96,18 @@ def scratch_folder(folder: Path) -> Iterator[Path]:
         shutil.rmtree(folder, ignore_errors=True)
 
 
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """Yield an empty folder that replaces `path`, or what it links to, if the block succeeds."""
+    target = path.resolve()
+    with scratch_folder(target.with_name(f"{_PARTIAL}-{secrets.token_hex(_TOKEN_BYTES)}")) as work:
+        (new := work / "new").mkdir()
+        yield new
+        if target.exists():
+            target.rename(work / "old")
+        new.rename(target)
+
+
 def move_folder(folder: Path, target: Path) -> None:
     """Move a folder to where there is nothing, or an empty folder."""
     if confined(target).is_dir():

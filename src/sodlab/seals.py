@@ -18,7 +18,7 @@ _PNG_END = 12  # the bytes of the chunk that must come last
 
 
 def add_seal(content: bytes, suffix: str, command: str) -> bytes:
-    """Return the content of a `.png`, `.pdf`, `.svg`, `.html` or `.onnx` file, with a seal."""
+    """Return the content of a `.png`, `.pdf`, `.svg`, `.html`, `.md` or `.onnx` file, sealed."""
     text = _START + f"{command} {hashlib.sha256(content).hexdigest()}".encode()
     match suffix.lower():
         case ".png":

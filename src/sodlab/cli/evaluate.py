@@ -29,9 +29,9 @@ def evaluate(
 ) -> None:
     """Score finished runs, checkpoints or baselines on test sets.
 
-    A MODEL is a run folder, a folder of runs, a checkpoint or a baseline's name. Overrides may set
-    test_sets, data_root, protocol, checkpoint, stale, batch_size and trainer.accelerator, and
-    output_root for the results of checkpoint files and baselines.
+    A MODEL is a run folder, a folder of runs, a checkpoint, a published model or a baseline's name.
+    Overrides may set test_sets, data_root, protocol, checkpoint, stale, batch_size and
+    trainer.accelerator, and output_root for the results of all but runs.
 
     \b
     Examples:

@@ -13,26 +13,53 @@ from sodlab.seals import add_seal, refuse_to_replace
 
 
 def export(
-    run: Annotated[str, typer.Argument(metavar="RUN", help="A run folder or a checkpoint.")],
-    out: Annotated[Path, typer.Option(metavar="FILE.onnx", help="Where to write.", dir_okay=False)],
+    run: Annotated[
+        str,
+        typer.Argument(metavar="RUN", help="A run folder; for ONNX, any model with a network."),
+    ],
+    out: Annotated[Path, typer.Option(metavar="DIR|FILE.onnx", help="Where to write.")],
     size: Annotated[
         tuple[int, int] | None,
-        typer.Option(metavar="HEIGHT WIDTH", help="Take only images of this size."),
+        typer.Option(metavar="HEIGHT WIDTH", help="For ONNX: take only images of this size."),
     ] = None,
     stale: Annotated[
         Literal["retrain", "keep"],
         typer.Option(help="keep takes a network although you have changed its code."),
     ] = "retrain",
 ) -> None:
-    """Export a network to ONNX, with its resizing and normalisation inside.
+    """Export a run as a folder to publish, or its network to ONNX.
 
-    The file takes a batch of 8-bit RGB images of any size, and gives saliency at that size. It is
-    written only if, on equal pixels, its network agrees with predict within one grey level.
+    The folder holds the tested weights as safetensors, a config without your paths, and a model
+    card. Every command takes it as a model.
+
+    An ONNX file takes a batch of 8-bit RGB images of any size, and gives saliency at that size. It
+    is written only if, on equal pixels, its network agrees with predict within one grey level.
+
+    \b
+    Examples:
+      sodlab export RUN --out my-model
+      sodlab export RUN --out model.onnx
     """
     from sodlab.engine.loading import baseline_or_path
 
     if isinstance(path := baseline_or_path(run), str):
         raise SodlabError(f"The baseline {path} has no network. Export a run or a checkpoint.")
+    if out.suffix.lower() == ".onnx":
+        _export_onnx(path, out, size, stale)
+        return
+    # `model.pt` is meant as a file, whereas `model-v1.0` is a folder.
+    if out.suffix[1:].isalpha() and not out.is_dir():
+        raise SodlabError(f"--out is {out}, but it must end in .onnx, or name a folder.")
+    if size:
+        raise SodlabError("--size is for ONNX. Leave it out, or end --out in .onnx.")
+    from sodlab.engine.publish import publish
+
+    publish(path, out, stale)
+
+
+def _export_onnx(
+    path: Path, out: Path, size: tuple[int, int] | None, stale: Literal["retrain", "keep"]
+) -> None:
     _check_options(out, size)
     with open_atomically(out) as file:
         # Only now, so that a mistake or a bad place is reported without the wait for torch.
@@ -52,8 +79,6 @@ def export(
 def _check_options(out: Path, size: tuple[int, int] | None) -> None:
     from sodlab.data.io.pictures import MAX_PIXELS
 
-    if out.suffix.lower() != ".onnx":
-        raise SodlabError(f"--out is {out}, but it must end in .onnx.")
     if size and not (min(size) > 0 and size[0] * size[1] <= MAX_PIXELS):
         raise SodlabError(f"--size is {size[0]} {size[1]}, but needs 1 to {MAX_PIXELS:,} pixels.")
     if not all(map(find_spec, ("onnx", "onnxruntime", "onnxscript"))):

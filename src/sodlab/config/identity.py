@@ -11,6 +11,7 @@ from sodlab.data.io.fingerprints import fingerprint_of, pictures_fingerprint
 from sodlab.errors import SodlabError
 from sodlab.runs.folder import RunFolder
 from sodlab.runs.pruning import checkpoint_fingerprint, is_deleted
+from sodlab.runs.published import PublishedFolder
 from sodlab.runs.record import Holdout, RunRecord
 
 _HASH_LENGTH = 10
@@ -128,9 +129,11 @@ def as_file_name(text: str) -> str:
 
 
 def _fingerprint(path: Path) -> str:
-    """Return the digest of a file, of a run's tested checkpoint, or of a folder's pictures."""
+    """Return the digest of a file, of the model in a folder, or else of that folder's pictures."""
     if (run := RunFolder(path)).has_record():
         path = run.checkpoint_file(read_settings(run.config_file).checkpoint)
+    elif published := PublishedFolder.at(path):
+        return fingerprint_of(published.manifest().model_dump())
     if not (path.exists() or is_deleted(path)):
         raise SodlabError(f"There is no file or folder {path}. Mend the setting that names it.")
     return pictures_fingerprint(path) if path.is_dir() else checkpoint_fingerprint(path)

@@ -31,6 +31,7 @@ from sodlab.engine.trained import module_of
 from sodlab.engine.training_sets import TrainingSets
 from sodlab.errors import SodlabError, lines_of
 from sodlab.runs.folder import RunFolder, runs_below
+from sodlab.runs.published import PublishedFolder
 from sodlab.runs.record import RunRecord
 from sodlab.runs.results import read_result
 from sodlab.training import Tracker
@@ -147,14 +148,16 @@ def _subjects(model: str, changes: _Changes, failures: _Failures) -> Iterator[_S
     found, root = baseline_or_path(model), changes.asked.output_root
     if isinstance(found, str):
         yield _Subject(found, root, RunFolder(root / "baselines" / found), changes.asked)
-    elif found.is_file():
+    elif (published := PublishedFolder.at(found)) or found.is_file():
         if "checkpoint" in changes.keys:
-            raise SodlabError(f"checkpoint= chooses within a run folder, but {found} is a file.")
+            kind = "a published model" if published else "a file"
+            raise SodlabError(f"checkpoint= chooses within a run folder, but {found} is {kind}.")
         with failures.noted():
             checkpoint = read_checkpoint(found)
             settings = changes.applied_to(module_of(found, checkpoint)[1])
             # Not among its run's results, which are those of the checkpoint that the run chose.
-            name = f"{found.stem}-{file_fingerprint(found)[:10]}"
+            stem = published.path.resolve().name if published else found.stem
+            name = f"{stem}-{file_fingerprint(published.config_file if published else found)[:10]}"
             folder = RunFolder(root / "checkpoints" / name)
             yield _Subject(found, root, folder, settings, record_in(checkpoint))
     else:

@@ -1,4 +1,4 @@
-"""Finding the model that a user names: a baseline, a run folder or a checkpoint."""
+"""Finding the model that a user names: a baseline, run folder, checkpoint or published model."""
 
 import os
 import sys
@@ -11,13 +11,14 @@ from sodlab.console import warn
 from sodlab.errors import SodlabError, suggest
 from sodlab.inference.predictor import Predictor
 from sodlab.runs.folder import RunFolder
+from sodlab.runs.published import PublishedFolder
 
 
 def baseline_or_path(model: str | os.PathLike[str]) -> str | Path:
     """Return a baseline's name as it is, and anything else as a path that exists."""
     path = Path(os.path.expanduser(model))  # noqa: PTH111 (pathlib's fails on `~name`)
     if isinstance(model, str) and model in BASELINES:
-        if path.is_file() or RunFolder(path).has_record():
+        if path.is_file() or RunFolder(path).has_record() or PublishedFolder.at(path):
             warn(f"'{model}' means the baseline. For the model of that name here, write ./{model}.")
         return model
     if not path.exists():

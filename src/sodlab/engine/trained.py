@@ -17,6 +17,7 @@ from sodlab.engine.attempts import own_checkpoint, record_in, refuse_changed_net
 from sodlab.errors import SodlabError, first_line, lines_of
 from sodlab.models.budget import parameter_budget
 from sodlab.runs.folder import RunFolder
+from sodlab.runs.published import PublishedFolder
 from sodlab.runs.record import RunRecord
 from sodlab.training import SaliencyModule
 from sodlab.training.checkpoints import Checkpoint, network_weights, read_checkpoint
@@ -47,7 +48,7 @@ def load_trained(path: Path, stale: Stale = "retrain") -> tuple[SaliencyModule, 
 
 def record_of(path: Path, checkpoint: Checkpoint) -> RunRecord | None:
     """Return what made a run folder's or a file's checkpoint, as the run has it today if it can."""
-    if path.is_dir():
+    if path.is_dir() and not PublishedFolder.at(path):
         return RunFolder(path).record()
     saved = record_in(checkpoint)
     with suppress(SodlabError, OSError):
@@ -94,6 +95,8 @@ def _most_parameters(checkpoint: Checkpoint, settings: Settings) -> float:
 
 
 def _read(path: Path) -> tuple[Path, Checkpoint]:
+    if published := PublishedFolder.at(path):
+        return published.config_file, read_checkpoint(path)
     if path.is_file():
         return path, read_checkpoint(path)
     if not path.exists():

@@ -18,28 +18,31 @@ def print_scores(
 ) -> None:
     """Print a row per result under its label, and below them what qualifies the scores."""
     rows = (
-        [label, _count(result), *(_cell(result, score) for score in scores)]
+        [label, count_text(result), *(score_text(result, score) for score in scores)]
         for label, result in results.items()
     )
     print_table([heading, "n", *scores], rows)
     protocols = dict.fromkeys(result.protocol for result in results.values())
     show(f"Protocol: {', '.join(protocols)}.")
     for label, result in results.items():
-        if notes := "; ".join(_notes(result)):
+        if notes := "; ".join(result_notes(result)):
             show(f"{label}: {notes}.")
 
 
-def _count(result: Result) -> str:
+def count_text(result: Result) -> str:
+    """Return how many images were scored, as in `200 of 1000` for a subset."""
     if result.expected_n in (None, result.n):
         return str(result.n)
     return f"{result.n} of {result.expected_n}"
 
 
-def _cell(result: Result, score: str) -> str:
+def score_text(result: Result, score: str) -> str:
+    """Return a score as tables show it."""
     return "-" if result.hide_f and score in F_FAMILY else f"{result.scores[score]:.4f}"
 
 
-def _notes(result: Result) -> Iterator[str]:
+def result_notes(result: Result) -> Iterator[str]:
+    """Yield what qualifies a result's scores."""
     if result.expected_n not in (None, result.n):
         yield f"scored on {result.n} images, where the whole set has {result.expected_n}"
     if result.trained_on:

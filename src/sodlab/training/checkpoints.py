@@ -16,6 +16,8 @@ from sodlab.errors import SodlabError
 from sodlab.runs.documents import FORMAT, check_format
 from sodlab.runs.folder import RunFolder
 from sodlab.runs.limits import check_file
+from sodlab.runs.published import PublishedFolder
+from sodlab.training.published_weights import read_published
 
 Checkpoint = dict[str, Any]
 
@@ -33,7 +35,9 @@ def write_checkpoint(path: Path, content: Checkpoint, config: dict[str, Any]) ->
 
 
 def read_checkpoint(path: Path, remedy: str = "") -> Checkpoint:
-    """Load a checkpoint onto the CPU. An error ends in the `remedy`."""
+    """Load a checkpoint, or a published model, onto the CPU. An error ends in the `remedy`."""
+    if published := PublishedFolder.at(path):
+        return read_published(published)
     if not path.is_file():
         raise SodlabError(f"There is no checkpoint {path}. {remedy}".strip())
     check_file(path, _MOST_BYTES, remedy or "Check the path.")

@@ -1,0 +1,85 @@
+"""A published model's weights: saving them as safetensors, and reading them as a checkpoint."""
+
+import hashlib
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+import torch
+
+from sodlab.errors import SodlabError, first_line
+from sodlab.runs.limits import check_file
+from sodlab.runs.published import FORMAT, FORMAT_KEY, RESTORE, PublishedFolder
+from sodlab.runs.record import Holdout, RunRecord
+
+DATA_ROOT = "data"
+"""Where a published config has the bundled sets. `$SODLAB_DATA` takes its place."""
+
+_MOST_BYTES = 100_000_000_000
+
+
+def as_safetensors(weights: Mapping[str, torch.Tensor]) -> bytes:
+    """Return a network's state dict as a file. Equal weights give equal bytes."""
+    if others := [name for name, value in weights.items() if not torch.is_tensor(value)]:
+        raise SodlabError(f"safetensors holds only tensors, but {others[0]} is none. Make it one.")
+    # Copies, because the format takes neither tied weights nor another memory layout.
+    dense = {name: t.clone(memory_format=torch.contiguous_format) for name, t in weights.items()}
+    # One entry only: several are written in a random order.
+    return safetensors.torch.save(dense, {FORMAT_KEY: str(FORMAT)})
+
+
+def read_published(folder: PublishedFolder) -> dict[str, Any]:
+    """Return a published model in the form of a checkpoint, which is still a stranger's data."""
+    manifest, file = folder.manifest(), folder.weights_file
+    if not file.exists():
+        raise SodlabError(f"{file} is missing. {RESTORE}")
+    check_file(file, _MOST_BYTES, RESTORE)
+    if hashlib.sha256(content := file.read_bytes()).hexdigest() != manifest.weights_sha256:
+        raise SodlabError(f"{file} is damaged, or is not the one that was exported. {RESTORE}")
+    try:
+        weights = safetensors.torch.load(content)
+    except MemoryError:
+        raise
+    except Exception as error:  # the library's own, or torch's for an odd type or shape
+        raise SodlabError(f"{file} is damaged ({first_line(error)}). {RESTORE}") from error
+
+    record = RunRecord(
+        status="finished",
+        updates=0,
+        total_updates=0,
+        precision="32-true",
+        tracker_id="",
+        data_fingerprint=manifest.data_fingerprint,
+        holdout=Holdout(dropped=manifest.dropped),
+        user_code=manifest.user_code,
+        code_fingerprint="",
+        commit=None,
+        versions={},
+    )
+    return {
+        "state_dict": {f"network.{name}": tensor for name, tensor in weights.items()},
+        "config": _with_local_sets(manifest.config),
+        "image_scale": manifest.image_scale,
+        "record": record.model_dump(),
+    }
+
+
+def _with_local_sets(config: dict[str, Any]) -> dict[str, Any]:
+    """Have the config's sets lie where this machine keeps its data."""
+    root = Path(os.environ.get("SODLAB_DATA", DATA_ROOT)).absolute()
+
+    def located(node: Any) -> Any:
+        if not isinstance(node, dict):
+            return node  # which the config's check refuses
+        return node | {
+            key: str(root / value.removeprefix(f"{DATA_ROOT}/"))
+            for key, value in node.items()
+            if isinstance(value, str) and value.startswith(f"{DATA_ROOT}/")
+        }
+
+    if isinstance(test_sets := config.get("test_sets", {}), dict):
+        test_sets = {name: located(node) for name, node in test_sets.items()}
+    dataset = located(config.get("dataset"))
+    return config | {"data_root": str(root), "dataset": dataset, "test_sets": test_sets}
