@@ -65,6 +65,7 @@ def test_a_run_alone_shows_its_scores_and_scores_nothing_again(sodlab, tiny_run)
     assert f"{read_result(file).scores['mae']:.4f}" in out
 
 
+@pytest.mark.slow
 def test_scoring_again_repeats_the_runs_result(sodlab, tiny_run):
     before = tiny_run.result_file("synthetic_clean").read_bytes()
     assert sodlab("evaluate", tiny_run.path, "--save-maps").status == 0
@@ -95,6 +96,7 @@ def test_unfinished_runs_are_left_out(sodlab, tiny_run):
     assert "Repeat its `sodlab train`" in sodlab("evaluate", failed.path).err
 
 
+@pytest.mark.slow
 def test_another_protocol_keeps_the_earlier_result_aside(sodlab, tiny_run):
     assert sodlab("evaluate", tiny_run.path, "protocol=basnet").status == 0
     assert read_result(tiny_run.result_file("synthetic_clean")).protocol == "basnet"
@@ -186,6 +188,7 @@ def test_a_run_that_cannot_be_scored_holds_up_no_other(sodlab, tiny_run, lost):
     assert read_result(sound.result_file("synthetic_clutter")).n == 3
 
 
+@pytest.mark.slow
 def test_a_scored_run_is_shown_without_a_write_or_its_checkpoints(sodlab, tiny_run):
     # No account can lock a folder, whatever its rights.
     (tiny_run.path / ".lock").unlink(missing_ok=True)

@@ -16,6 +16,7 @@ def write(path, content):
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
 
 
+@pytest.mark.slow
 def test_defaults(tmp_path, monkeypatch):
     settings = compose_settings([])
     assert (settings.seed, settings.study) == (0, "default")

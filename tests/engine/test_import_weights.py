@@ -110,6 +110,7 @@ class _MakesAFolder:
         return Path.mkdir, (Path("unpickled"),)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("content", "message"),
     [

@@ -51,6 +51,7 @@ def test_the_backbone_has_its_own_rate_and_only_frozen_parameters_have_none(mode
     }
 
 
+@pytest.mark.slow
 def test_dss_has_the_authors_rates_and_decays():
     found = settings_by_parameter(module_of("dss", "experiment=dss"))
     expected = {
