@@ -1,5 +1,6 @@
 """Sweeps, and runs on two devices, as real processes."""
 
+import re
 from collections import defaultdict
 
 import pytest
@@ -44,7 +45,7 @@ def test_a_failed_job_stops_no_other_and_each_has_its_own_wandb_run(
     sweep = ("-m", *overrides(PROBED, "logger=wandb", "augment=hflip,none", "seed=0,1"))
     outcome = train(*sweep, PROBE="fail_one_job 1 0")
     assert outcome.status == 1
-    assert "the first is #1" in outcome.err
+    assert re.search(r"hflip +1 +failed +outputs/quickstart/", outcome.out)
 
     runs = runs_below(tmp_path / "outputs")
     assert [run.record().status for run in runs] == ["finished", "failed", "finished", "finished"]
@@ -122,10 +123,11 @@ def test_a_run_writes_nothing_outside_its_output_root(tmp_path, train):
 @pytest.mark.exhaustive
 def test_every_line_of_a_parallel_job_has_its_number(sodlab_process):
     launcher = ("-m", "hydra/launcher=local_gpus", "hydra.launcher.n_jobs=2")
-    outcome = sodlab_process("train", *launcher, *overrides("val_fraction=0.2,0.99"))
-    messages = outcome.err.partition("Error executing job")[0].splitlines()  # Hydra's last words
-    assert any(line.startswith("#1 Error: val_fraction") for line in messages)
+    outcome = sodlab_process("train", *launcher, *overrides("init_from=null,missing"))
+    messages = outcome.err.partition("1 refused.\n")[2].splitlines()[:-1]  # the launch's own aside
+    assert any(line.startswith("#1 Error: There is no run folder") for line in messages)
     assert {line[:3] for line in messages} == {"#0 ", "#1 "}
-    results = [line for line in outcome.out.splitlines() if "[HYDRA]" not in line]
+    results = outcome.out.partition("\ninit_from  ")[0].splitlines()  # before the summary
+    results = [line for line in results if "[HYDRA]" not in line]
     assert {line[:3] for line in results} == {"#0 "}
     assert results[-1].startswith("#0 Run folder: ")

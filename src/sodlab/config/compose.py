@@ -87,8 +87,8 @@ class Sweep:
         self.loader = ConfigLoaderImpl(create_config_search_path(None))
         self.config = self.loader.load_configuration(config_name, overrides, RunMode.MULTIRUN)
         check_interpolations(OmegaConf.to_container(self.config))
-        declared = self.config.hydra.sweeper.get("params") or {}
-        lines = [as_meant(f"{key}={values}") for key, values in declared.items() if with_declared]
+        declared = (with_declared and self.config.hydra.sweeper.get("params")) or {}
+        lines = [as_meant(f"{key}={values}") for key, values in declared.items()]
         parsed = OverridesParser.create(self.loader).parse_overrides([*lines, *overrides])
         check_sweep_size(parsed)
         parsed = [override for override in parsed if not override.is_hydra_override()]
