@@ -13,7 +13,9 @@ defaults:
   - scheduler: cosine
   - trainer: default
   - logger: wandb
+  - callbacks: []
   - experiment: null
+  - debug: null
 
 seed: 0
 study: ${hydra:runtime.choices.experiment}

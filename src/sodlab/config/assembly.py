@@ -1,11 +1,14 @@
 """Building what the settings describe. Each role's package is imported only when it is needed."""
 
+from collections.abc import Callable
 from functools import partial
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, Literal
 
+from sodlab.config.callbacks import callback_components, with_direction
 from sodlab.config.components import Component
 from sodlab.config.settings import Settings
+from sodlab.config.trainer import Count
 from sodlab.data.sets import Inventory, SaliencySet
 from sodlab.runs.record import Holdout
 
@@ -14,17 +17,19 @@ if TYPE_CHECKING:
     from sodlab.training import SaliencyModule
     from sodlab.training.datamodule import SaliencyDataModule
 
-# Per key: the module and name of the base class, and the arguments that sodlab passes itself.
+# Per key: the base classes, and the arguments that sodlab passes itself.
 _ROLES = {
-    "augment": ("sodlab.augment", "Policy", ()),
-    "backbone": ("sodlab.models", "Backbone", ("image_size",)),
-    "model": ("sodlab.models", "Network", ("backbone",)),
-    "module": ("sodlab.training", "SaliencyModule", ("network", "loss", "optimizer", "rate")),
-    "loss": ("sodlab.losses", "WeightedSum", ()),
-    "optimizer": ("torch.optim", "Optimizer", ("params",)),
-    "scheduler": ("sodlab.training", "Rate", ()),
-    "logger": ("sodlab.training", "Tracker", ()),
+    "augment": (["sodlab.augment.Policy"], ()),
+    "backbone": (["sodlab.models.Backbone"], ("image_size",)),
+    "model": (["sodlab.models.Network"], ("backbone",)),
+    "module": (["sodlab.training.SaliencyModule"], ("network", "loss", "optimizer", "rate")),
+    "loss": (["sodlab.losses.WeightedSum"], ()),
+    "optimizer": (["torch.optim.Optimizer"], ("params",)),
+    "scheduler": (["sodlab.training.Rate", "torch.optim.lr_scheduler.LRScheduler"], ("optimizer",)),
+    "logger": (["sodlab.training.Tracker"], ()),
 }
+# The keys that Lightning has beside a scheduler of torch's.
+_SCHEDULER_OPTIONS = {"interval": Literal["epoch", "step"], "frequency": Count, "monitor": str}
 _DATAMODULE_KEYS = {
     *("image_size", "crop_size", "batch_size", "group_by_size", "epochs", "max_updates"),
     *("epoch_size", "val_fraction", "seed"),
@@ -33,10 +38,13 @@ _DATAMODULE_KEYS = {
 
 def component(settings: Settings, key: str) -> Component[Any]:
     """Check the component at one of the config's top keys."""
-    module, base, supplied = _ROLES[key]
-    return Component.parse(
-        getattr(settings, key), key, getattr(import_module(module), base), supplied
-    )
+    names, supplied = _ROLES[key]
+    roles, node = tuple(map(resolve_name, names)), getattr(settings, key)
+    if key != "scheduler":
+        return Component.parse(node, key, roles, supplied)
+    if str(node.get("_target_")).endswith(".ReduceLROnPlateau"):
+        node = with_direction({"monitor": f"val/{settings.monitor}", **node}, key, settings)
+    return Component.parse(node, key, roles, supplied, {roles[1]: _SCHEDULER_OPTIONS})
 
 
 def data_sets(settings: Settings, *, training: bool = True) -> dict[str, SaliencySet]:
@@ -60,6 +68,7 @@ def build_datamodule(
         component(settings, "augment").build(),
         **settings.model_dump(include=_DATAMODULE_KEYS),
         accumulate_grad_batches=options.accumulate_grad_batches,
+        overfit_batches=options.overfit_batches,
         holdout=holdout,
         workers=choose_workers(settings.workers, options.accelerator, options.devices),
         cache_root=settings.cache_folder,
@@ -88,7 +97,7 @@ def build_module(
         network=parts["model"].build(backbone=backbone),
         loss=parts["loss"].build(),
         optimizer=lambda groups: parts["optimizer"].build(params=groups, **_fusing(settings)),
-        rate=partial(parts["scheduler"].build().factor_at, total=total_updates),
+        rate=_rate(parts["scheduler"], total_updates),
     )
 
 
@@ -96,10 +105,23 @@ def stored_config(settings: Settings) -> dict[str, Any]:
     """Check every component, and return the config as a run folder keeps it."""
     config = settings.model_dump(mode="json") | {"fresh": False, "stale": "retrain"}
     config |= {key: component(settings, key).as_node() for key in _ROLES}
+    config["callbacks"] = {
+        name: part.as_node() for name, part in callback_components(settings).items()
+    }
     sets = {key: part.as_node() for key, part in _data_components(settings, True).items()}
     config["dataset"] = sets["dataset"]
     config["test_sets"] = {name: sets[f"test_sets.{name}"] for name in settings.test_sets}
     return config
+
+
+def _rate(scheduler: Component[Any], total_updates: int) -> Callable[[int], float]:
+    from sodlab.training.schedules import Rate, TorchScheduler
+
+    if issubclass(scheduler.kind, Rate):
+        return partial(scheduler.build().factor_at, total=total_updates)
+    return TorchScheduler(
+        lambda optimizer: scheduler.build(optimizer=optimizer), **scheduler.options
+    )
 
 
 def _fusing(settings: Settings) -> dict[str, bool]:
@@ -115,6 +137,6 @@ def _data_components(settings: Settings, training: bool) -> dict[str, Component[
     nodes = {"dataset": settings.dataset} if training else {}
     nodes |= {f"test_sets.{name}": node for name, node in settings.test_sets.items()}
     return {
-        key: Component.parse({"_target_": "sodlab.data.FolderSet", **node}, key, SaliencySet)
+        key: Component.parse({"_target_": "sodlab.data.FolderSet", **node}, key, (SaliencySet,))
         for key, node in nodes.items()
     }

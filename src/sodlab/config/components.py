@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Generic, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
@@ -29,36 +29,51 @@ class Component(Generic[Built]):
         target: The class's import path.
         kind: The class.
         arguments: What the config passes to it.
+        options: The keys of its node that are for sodlab, and not for the class.
     """
 
     key: str
     target: str
     kind: type[Built]
     arguments: dict[str, Any]
+    options: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def parse(
-        cls, node: Node, key: str, role: type = object, supplied: Collection[str] = ()
+        cls,
+        node: Node,
+        key: str,
+        roles: tuple[type, ...] = (object,),
+        supplied: Collection[str] = (),
+        options: Mapping[type, Mapping[str, Any]] | None = None,
     ) -> "Component[Any]":
         """Check a node and all below it, and build nothing.
 
         Args:
             node: `_target_` and arguments.
             key: Where it stands in the config.
-            role: What the class must derive from.
+            roles: The class must derive from one of these.
             supplied: The arguments that sodlab passes itself.
+            options: By base class, the type of each key that is for sodlab.
         """
         try:
             if "_target_" not in node:
                 raise SodlabError("it is not set. Name a class, or choose a config file for it.")
-            kind = resolve_target(node["_target_"])
-            if not issubclass(kind, role) or inspect.isabstract(kind):
-                raise SodlabError(f"{node['_target_']} is not a usable {role.__name__}.")
+            kind = resolve_target(node["_target_"], roles)
+            if not issubclass(kind, roles) or inspect.isabstract(kind):
+                wanted = " or ".join(role.__name__ for role in roles)
+                raise SodlabError(f"{node['_target_']} is not a usable {wanted}.")
         except SodlabError as error:
             raise SodlabError(f"{key}._target_: {error}") from None
 
         known = {name: p for name, p in _parameters(kind).items() if name not in supplied}
         given = {name: value for name, value in node.items() if name != "_target_"}
+        chosen = {
+            name: _validated(hint, given.pop(name), f"{key}.{name}")
+            for base, hints in (options or {}).items()
+            for name, hint in hints.items()
+            if issubclass(kind, base) and name in given and name not in known
+        }
         if unknown := [name for name in given if name not in known]:
             raise SodlabError(
                 f"There is no setting '{key}.{unknown[0]}': {kind.__name__} takes no such "
@@ -68,7 +83,7 @@ class Component(Generic[Built]):
         if missing := [n for n, p in known.items() if p.default is p.empty and n not in given]:
             raise SodlabError(f"{key}.{missing[0]} is not set, but {kind.__name__} needs it.")
 
-        component = Component(key, node["_target_"], kind, {})
+        component = Component(key, node["_target_"], kind, {}, chosen)
         for name, value in given.items():
             # Where only plain data fits, a class is refused before anything of it is built.
             takes_objects = not _types_in(component._hint(name)) <= _PLAIN_TYPES
@@ -103,7 +118,8 @@ class Component(Generic[Built]):
 
     def as_node(self) -> Node:
         """Return the component as plain data, with absolute paths."""
-        return {"_target_": self.target, **_mapped(self.arguments, Component.as_node, str)}
+        arguments = _mapped(self.arguments, Component.as_node, str)
+        return {"_target_": self.target, **arguments, **self.options}
 
     def identity(self, fingerprint: Callable[[Path], str]) -> Node:
         """Return what decides its behaviour. Arguments at their default are left out.
@@ -121,7 +137,7 @@ class Component(Generic[Built]):
         revision_of = getattr(self.kind, "identity_revision", None)
         if revision_of and (revision := revision_of(self.arguments)):
             described["_revision_"] = revision
-        return {"_class_": stable_name(self.target), **described}
+        return {"_class_": stable_name(self.target), **described, **self.options}
 
     def _hint(self, name: str) -> Any:
         return get_type_hints(self.kind.__init__).get(name, Any)
@@ -130,11 +146,15 @@ class Component(Generic[Built]):
         hint = self._hint(name)
         if Path in (types := _types_in(hint)) and not types & {int, float}:
             value = numeral_as_text(value)
-        try:
-            typed = TypeAdapter(hint, config=_RULES).validate_python(value)
-        except ValidationError as error:
-            raise SodlabError(*describe_faults(error, f"{self.key}.{name}")) from None
+        typed = _validated(hint, value, f"{self.key}.{name}")
         return absolute(typed) if isinstance(typed, Path) else typed
+
+
+def _validated(hint: Any, value: Any, key: str) -> Any:
+    try:
+        return TypeAdapter(hint, config=_RULES).validate_python(value)
+    except ValidationError as error:
+        raise SodlabError(*describe_faults(error, key)) from None
 
 
 def _parameters(kind: type) -> dict[str, inspect.Parameter]:

@@ -9,7 +9,7 @@ from sodlab.errors import SodlabError, some_of
 
 ONE_CHOICE_GROUPS = (
     *("experiment", "dataset", "augment", "inpainter", "backbone", "model"),
-    *("optimizer", "scheduler", "trainer", "logger", "hydra/launcher"),
+    *("optimizer", "scheduler", "trainer", "logger", "debug", "hydra/launcher"),
 )
 
 ReadConfig = Callable[[str], Mapping[str, Any]]

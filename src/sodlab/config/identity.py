@@ -5,8 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from sodlab.config.assembly import component
-from sodlab.config.settings import Settings
+from sodlab.config.callbacks import callback_components
+from sodlab.config.settings import Settings, observes_only
 from sodlab.config.text import read_settings
+from sodlab.config.trainer import OBSERVING
 from sodlab.data.io.fingerprints import fingerprint_of, pictures_fingerprint
 from sodlab.errors import SodlabError
 from sodlab.runs.folder import RunFolder
@@ -24,7 +26,8 @@ _LEFT_OUT: dict[str, Any] = {
     **dict.fromkeys(("seed", "study", "data_root", "output_root", "workers"), True),
     **dict.fromkeys(("logger", "test_sets", "protocol", "fresh", "cache_root"), True),
     **dict.fromkeys(("stale", "overlap"), True),
-    "trainer": {"accelerator", "devices", "log_every_n_steps", "checkpoint_minutes"},
+    "callbacks": True,  # of which those that do not only observe are added
+    "trainer": OBSERVING,
 }
 
 
@@ -47,6 +50,12 @@ def identity_hash(settings: Settings, data_fingerprint: str, initial_weights: Pa
     described = settings.model_dump(exclude=_LEFT_OUT, exclude_defaults=True)
     described |= {key: component(settings, key).identity(_fingerprint) for key in _COMPONENTS}
     described["dataset"] = data_fingerprint
+    if callbacks := [
+        part.identity(_fingerprint)
+        for name, part in callback_components(settings).items()
+        if not observes_only(settings.callbacks[name])
+    ]:
+        described["callbacks"] = callbacks
     if initial_weights:
         described["init_from"] = _fingerprint(initial_weights)
     if settings.max_updates:
@@ -59,6 +68,8 @@ def identity_hash(settings: Settings, data_fingerprint: str, initial_weights: Pa
 def deciding_settings(settings: Settings) -> dict[str, Any]:
     """Return, as plain data, the settings that can change a run's weights."""
     described = settings.model_dump(mode="json", exclude=_LEFT_OUT)
+    callbacks = settings.callbacks.items()
+    described["callbacks"] = {name: node for name, node in callbacks if not observes_only(node)}
     described["trainer"]["devices"] = norm_shards(settings, settings.trainer.devices)
     if settings.max_updates:
         described["epochs"] = None

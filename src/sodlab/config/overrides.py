@@ -28,7 +28,7 @@ def checked_override(override: str, read: ReadConfig, *, is_group: bool) -> str:
     if is_group and not parsed.is_delete():
         group = parsed.key_or_group
         for choices in getattr(parsed.value(), "list", [parsed.value()]):
-            if choices is None and group in ONE_CHOICE_GROUPS:
+            if choices is None and group in ONE_CHOICE_GROUPS and group != "debug":
                 raise SodlabError(f"{group} needs a choice. For the default, leave {override} out.")
             check_choices(group, choices, read, adds=parsed.is_add())
     # Only a word with a digit, or one such as `true` or `inf`, can be misread.

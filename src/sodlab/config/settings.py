@@ -17,6 +17,8 @@ from pydantic import (
 )
 from pydantic_core import ErrorDetails
 
+from sodlab.config.targets import stable_name
+from sodlab.config.trainer import Count, TrainerSettings
 from sodlab.config.trees import checked_values
 from sodlab.errors import SodlabError, first_few, suggest
 from sodlab.metrics.names import select_scores
@@ -25,12 +27,15 @@ from sodlab.metrics.protocols import protocol_named
 Node = dict[str, Any]
 """A component as the config has it: `_target_`, and the arguments of that class."""
 
-Count = Annotated[int, Field(strict=True, gt=0)]
 # At 16, a stage strides over one pixel, and the CPU's bfloat16 kernel gives it wrong gradients.
 Side = Annotated[int, Field(strict=True, ge=32, le=4096)]
 Stale = Literal["retrain", "keep"]
-Precision = Literal["32-true", "bf16-mixed", "16-mixed"]
 
+OBSERVES_ONLY = "observes_only"
+"""The key that marks a callback as one which cannot change the weights."""
+_OBSERVING_CALLBACKS = re.compile(
+    r"pytorch_lightning\.callbacks\.\w*(Monitor|ProgressBar|ModelSummary|ModelCheckpoint)"
+)
 _FILE_NAME = re.compile(r"\w[\w.+-]*")
 _LONGEST_SET_NAME = 200  # in bytes, so that its results' file names fit into 255
 _MOST_FAULTS_SHOWN = 10
@@ -62,26 +67,6 @@ def numeral_as_text(value: object) -> object:
 
 
 Place = Annotated[Path, BeforeValidator(numeral_as_text), AfterValidator(absolute)]
-
-
-class TrainerSettings(BaseModel, extra="forbid", frozen=True):
-    """The keys below `trainer`, named as in Lightning where it has them."""
-
-    accelerator: Literal["auto", "cpu", "gpu", "cuda"]
-    precision: Literal["auto"] | Precision
-    accumulate_grad_batches: Count
-    gradient_clip_val: Annotated[float, Field(gt=0)] | None
-    log_every_n_steps: Count
-    devices: Count = 1
-    sync_batchnorm: bool = False
-    compile: bool = False
-    checkpoint_minutes: Annotated[float, Field(ge=0)] = 10
-
-    @field_validator("precision", mode="before")
-    @classmethod
-    def _spell_out(cls, precision: object) -> object:
-        short = {"32": "32-true", "16": "16-mixed", "bf16": "bf16-mixed"}
-        return short.get(str(precision), precision)
 
 
 class Settings(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=True):
@@ -127,10 +112,17 @@ class Settings(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=Tru
     scheduler: Node
     trainer: TrainerSettings
     logger: Node
+    callbacks: dict[str, Node] = {}
+    debug: str | None = None
 
     @property
     def cache_folder(self) -> Path:
         return self.cache_root or self.output_root / "cache"
+
+    @property
+    def is_validated(self) -> bool:
+        options = self.trainer
+        return bool(self.val_fraction or options.overfit_batches) and options.limit_val_batches != 0
 
     @field_validator("study", mode="before")
     @classmethod
@@ -143,11 +135,14 @@ class Settings(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=Tru
         protocol_named(self.protocol)
         if self.epochs is None and self.max_updates is None:
             raise SodlabError("The run has no length. Set epochs or max_updates.")
-        if self.checkpoint == "best" and not self.val_fraction:
+        if self.checkpoint == "best" and not self.is_validated:
+            cause = "trainer.limit_val_batches" if self.val_fraction else "val_fraction"
             raise SodlabError(
-                "checkpoint=best needs a validation split, but val_fraction is 0. "
+                f"checkpoint=best needs a validation split, but {cause} is 0. "
                 "Set checkpoint=last, or val_fraction=0.1."
             )
+        if self.trainer.overfit_batches and not self.debug:
+            raise SodlabError("trainer.overfit_batches gives no result. Add debug=overfit.")
         if self.batch_size % (devices := self.trainer.devices):
             raise SodlabError(
                 f"batch_size={self.batch_size} is shared by the devices, so it must be a multiple "
@@ -179,6 +174,12 @@ class Settings(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=Tru
                     "digits, _ and -."
                 )
         return self
+
+
+def observes_only(callback: Node) -> bool:
+    """Say whether a callback's node is marked as observing, or is one of Lightning's that do."""
+    is_known = _OBSERVING_CALLBACKS.fullmatch(stable_name(str(callback.get("_target_"))))
+    return callback.get(OBSERVES_ONLY) is True or bool(is_known)
 
 
 def checked_settings(config: object) -> Settings:

@@ -16,11 +16,12 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from sodlab.config.settings import observes_only
 from sodlab.config.targets import resolve_target, targets_in, trusted_packages
 from sodlab.data.io.fingerprints import file_fingerprint, fingerprint_of
 from sodlab.errors import SodlabError
 
-_OBSERVING_KEYS = ("logger", "test_sets")
+_LEFT_OUT = ("logger", "test_sets", "callbacks")
 _EVERYTHING = "*"
 
 
@@ -45,7 +46,9 @@ def user_code(config: dict[str, Any]) -> dict[str, str]:
 
 def trained_targets(config: dict[str, Any]) -> list[str]:
     """Return the classes of a config that take part in training."""
-    return sorted(targets_in([node for key, node in config.items() if key not in _OBSERVING_KEYS]))
+    callbacks = [node for node in config.get("callbacks", {}).values() if not observes_only(node)]
+    others = [node for key, node in config.items() if key not in _LEFT_OUT]
+    return sorted(targets_in([*others, *callbacks]))
 
 
 def digest_from_source(target: str) -> str | None:

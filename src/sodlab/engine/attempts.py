@@ -3,7 +3,6 @@
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import get_args
 
 from sodlab.config.settings import Settings
 from sodlab.config.staleness import changed_code, package_digests, staleness
@@ -96,11 +95,22 @@ def own_checkpoint(folder: RunFolder, which: Which) -> Checkpoint:
     return checkpoint
 
 
-def pin_weights(folder: RunFolder) -> None:
-    """Record that a run has had all its updates, and the digests of its checkpoints."""
-    saved = [which for which in get_args(Which) if folder.checkpoint_file(which).exists()]
-    weights = {which: checkpoint_digest(own_checkpoint(folder, which)) for which in saved}
-    folder.update_record(updates=folder.record().total_updates, weights=weights)
+def record_end_of_training(folder: RunFolder, settings: Settings) -> None:
+    """Record how far a run has come, why no further, and the digests of its checkpoints."""
+    last, record = own_checkpoint(folder, "last"), folder.record()
+    weights = {"last": checkpoint_digest(last)}
+    if folder.checkpoint_file("best").exists():
+        weights["best"] = checkpoint_digest(own_checkpoint(folder, "best"))
+    elif settings.checkpoint == "best" and not record.best:
+        raise SodlabError(
+            "The run has ended before its first validation, so it has no best checkpoint. "
+            "Lower trainer.check_val_every_n_epoch, or set checkpoint=last."
+        )
+    updates = last["global_step"]
+    stopped_by = last.get("stopped_by") if updates < record.total_updates else None
+    if stopped_by:
+        log(f"Stopped by {stopped_by}, after {updates} of {record.total_updates} updates.")
+    folder.update_record(updates=updates, stopped_by=stopped_by, weights=weights)
 
 
 def updates_done(folder: RunFolder, monitor: str) -> int:

@@ -4,30 +4,28 @@ import os
 from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any, cast
 
-from pytorch_lightning import Trainer
-from pytorch_lightning.plugins.environments import LightningEnvironment
 from torch import distributed
 
-from sodlab.config.assembly import build_datamodule, stored_config
+from sodlab.config.assembly import build_datamodule
+from sodlab.config.callbacks import build_callbacks
 from sodlab.config.settings import Settings
 from sodlab.console import log
-from sodlab.engine.attempts import pin_weights, updates_done
+from sodlab.engine.attempts import record_end_of_training, updates_done
 from sodlab.engine.initial_module import initial_module
 from sodlab.engine.opening import open_run, recorded_attempt
 from sodlab.engine.policy_context import PolicyContext
 from sodlab.engine.results import print_results
 from sodlab.engine.run import Run
+from sodlab.engine.trainer import build_trainer
 from sodlab.runs.folder import RunFolder
 from sodlab.studies.jobs import Job
 from sodlab.training import Tracker
 from sodlab.training.callbacks.control import KeyedBatches, StopAfter, StopOnDivergence
 from sodlab.training.callbacks.history import EpochProgress, History, LogSchedules, ValidationPanel
-from sodlab.training.callbacks.saving import KeepBest, KeepLast, StopWithoutFolder
-from sodlab.training.checkpoints import AtomicCheckpointIO
+from sodlab.training.callbacks.plateau import StepOnPlateau
+from sodlab.training.callbacks.saving import KeepBest, KeepLast, StopWithoutFolder, ValidatedWeights
 from sodlab.training.datamodule import SaliencyDataModule
-from sodlab.training.hardware import choose_device
 from sodlab.training.quiet import quiet_lightning
 
 FINISHED_ALREADY = "This run is finished already. To train it anew, add fresh=true."
@@ -64,7 +62,7 @@ def train(
                 folder.update_record(total_updates=datamodule.total_updates)
                 with run.logger(folder) as logger:
                     fit(settings, folder, datamodule, logger, run.initial_weights)
-                    pin_weights(folder)
+                    record_end_of_training(folder, settings)
                     run.data.inspect_test_sets_again()  # a result names the bytes that it scored
                     test(run, folder, logger)
                     logger.log_checkpoint(folder.checkpoint_file(settings.checkpoint))
@@ -88,9 +86,9 @@ def fit(
     datamodule.resume_after(done)
     module = initial_module(settings, datamodule, initial_weights, resumes=done > 0)
 
-    history = History(folder.history_file, logger)
-    # In this order: nothing is saved of an epoch that diverged, and once `last.ckpt` has passed an
-    # epoch, that epoch never comes again.
+    history, validated = History(folder.history_file, logger), ValidatedWeights()
+    # In this order: nothing is saved of an epoch that diverged, the panel shows the validated
+    # weights, the history has all that is logged, and `last.ckpt` has everyone's state.
     callbacks = [
         StopWithoutFolder(folder),
         KeyedBatches(settings.seed),
@@ -98,40 +96,22 @@ def fit(
         StopOnDivergence(),
         LogSchedules(datamodule.train_samples.scheduled_values),
         ValidationPanel(datamodule.val_split, settings.image_size, folder, logger),
+        *build_callbacks(settings, folder.path),
         history,
+        StepOnPlateau(history),
         EpochProgress(history, settings.monitor, total),
-        KeepBest(folder, settings.monitor),
-        KeepLast(folder, options.checkpoint_minutes),
+        validated,
+        KeepBest(folder, settings.monitor, validated),
+        KeepLast(folder, options.checkpoint_minutes, validated),
     ]
-    accelerator, precision = choose_device(options.accelerator).type, folder.record().precision
-    log(
-        f"{'Resuming' if done else 'Training'} on "
-        f"{f'{options.devices} × ' * (options.devices > 1)}{accelerator} in {precision}: "
-        f"{datamodule.train_samples.epoch_size} samples an epoch, {len(datamodule.val_split)} for "
-        f"validation, updates {done + 1} to {total}."
-    )
     os.environ[FOLDER_VARIABLE] = str(folder.path)
     with quiet_lightning():
-        trainer = Trainer(
-            accelerator=accelerator,
-            devices=options.devices,
-            strategy="ddp" if options.devices > 1 else "auto",
-            precision=cast(Any, precision),
-            max_epochs=datamodule.train_samples.epochs,
-            accumulate_grad_batches=options.accumulate_grad_batches,
-            gradient_clip_val=options.gradient_clip_val,
-            log_every_n_steps=options.log_every_n_steps,
-            limit_val_batches=None if datamodule.val_split else 0,
-            num_sanity_val_steps=0,
-            callbacks=callbacks,
-            # Under Slurm, Lightning's own choice would requeue jobs and load other checkpoints.
-            plugins=[AtomicCheckpointIO(folder, stored_config(settings)), LightningEnvironment()],
-            default_root_dir=folder.path,
-            use_distributed_sampler=False,
-            logger=False,
-            enable_checkpointing=False,
-            enable_model_summary=False,
-            enable_progress_bar=False,
+        trainer = build_trainer(settings, folder, datamodule, callbacks)
+        log(
+            f"{'Resuming' if done else 'Training'} on "
+            f"{f'{options.devices} × ' * (options.devices > 1)}{trainer.strategy.root_device.type} "
+            f"in {trainer.precision}: {datamodule.train_samples.epoch_size} samples an epoch, "
+            f"{len(datamodule.val_split)} for validation, updates {done + 1} to {total}."
         )
         last = folder.checkpoint_file("last") if done else None
         trainer.fit(module, datamodule, ckpt_path=last, weights_only=True)

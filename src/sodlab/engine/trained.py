@@ -102,7 +102,7 @@ def _read(path: Path) -> tuple[Path, Checkpoint]:
     if not path.exists():
         raise SodlabError(f"There is no run folder or checkpoint {path}.")
     folder = RunFolder.existing(path)
-    if (record := folder.record()).updates < record.total_updates:
+    if (record := folder.record()).updates < record.total_updates and not record.stopped_by:
         warn(f"{path} has had only {record.updates} of its {record.total_updates} updates.")
     which = read_settings(folder.config_file).checkpoint
     return folder.checkpoint_file(which), own_checkpoint(folder, which)

@@ -57,6 +57,7 @@ class RunRecord(BaseModel):
     error: str | None = None
     updates: int
     total_updates: int
+    stopped_by: str | None = None  # what ended a finished run before its total
     best: dict[str, float] = {}
     precision: str
     devices: int = 1

@@ -5,13 +5,14 @@ from sodlab.training.loggers.tensorboard import TensorBoardTracker
 from sodlab.training.loggers.tracker import TrackedRun, Tracker
 from sodlab.training.loggers.wandb import WandbTracker
 from sodlab.training.module import SaliencyModule
-from sodlab.training.schedules import ConstantRate, CosineRate, Rate, StepRate
+from sodlab.training.schedules import ConstantRate, CosineRate, PolyRate, Rate, StepRate
 
 __all__ = [
     "BASNetModule",
     "ConstantRate",
     "CosineRate",
     "DSSModule",
+    "PolyRate",
     "PoolNetModule",
     "Rate",
     "SaliencyModule",

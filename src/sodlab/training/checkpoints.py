@@ -5,7 +5,7 @@ import io
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from zipfile import BadZipFile, ZipFile
 
 import torch
@@ -20,6 +20,12 @@ from sodlab.runs.published import PublishedFolder
 from sodlab.training.published_weights import read_published
 
 Checkpoint = dict[str, Any]
+
+RESUMING_KEYS = {
+    *("optimizer_states", "lr_schedulers", "loops", "callbacks", "history", "MixedPrecision"),
+    *("current_model_state", "averaging_state"),
+}
+"""The entries of a checkpoint that only resuming needs."""
 
 _MOST_BYTES = 100_000_000_000
 _TYPES = {"state_dict": dict, "global_step": int, "epoch": int, "score": float}
@@ -97,6 +103,13 @@ def checkpoint_digest(checkpoint: Checkpoint) -> str:
     return weights_digest(network_weights(checkpoint))
 
 
+class Saving(NamedTuple):
+    """A saver's `storage_options`: `entries` of its own, and whether the file can be resumed."""
+
+    entries: dict[str, Any]
+    is_resumable: bool = True
+
+
 class AtomicCheckpointIO(CheckpointIO):
     """Lets Lightning use these files. Its own writer can truncate the previous checkpoint.
 
@@ -110,8 +123,15 @@ class AtomicCheckpointIO(CheckpointIO):
         self, checkpoint: Checkpoint, path: Any, storage_options: Any = None
     ) -> None:
         self._folder.check_still_held()
+        saving = storage_options or Saving({})
+        if saving.is_resumable:
+            _check_callback_states(checkpoint.get("callbacks", {}))
+        else:
+            checkpoint = {k: v for k, v in checkpoint.items() if k not in RESUMING_KEYS}
         record = self._folder.record().model_dump()
-        write_checkpoint(Path(path), {**checkpoint, "record": record}, self._config)
+        write_checkpoint(
+            Path(path), {**checkpoint, **saving.entries, "record": record}, self._config
+        )
 
     def load_checkpoint(
         self, path: Any, map_location: Any = None, weights_only: bool | None = None
@@ -120,3 +140,16 @@ class AtomicCheckpointIO(CheckpointIO):
 
     def remove_checkpoint(self, path: Any) -> None:
         remove(Path(path))
+
+
+def _check_callback_states(states: dict[str, Any]) -> None:
+    """Refuse, at the first save, a state that would make the checkpoint unreadable."""
+    for callback, state in states.items():
+        try:
+            torch.save(state, saved := io.BytesIO())
+            torch.load(io.BytesIO(saved.getbuffer()), weights_only=True)
+        except Exception as error:  # pickling raises whatever the object leads it to
+            raise SodlabError(
+                f"The state of {callback} cannot be read back without running code. Have its "
+                "state_dict return only tensors, numbers, text, lists and dicts."
+            ) from error

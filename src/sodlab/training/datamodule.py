@@ -54,6 +54,7 @@ class SaliencyDataModule(LightningDataModule):
         crop_size: The side of a random crop of each resized sample.
         group_by_size: Whether to fill batches with images of one size.
         val_fraction: The share of the set that is held out.
+        overfit_batches: If not 0, both splits are the training split's first so many batches.
         holdout: Departures from that split, where the set has duplicates.
         seed: The key of the order and of every augmentation.
         workers: Loader processes per rank.
@@ -80,6 +81,7 @@ class SaliencyDataModule(LightningDataModule):
     crop_size: int | None = None
     group_by_size: bool = False
     val_fraction: float = 0.1
+    overfit_batches: int = 0
     holdout: Holdout = field(default_factory=Holdout)
     seed: int = 0
     workers: int = 0
@@ -96,6 +98,8 @@ class SaliencyDataModule(LightningDataModule):
                 f"val_fraction={self.val_fraction} leaves none of the {len(self.val_split)} "
                 "images to train on. Add images, or set val_fraction=0 checkpoint=last."
             )
+        if count := self.overfit_batches * self.batch_size:
+            self.train_split = self.val_split = self.train_split[:count]
         self._start = (0, 0)
 
     @cached_property

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -22,6 +22,7 @@ from sodlab.metrics import SaliencyMetrics
 from sodlab.metrics.inputs import quantise
 from sodlab.models import Logits, Network
 from sodlab.training.hardware import in_float32
+from sodlab.training.schedules import TorchScheduler
 
 ParameterGroup = dict[str, Any]
 
@@ -36,7 +37,7 @@ class SaliencyModule(LightningModule):
         network: What is trained.
         loss: What is minimised.
         optimizer: Builds the optimizer for the parameter groups.
-        rate: Gives the learning rate's factor for an update.
+        rate: Gives the learning rate's factor for an update, or is a `TorchScheduler`.
 
     Attributes:
         image_scale: On which its training set's images of more than 8 bits were read.
@@ -140,11 +141,15 @@ class SaliencyModule(LightningModule):
         optimizer = self._build_optimizer(self.parameter_groups())
         for group in optimizer.param_groups:
             group["lr"] *= group.pop("lr_scale", 1)
-        # A plain function, because LambdaLR would save any other callable in the checkpoint.
-        scheduler = LambdaLR(optimizer, lambda update: self._rate(update))
+        if isinstance(rate := self._rate, TorchScheduler):
+            scheduler, timing = rate.build(optimizer), dict(vars(rate))
+            del timing["build"]
+        else:
+            # A plain function, because LambdaLR would save any other callable in the checkpoint.
+            scheduler, timing = LambdaLR(optimizer, lambda at: rate(at)), {"interval": "step"}
         return {
             "optimizer": optimizer,
-            "lr_scheduler": {"scheduler": scheduler, "interval": "step"},
+            "lr_scheduler": cast(Any, {"scheduler": scheduler, **timing}),
         }
 
 

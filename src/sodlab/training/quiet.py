@@ -23,6 +23,8 @@ def quiet_lightning() -> Iterator[None]:
     """Hide Lightning's information, and those of its warnings that do not apply to sodlab."""
     for name in ("pytorch_lightning", "lightning_fabric"):
         logging.getLogger(name).setLevel(logging.WARNING)
+    # It speaks only when it is asked to.
+    logging.getLogger("pytorch_lightning.callbacks.model_summary").setLevel(logging.INFO)
     with warnings.catch_warnings():
         for message in _IGNORED_WARNINGS:
             warnings.filterwarnings("ignore", message)

@@ -2,7 +2,11 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
+
+from torch.optim import Optimizer
+from torch.optim.lr_scheduler import LRScheduler
 
 from sodlab.errors import SodlabError
 
@@ -73,6 +77,51 @@ class StepRate(Rate):
 
     def factor_at(self, update: int, total: int) -> float:
         return 1.0 if update < round(self.drop_at * total) else self.factor
+
+
+@dataclass(frozen=True)
+class PolyRate(Rate):
+    """A linear rise over the share `warmup` of the run, then (1 − progress) to the `power`.
+
+    Example:
+        >>> [PolyRate(power=2).factor_at(update, total=4) for update in range(4)]
+        [1.0, 0.5625, 0.25, 0.0625]
+    """
+
+    power: float = 0.9
+    warmup: float = 0.0
+
+    def __post_init__(self) -> None:
+        _check_share("warmup", self.warmup)
+        if self.power < 0:
+            raise SodlabError(f"power must be at least 0, but is {self.power}.")
+
+    def factor_at(self, update: int, total: int) -> float:
+        rising = round(self.warmup * total)
+        if update < rising:
+            return (update + 1) / rising
+        return float(max(1 - (update - rising) / max(total - rising, 1), 0) ** self.power)
+
+
+@dataclass(frozen=True)
+class TorchScheduler:
+    """A module's `rate` that leaves the learning rate to one of torch's schedulers.
+
+    Attributes:
+        build: Makes the scheduler for an optimizer.
+        interval: Whether it steps by `epoch` or by update (`step`), as in Lightning.
+        frequency: It steps once in so many intervals.
+        monitor: The logged value that `ReduceLROnPlateau` follows.
+    """
+
+    build: Callable[[Optimizer], LRScheduler]
+    interval: str = "epoch"
+    frequency: int = 1
+    monitor: str | None = None
+
+    def __call__(self, update: int) -> float:
+        """Return 1: sodlab adds no factor of its own."""
+        return 1.0
 
 
 def _check_share(name: str, share: float) -> None:

@@ -34,6 +34,8 @@ class StopAfter(Callback):
     def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:
         if trainer.global_step >= self._updates:
             trainer.should_stop = True
+            # The minimums hold back an early stop, and not the run's end.
+            trainer.fit_loop.min_epochs = trainer.fit_loop.epoch_loop.min_steps = 0
 
 
 class StopOnDivergence(Callback):

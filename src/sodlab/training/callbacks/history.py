@@ -33,6 +33,7 @@ class History(Callback):
         self._file, self._tracker = file, tracker
         self.rows: list[dict[str, float]] = []
         self._sums: dict[str, Any] = {}
+        self._scores: dict[str, float] = {}  # of this epoch's last validation, if it has had one
         self._rate = math.nan
 
     def on_train_batch_start(self, trainer: Trainer, *_: Any) -> None:
@@ -54,10 +55,14 @@ class History(Callback):
                 {"train/batch_loss": values["train/loss"].item(), "lr": self._rate}, updates
             )
 
+    def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if not trainer.sanity_checking:
+            self._scores = _logged(trainer, by_validation=True)
+
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         sums, self._sums = self._sums_of_all(trainer), {}
         images = sums.pop(_IMAGES)
-        logged = {name: value.item() for name, value in trainer.callback_metrics.items()}
+        logged, self._scores = _logged(trainer, by_validation=False) | self._scores, {}
         logged |= {name: total / images for name, total in sums.items()}
         row = {"epoch": trainer.current_epoch, "updates": trainer.global_step, "lr": self._rate}
         self.rows.append(row | dict(sorted(logged.items())))
@@ -69,12 +74,17 @@ class History(Callback):
     def on_save_checkpoint(
         self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
     ) -> None:
-        checkpoint["history"] = {"rows": self.rows, "sums": self._sums_of_all(trainer)}
+        checkpoint["history"] = {
+            "rows": self.rows,
+            "sums": self._sums_of_all(trainer),
+            "scores": self._scores,
+        }
 
     def on_load_checkpoint(
         self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
     ) -> None:
         self.rows = checkpoint["history"]["rows"]
+        self._scores = checkpoint["history"].get("scores", {})
         sums = checkpoint["history"]["sums"]
         self._sums = {name: total / trainer.world_size for name, total in sums.items()}
 
@@ -83,6 +93,12 @@ class History(Callback):
         if self._sums:
             own = trainer.strategy.reduce(own.to(trainer.strategy.root_device), reduce_op="sum")
         return dict(zip(self._sums, own.tolist(), strict=True))
+
+
+def _logged(trainer: Trainer, *, by_validation: bool) -> dict[str, float]:
+    """Return the latest `val/` values, which Lightning keeps for epochs, or all the others."""
+    values = trainer.callback_metrics.items()
+    return {name: float(v) for name, v in values if name.startswith("val/") == by_validation}
 
 
 class LogSchedules(Callback):
@@ -106,7 +122,7 @@ class ValidationPanel(Callback):
         self._folder, self._tracker = folder, tracker
 
     def on_validation_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        if trainer.is_global_zero:
+        if trainer.is_global_zero and not trainer.sanity_checking:
             panel = draw_panel(cast(SaliencyModule, pl_module), self._samples, self._image_size)
             self._folder.check_still_held()
             save_panel(self._folder.panel_file(f"val/epoch{trainer.current_epoch}"), panel)

@@ -7,12 +7,13 @@ from typing import Any
 
 import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
+from pytorch_lightning.callbacks import Checkpoint, EarlyStopping, Timer
 from torch import distributed
 
 from sodlab.metrics.names import higher_is_better
 from sodlab.runs.folder import RunFolder
 from sodlab.training.callbacks.control import check_weights
-from sodlab.training.checkpoints import read_checkpoint
+from sodlab.training.checkpoints import Saving, read_checkpoint
 
 
 class StopWithoutFolder(Callback):
@@ -28,30 +29,49 @@ class StopWithoutFolder(Callback):
         self._folder.check_still_held()
 
 
-class KeepBest(Callback):
-    """Saves the weights as `best.ckpt` when the validation score improves."""
+class ValidatedWeights(Callback):
+    """Copies the weights while they are being validated, whatever another callback swaps in."""
 
-    def __init__(self, folder: RunFolder, monitor: str) -> None:
-        self._folder, self._monitor = folder, monitor
+    def __init__(self) -> None:
+        self._updates = -1
+        self._weights: dict[str, Any] = {}
+
+    def on_validation_batch_end(
+        self, trainer: Trainer, pl_module: LightningModule, *_: Any
+    ) -> None:
+        if trainer.is_global_zero and trainer.validating and self._updates != trainer.global_step:
+            self._updates = trainer.global_step
+            self._weights = {
+                name: value.to("cpu", copy=True) if torch.is_tensor(value) else value
+                for name, value in pl_module.state_dict().items()
+            }
+
+    def entries(self, trainer: Trainer) -> dict[str, Any]:
+        """Return them as a checkpoint's `state_dict`, unless there has been an update since."""
+        return {"state_dict": self._weights} if self._updates == trainer.global_step else {}
+
+
+class KeepBest(Checkpoint):
+    """Saves the validated weights as `best.ckpt` when the validation score improves."""
+
+    def __init__(self, folder: RunFolder, monitor: str, validated: ValidatedWeights) -> None:
+        self._folder, self._monitor, self._validated = folder, monitor, validated
         best = folder.checkpoint_file("best")
         # From the file itself, which a kill can leave an epoch ahead of `last.ckpt`.
         self._best_score: float | None = read_checkpoint(best)["score"] if best.exists() else None
 
-    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+    def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         score = trainer.callback_metrics.get(f"val/{self._monitor}")
-        if score is None or not trainer.is_global_zero:
+        if score is None or trainer.sanity_checking:
             return
-        if self._improves(score.item()):
+        if trainer.strategy.broadcast(self._improves(score.item())):
+            check_weights(trainer)
             self._best_score = score.item()
-            content = {
-                "epoch": trainer.current_epoch,
-                "global_step": trainer.global_step,
-                "score": self._best_score,
-                "state_dict": {name: t.cpu() for name, t in pl_module.state_dict().items()},
-            }
-            pl_module.on_save_checkpoint(content)
-            trainer.strategy.save_checkpoint(content, self._folder.checkpoint_file("best"))
-        self._folder.update_record(best={self._monitor: self._best_score})
+            entries = {"score": self._best_score, **self._validated.entries(trainer)}
+            saving = Saving(entries, is_resumable=False)
+            trainer.save_checkpoint(self._folder.checkpoint_file("best"), False, saving)
+        if trainer.is_global_zero:
+            self._folder.update_record(best={self._monitor: self._best_score})
 
     def _improves(self, score: float) -> bool:
         if self._best_score is None:
@@ -61,11 +81,11 @@ class KeepBest(Callback):
         return score < self._best_score
 
 
-class KeepLast(Callback):
+class KeepLast(Checkpoint):
     """Saves `last.ckpt` right after an update, and records the progress. On SIGTERM it exits."""
 
-    def __init__(self, folder: RunFolder, minutes: float) -> None:
-        self._folder, self._seconds = folder, 60 * minutes
+    def __init__(self, folder: RunFolder, minutes: float, validated: ValidatedWeights) -> None:
+        self._folder, self._seconds, self._validated = folder, 60 * minutes, validated
         self._is_signalled = False
         self._group: Any = None
 
@@ -88,11 +108,20 @@ class KeepLast(Callback):
     ) -> None:
         has_updated = (batch_idx + 1) % trainer.accumulate_grad_batches == 0
         ends_epoch = trainer.is_last_batch or trainer.should_stop
-        if has_updated and not ends_epoch:
+        # Lightning would resume before a validation that is due, and leave that out.
+        period = trainer.enable_validation and trainer.val_check_batch
+        is_validated = period and (batch_idx + 1) % period == 0
+        if has_updated and not (ends_epoch or is_validated):
             self._save_if(trainer, time.monotonic() - self._saved_at >= self._seconds)
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._save_if(trainer, True)
+
+    def on_load_checkpoint(
+        self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
+    ) -> None:
+        # Lightning forgets this, and would train on after a kill between the stop and the test.
+        trainer.should_stop = bool(checkpoint.get("stopped_by"))
 
     def _note_signal(self, *_: Any) -> None:
         self._is_signalled = True
@@ -104,7 +133,12 @@ class KeepLast(Callback):
         if not flags.any():
             return
         check_weights(trainer)
-        trainer.save_checkpoint(self._folder.checkpoint_file("last"), weights_only=False)
+        entries: dict[str, Any] = {"stopped_by": _stopper(trainer)}
+        if trainer.should_stop and trainer.fit_loop._can_stop_early:
+            entries |= self._validated.entries(trainer)  # nothing is resumed, and these are tested
+        for logger in trainer.loggers:
+            logger.save()  # first, or a kill would lose the steps that a resume does not repeat
+        trainer.save_checkpoint(self._folder.checkpoint_file("last"), False, Saving(entries))
         if trainer.is_global_zero:
             seconds = None if self._began_at is None else time.monotonic() - self._began_at
             self._folder.update_record(updates=trainer.global_step, training_seconds=seconds)
@@ -112,3 +146,15 @@ class KeepLast(Callback):
         if flags[1]:
             # Lightning would kill the first process if another failed.
             sys.exit(128 + signal.SIGTERM if trainer.is_global_zero else 0)
+
+
+def _stopper(trainer: Trainer) -> str | None:
+    """Name what has told the trainer to stop, if anything has."""
+    if not trainer.should_stop:
+        return None
+    for callback in trainer.callbacks:  # type: ignore[attr-defined]
+        if isinstance(callback, EarlyStopping) and callback.stopping_reason_message:
+            return f"early stopping on {callback.monitor}"
+        if isinstance(callback, Timer) and (callback.time_remaining() or 0) < 0:
+            return "its time limit"
+    return "a callback"

@@ -1,0 +1,5 @@
+early_stopping:
+  _target_: pytorch_lightning.callbacks.EarlyStopping
+  monitor: val/${monitor}
+  patience: 3
+  min_delta: 0.0

@@ -1,0 +1,3 @@
+_target_: sodlab.training.PolyRate
+power: 0.9
+warmup: 0.0

@@ -1,0 +1,79 @@
+"""The callbacks that a config adds: checking and building them, and which only observe."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from sodlab.config.components import Component
+from sodlab.config.settings import OBSERVES_ONLY, Node, Settings, observes_only
+from sodlab.config.targets import is_library_class, stable_name
+from sodlab.errors import SodlabError
+from sodlab.metrics.names import SCORES, higher_is_better, select_scores
+
+if TYPE_CHECKING:
+    from pytorch_lightning import Callback
+
+_REFUSED = {
+    "StochasticWeightAveraging": "replaces the scheduler, and sets its weights after the last "
+    "checkpoint. Use pytorch_lightning.callbacks.WeightAveraging, which averages likewise",
+    "GradientAccumulationScheduler": "changes the number of updates. Set "
+    "trainer.accumulate_grad_batches",
+    "BatchSizeFinder": "changes a setting that the run's hash has. Sweep over batch_size",
+    "LearningRateFinder": "changes a setting that the run's hash has. Sweep over optimizer.lr",
+    "OnExceptionCheckpoint": "saves half an update. Set trainer.checkpoint_minutes",
+}
+
+
+def callback_components(settings: Settings) -> dict[str, Component["Callback"]]:
+    """Check the callbacks. Lightning's own come first, in one order, and then the user's."""
+    if not settings.callbacks:
+        return {}
+    from pytorch_lightning import callbacks
+
+    def order(name: str) -> tuple[bool, str]:
+        target = str(settings.callbacks[name].get("_target_"))
+        return (False, stable_name(target)) if is_library_class(target) else (True, "")
+
+    components = {}
+    for name in sorted(settings.callbacks, key=order):
+        node, key = settings.callbacks[name], f"callbacks.{name}"
+        if is_library_class(str(node.get("_target_"))):
+            node = with_direction(node, key, settings)
+        options: dict[type, Any] = {callbacks.Callback: {OBSERVES_ONLY: bool}}
+        components[name] = part = Component.parse(node, key, (callbacks.Callback,), (), options)
+        for refused, reason in _REFUSED.items():
+            if issubclass(part.kind, getattr(callbacks, refused)):
+                raise SodlabError(f"{key}: {refused} {reason} instead.")
+        trains = (callbacks.WeightAveraging, callbacks.EarlyStopping, callbacks.Timer)
+        if issubclass(part.kind, trains) and observes_only(node):
+            raise SodlabError(f"{key} changes the weights. Remove its {OBSERVES_ONLY}.")
+    return components
+
+
+def build_callbacks(settings: Settings, run_folder: Path) -> list["Callback"]:
+    """Build the callbacks of a run. A `ModelCheckpoint` saves to its `snapshots/` by default."""
+    from pytorch_lightning.callbacks import ModelCheckpoint
+
+    def supplied(part: Component[Any]) -> dict[str, Path]:
+        is_homeless = issubclass(part.kind, ModelCheckpoint) and not part.arguments.get("dirpath")
+        return {"dirpath": run_folder / "snapshots"} if is_homeless else {}
+
+    return [part.build(**supplied(part)) for part in callback_components(settings).values()]
+
+
+def with_direction(node: Node, key: str, settings: Settings) -> Node:
+    """Give a node that monitors a validation score that score's `mode`, unless it has one.
+
+    Lightning and torch would minimise, which for most scores keeps the worst epoch.
+    """
+    split, _, score = str(node.get("monitor")).partition("/")
+    if split != "val":
+        return node
+    if not settings.is_validated:
+        raise SodlabError(
+            f"{key} monitors val/{score}, but nothing is validated. Set val_fraction."
+        )
+    if score not in SCORES:
+        if settings.module["_target_"].startswith("sodlab."):
+            select_scores([score])  # which refuses it: only a user's module logs others
+        return node
+    return {"mode": "max" if higher_is_better(score) else "min", **node}

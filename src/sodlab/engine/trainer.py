@@ -1,0 +1,48 @@
+"""Lightning's Trainer, with the arguments that a run's settings and guarantees call for."""
+
+from typing import Any, cast
+
+from pytorch_lightning import Callback, Trainer, profilers
+from pytorch_lightning.callbacks import ProgressBar
+from pytorch_lightning.plugins.environments import LightningEnvironment
+
+from sodlab.config.assembly import stored_config
+from sodlab.config.settings import Settings
+from sodlab.console import log
+from sodlab.runs.folder import RunFolder
+from sodlab.training.checkpoints import AtomicCheckpointIO
+from sodlab.training.datamodule import SaliencyDataModule
+from sodlab.training.hardware import choose_device
+
+_PROFILERS = {
+    "simple": profilers.SimpleProfiler,
+    "advanced": profilers.AdvancedProfiler,
+    "pytorch": profilers.PyTorchProfiler,
+}
+
+
+def build_trainer(
+    settings: Settings, folder: RunFolder, datamodule: SaliencyDataModule, callbacks: list[Callback]
+) -> Trainer:
+    """Build the Trainer of a run, with all its callbacks."""
+    options, arguments = settings.trainer, settings.trainer.passed_on()
+    arguments["enable_progress_bar"] |= any(isinstance(bar, ProgressBar) for bar in callbacks)
+    if not datamodule.val_split:
+        arguments["limit_val_batches"] = 0
+    if options.devices > 1:
+        arguments["strategy"] = options.strategy.replace("auto", "ddp")
+    if options.profiler:
+        arguments["profiler"] = _PROFILERS[options.profiler](folder.path, "profile")
+        log(f"The profile will be in {folder.path / 'fit-profile.txt'}.")
+    return Trainer(
+        **arguments,
+        accelerator=choose_device(options.accelerator).type,
+        precision=cast(Any, folder.record().precision),
+        max_epochs=datamodule.train_samples.epochs,
+        callbacks=callbacks,
+        # Under Slurm, Lightning's own choice would requeue jobs and load other checkpoints.
+        plugins=[AtomicCheckpointIO(folder, stored_config(settings)), LightningEnvironment()],
+        default_root_dir=folder.path,
+        use_distributed_sampler=False,  # the DataModule gives each rank its share
+        logger=False,
+    )
