@@ -1,12 +1,15 @@
 """Train, score and compare salient object detection models."""
 
 import os
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from sodlab.inference.predictor import Predictor
 
-__all__ = ["load"]
+__all__ = ["load", "results"]
 
 
 def load(
@@ -31,3 +34,26 @@ def load(
     from sodlab.engine.loading import load_predictor
 
     return load_predictor(model, accelerator=accelerator, stale=stale)
+
+
+def results(
+    path: str | os.PathLike[str],
+    *,
+    where: str | Iterable[str] = (),
+    per_image: bool = False,
+    checkpoint: Literal["best", "last"] | None = None,
+) -> "pd.DataFrame":
+    """Return the test scores of the finished runs below a path, with a row per run and test set.
+
+    The columns are `path`, `label`, `seed`, `set`, each swept key and each score. What is left out,
+    or cannot be compared, is printed as a warning. No torch is imported.
+
+    Args:
+        path: A study, a run, or any folder above.
+        where: Conditions such as `"augment=hflip,none"`, as for `--where`.
+        per_image: Gives a row per run, test set and `image` instead.
+        checkpoint: Whose results; by default, those of the one that each run is tested with.
+    """
+    from sodlab.studies.frames import results_frame
+
+    return results_frame(path, where, per_image, checkpoint)

@@ -13,6 +13,7 @@ from sodlab.cli import (
     import_weights,
     predict,
     preview,
+    prune,
     score,
     status,
     train,
@@ -35,6 +36,7 @@ app.command()(preview.preview)
 app.command()(score.score)
 app.command()(status.status)
 app.command()(compare.compare)
+app.command()(prune.prune)
 app.command()(import_weights.import_weights)
 app.command()(export.export)
 app.add_typer(data.app, name="data")

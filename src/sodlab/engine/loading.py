@@ -11,6 +11,7 @@ from sodlab.console import warn
 from sodlab.errors import SodlabError, suggest
 from sodlab.inference.predictor import Predictor
 from sodlab.runs.folder import RunFolder
+from sodlab.runs.pruning import refuse_deleted
 from sodlab.runs.published import PublishedFolder
 
 
@@ -22,6 +23,7 @@ def baseline_or_path(model: str | os.PathLike[str]) -> str | Path:
             warn(f"'{model}' means the baseline. For the model of that name here, write ./{model}.")
         return model
     if not path.exists():
+        refuse_deleted(path)
         hint = suggest(path.name.lower(), BASELINES) if len(path.parts) == 1 else ""
         raise SodlabError(f"There is no run folder, checkpoint or baseline {path}. {hint}".strip())
     return path

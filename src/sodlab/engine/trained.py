@@ -17,6 +17,7 @@ from sodlab.engine.attempts import own_checkpoint, record_in, refuse_changed_net
 from sodlab.errors import SodlabError, first_line, lines_of
 from sodlab.models.budget import parameter_budget
 from sodlab.runs.folder import RunFolder
+from sodlab.runs.pruning import is_deleted, refuse_deleted
 from sodlab.runs.published import PublishedFolder
 from sodlab.runs.record import RunRecord
 from sodlab.training import SaliencyModule
@@ -30,8 +31,14 @@ _TOO_LARGE = (
 
 
 def checkpoint_at(path: Path) -> Path:
-    """Return the checkpoint that a path means: itself, or the one that a run is tested with."""
-    return _read(path)[0]
+    """Return the checkpoint that a path means: itself, or the one that a run is tested with.
+
+    It may have been pruned since, which leaves its part in a hash as it was.
+    """
+    file = path
+    if (run := RunFolder(path)).has_record():
+        file = run.checkpoint_file(read_settings(run.config_file).checkpoint)
+    return file if is_deleted(file) else _read(path)[0]
 
 
 def load_trained(path: Path, stale: Stale = "retrain") -> tuple[SaliencyModule, Settings]:
@@ -100,6 +107,7 @@ def _read(path: Path) -> tuple[Path, Checkpoint]:
     if path.is_file():
         return path, read_checkpoint(path)
     if not path.exists():
+        refuse_deleted(path)
         raise SodlabError(f"There is no run folder or checkpoint {path}.")
     folder = RunFolder.existing(path)
     if (record := folder.record()).updates < record.total_updates:

@@ -131,6 +131,32 @@ class Listing(NamedTuple):
 
 def list_study(path: Path) -> Listing:
     """List the runs and jobs at or below a path. One that is damaged is listed as `unreadable`."""
+    return _described(_entries_below(path))
+
+
+def list_each_study(path: Path) -> dict[Path, Listing]:
+    """List the same by study folder, each with factors and labels of its own."""
+    by_study = defaultdict(list)
+    for entry in _entries_below(path):
+        # Two levels up from a run, as from a job's file.
+        by_study[entry.path.resolve().parent.parent].append(entry)
+    studies = sorted(by_study.values(), key=lambda entries: entries[0].path)
+    return {_study_as_given(entries[0].path): _described(entries) for entries in studies}
+
+
+def list_runs(runs: Sequence[Run]) -> Listing:
+    """List runs that have been read already."""
+    entries = list(map(_entry_of, runs))
+    _without_runs(entries, _jobs_in(_studies_of(entries)), [])
+    return _described(entries)
+
+
+def _study_as_given(run: Path) -> Path:
+    real = run.resolve().parent.parent
+    return run.parent.parent if run.parent.parent.resolve() == real else real
+
+
+def _entries_below(path: Path) -> list[Entry]:
     if not path.is_dir():
         raise SodlabError(f"There is no folder {path}. Name a study, such as outputs/quickstart.")
     entries = list(map(_read_entry, runs_below(path)))
@@ -143,14 +169,7 @@ def list_study(path: Path) -> Listing:
     entries += _without_runs(entries, [*jobs, *outer], [*jobs, *below]) + damaged
     if not entries:
         raise SodlabError(f"There is no run below {path}.")
-    return _described(entries)
-
-
-def list_runs(runs: Sequence[Run]) -> Listing:
-    """List runs that have been read already."""
-    entries = list(map(_entry_of, runs))
-    _without_runs(entries, _jobs_in(_studies_of(entries)), [])
-    return _described(entries)
+    return entries
 
 
 def _read_entry(folder: RunFolder) -> Entry:

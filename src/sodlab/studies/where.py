@@ -1,7 +1,7 @@
 """Choosing runs with `--where KEY=VALUE`."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from sodlab.errors import SodlabError, some_of, suggest
@@ -35,11 +35,15 @@ class Where:
 
     def choose(self, listing: Listing) -> Listing:
         """Keep the entries that match. An unknown key, or no match at all, is an error."""
-        chosen, met = listing.entries, list[str]()
+        return listing._replace(entries=self.matching(listing.entries, listing.factors))
+
+    def matching(self, entries: list[Entry], factors: Sequence[str]) -> list[Entry]:
+        """Return the entries that match. An error names the `factors` as the likely keys."""
+        chosen, met = entries, list[str]()
         for key, wanted in self.conditions:
-            values = {entry.path: _values(entry, key) for entry in listing.entries}
+            values = {entry.path: _values(entry, key) for entry in entries}
             if not any(values.values()):
-                raise _unknown_key(key, listing)
+                raise _unknown_key(key, entries, factors)
             alternatives = set(map(comparable, wanted))
             left = [e for e in chosen if alternatives & set(map(comparable, values[e.path]))]
             condition = f"{key}={','.join(wanted)}"
@@ -50,7 +54,7 @@ class Where:
                 raise SodlabError(f"No run has {condition}{among}. There, {key} is: {listed}.")
             chosen = left
             met.append(condition)
-        return listing._replace(entries=chosen)
+        return chosen
 
     def runs_below(self, path: Path) -> list[RunFolder]:
         """Return the begun runs at or below a path that match."""
@@ -83,9 +87,9 @@ def _values(entry: Entry, key: str) -> set[str]:
     return {value for value in found if value is not None}
 
 
-def _unknown_key(key: str, listing: Listing) -> SodlabError:
-    usual = list(dict.fromkeys([*listing.factors, "seed", "state", "label"]))
-    every = {name for entry in listing.entries for name in (*entry.kinds, *entry.settings)}
+def _unknown_key(key: str, entries: Sequence[Entry], factors: Sequence[str]) -> SodlabError:
+    usual = list(dict.fromkeys([*factors, "seed", "state", "label"]))
+    every = {name for entry in entries for name in (*entry.kinds, *entry.settings)}
     hint = suggest(key, {*usual, *every})
     return SodlabError(
         f"No run has a setting '{key}'. {f'{hint} ' * hint.startswith('Did')}--where takes "

@@ -11,11 +11,12 @@ from zipfile import BadZipFile, ZipFile
 import torch
 from pytorch_lightning.plugins.io import CheckpointIO
 
-from sodlab.atomic import open_atomically, remove
+from sodlab.atomic import open_atomically, remove, write_atomically
 from sodlab.errors import SodlabError
 from sodlab.runs.documents import FORMAT, check_format
 from sodlab.runs.folder import RunFolder
 from sodlab.runs.limits import check_file
+from sodlab.runs.pruning import checkpoint_fingerprint, marked, refuse_deleted
 from sodlab.runs.published import PublishedFolder
 from sodlab.training.published_weights import read_published
 
@@ -23,6 +24,8 @@ Checkpoint = dict[str, Any]
 
 _MOST_BYTES = 100_000_000_000
 _TYPES = {"state_dict": dict, "global_step": int, "epoch": int, "score": float}
+# The last holds the unaveraged weights, where `state_dict` has averaged ones.
+_RESUME_STATE = ("optimizer_states", "lr_schedulers", "current_model_state")
 
 
 def write_checkpoint(path: Path, content: Checkpoint, config: dict[str, Any]) -> None:
@@ -39,9 +42,10 @@ def read_checkpoint(path: Path, remedy: str = "") -> Checkpoint:
     if published := PublishedFolder.at(path):
         return read_published(published)
     if not path.is_file():
+        refuse_deleted(path)
         raise SodlabError(f"There is no checkpoint {path}. {remedy}".strip())
     check_file(path, _MOST_BYTES, remedy or "Check the path.")
-    damaged = SodlabError(f"{path} is not a sodlab checkpoint, or is damaged. {remedy}".strip())
+    damaged = _damaged(path, remedy)
     try:
         # One open file for both, since a run replaces its checkpoints as it goes.
         with path.open("rb") as file:
@@ -59,6 +63,34 @@ def read_checkpoint(path: Path, remedy: str = "") -> Checkpoint:
     if not _is_well_formed(checkpoint, size):
         raise damaged
     return checkpoint
+
+
+def resume_state_bytes(path: Path) -> int:
+    """Return the size of the tensors that only resuming needs, without reading them."""
+    try:
+        checkpoint = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+        return _tensor_bytes([checkpoint.get(key) for key in _RESUME_STATE])
+    except PermissionError:
+        raise
+    except Exception as error:  # the unpickler raises whatever the bytes lead it to
+        raise _damaged(path, "") from error
+
+
+def drop_resume_state(path: Path, checkpoint: Checkpoint) -> None:
+    """Save a file's checkpoint again without what only resuming needs. Its fingerprint stays."""
+    saved = io.BytesIO()
+    torch.save({key: checkpoint[key] for key in checkpoint if key not in _RESUME_STATE}, saved)
+    write_atomically(path, marked(saved.getvalue(), checkpoint_fingerprint(path)))
+
+
+def _tensor_bytes(value: object) -> int:
+    if isinstance(value, dict | list | tuple):
+        return sum(map(_tensor_bytes, value.values() if isinstance(value, dict) else value))
+    return value.nbytes if isinstance(value, torch.Tensor) else 0
+
+
+def _damaged(path: Path, remedy: str) -> SodlabError:
+    return SodlabError(f"{path} is not a sodlab checkpoint, or is damaged. {remedy}".strip())
 
 
 def _is_well_formed(checkpoint: Checkpoint, size: int) -> bool:

@@ -1,0 +1,53 @@
+"""A study's results as a pandas frame."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import get_args
+
+import pandas as pd
+
+from sodlab.console import warn
+from sodlab.errors import SodlabError
+from sodlab.metrics.names import SCORES
+from sodlab.runs.record import Which
+from sodlab.studies.listing import list_study
+from sodlab.studies.table import Table, image_columns, results_table
+from sodlab.studies.where import Where
+
+_OF_WHOLE_SETS = (*SCORES, "n", "parameters", "training_seconds", "trained_on")
+
+
+def results_frame(
+    path: str | os.PathLike[str],
+    where: str | Iterable[str],
+    per_image: bool,
+    checkpoint: Which | None,
+) -> pd.DataFrame:
+    """Return what `sodlab.results` describes."""
+    if checkpoint not in (None, *get_args(Which)):
+        raise SodlabError(f"checkpoint is '{checkpoint}', but should be best, last or None.")
+    if isinstance(where, Mapping):
+        raise SodlabError("where takes text such as 'augment=hflip', or a list of such texts.")
+    choice = Where([where] if isinstance(where, str) else where)
+    folder = Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib's fails on `~name`)
+    table = results_table(choice.choose(list_study(folder)), checkpoint)
+    if not table.rows:
+        of = f" of its {checkpoint} checkpoint" * bool(checkpoint)
+        raise SodlabError(f"No run below {folder} has a test result{of} yet.", *table.warnings)
+    for warning in table.warnings:
+        warn(warning)
+    frame = pd.DataFrame(table.rows, columns=table.header)
+    frame = frame.astype({"training_seconds": float})  # even where no run has recorded it
+    frame["parameters"] = pd.to_numeric(frame["parameters"])
+    return _by_image(frame, table) if per_image else frame
+
+
+def _by_image(frame: pd.DataFrame, table: Table) -> pd.DataFrame:
+    parts = []
+    for own in table.results:
+        names, columns = image_columns(own)
+        parts.append(pd.DataFrame({"image": names, **columns}))
+    runs = frame.drop(columns=list(_OF_WHOLE_SETS), errors="ignore")
+    repeated = runs.loc[runs.index.repeat(frame["n"])].reset_index(drop=True)
+    return pd.concat([repeated, pd.concat(parts, ignore_index=True)], axis="columns")

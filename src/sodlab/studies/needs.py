@@ -1,0 +1,104 @@
+"""Which checkpoints other runs and jobs need: to start from, or as the judge of their filter."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path, PurePath
+from typing import Any, get_args
+
+from sodlab.config.identity import deciding_settings
+from sodlab.config.settings import Settings, absolute
+from sodlab.errors import SodlabError
+from sodlab.runs.record import Which
+from sodlab.studies.arguments import comparable, leaves
+from sodlab.studies.listing import Entry, list_study
+from sodlab.studies.runs import Run
+from sodlab.studies.short_names import is_path
+
+# A judge and the run that it serves may differ in these as they are stored.
+_BESIDE_A_JUDGE = ("dataset", "epoch_size", "trainer.devices")
+_STUDY_DEPTHS = ("*", "*/*")
+
+
+def with_neighbours(entries: Sequence[Entry]) -> list[Entry]:
+    """Add to some entries all others of their studies, and of the studies beside those."""
+    studies, roots = set(), set()
+    for entry in entries:
+        if entry.run:
+            real, config = entry.path.resolve(), entry.run.config
+            name = PurePath(config.study).parts
+            roots.add(config.output_root)
+            if real.name == f"seed{config.seed}":  # or else it was copied out of its study
+                studies.add(study := real.parent.parent)
+                if study.parts[-len(name) :] == name:
+                    roots.add(study.parents[len(name) - 1])
+    for root in roots:
+        for depth in _STUDY_DEPTHS:
+            with suppress(OSError):
+                studies |= {file.parents[2] for file in root.glob(f"{depth}/*/seed*/run.json")}
+                studies |= {folder.parent for folder in root.glob(f"{depth}/.jobs")}
+    found = {entry.path.resolve(): entry for entry in entries}
+    for study in sorted({study.resolve() for study in studies}):
+        with suppress(SodlabError, OSError):
+            found = {entry.path.resolve(): entry for entry in list_study(study).entries} | found
+    return list(found.values())
+
+
+def needed_checkpoints(runs: Sequence[Run], users: Sequence[Entry]) -> dict[Path, Entry]:
+    """Return each checkpoint file of the runs that one of the `users` needs, with such a user."""
+    by_place, by_end, by_seed = {}, defaultdict(list), defaultdict(list)
+    for run in runs:
+        real = run.folder.path.resolve()
+        names = {real: run.folder.checkpoint_file(run.config.checkpoint)}
+        for which in get_args(Which):
+            file = run.folder.checkpoint_file(which)
+            names[real / file.relative_to(run.folder.path)] = file
+        for place, file in names.items():
+            by_place[place] = file
+            by_end[_end_of(place)].append(file)
+        by_seed[real.parent.parent, run.seed].append(run)
+
+    needed = {}
+    for user in users:
+        for path in _named_paths(user):
+            with suppress(SodlabError, OSError, RuntimeError):
+                if file := by_place.get((place := absolute(path)).resolve()):
+                    needed[file] = user
+                elif not place.exists():  # as after a study was moved
+                    needed |= dict.fromkeys(by_end[_end_of(place)], user)
+        if user.config and (judge := _judge_of(user.config)):
+            study = user.jobs[-1].file.study if user.jobs else user.path.resolve().parent.parent
+            for run in by_seed[study.resolve(), user.config.seed]:
+                if _agree(judge, deciding_settings(run.config)):
+                    needed[run.folder.checkpoint_file(run.config.checkpoint)] = user
+    return needed
+
+
+def _end_of(path: Path) -> tuple[str, ...]:
+    """Return a run's or a checkpoint's path from its variant's folder on."""
+    return path.parts[-4 if path.parent.name == "checkpoints" else -2 :]
+
+
+def _named_paths(entry: Entry) -> Iterator[Path]:
+    """Yield whatever may be a path in its settings. A class of one's own may take a run too."""
+    for key, value in entry.settings.items():
+        if is_path(value) or key.endswith(("init_from", ".judge")):
+            yield Path(value.strip("'\""))
+
+
+def _judge_of(settings: Settings) -> dict[str, Any] | None:
+    """Return the deciding settings of the run that a filter names by its policy."""
+    composites = settings.augment.get("composites")
+    if not (isinstance(composites, dict) and isinstance(policy := composites.get("judge"), dict)):
+        return None
+    return deciding_settings(settings.model_copy(update={"augment": policy}))
+
+
+def _agree(wanted: Mapping[str, Any], found: Mapping[str, Any]) -> bool:
+    """Say whether two configs may be one run's. In doubt they are, so that nothing is lost."""
+    theirs = dict(leaves(found, ""))
+    return all(
+        comparable(value) == comparable(theirs[key])
+        for key, value in leaves(wanted, "")
+        if key in theirs and not key.startswith(_BESIDE_A_JUDGE) and not is_path(theirs[key])
+    )
