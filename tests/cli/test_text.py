@@ -39,8 +39,9 @@ def test_status_shows_no_forged_line(tiny_run, sodlab):
     tiny_run.update_record(status="failed", error=FORGED, best={"\x1b[1A": 0.5})
     tiny_run.path.rename(tiny_run.path.with_name("seed0\nseed1"))
     lines = sodlab("status", tiny_run.path.parent).out.splitlines()
-    assert lines[2].split() == [r"seed0\nseed1", "failed", "8/8", r"\x1b[1A", "0.5000"]
-    assert lines[3:] == [rf"seed0\nseed1: {SPELLED}", "1 failed"]
+    folder = rf"{tiny_run.path.parent}/seed0\nseed1"
+    assert lines[2].split()[1:] == ["0", "failed", "8/8", r"\x1b[1A", "0.5000", folder]
+    assert lines[3:] == [f"{folder}: {SPELLED}", "1 failed"]
 
 
 def test_a_missing_file_is_named_on_one_line(sodlab):

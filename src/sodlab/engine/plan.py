@@ -3,7 +3,8 @@
 from typing import Literal, NamedTuple
 
 from sodlab.config.settings import Settings
-from sodlab.engine.attempts import reason_to_start_over, staleness
+from sodlab.config.staleness import staleness
+from sodlab.engine.attempts import reason_to_start_over
 from sodlab.engine.data import RunData
 from sodlab.engine.opening import locate
 from sodlab.engine.run import Run

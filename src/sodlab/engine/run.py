@@ -17,6 +17,7 @@ from sodlab.engine.results import RunResults
 from sodlab.engine.trained import checkpoint_at
 from sodlab.errors import SodlabError
 from sodlab.runs.folder import RunFolder
+from sodlab.runs.pruning import refuse_deleted
 from sodlab.runs.record import Holdout
 from sodlab.studies.jobs import Job
 from sodlab.training import Tracker
@@ -71,7 +72,9 @@ class Run:
         return device
 
     def refuse_unfair_start(self) -> None:
-        """Refuse no-op steps and test photographs in training, which stop only a new run."""
+        """Refuse what stops only a new run: pruned first weights, no-op steps and overlap."""
+        if self.initial_weights:
+            refuse_deleted(self.initial_weights)
         refuse_no_op_steps(
             self.datamodule.policy.steps, self.settings.image_size, self.settings.crop_size
         )

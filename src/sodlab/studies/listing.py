@@ -32,7 +32,7 @@ STATES = (
 )
 
 
-class Job(NamedTuple):
+class RecordedJob(NamedTuple):
     """A job's `record`, and its `file`."""
 
     file: JobFile
@@ -69,7 +69,7 @@ class Entry:
     run: Run | None = None
     record: RunRecord | None = None
     config: Settings | None = None
-    jobs: list[Job] = field(default_factory=list)
+    jobs: list[RecordedJob] = field(default_factory=list)
     is_launched: bool = False
     is_pruned: bool = False
     label: str = ""
@@ -198,7 +198,7 @@ def _studies_of(entries: Iterable[Entry]) -> set[Path]:
     return {entry.path.resolve().parent.parent for entry in entries}
 
 
-def _jobs_in(studies: Iterable[Path]) -> list[Job]:
+def _jobs_in(studies: Iterable[Path]) -> list[RecordedJob]:
     files: list[JobFile] = []
     for study in sorted(studies):
         with suppress(OSError):
@@ -206,12 +206,12 @@ def _jobs_in(studies: Iterable[Path]) -> list[Job]:
     return _read_jobs(files)[0]
 
 
-def _read_jobs(files: Iterable[JobFile]) -> tuple[list[Job], list[Entry]]:
+def _read_jobs(files: Iterable[JobFile]) -> tuple[list[RecordedJob], list[Entry]]:
     """Return the jobs in the order of their launches, and an entry for each damaged file."""
     jobs, damaged = [], []
     for file in files:
         try:
-            jobs.append(Job(file, file.read()))
+            jobs.append(RecordedJob(file, file.read()))
         except (SodlabError, OSError) as error:
             fault = describe(error).partition(" Restore it")[0]
             cause = f"{fault} Remove it. Repeating its sweep writes it anew."
@@ -219,7 +219,9 @@ def _read_jobs(files: Iterable[JobFile]) -> tuple[list[Job], list[Entry]]:
     return sorted(jobs, key=lambda job: job.record.origin.launched_at), damaged
 
 
-def _without_runs(entries: Sequence[Entry], jobs: Sequence[Job], own: Sequence[Job]) -> list[Entry]:
+def _without_runs(
+    entries: Sequence[Entry], jobs: Sequence[RecordedJob], own: Sequence[RecordedJob]
+) -> list[Entry]:
     """Give the entries their `jobs`, and return new ones for those of the `own` that have none."""
     by_place: dict[object, Entry] = {}
     for entry in entries:

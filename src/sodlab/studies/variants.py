@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from sodlab.atomic import SUPERSEDED
 from sodlab.data.io.fingerprints import fingerprint_of
 from sodlab.runs.record import Origin
 from sodlab.studies.arguments import leaves
@@ -95,4 +96,7 @@ def _recipe(runs: Sequence[Run], origins: Mapping[Path, Sequence[Origin]]) -> Re
     times = [run.record.origin.launched_at if run.record.origin else before for run in runs]
     known = [origin for run in runs for origin in origins[run.folder.path]]
     known.sort(key=lambda origin: origin.launched_at)
+    # A run that was trained anew keeps its place, which its job's record still knows.
+    if known and (runs[0].folder.path.parent / SUPERSEDED).is_dir():
+        times.append(known[0].launched_at)
     return Recipe(runs[0].settings, known, min(times))
