@@ -56,6 +56,7 @@ _SLOW_PROMISES = (
     "test_the_arguments_of_steps",
     "test_the_overrides_of_evaluate",
     "test_they_are_listed",
+    "test_what_sodlab_lacks",
     "test_what_the_docs_show",
 )
 
