@@ -1,4 +1,4 @@
-"""Applying a step, and refusing a result that would be trained on without a sign of its fault."""
+"""Applying an augmentation step, and checking the shapes, types and levels that it returns."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -51,7 +51,7 @@ def apply_batch_step(
 
 @contextmanager
 def failures_located(place: str) -> Iterator[None]:
-    """Add to any error where it arose. One that is not sodlab's keeps its type and traceback."""
+    """Add to an error in the block where it arose. A foreign one keeps its type and traceback."""
     try:
         yield
     except SodlabError as error:

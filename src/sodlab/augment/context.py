@@ -1,4 +1,4 @@
-"""What a run offers to a policy that has something to decide before training."""
+"""The interface through which a policy stores decisions in its run, and scores samples."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -12,7 +12,7 @@ Decision = TypeVar("Decision", bound=BaseModel)
 
 
 class RunContext(Protocol):
-    """The services of the run that a policy is part of."""
+    """What `Composites.select` may ask of its run: a stored decision, and a model's scores."""
 
     def decide_once(
         self, file_name: str, kind: type[Decision], decide: Callable[[], Decision]

@@ -88,9 +88,9 @@ class _LibraryStep(ABC):
 
     def _built(self, epoch: Epoch) -> Any:
         with self._errors_named():
-            return self._classes()[self.transform](**self._resolved(self.arguments, epoch))
+            return self._classes()[self.transform](**self._resolve(self.arguments, epoch))
 
-    def _resolved(self, value: Any, epoch: Epoch) -> Any:
+    def _resolve(self, value: Any, epoch: Epoch) -> Any:
         if isinstance(value, Schedule):
             number = value.at(epoch)
             # The libraries take an integer for pixels or a count, and a float up to 1 for a share.
@@ -98,9 +98,9 @@ class _LibraryStep(ABC):
         if isinstance(value, type(self)):
             return value._built(epoch)
         if isinstance(value, dict):
-            return {name: self._resolved(inner, epoch) for name, inner in value.items()}
+            return {name: self._resolve(inner, epoch) for name, inner in value.items()}
         if isinstance(value, list | tuple):
-            items = [self._resolved(inner, epoch) for inner in value]
+            items = [self._resolve(inner, epoch) for inner in value]
             return torch.tensor(items) if self.transform == "RandomFisheye" else tuple(items)
         return value
 

@@ -93,7 +93,7 @@ def _what_undoes(
 
 
 def _shows_size(step: object, resize: Albumentations) -> bool:
-    """Say whether a step gives a resize before it a purpose. One of the user's own may."""
+    """Say whether a step's effect depends on the image's size. A user's step is assumed to."""
     if not is_built_in(step):
         return True
     if resize.transform in _FIXED_RESIZES:  # it also sets the scale of a blur or a hole

@@ -42,7 +42,7 @@ class Policy:
                 )
 
     def training_list(self, count: int, sources: Collection[int]) -> list[Entry]:
-        """Return what a run serves of `count` images, of which `sources` give a composite."""
+        """List the training samples for `count` images, of which `sources` give a composite."""
         if self.composites:
             return self.composites.entries(count, sorted(sources))
         return [Entry(source) for source in range(count)]

@@ -97,7 +97,7 @@ class AugmentedSamples(Dataset[TrainingBatch]):
         return TrainingBatch(images, masks, keys)
 
     def group_by_size(self, batch_size: int) -> None:
-        """Have batches filled with samples that begin at one size.
+        """Bucket the samples by their size before augmentation, so that a batch has few sizes.
 
         Steps and fresh composites may change a size. That splits a batch, and costs only speed.
         """
@@ -133,7 +133,7 @@ class AugmentedSamples(Dataset[TrainingBatch]):
         return self.policy.composites.composite(entry, self.compositor, random, self._epoch(key))
 
     def scheduled_values(self, epoch: int) -> dict[str, float]:
-        """Return what each of the policy's schedules stands at."""
+        """Return the value of each of the policy's schedules in an epoch."""
         schedules = self.policy.schedules().items()
         return {name: schedule.at(Epoch(epoch, self.epochs)) for name, schedule in schedules}
 

@@ -14,7 +14,7 @@ _LONG_RUN = 30
 
 
 class Epoch(NamedTuple):
-    """An epoch's `number`, from 0, and the `total` that the run begins.
+    """An epoch's `number`, from 0, and the run's `total`, which counts a partial last one.
 
     Example:
         >>> Epoch(number=1, total=5).progress
@@ -56,7 +56,7 @@ Scheduled = float | Schedule
 
 @dataclass(frozen=True)
 class Ramp(Schedule):
-    """A schedule that is stretched over the epochs that the run begins."""
+    """A schedule that goes from a start to an end value over the run's epochs."""
 
     start: float
     end: float
@@ -67,11 +67,11 @@ class Ramp(Schedule):
             raise SodlabError(f"until is a share of the run, in (0, 1], but is {self.until}.")
 
     def at(self, epoch: Epoch) -> float:
-        weight = self._eased(min(epoch.progress / self.until, 1))
+        weight = self._ease(min(epoch.progress / self.until, 1))
         return self.end if weight == 1 else self.start + weight * (self.end - self.start)
 
     @abstractmethod
-    def _eased(self, progress: float) -> float: ...
+    def _ease(self, progress: float) -> float: ...
 
 
 class LinearSchedule(Ramp):
@@ -82,7 +82,7 @@ class LinearSchedule(Ramp):
         [0.0, 0.5, 1.0, 1.0, 1.0]
     """
 
-    def _eased(self, progress: float) -> float:
+    def _ease(self, progress: float) -> float:
         return progress
 
 
@@ -94,7 +94,7 @@ class CosineSchedule(Ramp):
         [0.0, 0.15, 0.5, 0.85, 1.0]
     """
 
-    def _eased(self, progress: float) -> float:
+    def _ease(self, progress: float) -> float:
         return (1 - math.cos(math.pi * progress)) / 2
 
 

@@ -32,7 +32,7 @@ _DATAMODULE_KEYS = {
 
 
 def component(settings: Settings, key: str) -> Component[Any]:
-    """Check the component at one of the config's top keys."""
+    """Return the checked, unbuilt `Component` at one of the config's top keys, such as `loss`."""
     module, base, supplied = _ROLES[key]
     return Component.parse(
         getattr(settings, key), key, getattr(import_module(module), base), supplied
@@ -87,7 +87,7 @@ def build_module(
     return parts["module"].build(
         network=parts["model"].build(backbone=backbone),
         loss=parts["loss"].build(),
-        optimizer=lambda groups: parts["optimizer"].build(params=groups, **_fusing(settings)),
+        optimizer=lambda groups: parts["optimizer"].build(params=groups, **_fused_option(settings)),
         rate=partial(parts["scheduler"].build().factor_at, total=total_updates),
     )
 
@@ -102,8 +102,8 @@ def stored_config(settings: Settings) -> dict[str, Any]:
     return config
 
 
-def _fusing(settings: Settings) -> dict[str, bool]:
-    """Have Adam update each tensor in one pass, unless the config chooses how."""
+def _fused_option(settings: Settings) -> dict[str, bool]:
+    """Return the argument that makes Adam fused, unless the config chooses its implementation."""
     is_adam = settings.optimizer["_target_"] in ("torch.optim.Adam", "torch.optim.AdamW")
     has_chosen = settings.optimizer.keys() & {"fused", "foreach", "differentiable"}
     # In mixed precision, Lightning refuses to clip the gradients of a fused optimizer.

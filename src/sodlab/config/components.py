@@ -75,13 +75,13 @@ class Component(Generic[Built]):
             parsed = _with_components(value, f"{key}.{name}") if takes_objects else value
             # An argument that holds components is checked once they are built.
             is_plain = parsed is value or parsed == value  # NaN equals nothing
-            component.arguments[name] = component._typed(name, value) if is_plain else parsed
+            component.arguments[name] = component._validate(name, value) if is_plain else parsed
         return component
 
     def build(self, **supplied: Any) -> Built:
         """Build the object. Of `supplied`, it gets what its class takes."""
         arguments = {
-            name: self._typed(name, _mapped(value, Component.build))
+            name: self._validate(name, _map_tree(value, Component.build))
             for name, value in self.arguments.items()
         }
         arguments |= {name: supplied[name] for name in supplied.keys() & _parameters(self.kind)}
@@ -94,7 +94,7 @@ class Component(Generic[Built]):
     def with_arguments(self, role: type, **changes: Any) -> "Component[Built]":
         """Return a copy in which each component of a `role`, at any depth, gets these arguments."""
         arguments = {
-            name: _mapped(value, lambda inner: inner.with_arguments(role, **changes))
+            name: _map_tree(value, lambda inner: inner.with_arguments(role, **changes))
             for name, value in self.arguments.items()
         }
         if issubclass(self.kind, role):
@@ -103,7 +103,7 @@ class Component(Generic[Built]):
 
     def as_node(self) -> Node:
         """Return the component as plain data, with absolute paths."""
-        return {"_target_": self.target, **_mapped(self.arguments, Component.as_node, str)}
+        return {"_target_": self.target, **_map_tree(self.arguments, Component.as_node, str)}
 
     def identity(self, fingerprint: Callable[[Path], str]) -> Node:
         """Return what decides its behaviour. Arguments at their default are left out.
@@ -115,9 +115,9 @@ class Component(Generic[Built]):
         chosen = {
             name: value
             for name, value in self.arguments.items()
-            if _mapped(value, repr) != _mapped(parameters[name].default, repr)
+            if _map_tree(value, repr) != _map_tree(parameters[name].default, repr)
         }
-        described = _mapped(chosen, lambda inner: inner.identity(fingerprint), fingerprint)
+        described = _map_tree(chosen, lambda inner: inner.identity(fingerprint), fingerprint)
         revision_of = getattr(self.kind, "identity_revision", None)
         if revision_of and (revision := revision_of(self.arguments)):
             described["_revision_"] = revision
@@ -126,7 +126,7 @@ class Component(Generic[Built]):
     def _hint(self, name: str) -> Any:
         return get_type_hints(self.kind.__init__).get(name, Any)
 
-    def _typed(self, name: str, value: Any) -> Any:
+    def _validate(self, name: str, value: Any) -> Any:
         hint = self._hint(name)
         if Path in (types := _types_in(hint)) and not types & {int, float}:
             value = numeral_as_text(value)
@@ -160,7 +160,7 @@ def _with_components(value: Any, key: str) -> Any:
     return value
 
 
-def _mapped(
+def _map_tree(
     value: Any, of_component: Callable[[Any], Any], of_path: Callable[[Path], Any] = Path
 ) -> Any:
     """Copy a tree of arguments, replacing its components and paths. Tuples become lists."""
@@ -169,7 +169,7 @@ def _mapped(
     if isinstance(value, Path):
         return of_path(value)
     if isinstance(value, dict):
-        return {name: _mapped(inner, of_component, of_path) for name, inner in value.items()}
+        return {name: _map_tree(inner, of_component, of_path) for name, inner in value.items()}
     if isinstance(value, list | tuple):
-        return [_mapped(inner, of_component, of_path) for inner in value]
+        return [_map_tree(inner, of_component, of_path) for inner in value]
     return value

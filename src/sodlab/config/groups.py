@@ -1,4 +1,4 @@
-"""Lists of choices for a config group. Hydra merges them, so the last could win in silence."""
+"""Checking lists of choices for a config group, which Hydra would merge in silence."""
 
 from collections.abc import Callable, Collection, Mapping
 from pathlib import PurePosixPath

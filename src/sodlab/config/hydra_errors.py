@@ -21,7 +21,7 @@ def plain_errors() -> Iterator[None]:
     try:
         yield
     except (HydraException, OmegaConfBaseException) as error:
-        if reworded := _reworded(error):
+        if reworded := _reword(error):
             raise SodlabError(reworded) from None
         message = (
             str(error).partition("\n\nConfig search path")[0].partition("\n    object_type")[0]
@@ -46,7 +46,7 @@ def malformed_configs() -> Iterator[None]:
         raise SodlabError(f"Hydra cannot compose the config: {first_line(error)}.") from None
 
 
-def _reworded(error: Exception) -> str | None:
+def _reword(error: Exception) -> str | None:
     cause = error.__cause__
     if isinstance(error, OverrideParseException):
         key, equals, value = error.override.partition("=")

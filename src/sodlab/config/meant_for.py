@@ -1,4 +1,4 @@
-"""`meant_for`: an experiment's arguments for one class, which another class goes without."""
+"""`meant_for`: dropping an experiment's arguments when the user chooses another class."""
 
 import re
 from collections.abc import Sequence

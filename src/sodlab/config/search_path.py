@@ -51,7 +51,7 @@ class _CheckedSource(FileConfigSource):
         if config_path.startswith("experiment/") and header["package"] is None:
             header["package"] = "_global_"
         group = "" if header["package"] == "_global_" else config_path.rpartition("/")[0]
-        content = _parsed(text, file, group)
+        content = _parse(text, file, group)
         check_defaults(config_path, content, read_choice)
         _check_declared_sweep(content)
         config = OmegaConf.create(content)
@@ -96,7 +96,7 @@ class _ProjectSource(_CheckedSource):
         return next((place for place in places if place.is_file()), None)
 
 
-def _parsed(text: str, file: Path, group: str) -> dict[str, Any]:
+def _parse(text: str, file: Path, group: str) -> dict[str, Any]:
     content = parse_yaml(text, file, _LOADER, partial(tag_names, path=[group] if group else []))
     if not isinstance(content, dict | None):
         raise SodlabError(f"{file} is not a valid YAML mapping. Write lines of `key: value`.")
@@ -142,7 +142,7 @@ def read_choice(config_path: str) -> dict[str, Any]:
     name = f"{config_path.removesuffix('.yaml')}.yaml"
     places = (place for root in (Path.cwd(), BUNDLED) for place in _places(root, name))
     file = next(filter(Path.is_file, places), None)
-    return _parsed(read_config_text(file), file, config_path.rpartition("/")[0]) if file else {}
+    return _parse(read_config_text(file), file, config_path.rpartition("/")[0]) if file else {}
 
 
 def as_meant(override: str) -> str:

@@ -1,4 +1,4 @@
-"""Names that look like numbers. Hydra and YAML would read `2024_05_01` as 20240501."""
+"""Keeping names as text where Hydra and YAML would read `2024_05_01` as 20240501."""
 
 import re
 from collections.abc import Iterator, Sequence

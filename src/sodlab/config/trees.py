@@ -36,7 +36,7 @@ def checked_values(config: object) -> list[object]:
 
 
 def leaves(config: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Yield the dotted key and the value of all in a config that is no mapping."""
+    """Flatten a config: yield the dotted key and the value of each leaf."""
     for key, value in config.items():
         if isinstance(value, dict):
             yield from leaves(value, f"{prefix}{key}.")

@@ -18,7 +18,7 @@ class Box(NamedTuple):
 
     @property
     def window(self) -> tuple[slice, slice]:
-        """What cuts it out of a picture."""
+        """The row and column slices that crop a picture to the box."""
         return slice(self.top, self.top + self.height), slice(self.left, self.left + self.width)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 
 class Purpose(IntEnum):
-    """Keeps the draws for different ends independent. The values are part of every result."""
+    """What a random draw is for, which gives it its own stream. Results depend on the values."""
 
     WEIGHTS = 0
     ORDER = 1
@@ -31,7 +31,7 @@ def keyed_seed(seed: int, purpose: Purpose, *position: int) -> int:
 
 
 class SampleKey(NamedTuple):
-    """What the sampler hands to a worker. It carries the epoch, which workers cannot see."""
+    """The index of a training sample: its position, and the epoch, which workers cannot see."""
 
     epoch: int
     position: int

@@ -1,4 +1,4 @@
-"""The numbers on which reading, scoring and reporting must agree. Importing them needs no torch."""
+"""Constants that reading, scoring and reporting share. Importing them needs no torch."""
 
 FOREGROUND_ABOVE = 128
 """A mask's 8-bit level above which a pixel belongs to the object."""

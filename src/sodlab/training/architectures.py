@@ -39,7 +39,7 @@ class _BackboneModule(SaliencyModule):
 
 
 class UNetModule(_BackboneModule):
-    """Supervises and predicts UNet's only output.
+    """UNet's LightningModule, which supervises and predicts its only output.
 
     It takes `SaliencyModule`'s arguments, and has its shapes.
 
@@ -52,7 +52,9 @@ class UNetModule(_BackboneModule):
 
 
 class DSSModule(_BackboneModule):
-    """Supervises every side and the fusion, and predicts from the fusion and the middle sides.
+    """The LightningModule of DSS and HED.
+
+    It supervises every side and the fusion, and predicts from the fusion and the middle sides.
 
     As in the authors' solver, biases have no weight decay. Theirs also has a `bias_lr_scale` of 2,
     and a `score_lr_scale` of 0.1, which applies to the layers that put out a score map.
@@ -88,7 +90,7 @@ class DSSModule(_BackboneModule):
     def saliency(self, logits: Logits) -> Tensor:
         sides = zip(self._side_strides, logits.sides, strict=True)
         middle = [side for stride, side in sides if stride in _DSS_TESTED_STRIDES]
-        return _stretched(torch.stack([logits.final, *middle]).sigmoid().mean(dim=0))
+        return _min_max_normalise(torch.stack([logits.final, *middle]).sigmoid().mean(dim=0))
 
     def parameter_groups(self) -> list[ParameterGroup]:
         biases = {p for name, p in self.named_parameters() if name.endswith(".bias")}
@@ -107,7 +109,9 @@ class DSSModule(_BackboneModule):
 
 
 class BASNetModule(_BackboneModule):
-    """Supervises all eight outputs, and predicts the refined one, stretched to [0, 1].
+    """BASNet's LightningModule.
+
+    It supervises all eight outputs, and predicts the refined one, min-max normalised.
 
     It takes `SaliencyModule`'s arguments, and has its shapes.
 
@@ -119,11 +123,13 @@ class BASNetModule(_BackboneModule):
     """
 
     def saliency(self, logits: Logits) -> Tensor:
-        return _stretched(logits.final.sigmoid())
+        return _min_max_normalise(logits.final.sigmoid())
 
 
 class PoolNetModule(_BackboneModule):
-    """Restarts the optimizer where the rate steps down to a lower level, as the authors do.
+    """PoolNet's LightningModule.
+
+    As the authors do, it resets the optimizer's state when the learning rate steps down.
 
     It takes `SaliencyModule`'s arguments, and has its shapes.
 
@@ -140,7 +146,7 @@ class PoolNetModule(_BackboneModule):
             optimizer.state.clear()
 
 
-def _stretched(saliency: Tensor) -> Tensor:
+def _min_max_normalise(saliency: Tensor) -> Tensor:
     """Min-max normalise each of the (N, 1, H, W) maps. A constant one stays as it is."""
     low, high = saliency.amin((1, 2, 3), keepdim=True), saliency.amax((1, 2, 3), keepdim=True)
     return torch.where(high > low, (saliency - low) / (high - low), saliency)

@@ -58,7 +58,7 @@ class SaliencyDataModule(LightningDataModule):
         seed: The key of the order and of every augmentation.
         workers: Loader processes per rank.
         cache_root: Where composites are cached.
-        context: The run, for a policy that filters its composites.
+        context: The run, for a policy that filters its composites. Without it, none is dropped.
 
     Example:
         >>> from sodlab.data import SyntheticSet
@@ -111,7 +111,7 @@ class SaliencyDataModule(LightningDataModule):
 
     @cached_property
     def train_samples(self) -> AugmentedSamples:
-        """The training split under the policy."""
+        """The training Dataset. The first use runs the policy's filter, which may train a judge."""
         sources = []
         if self.policy.composites and self.compositor:
             sources = self.policy.composites.select(self.train_split, self.compositor, self.context)
@@ -133,12 +133,12 @@ class SaliencyDataModule(LightningDataModule):
 
     @property
     def total_updates(self) -> int:
-        """The run's length."""
+        """The number of optimizer steps in the run. Asking builds `train_samples`."""
         return self._total_updates(self.train_samples)
 
     @property
     def planned_updates(self) -> int:
-        """The run's length if every image gives a composite, which needs no cache to tell."""
+        """The number of optimizer steps if every image gives a composite. It needs no cache."""
         count = len(self.train_split)
         return self._total_updates(self.policy.training_list(count, range(count)))
 
@@ -149,7 +149,7 @@ class SaliencyDataModule(LightningDataModule):
         return self.train_samples.epoch_size % self.batch_size or self.batch_size
 
     def resume_after(self, updates: int) -> None:
-        """Leave out the batches of the first updates, which may end within an epoch."""
+        """Have the loader skip the batches of the first `updates`, even within an epoch."""
         epoch, rest = divmod(updates, self._epoch_updates(self.train_samples))
         self._start = (epoch, rest * self.accumulate_grad_batches * self.batch_size)
 
@@ -213,12 +213,12 @@ def _rank_and_world_size() -> tuple[int, int]:
 
 
 def _outlast_sigterm(worker: int) -> None:
-    """Schedulers signal every process, and training needs its loader until it has saved."""
+    """Have a loader worker ignore SIGTERM: training needs its loader until it has saved."""
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     threading.Thread(target=_exit_when_orphaned, args=[os.getppid()], daemon=True).start()
 
 
 def _exit_when_orphaned(parent: int) -> None:
-    """Left to torch, a worker would wait for ever to hand over what it has loaded."""
+    """End a loader worker once its parent is gone. Left to torch, it would wait for ever."""
     wait_until_orphaned(parent)
     os._exit(1)

@@ -22,7 +22,7 @@ def choose_device(accelerator: str) -> torch.device:
 
 
 def check_devices(count: int, sync_batchnorm: bool, device: torch.device) -> None:
-    """Refuse more GPUs than there are. On the CPU, a device is a process."""
+    """Refuse more GPUs than there are, and synchronised batch norm on the CPU."""
     if device.type == "cuda" and count > (found := torch.cuda.device_count()):
         raise SodlabError(f"trainer.devices is {count}, but torch finds only {found} GPUs.")
     if sync_batchnorm and count > 1 and device.type != "cuda":

@@ -30,7 +30,10 @@ _MOST_PIXELS_PER_PASS = 2**20
 
 
 class SaliencyModule(LightningModule):
-    """Trains a network. Subclasses override `supervised`, `saliency` and `parameter_groups`.
+    """The base LightningModule, which trains a network and predicts its saliency maps.
+
+    Subclasses override `supervised`, `saliency` and `parameter_groups`. It takes (N, 3, H, W)
+    uint8 RGB images, and returns `Logits` of (N, 1, H, W).
 
     Args:
         network: What is trained.
@@ -39,7 +42,7 @@ class SaliencyModule(LightningModule):
         rate: Gives the learning rate's factor for an update.
 
     Attributes:
-        image_scale: On which its training set's images of more than 8 bits were read.
+        image_scale: The white level at which training images of more than 8 bits were read.
 
     Example:
         >>> from sodlab.losses import BCE

@@ -1,4 +1,4 @@
-"""The slow steps' outcome, kept on disk: a file per training image, and one for the matches."""
+"""The composites' disk cache: each image's object and background, and their matches."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -139,12 +139,12 @@ def _taken_apart(sample: Sample, method: Method, inpainter: Inpainter) -> dict[s
     image, mask = aligned_pair(sample)
     box, foreground = bounding_box(mask), foreground_of(mask)
     if box is None:
-        return _skipped(_Flaw.AN_EMPTY_MASK)
+        return _flawed_entry(_Flaw.AN_EMPTY_MASK)
     if min(box.height, box.width) < _SHORTEST_BOX_SIDE or foreground.sum() < _FEWEST_OBJECT_PIXELS:
-        return _skipped(_Flaw.A_TINY_OBJECT)
+        return _flawed_entry(_Flaw.A_TINY_OBJECT)
     hole = Hole.around(foreground, method.hole_margin, method.merge_margin, method.feather)
     if hole.mask.all():
-        return _skipped(_Flaw.NO_BACKGROUND)
+        return _flawed_entry(_Flaw.NO_BACKGROUND)
 
     background = inpainter.background(sample.name, image, hole)
     codes = texture_codes(background)
@@ -159,7 +159,7 @@ def _taken_apart(sample: Sample, method: Method, inpainter: Inpainter) -> dict[s
     }
 
 
-def _skipped(flaw: _Flaw) -> dict[str, np.ndarray]:
+def _flawed_entry(flaw: _Flaw) -> dict[str, np.ndarray]:
     return {"flaw": np.array([flaw]), "descriptors": np.zeros((2, LENGTH))}
 
 

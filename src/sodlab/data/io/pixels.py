@@ -20,7 +20,7 @@ _NEARLY_WHITE = 230
 
 @dataclass(frozen=True)
 class Picture:
-    """All the bits of a picture, upright.
+    """A decoded picture at its full bit depth, with its EXIF orientation applied.
 
     Attributes:
         source: What messages call it.
@@ -57,7 +57,7 @@ class Picture:
 
     @property
     def scale_as_map(self) -> Scale:
-        """The same, but 16 bits always count: that is how a faint map of an empty scene looks."""
+        """The scale of a saliency map: 16 bits always count, as an empty scene's map is faint."""
         return Scale(integers=65535) if self.values.dtype == np.uint16 else self.scale
 
     @property

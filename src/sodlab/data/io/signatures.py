@@ -60,7 +60,7 @@ class PictureInTheWayError(SodlabError):
 
 
 def write_picture(
-    path: Path, pixels: np.ndarray, signature: Signature, looks: Mapping[str, Any] | None = None
+    path: Path, pixels: np.ndarray, signature: Signature, metadata: Mapping[str, Any] | None = None
 ) -> None:
     """Save grey, RGB or RGBA uint8 pixels as a signed and sealed PNG.
 
@@ -68,8 +68,8 @@ def write_picture(
         path: Where to.
         pixels: What to save.
         signature: What made it.
-        looks: How it is to be shown and printed, as in Pillow's `info`: `dpi`, `icc_profile`,
-            `gamma`, `chromaticity` and `srgb`. Other keys are passed over.
+        metadata: As in Pillow's `info`: `dpi`, `icc_profile`, `gamma`, `chromaticity` and `srgb`.
+            Other keys are passed over.
 
     Raises:
         PictureInTheWayError: Another file than an unedited version of this picture is there.
@@ -80,7 +80,7 @@ def write_picture(
             raise PictureInTheWayError("not written by sodlab")
         # Editors keep text chunks, and older versions did not seal. Such a picture gives way only
         # if nothing is lost with it.
-        if not _shows(path, pixels):
+        if not _has_pixels(path, pixels):
             raise PictureInTheWayError(
                 "edited after sodlab wrote it"
                 if read_signature(path)
@@ -90,7 +90,7 @@ def write_picture(
     text.add_text("Software", _SOFTWARE)
     for name, value in asdict(signature).items():
         text.add_text(_KEY_PREFIX + name, value)
-    options = _png_options(looks or {}, text)
+    options = _png_options(metadata or {}, text)
     content = io.BytesIO()
     Image.fromarray(pixels).save(content, format="PNG", pnginfo=text, **options)
     write_atomically(path, add_seal(content.getvalue(), path.suffix, _COMMAND))
@@ -118,18 +118,18 @@ def is_own_picture(path: Path) -> bool:
     return _text_of(path).get("Software") == _SOFTWARE
 
 
-def _png_options(looks: Mapping[str, Any], chunks: PngInfo) -> dict[str, Any]:
-    """Return the options that make Pillow write the looks, and add the chunks that it lacks."""
+def _png_options(metadata: Mapping[str, Any], chunks: PngInfo) -> dict[str, Any]:
+    """Return the options that make Pillow write the metadata, and add the chunks it lacks."""
     for name, kind in (("gamma", b"gAMA"), ("chromaticity", b"cHRM")):
-        if name in looks:
-            numbers = np.rint(np.ravel(looks[name]) * 100_000)
+        if name in metadata:
+            numbers = np.rint(np.ravel(metadata[name]) * 100_000)
             chunks.add(kind, numbers.astype(">u4").tobytes())
-    if "srgb" in looks:
-        chunks.add(b"sRGB", bytes([looks["srgb"]]))
-    dpi = tuple(map(float, looks.get("dpi") or ()))
+    if "srgb" in metadata:
+        chunks.add(b"sRGB", bytes([metadata["srgb"]]))
+    dpi = tuple(map(float, metadata.get("dpi") or ()))
     # Files that state no resolution often say 0 or 1.
     is_stated = len(dpi) == 2 and all(1 < dots < _MOST_DPI for dots in dpi)
-    return {"dpi": dpi if is_stated else None, "icc_profile": looks.get("icc_profile")}
+    return {"dpi": dpi if is_stated else None, "icc_profile": metadata.get("icc_profile")}
 
 
 def _text_of(path: Path) -> dict[object, str]:
@@ -140,7 +140,7 @@ def _text_of(path: Path) -> dict[object, str]:
         return {}
 
 
-def _shows(path: Path, pixels: np.ndarray) -> bool:
+def _has_pixels(path: Path, pixels: np.ndarray) -> bool:
     """Say whether a file has these pixels, but for the rounding of another batch or device."""
     try:
         with open_header(path) as picture:

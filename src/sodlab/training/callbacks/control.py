@@ -26,7 +26,7 @@ class KeyedBatches(Callback):
 
 
 class StopAfter(Callback):
-    """Ends the run after so many updates. Lightning's `max_steps` would skip the validation."""
+    """Stops after a number of updates. Lightning's `max_steps` would skip the validation."""
 
     def __init__(self, updates: int) -> None:
         self._updates = updates
@@ -48,7 +48,7 @@ class StopOnDivergence(Callback):
         self._finite.append(outputs["loss"].isfinite())
         if len(self._finite) == _BATCHES_PER_NAN_CHECK:
             if not torch.stack(self._finite).any():
-                raise _diverged("loss is", trainer)
+                raise _divergence_error("loss is", trainer)
             self._finite.clear()
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
@@ -60,10 +60,10 @@ def check_weights(trainer: Trainer) -> None:
     if not all(
         tensor.isfinite().all() for tensor in trainer.lightning_module.state_dict().values()
     ):
-        raise _diverged("weights are", trainer)
+        raise _divergence_error("weights are", trainer)
 
 
-def _diverged(what: str, trainer: Trainer) -> SodlabError:
+def _divergence_error(what: str, trainer: Trainer) -> SodlabError:
     return SodlabError(
         f"The {what} NaN or infinite after {trainer.global_step} updates. Earlier checkpoints are "
         "kept. Lower optimizer.lr, or set trainer.gradient_clip_val=1."

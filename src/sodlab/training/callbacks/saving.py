@@ -16,7 +16,7 @@ from sodlab.training.checkpoints import read_checkpoint
 
 
 class StopWithoutFolder(Callback):
-    """Fails a run whose folder has been deleted, before it writes into a successor's."""
+    """Fails a run whose folder has been deleted, since another run may now have that path."""
 
     def __init__(self, folder: RunFolder) -> None:
         self._folder = folder

@@ -146,7 +146,7 @@ def _soft_dim_object(levels: np.ndarray, flat: np.ndarray) -> int | None:
 
 
 def _deep_in(region: np.ndarray, width: int) -> np.ndarray:
-    """Return the pixels around which a region is so wide, in a mask of the usual size."""
+    """Erode a region, by a width that scales with the mask's size."""
     side = round(width * max(1, max(region.shape) / _USUAL_SIDE))
     window = np.ones((side, side), np.uint8)
     return cv2.erode(region.view(np.uint8), window).view(bool)
@@ -168,7 +168,7 @@ def as_integers(
 def with_dimmest(
     levels: np.ndarray, is_lit: np.ndarray, picture: Picture, reading: MaskReading
 ) -> np.ndarray:
-    """Give the level 1 to the crisp objects that rounding has made black."""
+    """Return the levels, with 1 for crisp objects that rounding to 8 bits has made black."""
     is_lost = is_lit & (levels == 0)
     if reading.encoding == "graded" or not is_lost.any() or not is_crisp(levels, picture):
         return levels
