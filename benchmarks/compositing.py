@@ -72,7 +72,7 @@ def speed(samples: Sequence[Sample]) -> None:
     whole = sum(spent.values())
     without = whole - spent["plain, inpainting"]
 
-    ready = Ready({sample.name: one for sample, one in zip(samples, backgrounds, strict=True)})
+    ready = Ready({sample.name: made for sample, made in zip(samples, backgrounds, strict=True)})
     with tempfile.TemporaryDirectory() as root:
         with timed("sodlab, preparing with inpainting"):
             Cache.prepare(samples, "", IDA(), OpenCVInpainter(), Path(root))

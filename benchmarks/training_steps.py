@@ -90,10 +90,14 @@ def profile(repeats: int) -> None:
             for _ in range(repeats):
                 forward().backward()
         seconds: Counter[str] = Counter()
-        for one in profiler.key_averages():
-            if one.key.startswith("aten::"):  # a GPU's kernels are listed beside their operators
-                kind = next(k for k, parts in OPERATORS.items() if any(p in one.key for p in parts))
-                own = one.self_device_time_total if DEVICE == "cuda" else one.self_cpu_time_total
+        for event in profiler.key_averages():
+            if event.key.startswith("aten::"):  # a GPU's kernels are listed beside their operators
+                kind = next(
+                    k for k, parts in OPERATORS.items() if any(p in event.key for p in parts)
+                )
+                own = (
+                    event.self_device_time_total if DEVICE == "cuda" else event.self_cpu_time_total
+                )
                 seconds[kind] += own / 1e6 / repeats
         print(f"{label}: {counter.get_total_flops() / 1e9:.0f} GFLOP, {seconds.total():.2f} s")
         for kind in OPERATORS:
@@ -111,7 +115,9 @@ def loss(repeats: int) -> None:
 def layers(repeats: int) -> None:
     """Time single layers, both sides with channels last."""
 
-    def one(label: str, count: int, before: int, after: int, size: tuple, new_size: tuple) -> None:
+    def event(
+        label: str, count: int, before: int, after: int, size: tuple, new_size: tuple
+    ) -> None:
         layer = EnlargingConv(before, after).to(DEVICE, memory_format=torch.channels_last)
         features = torch.randn(count, *size, before, device=DEVICE).permute(0, 3, 1, 2)
         features.requires_grad_()
@@ -124,7 +130,7 @@ def layers(repeats: int) -> None:
         race(label, plain, lambda: layer.mix_first(features, target).square().sum(), repeats)
 
     for label, shape in LAYERS.items():
-        one(label, *shape)
+        event(label, *shape)
 
 
 if __name__ == "__main__":

@@ -27,7 +27,7 @@ def test_only_the_resumed_epoch_is_shortened():
 def test_processes_share_the_order_of_one_and_fill_up_its_end():
     whole = positions()
     shares = [positions(rank=rank, world_size=4) for rank in range(4)]
-    assert [one for turn in zip(*shares, strict=True) for one in turn] == whole + whole[:2]
+    assert [share for turn in zip(*shares, strict=True) for share in turn] == whole + whole[:2]
 
 
 def test_grouping_fills_batches_with_one_size_and_serves_each_sample_once():

@@ -356,3 +356,14 @@ def test_any_sequence_of_mishaps(plug_in, root, unbroken, seed):
             next(root.glob("*/*/seed0")).rename(root / "away")
         outcome = plug_in.train(root, *RUN, *["fresh=true"] * ("fresh=true" in outcome))
     assert scores_of(outcome) == unbroken(plug_in.factor)
+
+
+def test_a_finished_run_scores_a_set_as_it_is_once_the_lock_is_free(tiny_run, root, monkeypatch):
+    own, locked = write_scenes(root.parent / "own", 3, seed=7), RunFolder.locked
+
+    def after_a_wait(folder):
+        write_scenes(own, 5, seed=7)
+        return locked(folder)
+
+    monkeypatch.setattr(RunFolder, "locked", after_a_wait)
+    assert read_result(train_tiny(root, *own_test_set(own)).result_file("own")).n == 5

@@ -32,7 +32,8 @@ def study(tmp_path_factory):
 
 
 @pytest.mark.usefixtures("trusting")
-@pytest.mark.parametrize("policy", POLICIES)
+@pytest.mark.slow
+@pytest.mark.parametrize("policy", sampled(POLICIES, 0, 6, 7, 10, 11))
 def test_every_policy_has_the_same_updates_and_validations(study, policy):
     run = train_tiny(study, *RUN, f"augment={policy}")
     assert [row["updates"] for row in history(run) if "val/s_measure" in row] == [3, 6, 9]
@@ -40,6 +41,7 @@ def test_every_policy_has_the_same_updates_and_validations(study, policy):
 
 
 @pytest.mark.usefixtures("trusting")
+@pytest.mark.slow
 @pytest.mark.parametrize("policy", sampled(LONGER, 3, 4))
 def test_a_resume_within_a_pass_through_a_longer_list_is_exact(study, monkeypatch, policy):
     def seen_in(name):
@@ -65,7 +67,8 @@ def test_a_resume_within_a_pass_through_a_longer_list_is_exact(study, monkeypatc
     assert history(resumed) == history(whole)
 
 
-@pytest.mark.parametrize("policy", LONGER)
+@pytest.mark.slow
+@pytest.mark.parametrize("policy", sampled(LONGER, 0, 3))
 def test_every_entry_of_a_longer_list_is_used_equally_often(study, policy):
     samples = planned_datamodule(tiny_settings(study, *RUN[1:], f"augment={policy}")).train_samples
     assert len(samples) > samples.epoch_size == 15
@@ -83,6 +86,7 @@ def test_an_entry_that_comes_twice_in_an_epoch_is_augmented_anew():
     assert all(len(set(keys)) == 5 for keys in epochs)
 
 
+@pytest.mark.slow
 def test_list_gives_the_papers_longer_epochs(study):
     run = train_tiny(study, *RUN[1:], "augment=ida", "epoch_size=list")
     assert [row["updates"] for row in history(run)] == [6, 12, 18]

@@ -1,11 +1,24 @@
 """What reaches the training step, through real loaders and Lightning."""
 
+from pathlib import Path
+
 import pytest
 import torch
 from pytorch_lightning import LightningModule, Trainer
 
-from sodlab.augment import Albumentations, GridMask, HorizontalFlip, Kornia, Policy, StepSchedule
+from sodlab.augment import (
+    IDA,
+    Albumentations,
+    FixedComposites,
+    GridMask,
+    HorizontalFlip,
+    Kornia,
+    OpenCVInpainter,
+    Policy,
+    StepSchedule,
+)
 from sodlab.data import Inventory
+from sodlab.errors import SodlabError
 from sodlab.training.datamodule import SaliencyDataModule
 from tests.augment.sets import lopsided
 
@@ -97,3 +110,11 @@ def test_ranks_draw_differently(monkeypatch, build):
 def test_validation_is_never_augmented(flip):
     seen = fitted(data_module(flip(1.0)), 1, validates=True).lightning_module.validated
     assert [(image == lopsided(1)[0].image()).all() for image in seen] == [True, True]
+
+
+def test_a_filtered_policy_is_refused_without_a_run():
+    composites = FixedComposites(method=IDA(), inpainter=OpenCVInpainter(), drop=0.5, judge=Path())
+    policy = Policy("filtered", [], composites)
+    data = SaliencyDataModule(Inventory(lopsided(4)), policy, image_size=32, batch_size=2, epochs=1)
+    with pytest.raises(SodlabError, match="filters its composites by another run"):
+        fitted(data, 1)

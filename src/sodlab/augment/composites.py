@@ -63,6 +63,9 @@ class FixedComposites(Composites):
             for source in compositor.sources
         ]
 
+    def needs_context(self) -> bool:
+        return bool(self.drop)
+
     def select(
         self, originals: Sequence[Sample], compositor: Compositor, context: RunContext | None
     ) -> list[int]:

@@ -37,7 +37,8 @@ class BaselinePredictor(Predictor[np.ndarray]):
     All the work is preprocessing, so that it runs in threads.
 
     Example:
-        >>> saliency = BaselinePredictor("mr")("photo.jpg")  # (H, W) uint8
+        >>> BaselinePredictor("centre")(np.zeros((48, 64, 3), np.uint8)).shape
+        (48, 64)
     """
 
     def __init__(self, name: str) -> None:

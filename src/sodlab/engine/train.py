@@ -61,11 +61,11 @@ def train(
                 training_set = run.data.training_set
                 context = PolicyContext(settings, training_set, holdout, folder, train_prerequisite)
                 datamodule = build_datamodule(settings, training_set, holdout, context)
+                datamodule.setup("fit")  # builds the policy's cache, and calls its hook
                 folder.update_record(total_updates=datamodule.total_updates)
                 with run.logger(folder) as logger:
                     fit(settings, folder, datamodule, logger, run.initial_weights)
                     pin_weights(folder)
-                    run.data.inspect_test_sets_again()  # a result names the bytes that it scored
                     test(run, folder, logger)
                     logger.log_checkpoint(folder.checkpoint_file(settings.checkpoint))
         print_results(folder, run.data.test_sets)
@@ -141,6 +141,7 @@ def fit(
 
 def test(run: Run, folder: RunFolder, logger: Tracker | None) -> None:
     """Score the chosen checkpoint on the sets that lack a result. If need be, start a `logger`."""
+    run.data.inspect_test_sets_again()  # hours may have passed, in training or behind the lock
     data, holdout = run.data, folder.record().holdout or Holdout()
     results = RunResults(
         folder, run.settings, lambda test_set: len(data.overlap.trained_on(test_set, holdout))

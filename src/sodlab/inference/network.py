@@ -19,9 +19,7 @@ class NetworkPredictor(Predictor[NetworkInput]):
         image_size: The side of the network's square input; `None` keeps each image's own size.
         batch_size: Images per batch.
 
-    Example:
-        >>> predictor = NetworkPredictor(module.eval(), image_size=224, batch_size=16)
-        >>> saliency = predictor("photo.jpg")  # (H, W) uint8
+    `sodlab.load(RUN)` returns one, and `Predictor` shows its use.
     """
 
     def __init__(self, module: SaliencyModule, image_size: int | None, batch_size: int) -> None:

@@ -25,6 +25,7 @@ class Predictor(ABC, Generic[Input]):
         scale: How images of more than 8 bits are read: as a network's training set was.
 
     Example:
+        >>> import sodlab
         >>> predictor = sodlab.load("hc")
         >>> saliency = predictor(np.zeros((48, 64, 3), np.uint8))
         >>> saliency.shape, saliency.dtype

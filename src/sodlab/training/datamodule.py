@@ -148,6 +148,15 @@ class SaliencyDataModule(LightningDataModule):
             return 1  # an image may be alone with its size
         return self.train_samples.epoch_size % self.batch_size or self.batch_size
 
+    def setup(self, stage: str) -> None:
+        """Prepare the training samples: the policy's cache, and whatever its hook decides."""
+        if self.policy.composites and self.policy.composites.needs_context() and not self.context:
+            raise SodlabError(
+                f"The policy {self.policy.name} filters its composites by another run, which only "
+                "`sodlab train` can provide. Choose a policy without a filter."
+            )
+        _ = self.train_samples
+
     def resume_after(self, updates: int) -> None:
         """Have the loader skip the batches of the first `updates`, even within an epoch."""
         epoch, rest = divmod(updates, self._epoch_updates(self.train_samples))

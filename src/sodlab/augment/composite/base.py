@@ -32,6 +32,10 @@ class Composites(ABC):
     method: Method
     inpainter: Inpainter
 
+    def needs_context(self) -> bool:
+        """Say whether `select` needs a run to choose what is trained on."""
+        return False
+
     def select(
         self, originals: Sequence[Sample], compositor: Compositor, context: RunContext | None
     ) -> list[int]:

@@ -11,7 +11,7 @@ from sodlab.data.io.fingerprints import file_fingerprint
 from sodlab.data.sets import Sample
 
 
-class Verdict(BaseModel):
+class FilterRecord(BaseModel):
     """The content of a run's `dropped.json`.
 
     Attributes:
@@ -31,11 +31,11 @@ def hardest(
     A run decides once, so that neither other hardware nor a judge trained anew moves a resume.
     """
 
-    def decide() -> Verdict:
+    def decide() -> FilterRecord:
         checkpoint, scores = context.score(judge, composites, "fixed_f", protocol="ida")
         named = zip((composite.name for composite in composites), scores, strict=True)
         worst = sorted(named, key=lambda pair: pair[1])[: round(share * len(scores))]
         log(f"Dropping {len(worst)} of {len(scores)} composites, by their F under {checkpoint}.")
-        return Verdict(judge_sha256=file_fingerprint(checkpoint), dropped=dict(worst))
+        return FilterRecord(judge_sha256=file_fingerprint(checkpoint), dropped=dict(worst))
 
-    return set(context.decide_once("dropped.json", Verdict, decide).dropped)
+    return set(context.decide_once("dropped.json", FilterRecord, decide).dropped)
