@@ -90,14 +90,10 @@ def profile(repeats: int) -> None:
             for _ in range(repeats):
                 forward().backward()
         seconds: Counter[str] = Counter()
-        for event in profiler.key_averages():
-            if event.key.startswith("aten::"):  # a GPU's kernels are listed beside their operators
-                kind = next(
-                    k for k, parts in OPERATORS.items() if any(p in event.key for p in parts)
-                )
-                own = (
-                    event.self_device_time_total if DEVICE == "cuda" else event.self_cpu_time_total
-                )
+        for op in profiler.key_averages():
+            if op.key.startswith("aten::"):  # a GPU's kernels are listed beside their operators
+                kind = next(k for k, parts in OPERATORS.items() if any(p in op.key for p in parts))
+                own = op.self_device_time_total if DEVICE == "cuda" else op.self_cpu_time_total
                 seconds[kind] += own / 1e6 / repeats
         print(f"{label}: {counter.get_total_flops() / 1e9:.0f} GFLOP, {seconds.total():.2f} s")
         for kind in OPERATORS:
@@ -115,9 +111,7 @@ def loss(repeats: int) -> None:
 def layers(repeats: int) -> None:
     """Time single layers, both sides with channels last."""
 
-    def event(
-        label: str, count: int, before: int, after: int, size: tuple, new_size: tuple
-    ) -> None:
+    def op(label: str, count: int, before: int, after: int, size: tuple, new_size: tuple) -> None:
         layer = EnlargingConv(before, after).to(DEVICE, memory_format=torch.channels_last)
         features = torch.randn(count, *size, before, device=DEVICE).permute(0, 3, 1, 2)
         features.requires_grad_()
@@ -130,7 +124,7 @@ def layers(repeats: int) -> None:
         race(label, plain, lambda: layer.mix_first(features, target).square().sum(), repeats)
 
     for label, shape in LAYERS.items():
-        event(label, *shape)
+        op(label, *shape)
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ from sodlab.engine.results import (
     TrainedOn,
     known_count,
     print_results,
-    score_after_archiving,
+    score_test_set,
     store_result,
 )
 from sodlab.engine.trained import module_of
@@ -202,7 +202,7 @@ def _score(
     )
     with folder.locked():
         for name, test_set in test_sets.items():
-            detailed = score_after_archiving(
+            detailed = score_test_set(
                 predictor, folder, name, test_set, settings, save_maps=save_maps
             )
             store_result(folder, name, detailed, known_count(trained_on(test_set), settings))

@@ -85,7 +85,7 @@ class RunResults:
         predictor = NetworkPredictor(module, trained.image_size, settings.batch_size)
         updates = run.record().updates
         for name, test_set in test_sets.items():
-            detailed = score_after_archiving(
+            detailed = score_test_set(
                 predictor, self.folder, name, test_set, settings, save_maps=save_maps
             )
             panel = draw_panel(module, test_set.samples, trained.image_size)
@@ -113,7 +113,7 @@ def known_count(own: int | None, settings: Settings) -> int | None:
     return (own or None) if settings.init_from else own
 
 
-def score_after_archiving(
+def score_test_set(
     predictor: Predictor[Any],
     folder: RunFolder,
     name: str,
