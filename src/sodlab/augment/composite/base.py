@@ -36,6 +36,10 @@ class Composites(ABC):
         """Return the key below `augment` of each policy whose run `select` asks for."""
         return []
 
+    def needs_context(self) -> bool:
+        """Say whether `select` needs a run to choose what is trained on."""
+        return False
+
     def select(
         self, originals: Sequence[Sample], compositor: Compositor, context: RunContext | None
     ) -> list[int]:
