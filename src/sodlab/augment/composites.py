@@ -68,6 +68,9 @@ class FixedComposites(Composites):
     def prerequisites(self) -> list[str]:
         return [_JUDGE_KEY] if isinstance(self.judge, Policy) else []
 
+    def needs_context(self) -> bool:
+        return bool(self.drop)
+
     def select(
         self, originals: Sequence[Sample], compositor: Compositor, context: RunContext | None
     ) -> list[int]:

@@ -96,7 +96,7 @@ def build_module(
     return parts["module"].build(
         network=parts["model"].build(backbone=backbone),
         loss=parts["loss"].build(),
-        optimizer=lambda groups: parts["optimizer"].build(params=groups, **_fusing(settings)),
+        optimizer=lambda groups: parts["optimizer"].build(params=groups, **_fused_option(settings)),
         rate=_rate(parts["scheduler"], total_updates),
     )
 
@@ -124,7 +124,7 @@ def _rate(scheduler: Component[Any], total_updates: int) -> Callable[[int], floa
     )
 
 
-def _fusing(settings: Settings) -> dict[str, bool]:
+def _fused_option(settings: Settings) -> dict[str, bool]:
     """Have Adam update each tensor in one pass, unless the config chooses how."""
     is_adam = settings.optimizer["_target_"] in ("torch.optim.Adam", "torch.optim.AdamW")
     has_chosen = settings.optimizer.keys() & {"fused", "foreach", "differentiable"}

@@ -24,7 +24,7 @@ from sodlab.engine.results import (
     current_result,
     known_count,
     print_results,
-    score_set,
+    score_test_set,
     store_result,
 )
 from sodlab.engine.trained import module_of
@@ -224,7 +224,9 @@ def _score(
                     continue
             else:
                 count = known_count(trained_on(test_set), settings)
-            detailed = score_set(predictor, folder, name, test_set, settings, save_maps=save_maps)
+            detailed = score_test_set(
+                predictor, folder, name, test_set, settings, save_maps=save_maps
+            )
             store_result(folder, name, detailed, count)
 
 

@@ -32,7 +32,7 @@ STATES = (
 )
 
 
-class Job(NamedTuple):
+class RecordedJob(NamedTuple):
     """A job's `record`, and its `file`."""
 
     file: JobFile
@@ -69,7 +69,7 @@ class Entry:
     run: Run | None = None
     record: RunRecord | None = None
     config: Settings | None = None
-    jobs: list[Job] = field(default_factory=list)
+    jobs: list[RecordedJob] = field(default_factory=list)
     is_launched: bool = False
     is_pruned: bool = False
     label: str = ""
@@ -131,6 +131,32 @@ class Listing(NamedTuple):
 
 def list_study(path: Path) -> Listing:
     """List the runs and jobs at or below a path. One that is damaged is listed as `unreadable`."""
+    return _described(_entries_below(path))
+
+
+def list_each_study(path: Path) -> dict[Path, Listing]:
+    """List the same by study folder, each with factors and labels of its own."""
+    by_study = defaultdict(list)
+    for entry in _entries_below(path):
+        # Two levels up from a run, as from a job's file.
+        by_study[entry.path.resolve().parent.parent].append(entry)
+    studies = sorted(by_study.values(), key=lambda entries: entries[0].path)
+    return {_study_as_given(entries[0].path): _described(entries) for entries in studies}
+
+
+def list_runs(runs: Sequence[Run]) -> Listing:
+    """List runs that have been read already."""
+    entries = list(map(_entry_of, runs))
+    _without_runs(entries, _jobs_in(_studies_of(entries)), [])
+    return _described(entries)
+
+
+def _study_as_given(run: Path) -> Path:
+    real = run.resolve().parent.parent
+    return run.parent.parent if run.parent.parent.resolve() == real else real
+
+
+def _entries_below(path: Path) -> list[Entry]:
     if not path.is_dir():
         raise SodlabError(f"There is no folder {path}. Name a study, such as outputs/quickstart.")
     entries = list(map(_read_entry, runs_below(path)))
@@ -143,14 +169,7 @@ def list_study(path: Path) -> Listing:
     entries += _without_runs(entries, [*jobs, *outer], [*jobs, *below]) + damaged
     if not entries:
         raise SodlabError(f"There is no run below {path}.")
-    return _described(entries)
-
-
-def list_runs(runs: Sequence[Run]) -> Listing:
-    """List runs that have been read already."""
-    entries = list(map(_entry_of, runs))
-    _without_runs(entries, _jobs_in(_studies_of(entries)), [])
-    return _described(entries)
+    return entries
 
 
 def _read_entry(folder: RunFolder) -> Entry:
@@ -179,7 +198,7 @@ def _studies_of(entries: Iterable[Entry]) -> set[Path]:
     return {entry.path.resolve().parent.parent for entry in entries}
 
 
-def _jobs_in(studies: Iterable[Path]) -> list[Job]:
+def _jobs_in(studies: Iterable[Path]) -> list[RecordedJob]:
     files: list[JobFile] = []
     for study in sorted(studies):
         with suppress(OSError):
@@ -187,12 +206,12 @@ def _jobs_in(studies: Iterable[Path]) -> list[Job]:
     return _read_jobs(files)[0]
 
 
-def _read_jobs(files: Iterable[JobFile]) -> tuple[list[Job], list[Entry]]:
+def _read_jobs(files: Iterable[JobFile]) -> tuple[list[RecordedJob], list[Entry]]:
     """Return the jobs in the order of their launches, and an entry for each damaged file."""
     jobs, damaged = [], []
     for file in files:
         try:
-            jobs.append(Job(file, file.read()))
+            jobs.append(RecordedJob(file, file.read()))
         except (SodlabError, OSError) as error:
             fault = describe(error).partition(" Restore it")[0]
             cause = f"{fault} Remove it. Repeating its sweep writes it anew."
@@ -200,7 +219,9 @@ def _read_jobs(files: Iterable[JobFile]) -> tuple[list[Job], list[Entry]]:
     return sorted(jobs, key=lambda job: job.record.origin.launched_at), damaged
 
 
-def _without_runs(entries: Sequence[Entry], jobs: Sequence[Job], own: Sequence[Job]) -> list[Entry]:
+def _without_runs(
+    entries: Sequence[Entry], jobs: Sequence[RecordedJob], own: Sequence[RecordedJob]
+) -> list[Entry]:
     """Give the entries their `jobs`, and return new ones for those of the `own` that have none."""
     by_place: dict[object, Entry] = {}
     for entry in entries:
