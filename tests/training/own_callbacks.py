@@ -1,0 +1,49 @@
+"""Callbacks as a Lightning user writes them."""
+
+import os
+import signal
+
+import numpy as np
+import torch
+from pytorch_lightning import Callback
+
+
+class Halving(Callback):
+    """Validates halved weights, and tells no checkpoint."""
+
+    def on_validation_start(self, trainer, pl_module):
+        self._scale(pl_module, 0.5)
+
+    def on_validation_end(self, trainer, pl_module):
+        self._scale(pl_module, 2)
+
+    @torch.no_grad()
+    def _scale(self, module, factor):
+        for parameter in module.parameters():
+            parameter.mul_(factor)
+
+
+class Counter(Callback):
+    """Logs a count that only its state carries over a resume, and can kill a run after its fit."""
+
+    def __init__(self, as_array: bool = False):
+        self.count, self._as_array = 0, as_array
+
+    def on_train_batch_end(self, *_):
+        self.count += 1
+
+    def on_train_epoch_end(self, trainer, pl_module):
+        pl_module.log("batches", float(self.count))
+
+    def on_train_end(self, trainer, pl_module):
+        if os.environ.get("PROBE") == "kill at end":
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    def on_save_checkpoint(self, trainer, pl_module, checkpoint):
+        checkpoint["counted"] = self.count
+
+    def state_dict(self):
+        return {"count": np.array(self.count) if self._as_array else self.count}
+
+    def load_state_dict(self, state):
+        self.count = state["count"]
