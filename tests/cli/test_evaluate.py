@@ -66,6 +66,16 @@ def test_a_run_alone_shows_its_scores_and_scores_nothing_again(sodlab, tiny_run)
 
 
 @pytest.mark.slow
+def test_where_chooses_the_runs(sodlab, tiny_run):
+    other = second_seed(tiny_run, seed=1, tracker_id="other")
+    other.config_file.write_text(other.config_file.read_text().replace("seed: 0", "seed: 1", 1))
+    assert sodlab("evaluate", "outputs", *CLUTTER, "--where", "seed=0").status == 0
+    assert tiny_run.result_file("synthetic_clutter").exists()
+    assert not other.result_file("synthetic_clutter").exists()
+    assert "No run has augment=ida" in sodlab("evaluate", "outputs", "--where", "augment=ida").err
+
+
+@pytest.mark.slow
 def test_scoring_again_repeats_the_runs_result(sodlab, tiny_run):
     before = tiny_run.result_file("synthetic_clean").read_bytes()
     assert sodlab("evaluate", tiny_run.path, "--save-maps").status == 0

@@ -152,6 +152,13 @@ def test_the_card_has_the_scores_of_these_weights_with_their_marks(tiny_run, tmp
     assert ("synthetic_clean", "s_measure") in listed
 
 
+def test_the_card_shows_that_only_a_part_of_a_set_was_trained_on(tiny_run, published):
+    manifest = published.manifest()
+    manifest.config["dataset"]["official_count"] = 10553
+    card = model_card(manifest, tiny_run.record(), {})
+    assert "An epoch had up to 16 samples; the whole set has 10,553 images." in card
+
+
 def test_users_text_stays_text_in_the_card(tiny_run, published):
     text = "<img src=x> [a](b) *c* | $d$ www.e.invalid\n```\n---\n# f"
     manifest, result = published.manifest(), read_result(tiny_run.result_file("synthetic_clean"))

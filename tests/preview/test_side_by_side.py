@@ -103,7 +103,7 @@ def test_vector_files_hold_their_titles_as_text(sodlab):
 
 def test_titles_name_what_is_swept_and_no_path():
     paths = "init_from=/home/ada/work/first.ckpt,'/home/ada/second.ckpt'"
-    columns = columns_of(["augment=gridmask", "augment.steps.0.keep=0.3,0.5", paths], [0])
+    columns = columns_of(["augment=gridmask", "augment.steps.gridmask.keep=0.3,0.5", paths], [0])
     assert [column.title for column in columns[1:3]] == [
         ["keep = 0.3", "init_from = second.ckpt"],
         ["keep = 0.5", "init_from = first.ckpt"],

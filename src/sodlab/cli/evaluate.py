@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from sodlab.cli.number_lists import whole_numbers
+from sodlab.cli.status import WhereOption
 from sodlab.errors import SodlabError
 
 
@@ -15,6 +16,7 @@ def evaluate(
     save_maps: Annotated[
         bool, typer.Option("--save-maps", help="Keep the maps, in maps/<test set> by the results.")
     ] = False,
+    where: WhereOption = None,
     corrupt: Annotated[
         str | None,
         typer.Option(
@@ -36,7 +38,7 @@ def evaluate(
     \b
     Examples:
       sodlab evaluate outputs/duts_cpu 'test_sets=[dut_omron,hku_is]'
-      sodlab evaluate outputs/duts_cpu checkpoint=last
+      sodlab evaluate outputs/duts_cpu checkpoint=last --where augment=hflip
       sodlab evaluate hc mr 'test_sets=[ecssd]'
       sodlab evaluate outputs/duts_cpu --corrupt blur,noise,jpeg --severity 1,3,5
     """
@@ -49,7 +51,9 @@ def evaluate(
 
     from sodlab.engine import evaluate
 
-    evaluate.evaluate(models, overrides, save_maps=save_maps, corruptions=corruptions)
+    evaluate.evaluate(
+        models, overrides, save_maps=save_maps, corruptions=corruptions, where=where or []
+    )
 
 
 def _corruptions(kinds: str | None, severities: str | None) -> list[tuple[str, int]]:

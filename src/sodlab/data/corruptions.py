@@ -114,7 +114,8 @@ class CorruptedSet(Inventory):
     @classmethod
     def of(cls, clean: Inventory, clean_name: str, kind: str, severity: int) -> "CorruptedSet":
         recipe = KINDS[kind].transform, KINDS[kind].arguments(severity), version("albumentations")
-        inventory = {field.name: getattr(clean, field.name) for field in fields(Inventory)} | {
+        inventory = {field.name: getattr(clean, field.name) for field in fields(Inventory)}
+        inventory |= {
             "samples": [CorruptedSample(sample, kind, severity) for sample in clean.samples],
             "fingerprint": fingerprint_of([clean.fingerprint, kind, severity, recipe]),
         }

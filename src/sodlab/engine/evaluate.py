@@ -34,6 +34,7 @@ from sodlab.runs.folder import RunFolder, runs_below
 from sodlab.runs.published import PublishedFolder
 from sodlab.runs.record import RunRecord
 from sodlab.runs.results import read_result
+from sodlab.studies.where import Where
 from sodlab.training import Tracker
 from sodlab.training.checkpoints import read_checkpoint
 
@@ -58,14 +59,17 @@ def evaluate(
     *,
     save_maps: bool,
     corruptions: Sequence[tuple[str, int]] = (),
+    where: Sequence[str] = (),
 ) -> None:
     """Score each model on the test sets of the overrides, or else on its own, and print all.
 
-    Each set is also scored under each of the `corruptions`, a kind with a severity.
+    Each set is also scored under each of the `corruptions`, a kind with a severity. Of a folder's
+    runs, only those are taken that meet every `KEY=VALUE` of `where`.
+
     A model that cannot be scored does not hold up the others, and is listed at the end.
     """
-    changes, failures = _Changes(overrides), _Failures()
-    found = (subject for model in models for subject in _subjects(model, changes, failures))
+    chosen, changes, failures = Where(where), _Changes(overrides), _Failures()
+    found = (subject for model in models for subject in _subjects(model, chosen, changes, failures))
     subjects = {subject.folder: subject for subject in found}.values()
     # Before any scoring. The runs of a sweep have the same sets, which are read only once.
     inspected: dict[str, dict[str, Inventory]] = {}
@@ -144,7 +148,9 @@ def _open_key(override: str) -> str:
     )
 
 
-def _subjects(model: str, changes: _Changes, failures: _Failures) -> Iterator[_Subject]:
+def _subjects(
+    model: str, where: Where, changes: _Changes, failures: _Failures
+) -> Iterator[_Subject]:
     found, root = baseline_or_path(model), changes.asked.output_root
     if isinstance(found, str):
         yield _Subject(found, root, RunFolder(root / "baselines" / found), changes.asked)
@@ -161,7 +167,7 @@ def _subjects(model: str, changes: _Changes, failures: _Failures) -> Iterator[_S
             folder = RunFolder(root / "checkpoints" / name)
             yield _Subject(found, root, folder, settings, record_in(checkpoint))
     else:
-        for run in _finished_runs(found, failures):
+        for run in _finished_runs(found, where, failures):
             with failures.noted():
                 yield _run_as_subject(run, found, changes)
 
@@ -176,9 +182,14 @@ def _run_as_subject(run: RunFolder, given: Path, changes: _Changes) -> _Subject:
     return _Subject(run, given, run.other_results(settings.checkpoint), settings, run.record())
 
 
-def _finished_runs(path: Path, failures: _Failures) -> list[RunFolder]:
+def _finished_runs(path: Path, where: Where, failures: _Failures) -> list[RunFolder]:
+    runs = runs_below(path) or [RunFolder.existing(path)]
+    if where:
+        runs = []
+        with failures.noted():
+            runs = where.runs_below(path)
     finished, unfinished = [], []
-    for run in runs_below(path) or [RunFolder.existing(path)]:
+    for run in runs:
         with failures.noted():
             if (status := run.record().status) == "finished":
                 finished.append(run)

@@ -95,9 +95,8 @@ def _table(results: Mapping[str, Result]) -> str:
         scores = (score_text(result, score) for score in HEADLINE_SCORES)
         rows.append([name, count_text(result), result.protocol, *scores, "; ".join(notes)])
     header, *lines = (f"| {' | '.join(map(_text, row))} |" for row in rows)
-    return "\n".join(
-        [header, "|:---|---:|:---|" + "---:|" * len(HEADLINE_SCORES) + ":---|", *lines]
-    )
+    rule = f"|:---|---:|:---|{'---:|' * len(HEADLINE_SCORES)}:---|"
+    return "\n".join([header, rule, *lines])
 
 
 def _usage(config: Mapping[str, Any]) -> list[str]:
@@ -138,6 +137,11 @@ def _recipe(config: Mapping[str, Any], record: RunRecord) -> list[str]:
         if config["checkpoint"] == "best"
         else " These are the last weights.",
     ]
+    if (whole := config["dataset"].get("official_count")) and not config["max_updates"]:
+        # A run does not record its set's size, and the author may have had only a part of it.
+        batch = config["batch_size"] * config["trainer"]["accumulate_grad_batches"]
+        served = record.updates // config["epochs"] * batch
+        facts.append(f" An epoch had up to {served:,} samples; the whole set has {whole:,} images.")
     if record.holdout and record.holdout.dropped:
         facts.append(f" Test photographs left out of training: {len(record.holdout.dropped):,}.")
     recipe = _yaml({key: value for key, value in config.items() if key not in _NOT_RECIPE})
