@@ -31,7 +31,7 @@ ALL = (
     *(PROBED, "epochs=6", "trainer.checkpoint_minutes=0", COUNTER),
     *("callbacks=[ema,early_stopping]", "callbacks.ema.decay=0.5"),
     *("callbacks.early_stopping.min_delta=1", "scheduler=plateau", "scheduler.patience=0"),
-    "+scheduler.threshold=10",
+    *("+scheduler.threshold=10", "optimizer.lr=0.001"),
 )
 
 
@@ -103,7 +103,8 @@ def test_kills_change_nothing(seed, changes, sodlab, tmp_path, monkeypatch):
     assert same_weights(run, whole)
     assert same_weights(run, whole, "best")
     assert history(run) == history(whole)
-    assert run.record().stopped_by == whole.record().stopped_by != None  # noqa: E711
+    assert run.record().stopped_by == whole.record().stopped_by
+    assert run.record().stopped_by
 
 
 @pytest.mark.slow
@@ -120,7 +121,14 @@ def test_kills_change_nothing(seed, changes, sodlab, tmp_path, monkeypatch):
 )
 def test_a_scheduler_of_torchs_resumes(kind, arguments, rates, tmp_path, monkeypatch):
     chosen = ("scheduler=constant", f"scheduler._target_=torch.optim.lr_scheduler.{kind}")
-    run = (PROBED, "epochs=3", "test_sets=[]", *chosen, *(f"+scheduler.{a}" for a in arguments))
+    run = (
+        PROBED,
+        "epochs=3",
+        "test_sets=[]",
+        "optimizer.lr=0.001",
+        *chosen,
+        *(f"+scheduler.{a}" for a in arguments),
+    )
     for moment in ("0 1", "0 validation"):
         with monkeypatch.context() as patch:
             patch.setenv("PROBE", f"terminate {moment}")
@@ -196,7 +204,10 @@ SWA = "_target_:lightning.pytorch.callbacks.StochasticWeightAveraging,swa_lrs:0.
         ([f"+callbacks.swa={{{SWA}}}"], r"Use pytorch_lightning\.callbacks\.WeightAveraging"),
         ([*EMA, "+callbacks.ema.observes_only=true"], "changes the weights"),
         (["scheduler=plateau", "val_fraction=0", "checkpoint=last"], "nothing is validated"),
-        (["callbacks=[early_stopping]", "callbacks.early_stopping.monitor=val/mea"], "mae"),
+        (
+            ["callbacks=[early_stopping]", "callbacks.early_stopping.monitor=val/mea"],
+            "no score 'mea'",
+        ),
         # Or loading a stranger's model would build them.
         (["loss.terms.bce._target_=pytorch_lightning.loggers.CSVLogger"], "not part of sodlab"),
         (["+callbacks.x={_target_:pytorch_lightning.Trainer}"], "not part of sodlab"),
