@@ -31,6 +31,8 @@ epochs: 20
 max_updates: null
 epoch_size: split
 
+train_fraction: 1.0
+val_set: null
 val_fraction: 0.1
 monitor: s_measure
 checkpoint: best
@@ -38,6 +40,13 @@ init_from: null
 fresh: false
 stale: retrain
 overlap: stop
+
+# Here, so that they need no + whichever files are chosen. A null is left out.
+backbone:
+  freeze: null
+  freeze_norms: null
+module:
+  backbone_lr_scale: null
 
 protocol: pysodmetrics
 workers: auto

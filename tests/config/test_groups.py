@@ -6,25 +6,30 @@ from sodlab.config.assembly import component
 from sodlab.config.compose import compose_settings, compose_sweep
 from sodlab.config.groups import ONE_CHOICE_GROUPS
 from sodlab.config.identity import identity_hash
+from sodlab.config.lists import JOINED_GROUPS
 from sodlab.config.search_path import BUNDLED
 from sodlab.errors import SodlabError
 
 
 def test_each_group_is_known_to_take_one_choice_or_several():
     groups = {folder.name for folder in (BUNDLED / "conf").iterdir() if folder.is_dir()}
-    assert groups - set(ONE_CHOICE_GROUPS) == {"test_sets", "loss", "hydra"}
+    assert groups - set(ONE_CHOICE_GROUPS) == {
+        "test_sets",
+        "loss",
+        "callbacks",
+        "hydra",
+        *JOINED_GROUPS,
+    }
 
 
 @pytest.mark.parametrize(
     "override",
     [
-        "dataset=[duts,msra10k]",
-        "augment=[gridmask,hflip]",
         "backbone=[resnet18,resnet34]",
         "model=[dss,hed]",
         "experiment=[quickstart,duts_cpu]",
-        "+dataset=[msra10k]",
-        "dataset=duts,[duts,msra10k]",
+        "+model=[dss]",
+        "model=dss,[dss,hed]",
     ],
 )
 def test_a_list_for_one_choice_is_refused(override):
@@ -35,13 +40,13 @@ def test_a_list_for_one_choice_is_refused(override):
 @pytest.mark.parametrize(
     "experiment",
     [
-        "defaults:\n  - override /dataset: [duts, msra10k]\n",
-        "hydra:\n  sweeper:\n    params:\n      dataset: duts,[duts,msra10k]\n",
+        "defaults:\n  - override /model: [dss, hed]\n",
+        "hydra:\n  sweeper:\n    params:\n      model: dss,[dss,hed]\n",
     ],
 )
 def test_so_is_one_in_a_file(write, experiment):
     write("experiments/mine.yaml", experiment)
-    with pytest.raises(SodlabError, match="sodlab train -m dataset=duts,msra10k"):
+    with pytest.raises(SodlabError, match="sodlab train -m model=dss,hed"):
         compose_settings(["experiment=mine"])
 
 

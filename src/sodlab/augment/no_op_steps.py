@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from sodlab.augment.libraries import Albumentations, Kornia
 from sodlab.augment.steps import BatchStep, Step, is_built_in, name_of
+from sodlab.data.resizing import ImageSize, as_size
 from sodlab.errors import SodlabError
 
 # Transforms whose defaults change nothing, with the arguments of which they need one.
@@ -42,25 +43,26 @@ _KORNIA_FRAMES = {"CenterCrop", "RandomCrop", "PadTo", *_FIXED_RESIZES}
 
 
 def refuse_no_op_steps(
-    steps: Sequence[Step | BatchStep], image_size: int | None, crop_size: int | None
+    steps: Sequence[Step | BatchStep], image_size: ImageSize | None, crop_size: ImageSize | None
 ) -> None:
     """Raise `SodlabError` for a step that does nothing, or whose work a later resize undoes.
 
     Args:
         steps: A policy's.
-        image_size: The side to which samples are resized after their steps, if any.
-        crop_size: The side to which they are then cropped, if any.
+        image_size: The size to which samples are resized after their steps, if any.
+        crop_size: The size to which they are then cropped, if any.
     """
     on_samples = [step for step in steps if not isinstance(step, BatchStep)]
     for index, step in enumerate(on_samples):
         _refuse_undone(step, on_samples[index + 1 :], image_size)
     for leaf in _leaves(steps):
         _refuse_without_strength(leaf)
-    if side := crop_size or image_size:
-        _refuse_frame_of_same_size([step for step in steps if isinstance(step, BatchStep)], side)
+    if size := crop_size or image_size:
+        on_batch = [step for step in steps if isinstance(step, BatchStep)]
+        _refuse_frame_of_same_size(on_batch, *as_size(size))
 
 
-def _refuse_undone(step: object, later: Sequence[object], image_size: int | None) -> None:
+def _refuse_undone(step: object, later: Sequence[object], image_size: ImageSize | None) -> None:
     if not isinstance(step, Albumentations):
         return
     for index, inner in enumerate(step.inner_steps):
@@ -82,7 +84,7 @@ def _refuse_undone(step: object, later: Sequence[object], image_size: int | None
 
 
 def _what_undoes(
-    resize: Albumentations, later: Sequence[object], image_size: int | None
+    resize: Albumentations, later: Sequence[object], image_size: ImageSize | None
 ) -> str | None:
     for step in later:
         if any(_shows_size(leaf, resize) for leaf in _leaves([step])):
@@ -119,19 +121,20 @@ def _refuse_without_strength(step: object) -> None:
             )
 
 
-def _refuse_frame_of_same_size(steps: Sequence[BatchStep], side: int) -> None:
+def _refuse_frame_of_same_size(steps: Sequence[BatchStep], height: int, width: int) -> None:
     for step in steps:
         if not is_built_in(step):
             return  # the batch's size is unknown from here on
         arguments = getattr(step, "arguments", {})
         if (size := arguments.get("size", arguments.get("max_size"))) is None:
             continue
-        if size not in (side, [side, side], (side, side)):
+        # One number is the length of a side, which only in a square is that of both.
+        if size not in ([height, width], (height, width)) and not size == height == width:
             return
         if name_of(step) in _KORNIA_FRAMES and not arguments.get("padding"):
             raise SodlabError(
                 f"augment.steps: kornia's {name_of(step)} changes nothing, since the batch is "
-                f"{side}×{side} already. To crop, raise image_size and set crop_size, or use "
+                f"{width}×{height} already. To crop, raise image_size and set crop_size, or use "
                 "RandomResizedCrop."
             )
 

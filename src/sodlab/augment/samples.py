@@ -17,7 +17,7 @@ from sodlab.augment.steps import BatchStep
 from sodlab.data.batches import NetworkInput, RaggedBatch, TrainingBatch, aligned_pair
 from sodlab.data.file_pairs import FilePair
 from sodlab.data.keys import Purpose, SampleKey, keyed_generator
-from sodlab.data.resizing import resize_input, size_of
+from sodlab.data.resizing import ImageSize, as_size, resize_input, size_of
 from sodlab.data.sampling import KeyedSampler, SizeGrouping
 from sodlab.data.sets import Sample
 from sodlab.data.threads import map_in_threads
@@ -36,8 +36,8 @@ class AugmentedSamples(Dataset[TrainingBatch]):
         entries: The policy's `training_list` for it.
         policy: The augmentation.
         compositor: Makes the policy's composites, if it has any.
-        image_size: The side of the network's square input; `None` keeps each image's own size.
-        crop_size: The side of a random crop of each resized sample.
+        image_size: The network's input, as a side or (H, W); `None` keeps each image's own size.
+        crop_size: The size of a random crop of each resized sample.
         seed: The run's.
         epochs: How many the run begins.
         epoch_size: How many of the entries an epoch serves.
@@ -48,8 +48,8 @@ class AugmentedSamples(Dataset[TrainingBatch]):
     entries: Sequence[Entry]
     policy: Policy
     compositor: Compositor | None
-    image_size: int | None
-    crop_size: int | None
+    image_size: ImageSize | None
+    crop_size: ImageSize | None
     seed: int
     epochs: int
     epoch_size: int
@@ -78,8 +78,9 @@ class AugmentedSamples(Dataset[TrainingBatch]):
         mask = resize_input(mask, size_of(image))
         if self.crop_size:
             random = keyed_generator(self.seed, Purpose.CROP, *key)
-            corner = random.integers(np.subtract(mask.shape, self.crop_size), endpoint=True)
-            window = tuple(slice(start, start + self.crop_size) for start in corner)
+            size = as_size(self.crop_size)
+            corner = random.integers(np.subtract(mask.shape, size), endpoint=True)
+            window = tuple(map(slice, corner, corner + size))
             image, mask = image[window], mask[window]
         images = torch.from_numpy(image).permute(2, 0, 1)[None]
         return TrainingBatch(images, torch.from_numpy(mask)[None, None], [key])

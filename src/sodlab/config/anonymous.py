@@ -10,6 +10,7 @@ from typing import Any
 
 import yaml
 
+from sodlab.config.lists import JOINED_SET
 from sodlab.config.search_path import BUNDLED
 from sodlab.config.settings import Node, Settings
 from sodlab.config.trees import checked_values
@@ -48,6 +49,9 @@ def public_set(node: Node, data_root: Path) -> Node | None:
     """Return a bundled or generated set, below `DATA_ROOT`; `None` for one's own."""
     if not str(node.get("_target_", "sodlab.")).startswith("sodlab."):
         return None
+    if node.get("_target_") == JOINED_SET:
+        members = {name: public_set(inner, data_root) for name, inner in node["sets"].items()}
+        return node | {"sets": members} if all(members.values()) else None
     public = {}
     for key, value in node.items():
         if isinstance(value, str) and Path(value).is_relative_to(data_root):
@@ -61,6 +65,8 @@ def public_set(node: Node, data_root: Path) -> Node | None:
 
 def training_set_name(node: Node) -> str | None:
     """Return the name of the bundled config that a published `dataset` comes from."""
+    if node.get("_target_") == JOINED_SET:
+        return "+".join(training_set_name(inner) or name for name, inner in node["sets"].items())
     for name, preset in _bundled().items():
         keys = ("_target_", "images")
         if name.startswith("dataset/") and all(preset.get(key) == node.get(key) for key in keys):

@@ -3,17 +3,23 @@
 from collections.abc import Callable
 from functools import partial
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import Field, StrictBool
 
 from sodlab.config.callbacks import callback_components, with_direction
 from sodlab.config.components import Component
+from sodlab.config.lists import JOINED_SET
 from sodlab.config.settings import Settings
 from sodlab.config.trainer import Count
+from sodlab.data.resizing import as_size
 from sodlab.data.sets import Inventory, SaliencySet
+from sodlab.errors import SodlabError
 from sodlab.runs.record import Holdout
 
 if TYPE_CHECKING:
     from sodlab.augment.context import RunContext
+    from sodlab.models import Backbone, Network
     from sodlab.training import SaliencyModule
     from sodlab.training.datamodule import SaliencyDataModule
 
@@ -30,9 +36,15 @@ _ROLES = {
 }
 # The keys that Lightning has beside a scheduler of torch's.
 _SCHEDULER_OPTIONS = {"interval": Literal["epoch", "step"], "frequency": Count, "monitor": str}
+# Those that sodlab applies to a backbone of any class.
+_BACKBONE_OPTIONS = {
+    "freeze": StrictBool | Annotated[int, Field(strict=True, ge=0)],
+    "freeze_norms": StrictBool | None,
+}
+_TYPICAL_SIDE = 224
 _DATAMODULE_KEYS = {
     *("image_size", "crop_size", "batch_size", "group_by_size", "epochs", "max_updates"),
-    *("epoch_size", "val_fraction", "seed"),
+    *("epoch_size", "train_fraction", "val_fraction", "seed"),
 }
 
 
@@ -40,6 +52,8 @@ def component(settings: Settings, key: str) -> Component[Any]:
     """Check the component at one of the config's top keys."""
     names, supplied = _ROLES[key]
     roles, node = tuple(map(resolve_name, names)), getattr(settings, key)
+    if key == "backbone":
+        return Component.parse(node, key, roles, supplied, {roles[0]: _BACKBONE_OPTIONS})
     if key != "scheduler":
         return Component.parse(node, key, roles, supplied)
     if str(node.get("_target_")).endswith(".ReduceLROnPlateau"):
@@ -48,7 +62,7 @@ def component(settings: Settings, key: str) -> Component[Any]:
 
 
 def data_sets(settings: Settings, *, training: bool = True) -> dict[str, SaliencySet]:
-    """Return each test set under `test_sets.<name>`, and the `training` set under `dataset`."""
+    """Return the sets by key: each `test_sets.<name>`, after `dataset` and `val_set` if asked."""
     return {key: part.build() for key, part in _data_components(settings, training).items()}
 
 
@@ -57,6 +71,8 @@ def build_datamodule(
     training_set: Inventory,
     holdout: Holdout,
     context: "RunContext | None" = None,
+    *,
+    val_set: Inventory | None,
 ) -> "SaliencyDataModule":
     """Build the DataModule, with the policy."""
     from sodlab.training.datamodule import SaliencyDataModule
@@ -69,6 +85,7 @@ def build_datamodule(
         **settings.model_dump(include=_DATAMODULE_KEYS),
         accumulate_grad_batches=options.accumulate_grad_batches,
         overfit_batches=options.overfit_batches,
+        val_set=val_set,
         holdout=holdout,
         workers=choose_workers(settings.workers, options.accelerator, options.devices),
         cache_root=settings.cache_folder,
@@ -77,7 +94,12 @@ def build_datamodule(
 
 
 def build_module(
-    settings: Settings, *, fetch_weights: bool, total_updates: int = 1, trains: bool = True
+    settings: Settings,
+    *,
+    fetch_weights: bool,
+    total_updates: int = 1,
+    trains: bool = True,
+    freezes: bool = False,
 ) -> "SaliencyModule":
     """Build the network in its LightningModule.
 
@@ -86,6 +108,7 @@ def build_module(
         fetch_weights: False where a checkpoint is about to replace the backbone's weights.
         total_updates: The length over which the learning rate is scheduled.
         trains: False where the loss is never computed, so that it needs no weights either.
+        freezes: Whether `backbone.freeze` applies even then.
     """
     from sodlab.models import Backbone
 
@@ -93,8 +116,11 @@ def build_module(
     for key in ["backbone", "model"] * (not fetch_weights) + ["loss"] * (not trains):
         parts[key] = parts[key].with_arguments(Backbone, pretrained=False, weights=None)
     backbone = parts["backbone"].build(image_size=settings.image_size)
+    network = parts["model"].build(backbone=backbone)
+    if trains or freezes:
+        _freeze(backbone, network, parts["backbone"].options, settings)
     return parts["module"].build(
-        network=parts["model"].build(backbone=backbone),
+        network=network,
         loss=parts["loss"].build(),
         optimizer=lambda groups: parts["optimizer"].build(params=groups, **_fused_option(settings)),
         rate=_rate(parts["scheduler"], total_updates),
@@ -109,9 +135,25 @@ def stored_config(settings: Settings) -> dict[str, Any]:
         name: part.as_node() for name, part in callback_components(settings).items()
     }
     sets = {key: part.as_node() for key, part in _data_components(settings, True).items()}
-    config["dataset"] = sets["dataset"]
+    config["dataset"], config["val_set"] = sets["dataset"], sets.get("val_set")
     config["test_sets"] = {name: sets[f"test_sets.{name}"] for name in settings.test_sets}
     return config
+
+
+def _freeze(
+    backbone: "Backbone", network: "Network", options: dict[str, Any], settings: Settings
+) -> None:
+    from sodlab.models.freezing import freeze_backbone
+
+    stages, norms = options.get("freeze", False), options.get("freeze_norms")
+    if not (stages or norms):
+        return
+    if set(backbone.parameters()).isdisjoint(network.parameters()):
+        raise SodlabError(
+            f"{type(network).__name__} has no backbone to freeze. "
+            "Leave out backbone.freeze and backbone.freeze_norms."
+        )
+    freeze_backbone(backbone, stages, norms, as_size(settings.image_size or _TYPICAL_SIDE))
 
 
 def _rate(scheduler: Component[Any], total_updates: int) -> Callable[[int], float]:
@@ -135,8 +177,19 @@ def _fused_option(settings: Settings) -> dict[str, bool]:
 
 def _data_components(settings: Settings, training: bool) -> dict[str, Component[SaliencySet]]:
     nodes = {"dataset": settings.dataset} if training else {}
+    if training and settings.val_set is not None:
+        nodes["val_set"] = settings.val_set
     nodes |= {f"test_sets.{name}": node for name, node in settings.test_sets.items()}
     return {
-        key: Component.parse({"_target_": "sodlab.data.FolderSet", **node}, key, (SaliencySet,))
+        key: Component.parse(_with_set_class(node), key, (SaliencySet,))
         for key, node in nodes.items()
     }
+
+
+def _with_set_class(node: Any) -> Any:
+    """Make a `FolderSet` of a set that names no class, among the members of a joined one too."""
+    if not isinstance(node, dict):
+        return node
+    if node.get("_target_") == JOINED_SET and isinstance(members := node.get("sets"), dict):
+        return node | {"sets": {name: _with_set_class(inner) for name, inner in members.items()}}
+    return {"_target_": "sodlab.data.FolderSet", **node}

@@ -70,7 +70,7 @@ def with_direction(node: Node, key: str, settings: Settings) -> Node:
         return node
     if not settings.is_validated:
         raise SodlabError(
-            f"{key} monitors val/{score}, but nothing is validated. Set val_fraction."
+            f"{key} monitors val/{score}, but nothing is validated. Set val_fraction or val_set."
         )
     if score not in SCORES:
         if settings.module["_target_"].startswith("sodlab."):

@@ -17,6 +17,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from sodlab.config.hydra_errors import malformed_configs, plain_errors
+from sodlab.config.lists import put_batch_steps_last
 from sodlab.config.meant_for import drop_foreign_arguments
 from sodlab.config.overrides import check_sweep_size
 from sodlab.config.search_path import as_meant, register_search_path
@@ -26,6 +27,12 @@ from sodlab.config.trees import check_interpolations
 
 PRIMARY_CONFIG = "train"
 HYDRA_BEHAVIOUR = "1.3"
+# The primary config offers these to every class, and a user's need not take them.
+_UNSET_IF_NULL = (
+    ("backbone", "freeze"),
+    ("backbone", "freeze_norms"),
+    ("module", "backbone_lr_scale"),
+)
 
 
 def compose_settings(overrides: Sequence[str]) -> Settings:
@@ -61,7 +68,11 @@ def settings_of(config: DictConfig) -> Settings:
     resolved = cast(dict[str, Any], resolved)
     # A policy with composites has taken its copy by now, and no other run depends on it.
     resolved.pop("inpainter", None)
+    for group, key in _UNSET_IF_NULL:
+        if isinstance(node := resolved.get(group), dict) and node.get(key) is None:
+            node.pop(key, None)
     apply_named_steps(resolved)
+    put_batch_steps_last(resolved.get("augment"))
     drop_foreign_arguments(resolved, HydraConfig.get().overrides.task)
     settings = checked_settings(resolved)
     check_limits(settings)

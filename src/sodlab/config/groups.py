@@ -4,11 +4,12 @@ from collections.abc import Callable, Collection, Mapping
 from pathlib import PurePosixPath
 from typing import Any
 
+from sodlab.config.lists import JOINED_GROUPS, joined_choice
 from sodlab.config.trees import leaves
 from sodlab.errors import SodlabError, some_of
 
 ONE_CHOICE_GROUPS = (
-    *("experiment", "dataset", "augment", "inpainter", "backbone", "model"),
+    *("experiment", "inpainter", "backbone", "model"),
     *("optimizer", "scheduler", "trainer", "logger", "debug", "hydra/launcher"),
 )
 
@@ -27,6 +28,12 @@ def check_choices(group: str, choices: object, read: ReadConfig, *, adds: bool =
     """
     if not isinstance(choices, list) or len(choices) + adds < 2:
         return
+    if group in JOINED_GROUPS:
+        listed = some_of(choices, 20, ",")
+        raise SodlabError(
+            f"{group} has a choice already, and + cannot add to it. List all its members, as in "
+            f"'{group}=[FIRST,{listed}]'."
+        )
     if group in ONE_CHOICE_GROUPS:
         listed = some_of(choices, 20, ",")
         raise SodlabError(
@@ -44,12 +51,15 @@ def check_choices(group: str, choices: object, read: ReadConfig, *, adds: bool =
                 )
 
 
-def check_defaults(config_path: str, config: Mapping[str, Any], read: ReadConfig) -> None:
-    """Check each list of choices in a file's `defaults`, as in `- override /dataset: [a, b]`."""
+def settle_defaults(config_path: str, config: Mapping[str, Any], read: ReadConfig) -> None:
+    """Join or check each list of choices in a file's `defaults`: `- override /dataset: [a, b]`."""
     for entry in _defaults(config):
         for key, choices in entry.items() if isinstance(entry, dict) else ():
-            group = str(key).rpartition(" ")[2].partition("@")[0]
-            check_choices(_beside(config_path, group), choices, read)
+            group = _beside(config_path, str(key).rpartition(" ")[2].partition("@")[0])
+            if group in JOINED_GROUPS and isinstance(choices, list):
+                entry[key] = joined_choice(group, choices)
+            else:
+                check_choices(group, choices, read)
 
 
 def _values_of(config_path: str, read: ReadConfig, seen: Collection[str] = ()) -> dict[str, Any]:

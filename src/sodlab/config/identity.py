@@ -1,12 +1,13 @@
 """A run's identity: the hash of what decides its weights, and a readable label."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from sodlab.config.assembly import component
 from sodlab.config.callbacks import callback_components
-from sodlab.config.settings import Settings, observes_only
+from sodlab.config.settings import Node, Settings, observes_only
 from sodlab.config.text import read_settings
 from sodlab.config.trainer import OBSERVING
 from sodlab.data.io.fingerprints import fingerprint_of, pictures_fingerprint
@@ -20,6 +21,8 @@ _HASH_LENGTH = 10
 _HASH_IN_NAME = re.compile(r"-([0-9a-f]{10})(?![0-9a-z])")
 _COMPONENTS = ("augment", "backbone", "model", "module", "loss", "optimizer", "scheduler")
 _WITH_PADDED_POOLS = re.compile(r"\.(DSS|HED) |res2|resnest|inception|nasnet|poolformer")
+# The networks that have no batch norm outside their backbone.
+_WITHOUT_OWN_NORMS = ("sodlab.models.DSS", "sodlab.models.HED", "sodlab.models.PoolNet")
 _ONLINE_COMPOSITES = "sodlab.augment.OnlineComposites"
 # Where and how a run is carried out, watched and tested. The seed names the folder within.
 _LEFT_OUT: dict[str, Any] = {
@@ -35,21 +38,34 @@ def run_identity(settings: Settings, config_hash: str, holdout: Holdout) -> str:
     """Return a run's hash: its `identity_hash`, with whatever else changes what it learns."""
     if holdout.dropped or holdout.regrouped:
         config_hash = fingerprint_of([config_hash, holdout.dropped, holdout.regrouped])
+    if holdout.val_dropped:
+        config_hash = fingerprint_of([config_hash, holdout.val_dropped])
     shards = norm_shards(settings, settings.trainer.devices)
     return _with_devices(config_hash[:_HASH_LENGTH], shards)
 
 
-def identity_hash(settings: Settings, data_fingerprint: str, initial_weights: Path | None) -> str:
+def identity_hash(
+    settings: Settings,
+    data_fingerprint: str,
+    initial_weights: Path | None,
+    val_fingerprint: str | None = None,
+) -> str:
     """Hash the settings, with data and weight files entering by their content.
 
     Args:
         settings: The run's settings.
         data_fingerprint: The training set's.
         initial_weights: The checkpoint that `init_from` leads to.
+        val_fingerprint: That of the `val_set`, if there is one.
     """
     described = settings.model_dump(exclude=_LEFT_OUT, exclude_defaults=True)
-    described |= {key: component(settings, key).identity(_fingerprint) for key in _COMPONENTS}
+    parts = {key: component(settings, key) for key in _COMPONENTS}
+    parts["backbone"] = replace(parts["backbone"], options=_freezing(parts["backbone"].options))
+    described |= {key: part.identity(_fingerprint) for key, part in parts.items()}
     described["dataset"] = data_fingerprint
+    if settings.val_set is not None:
+        assert val_fingerprint
+        described |= {"val_set": val_fingerprint, "val_fraction": 0}
     if callbacks := [
         part.identity(_fingerprint)
         for name, part in callback_components(settings).items()
@@ -71,11 +87,19 @@ def deciding_settings(settings: Settings) -> dict[str, Any]:
     callbacks = settings.callbacks.items()
     described["callbacks"] = {name: node for name, node in callbacks if not observes_only(node)}
     described["trainer"]["devices"] = norm_shards(settings, settings.trainer.devices)
+    described["backbone"] |= {"freeze": False, "freeze_norms": None} | _freezing(settings.backbone)
     if settings.max_updates:
         described["epochs"] = None
     if not _lengthens_list(settings):
         described["epoch_size"] = None
     return described
+
+
+def _freezing(backbone: Node) -> Node:
+    """Return a backbone's `freeze` and `freeze_norms`, each only if it changes something."""
+    stages, norms = backbone.get("freeze"), backbone.get("freeze_norms")
+    is_implied = norms is None or (norms and stages is True) or not (norms or stages)
+    return ({"freeze": stages} if stages else {}) | ({} if is_implied else {"freeze_norms": norms})
 
 
 def _lengthens_list(settings: Settings) -> bool:
@@ -115,7 +139,11 @@ def results_version_of(record: RunRecord, settings: Settings) -> int:
 
 def norm_shards(settings: Settings, devices: int) -> int:
     """Count the parts of a batch that batch norm sees apart, on so many devices."""
-    is_frozen = settings.model.get("freeze_norms") is True
+    norms = settings.backbone.get("freeze_norms")
+    in_backbone = norms is True or (norms is None and settings.backbone.get("freeze") is True)
+    is_frozen = settings.model.get("freeze_norms") is True or (
+        in_backbone and settings.model.get("_target_") in _WITHOUT_OWN_NORMS
+    )
     return 1 if settings.trainer.sync_batchnorm or is_frozen else devices
 
 

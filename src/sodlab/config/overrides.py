@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from itertools import accumulate, islice
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override, RangeSweep
+from hydra.core.override_parser.types import Override, Quote, QuotedString, RangeSweep
 
 from sodlab.config.groups import ONE_CHOICE_GROUPS, ReadConfig, check_choices
+from sodlab.config.lists import JOINED_GROUPS, joined_choice
 from sodlab.config.spelling import quote_names
 from sodlab.config.trees import LONGEST_TEXT, MOST_LEVELS
 from sodlab.errors import SodlabError
@@ -27,13 +28,39 @@ def checked_override(override: str, read: ReadConfig, *, is_group: bool) -> str:
     (parsed,) = OverridesParser.create().parse_overrides([override])
     if is_group and not parsed.is_delete():
         group = parsed.key_or_group
+        adds = parsed.is_add() and not parsed.package
+        if group in JOINED_GROUPS and not adds and not isinstance(parsed.value(), dict):
+            override = _with_joined_lists(group, override)
+            (parsed,) = OverridesParser.create().parse_overrides([override])
         for choices in getattr(parsed.value(), "list", [parsed.value()]):
-            if choices is None and group in ONE_CHOICE_GROUPS and group != "debug":
+            if (
+                choices is None
+                and group in (*ONE_CHOICE_GROUPS, *JOINED_GROUPS)
+                and group != "debug"
+            ):
                 raise SodlabError(f"{group} needs a choice. For the default, leave {override} out.")
             check_choices(group, choices, read, adds=parsed.is_add())
     # Only a word with a digit, or one such as `true` or `inf`, can be misread.
     may_be_misread = re.search(r"(?i)=.*(\d|true|false|inf|nan)", override)
     return quote_names(override, is_group=is_group) if may_be_misread else override
+
+
+def _with_joined_lists(group: str, override: str) -> str:
+    """Put its one choice in the place of each list, within a sweep too."""
+
+    def choice(found: re.Match[str]) -> str:
+        quoted = quote_names(f"{group}={found[0]}", is_group=True)
+        members = OverridesParser.create().parse_override(quoted).value()
+        assert isinstance(members, list)
+        joined = joined_choice(group, members)
+        is_plain = re.fullmatch(r"[A-Za-z][\w+/.-]*", joined, re.ASCII)
+        return joined if is_plain else QuotedString(joined, Quote.single).with_quotes()
+
+    if "glob(" in override:  # whose lists are patterns
+        return override
+    if re.search(r"\[[^\]]*\[", override):
+        raise SodlabError(f"{override} has a list within a list. Write one list of names.")
+    return re.sub(r"\[[^\]]*\]", choice, override)
 
 
 def check_sweep_size(overrides: Sequence[Override]) -> None:

@@ -2,22 +2,26 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.core_plugins.file_config_source import FileConfigSource
 from hydra.core.config_search_path import ConfigSearchPath
 from hydra.core.object_type import ObjectType
+from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.core.plugins import Plugins
-from hydra.plugins.config_source import ConfigResult
+from hydra.plugins.config_source import ConfigResult, ConfigSource
 from hydra.plugins.search_path_plugin import SearchPathPlugin
+from hydra.types import RunMode
 from omegaconf import OmegaConf
 from omegaconf._utils import get_yaml_loader
 
 from sodlab.atomic import confined
 from sodlab.config.gpus import parallel_jobs
-from sodlab.config.groups import check_defaults
+from sodlab.config.groups import settle_defaults
+from sodlab.config.lists import join_members, members_of
 from sodlab.config.overrides import checked_override
-from sodlab.config.settings import absolute
+from sodlab.config.settings import Node, absolute
 from sodlab.config.spelling import tag_names
 from sodlab.config.steps import park_named_step
 from sodlab.config.text import parse_yaml, read_config_text
@@ -53,7 +57,7 @@ class _CheckedSource(FileConfigSource):
             header["package"] = "_global_"
         group = "" if header["package"] == "_global_" else config_path.rpartition("/")[0]
         content = _parse(text, file, group)
-        check_defaults(config_path, content, read_choice)
+        settle_defaults(config_path, content, read_choice)
         _check_declared_sweep(content)
         config = OmegaConf.create(content)
         return ConfigResult(self.provider, f"{self.scheme()}://{self.path}", config, header)
@@ -119,6 +123,55 @@ def _places(root: Path, config_path: str) -> tuple[Path, ...]:
     return (in_conf, root / "experiments" / rest) if group == "experiment" else (in_conf,)
 
 
+class _ListSource(ConfigSource):
+    """The choices that lists stand for, such as `augment/gridmask+hflip`."""
+
+    latest_search_path: ClassVar[ConfigSearchPath]
+
+    def __init__(self, provider: str, path: str) -> None:
+        super().__init__(provider, path)
+        # Its own, as a cluster's node gets this object and none of our plug-ins.
+        self._search_path = self.latest_search_path
+        self._nodes: dict[str, Node] = {}
+
+    @staticmethod
+    def scheme() -> str:
+        return "lists"
+
+    def available(self) -> bool:
+        return True
+
+    def is_group(self, config_path: str) -> bool:
+        return False
+
+    def is_config(self, config_path: str) -> bool:
+        return bool(members_of(config_path))
+
+    def list(self, config_path: str, results_filter: ObjectType | None) -> list[str]:
+        return []
+
+    def load_config(self, config_path: str) -> ConfigResult:
+        group = config_path.partition("/")[0]
+        members = [(choice, self._node(group, choice)) for choice in members_of(config_path)]
+        config = OmegaConf.create(join_members(group, members))
+        return ConfigResult(self.provider, self.full_path(), config, {"package": None})
+
+    def _node(self, group: str, choice: str) -> Node:
+        """Compose one member alone, and leave its interpolations for the whole config."""
+        override = f"+{group}={QuotedString(choice, Quote.single).with_quotes()}"
+        if override not in self._nodes:
+            loader = ConfigLoaderImpl(self._search_path)
+            config = loader.load_configuration(None, [override], RunMode.RUN)
+            content = cast(Node, OmegaConf.to_container(config))
+            if content.keys() != {"hydra", group} or not isinstance(content[group], dict):
+                raise SodlabError(
+                    f"{group}: {choice} cannot be in a list, as it must set keys below {group} "
+                    "and no others. Move the others to an experiment."
+                )
+            self._nodes[override] = content[group]
+        return self._nodes[override]
+
+
 class _ProjectsFirst(SearchPathPlugin):
     config_dir: ClassVar[str | None] = None
 
@@ -130,6 +183,8 @@ class _ProjectsFirst(SearchPathPlugin):
             # Hydra adds the folder too, but after this, so that its own reader never sees a file.
             folder = Path(self.config_dir).absolute()
             search_path.append("command-line", f"{_CheckedSource.scheme()}://{folder}")
+        search_path.append("sodlab-lists", f"{_ListSource.scheme()}://")
+        _ListSource.latest_search_path = search_path
 
 
 def options_of(group: str) -> set[str]:
@@ -156,7 +211,7 @@ def as_meant(override: str) -> str:
 def register_search_path(config_dir: str | None = None) -> None:
     """Make the configs known to Hydra, and those in the folder of its `--config-dir`."""
     _ProjectsFirst.config_dir = config_dir
-    for plugin in (_CheckedSource, _ProjectSource, _ProjectsFirst):
+    for plugin in (_CheckedSource, _ProjectSource, _ListSource, _ProjectsFirst):
         Plugins.instance().register(plugin)
     OmegaConf.register_new_resolver("sweeps_in", _sweeps_in, replace=True)
     OmegaConf.register_new_resolver("parallel_jobs", parallel_jobs, replace=True)

@@ -10,7 +10,9 @@ from pydantic import (
     AfterValidator,
     BaseModel,
     BeforeValidator,
+    Discriminator,
     Field,
+    Tag,
     ValidationError,
     field_validator,
     model_validator,
@@ -66,6 +68,19 @@ def numeral_as_text(value: object) -> object:
     return str(value) if type(value) is int else value
 
 
+def _square_as_side(size: int | tuple[int, int]) -> int | tuple[int, int]:
+    return size[0] if isinstance(size, tuple) and size[0] == size[1] else size
+
+
+def _height_and_width(size: int | tuple[int, int] | None) -> tuple[int, int]:
+    return size if isinstance(size, tuple) else (size or 0, size or 0)
+
+
+SideOrSize = Annotated[
+    Annotated[Side, Tag("int")] | Annotated[tuple[Side, Side], Tag("[H,W]")],
+    Discriminator(lambda size: "[H,W]" if isinstance(size, list | tuple) else "int"),
+    AfterValidator(_square_as_side),
+]
 Place = Annotated[Path, BeforeValidator(numeral_as_text), AfterValidator(absolute)]
 
 
@@ -82,14 +97,16 @@ class Settings(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=Tru
     output_root: Place
     cache_root: Place | None = None
 
-    image_size: Side | None
-    crop_size: Side | None = None
+    image_size: SideOrSize | None
+    crop_size: SideOrSize | None = None
     batch_size: Count
     group_by_size: bool = False
     epochs: Count | None
     max_updates: Count | None
     epoch_size: Literal["split", "list"] = "list"
 
+    train_fraction: Annotated[float, Field(strict=True, gt=0, le=1)] = 1.0
+    val_set: Node | None = None
     val_fraction: Annotated[float, Field(ge=0, lt=1)]
     monitor: str
     checkpoint: Literal["best", "last"]
@@ -120,9 +137,14 @@ class Settings(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=Tru
         return self.cache_root or self.output_root / "cache"
 
     @property
+    def held_out_fraction(self) -> float:
+        """The share of the training set that validation takes."""
+        return self.val_fraction if self.val_set is None else 0
+
+    @property
     def is_validated(self) -> bool:
-        options = self.trainer
-        return bool(self.val_fraction or options.overfit_batches) and options.limit_val_batches != 0
+        has_images = self.val_set is not None or self.val_fraction or self.trainer.overfit_batches
+        return bool(has_images) and self.trainer.limit_val_batches != 0
 
     @field_validator("study", mode="before")
     @classmethod
@@ -136,7 +158,11 @@ class Settings(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=Tru
         if self.epochs is None and self.max_updates is None:
             raise SodlabError("The run has no length. Set epochs or max_updates.")
         if self.checkpoint == "best" and not self.is_validated:
-            cause = "trainer.limit_val_batches" if self.val_fraction else "val_fraction"
+            cause = (
+                "val_fraction"
+                if self.trainer.limit_val_batches != 0
+                else "trainer.limit_val_batches"
+            )
             raise SodlabError(
                 f"checkpoint=best needs a validation split, but {cause} is 0. "
                 "Set checkpoint=last, or val_fraction=0.1."
@@ -159,9 +185,11 @@ class Settings(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=Tru
             raise SodlabError(
                 "group_by_size=true needs image_size=null and trainer.sync_batchnorm=false."
             )
-        if self.crop_size and self.crop_size > (self.image_size or 0):
+        crop, whole = map(_height_and_width, (self.crop_size, self.image_size))
+        if crop[0] > whole[0] or crop[1] > whole[1]:
+            typed = self.crop_size if crop[0] == crop[1] else f"[{crop[0]},{crop[1]}]"
             raise SodlabError(
-                f"crop_size={self.crop_size} needs an image_size at least as large. "
+                f"crop_size={typed} needs an image_size at least as large. "
                 "Lower it, or set crop_size=null."
             )
         study = PurePath(self.study)
@@ -200,10 +228,10 @@ def check_limits(settings: Settings) -> None:
     for key, most in _MOST.items():
         if isinstance(value := attrgetter(key)(settings), int) and value > most:
             raise SodlabError(f"{key} is {value!s:.40}, but should be at most {most:,}.")
-    side = settings.crop_size or settings.image_size or 0
-    if settings.batch_size // settings.trainer.devices * side**2 > _MOST_BATCH_PIXELS:
+    height, width = _height_and_width(settings.crop_size or settings.image_size)
+    if settings.batch_size // settings.trainer.devices * height * width > _MOST_BATCH_PIXELS:
         raise SodlabError(
-            f"batch_size={settings.batch_size} at {side}×{side} gives a device more than "
+            f"batch_size={settings.batch_size} at {width}×{height} gives a device more than "
             f"{_MOST_BATCH_PIXELS:,} pixels at once. Lower batch_size or image_size."
         )
 

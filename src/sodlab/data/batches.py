@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.utils.data import Dataset, default_collate
 
 from sodlab.data.keys import SampleKey
-from sodlab.data.resizing import Size, resize_input, size_of
+from sodlab.data.resizing import ImageSize, Size, as_size, resize_input, size_of
 from sodlab.data.sets import Sample
 
 # An image's own size is kept within these, which no benchmark image leaves.
@@ -74,11 +74,11 @@ class NetworkInput(NamedTuple):
     size: Size
 
     @classmethod
-    def of(cls, image: np.ndarray, image_size: int | None) -> "NetworkInput":
-        """Resize an image to a square of side `image_size`. `None` keeps its own size."""
+    def of(cls, image: np.ndarray, image_size: ImageSize | None) -> "NetworkInput":
+        """Resize an image to `image_size`. `None` keeps its own size."""
         height, width = size_of(image)
         if image_size:
-            return cls(resize_input(image, (image_size, image_size)), (height, width))
+            return cls(resize_input(image, as_size(image_size)), (height, width))
         scale = min(math.sqrt(MOST_NATIVE_PIXELS / (height * width)), 1)
         rows, columns = (max(int(scale * side), SHORTEST_NATIVE_SIDE) for side in (height, width))
         return cls(resize_input(image, (rows, columns)), (height, width))
@@ -109,7 +109,7 @@ class ScoringSamples(Dataset[ScoringBatch]):
     """Samples for validation and testing, each as a batch of one."""
 
     samples: Sequence[Sample]
-    image_size: int | None
+    image_size: ImageSize | None
 
     def __getitem__(self, position: int) -> ScoringBatch:
         sample = self.samples[position]
@@ -117,7 +117,7 @@ class ScoringSamples(Dataset[ScoringBatch]):
         return ScoringBatch([sample.name], [network_input], [np.array(sample.mask())])
 
 
-def images_per_prediction(image_size: int | None, batch_size: int) -> int:
+def images_per_prediction(image_size: ImageSize | None, batch_size: int) -> int:
     """Return how many images to predict at once: more at native sizes, to batch equal sizes."""
     return batch_size if image_size else max(batch_size, _NATIVE_IMAGES_PER_PREDICTION)
 

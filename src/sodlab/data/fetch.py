@@ -1,11 +1,11 @@
 """Downloading the sets that are missing, or saying how to get them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from sodlab.atomic import given_folder
 from sodlab.console import log, show
-from sodlab.data import FolderSet
+from sodlab.data import FolderSet, JoinedSet
 from sodlab.data.findings import Findings
 from sodlab.data.io.archives import fetch_archive
 from sodlab.data.io.listing import is_vacant
@@ -16,7 +16,7 @@ from sodlab.errors import SodlabError, describe
 def fetch_sets(sets: Mapping[str, SaliencySet], data_root: Path) -> None:
     """Fetch the sets, given by their config keys. One that fails does not hold up the others."""
     failures = []
-    for key, dataset in sets.items():
+    for key, dataset in _members(sets):
         if not isinstance(dataset, FolderSet):
             show(f"{key}: nothing to fetch.")
             continue
@@ -27,6 +27,14 @@ def fetch_sets(sets: Mapping[str, SaliencySet], data_root: Path) -> None:
             failures.append(f"{key}: {describe(error)}")
     if failures:
         raise SodlabError("Not every set is in place.", *failures)
+
+
+def _members(sets: Mapping[str, SaliencySet]) -> Iterator[tuple[str, SaliencySet]]:
+    for key, dataset in sets.items():
+        if isinstance(dataset, JoinedSet):
+            yield from _members(dataset.members(key))
+        else:
+            yield key, dataset
 
 
 def _fetch(key: str, dataset: FolderSet) -> str:

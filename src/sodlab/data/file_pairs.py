@@ -73,9 +73,14 @@ class FilePair:
 
 def image_for_model(sample: Sample, scale: Scale) -> np.ndarray:
     """Return a sample's image on a model's scale. Where that has no white, the set's is used."""
+    return on_scale(sample, scale).image()
+
+
+def on_scale(sample: Sample, scale: Scale) -> Sample:
+    """Return the sample whose image is that of `image_for_model`."""
     if isinstance(sample, FilePair):
-        return replace(sample, image_scale=scale.completed_by([sample.image_scale])).image()
-    return sample.image()
+        return replace(sample, image_scale=scale.completed_by([sample.image_scale]))
+    return sample
 
 
 def _check_unchanged(path: Path, digest: str) -> None:

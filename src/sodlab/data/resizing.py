@@ -7,6 +7,14 @@ from PIL import Image
 Size = tuple[int, int]
 """Height and width."""
 
+ImageSize = int | Size
+"""The side of a square, or height and width."""
+
+
+def as_size(size: ImageSize) -> Size:
+    """Return the height and width that an `ImageSize` stands for."""
+    return (size, size) if isinstance(size, int) else (size[0], size[1])
+
 
 def size_of(picture: np.ndarray) -> Size:
     """Return an array's height and width."""

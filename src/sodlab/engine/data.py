@@ -11,6 +11,7 @@ from sodlab.data.checks.inventories import inspect_and_report, inspect_sets
 from sodlab.data.sets import Inventory
 from sodlab.engine.overlap import Overlap
 from sodlab.runs.provenance import code_fingerprint
+from sodlab.runs.record import RunRecord
 
 if TYPE_CHECKING:
     from sodlab.training.datamodule import SaliencyDataModule
@@ -21,6 +22,7 @@ class RunData:
 
     Attributes:
         training_set: Before it is split.
+        val_set: The user's own validation set, if any.
         test_sets: By name.
         overlap: Finds the photographs that they share.
         holdout: How a run that begins now departs from the plain split.
@@ -33,11 +35,15 @@ class RunData:
             settings = settings.model_copy(update={"test_sets": {}})
         self._settings, self._memory = settings, check_cache_of(settings, read_only=read_only)
         found = inspect_and_report(data_sets(settings), self._memory)
-        self.training_set = found["dataset"]
+        self.training_set, self.val_set = found["dataset"], found.get("val_set")
         self.test_sets = _test_sets_among(found)
-        self.overlap = Overlap(self.training_set, self._memory)
+        self.overlap = Overlap(self.training_set, self.val_set, self._memory)
         self.holdout = self.overlap.settle(settings, self.test_sets)
         self._memory.save()
+
+    @property
+    def val_fingerprint(self) -> str | None:
+        return self.val_set.fingerprint if self.val_set else None
 
     def inspect_test_sets_again(self) -> None:
         """Bring `test_sets` up to date with the disk."""
@@ -49,7 +55,18 @@ def planned_datamodule(settings: Settings, data: RunData | None = None) -> "Sali
     """Return the DataModule of a run that would begin now, from `data` if that is at hand."""
     # Only test sets whose photographs are dropped have a say in it.
     data = data or RunData(settings, with_test_sets=settings.overlap == "drop")
-    return build_datamodule(settings, data.training_set, data.holdout)
+    return build_datamodule(settings, data.training_set, data.holdout, val_set=data.val_set)
+
+
+def recorded_sets(
+    settings: Settings, record: RunRecord, memory: CheckCache
+) -> tuple[Inventory, Inventory | None] | None:
+    """Inspect a run's training set and `val_set`; `None` unless they are as it recorded them."""
+    found = inspect_sets(data_sets(settings.model_copy(update={"test_sets": {}})), memory)
+    training_set, val_set = found["dataset"], found.get("val_set")
+    fingerprints = training_set.fingerprint, val_set.fingerprint if val_set else None
+    is_same = fingerprints == (record.data_fingerprint, record.val_fingerprint)
+    return (training_set, val_set) if is_same else None
 
 
 def inspect_test_sets(settings: Settings, memory: CheckCache) -> dict[str, Inventory]:
@@ -60,7 +77,9 @@ def inspect_test_sets(settings: Settings, memory: CheckCache) -> dict[str, Inven
 def _test_sets_among(inventories: Mapping[str, Inventory]) -> dict[str, Inventory]:
     found = inventories.items()
     return {
-        key.removeprefix("test_sets."): inventory for key, inventory in found if key != "dataset"
+        key.removeprefix("test_sets."): inventory
+        for key, inventory in found
+        if key.startswith("test_sets.")
     }
 
 

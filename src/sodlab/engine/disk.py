@@ -10,6 +10,7 @@ from sodlab.augment.composite.cache import bytes_to_build, cache_folder
 from sodlab.config.assembly import build_module
 from sodlab.config.settings import Settings
 from sodlab.data.batches import TrainingBatch
+from sodlab.data.resizing import as_size
 from sodlab.engine.initial_module import dry_run
 from sodlab.engine.plan import Plan
 from sodlab.models.norms import allow_single_values
@@ -63,11 +64,11 @@ class DiskEstimate:
 
 def _checkpoint_sizes(settings: Settings, count: int) -> tuple[int, int]:
     """Return the bytes of `best.ckpt` and of `last.ckpt`, after a dry run on `count` images."""
-    module = build_module(settings, fetch_weights=False, trains=False)
+    module = build_module(settings, fetch_weights=False, trains=False, freezes=True)
     if count == 1:
         allow_single_values(module.network)
-    side = settings.crop_size or settings.image_size or _TYPICAL_NATIVE_SIDE
-    images = torch.zeros(count, 3, side, side, dtype=torch.uint8)
+    size = as_size(settings.crop_size or settings.image_size or _TYPICAL_NATIVE_SIDE)
+    images = torch.zeros(count, 3, *size, dtype=torch.uint8)
     dry_run(module, TrainingBatch(images, images[:, :1]))
 
     # An optimizer makes its state at its first step.

@@ -9,10 +9,13 @@ from timm.layers import convert_sync_batchnorm
 
 from sodlab.config.assembly import build_module
 from sodlab.config.settings import Settings
+from sodlab.console import warn
 from sodlab.data.batches import TrainingBatch
 from sodlab.data.keys import Purpose, SampleKey, keyed_seed
 from sodlab.engine.trained import load_weights
 from sodlab.errors import SodlabError, first_line
+from sodlab.models import BASNetBackbone
+from sodlab.models.freezing import modes_kept
 from sodlab.models.norms import allow_single_values
 from sodlab.training import SaliencyModule
 from sodlab.training.checkpoints import read_checkpoint
@@ -37,6 +40,11 @@ def initial_module(
     module.image_scale = datamodule.training_set.image_scale
     if initial_weights and not resumes:
         load_weights(module, read_checkpoint(initial_weights), initial_weights)
+    elif not resumes and settings.backbone.get("freeze") and _has_new_stem(module):
+        warn(
+            "This backbone's stem is new, so backbone.freeze keeps it at random weights. "
+            "Choose a plain backbone, such as backbone=resnet34, or set init_from."
+        )
     if datamodule.smallest_batch <= options.devices:
         allow_single_values(module.network)
     # The smallest batch now, rather than a failure at the end of the first epoch.
@@ -46,10 +54,15 @@ def initial_module(
     dry_run(deepcopy(module), samples.apply_batch_transforms(batch))
     if options.sync_batchnorm and options.devices > 1:
         # Lightning's conversion would drop the activations that timm fuses into its norms.
-        convert_sync_batchnorm(module.network)
+        with modes_kept(module.network):
+            convert_sync_batchnorm(module.network)
     if options.compile:
         module.compile_training()
     return module
+
+
+def _has_new_stem(module: SaliencyModule) -> bool:
+    return any(isinstance(part, BASNetBackbone) and part.has_new_stem for part in module.modules())
 
 
 def dry_run(module: SaliencyModule, batch: TrainingBatch) -> None:

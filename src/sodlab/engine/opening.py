@@ -27,7 +27,11 @@ def locate(run: Run) -> tuple[Placement, Placement]:
     settings, holdout = run.settings, run.data.holdout
     wanted = place_run(settings, run.config_hash, holdout)
     # A prerequisite must not have seen what the run that needs it has dropped.
-    if holdout.dropped and not wanted.folder.has_record() and not run.job.is_prerequisite:
+    if (
+        (holdout.dropped or holdout.val_dropped)
+        and not wanted.folder.has_record()
+        and not run.job.is_prerequisite
+    ):
         return run_with_fewer_test_sets(settings, run.config_hash) or wanted, wanted
     return wanted, wanted
 
@@ -73,7 +77,7 @@ def recorded_attempt(run: Run, folder: RunFolder) -> Iterator[Holdout]:
     """Record the run as running, and then as finished, interrupted or failed. Yield its holdout."""
     holdout = folder.record().holdout or Holdout()
     confined(folder.checkpoint_file("last"))  # now, and not after an epoch
-    for sentence in describe_holdout(holdout):
+    for sentence in describe_holdout(holdout, run.settings):
         log(sentence)
     write_config(folder.config_file, run.config)
     devices = run.settings.trainer.devices
@@ -139,6 +143,7 @@ def _first_record(run: Run, place: Placement) -> RunRecord:
         slurm_job=os.environ.get("SLURM_JOB_ID"),
         tracker_id=earlier.tracker_id if earlier else secrets.token_hex(6),
         data_fingerprint=run.data.training_set.fingerprint,
+        val_fingerprint=run.data.val_fingerprint,
         holdout=place.holdout,
         results_version=RESULTS_VERSION,
         user_code=run.code,

@@ -27,70 +27,79 @@ _Pictures = dict[str, Thumbnail]
 
 
 class Overlap:
-    """The photographs that a training set has twice, or shares with test sets.
+    """The photographs that a training set has twice, or shares with a `val_set` or test sets.
 
     Args:
         training_set: With its thumbnails, as every set here.
+        val_set: The user's own validation set, if any.
         memory: Spares later commands the search.
     """
 
-    def __init__(self, training_set: Inventory, memory: CheckCache) -> None:
+    def __init__(
+        self, training_set: Inventory, val_set: Inventory | None, memory: CheckCache
+    ) -> None:
         self._training_set, self._memory = training_set, memory
         self._pictures = _pictures_of(training_set)
+        self._val_pictures = _pictures_of(val_set) if val_set else {}
 
-    def trained_on(self, test_set: Inventory, holdout: Holdout) -> dict[str, str]:
-        """Return the test images that a run has seen, each with the name of its copy."""
-        return self._copies(_pictures_of(test_set), self._without(holdout.dropped))
+    def trained_on(
+        self, test_set: Inventory, settings: Settings, holdout: Holdout
+    ) -> dict[str, str]:
+        """Return the test images that a run is trained or validated on, each with its copy."""
+        pictures = _pictures_of(test_set)
+        validated = self._copies(pictures, _without(self._val_pictures, holdout.val_dropped))
+        return validated | self._copies(pictures, self._used(settings, holdout))
 
     def settle(self, settings: Settings, test_sets: Mapping[str, Inventory]) -> Holdout:
         """Decide how a run that begins now departs from the plain split."""
-        dropped: set[str] = set()
-        if settings.overlap == "drop":
-            for test_set in test_sets.values():
-                if seen := self.trained_on(test_set, Holdout()):
-                    dropped.update(
-                        seen.values(), self._copies(self._pictures, _pictures_of(test_set))
-                    )
-            if len(dropped) == len(self._pictures):
-                raise SodlabError(
-                    "overlap=drop leaves no image to train on, as the test sets have them all. "
-                    "Choose other folders, or set overlap=keep."
-                )
-        holdout = self._with_clean_validation(Holdout(dropped=sorted(dropped)), settings)
-        kept = sum(len(self.trained_on(test_set, holdout)) for test_set in test_sets.values())
+        holdout = self._dropping(test_sets) if settings.overlap == "drop" else Holdout()
+        holdout = self.with_clean_validation(holdout, settings)
+        kept = sum(len(self.trained_on(found, settings, holdout)) for found in test_sets.values())
+        validation = _without(self._val_pictures, holdout.val_dropped)
+        kept += len(self._copies(validation, self._used(settings, holdout)))
         return holdout.model_copy(update={"kept": kept})
 
-    def refuse(self, settings: Settings, test_sets: Mapping[str, Inventory]) -> None:
-        """Stop a run that is about to begin on test photographs, unless the user has chosen to."""
+    def refuse(
+        self, settings: Settings, test_sets: Mapping[str, Inventory], holdout: Holdout
+    ) -> None:
+        """Stop a run that would begin on shared photographs, unless the user has chosen to."""
         if settings.overlap != "stop":
             return
-        findings = []
+        used, of_training = self._used(settings, holdout), []
+        of_validation = [*self._findings("val_set", self._val_pictures, "the training set", used)]
         for name, test_set in test_sets.items():
+            key, pictures = f"test_sets.{name}", _pictures_of(test_set)
+            of_validation += self._findings(key, pictures, "val_set", self._val_pictures)
             sets = ((settings.dataset, self._training_set), (settings.test_sets[name], test_set))
             # The field's scores are those of the published sets as they are.
-            if all(_is_published(node, found, settings.data_root) for node, found in sets):
-                continue
-            if seen := self.trained_on(test_set, Holdout()):
-                pairs = some_of([f"{test} = {training}" for test, training in seen.items()])
-                findings.append(
-                    f"{len(seen)} of the {len(test_set.samples)} images of test_sets.{name} are in "
-                    f"the training set too: {pairs}."
-                )
-        if findings:
+            if not all(_is_published(node, found, settings.data_root) for node, found in sets):
+                of_training += self._findings(key, pictures, "the training set", used)
+        if of_validation:
             raise SodlabError(
-                *findings,
+                *of_training,
+                *of_validation,
+                "Set overlap=drop to leave test photographs out of training and validation, and "
+                "those of val_set out of training. Or set overlap=keep to use them all, with the "
+                "count of test photographs beside every score.",
+            )
+        if of_training:
+            raise SodlabError(
+                *of_training,
                 "Set overlap=drop to train without them, or overlap=keep to train on them, with "
                 "their count beside every score.",
             )
 
-    def _with_clean_validation(self, holdout: Holdout, settings: Settings) -> Holdout:
-        repeated, count = self._repeated(holdout, settings.val_fraction)
+    def with_clean_validation(self, holdout: Holdout, settings: Settings) -> Holdout:
+        """Add what keeps copies of training images out of the share that is held out."""
+        repeated, count = self._repeated(holdout, settings.held_out_fraction)
         if len(repeated) <= _MOST_REPEATED * count:
             return holdout.model_copy(update={"repeated": repeated})
 
-        held = hold_out_groups(self._groups(self._without(holdout.dropped)), count)
+        held = hold_out_groups(self._groups(_without(self._pictures, holdout.dropped)), count)
         regrouped = holdout.model_copy(update={"regrouped": sorted(held)})
-        if held and len(left := self._repeated(regrouped, settings.val_fraction)[0]) < len(held):
+        if held and len(left := self._repeated(regrouped, settings.held_out_fraction)[0]) < len(
+            held
+        ):
             return regrouped.model_copy(update={"repeated": left})
         if settings.overlap == "keep":
             return holdout
@@ -99,6 +108,47 @@ class Overlap:
             f"as {some_of(repeated, limit=3)}. Set val_fraction=0 checkpoint=last, or "
             "overlap=keep to validate on them all the same."
         )
+
+    def _dropping(self, test_sets: Mapping[str, Inventory]) -> Holdout:
+        tested = [_pictures_of(test_set) for test_set in test_sets.values()]
+        dropped = self._shared(self._pictures, [*tested, self._val_pictures])
+        if len(dropped) == len(self._pictures):
+            others = "the test sets" + " and val_set" * bool(self._val_pictures)
+            raise SodlabError(
+                f"overlap=drop leaves no image to train on, as {others} have them all. "
+                "Choose other folders, or set overlap=keep."
+            )
+        val_dropped = self._shared(self._val_pictures, tested)
+        if val_dropped and len(val_dropped) == len(self._val_pictures):
+            raise SodlabError(
+                "overlap=drop leaves no image of val_set, as the test sets have them all. "
+                "Choose another val_set, or other test sets."
+            )
+        return Holdout(dropped=dropped, val_dropped=val_dropped)
+
+    def _shared(self, pictures: _Pictures, others: Sequence[_Pictures]) -> list[str]:
+        """Return the names of all `pictures` that have a copy in one of the other sets."""
+        names: set[str] = set()
+        for other in others:
+            if seen := self._copies(other, pictures):
+                names.update(seen.values(), self._copies(pictures, other))
+        return sorted(names)
+
+    def _findings(
+        self, key: str, pictures: _Pictures, where: str, among: _Pictures
+    ) -> Iterator[str]:
+        if seen := self._copies(pictures, among):
+            pairs = some_of([f"{name} = {copy}" for name, copy in seen.items()])
+            yield f"{len(seen)} of the {len(pictures)} images of {key} are in {where} too: {pairs}."
+
+    def _used(self, settings: Settings, holdout: Holdout) -> _Pictures:
+        """Return the training set's pictures that a run is trained or validated on."""
+        if settings.train_fraction == 1:
+            return _without(self._pictures, holdout.dropped)
+        splits = split_samples(
+            self._training_set.samples, settings.held_out_fraction, holdout, settings.train_fraction
+        )
+        return {sample.name: self._pictures[sample.name] for part in splits for sample in part}
 
     def _repeated(self, holdout: Holdout, fraction: float) -> tuple[list[str], int]:
         """Return the validation images that training has too, and how many there are in all."""
@@ -117,11 +167,10 @@ class Overlap:
             groups[copies[name]].append(name)
         return list(groups.values())
 
-    def _without(self, names: Sequence[str]) -> _Pictures:
-        left_out = set(names)
-        return {name: found for name, found in self._pictures.items() if name not in left_out}
-
     def _copies(self, pictures: _Pictures, among: _Pictures) -> dict[str, str]:
+        if not (pictures and among):
+            return {}
+
         def search() -> list[tuple[int, int]]:
             album = DuplicateIndex(list(pictures.values()))
             return list(
@@ -136,14 +185,22 @@ class Overlap:
         return {names[position]: others[copy] for position, copy in positions}
 
 
-def describe_holdout(holdout: Holdout) -> Iterator[str]:
+def describe_holdout(holdout: Holdout, settings: Settings) -> Iterator[str]:
     """Yield a sentence for each departure from the plain split."""
     if holdout.dropped:
-        yield f"Test photographs that training leaves out {named(holdout.dropped)}."
+        kind = "Test" if settings.val_set is None else "Test or validation"
+        yield f"{kind} photographs that training leaves out {named(holdout.dropped)}."
+    if holdout.val_dropped:
+        yield f"Test photographs that validation leaves out {named(holdout.val_dropped)}."
     if holdout.regrouped:
         yield "The training set has many copies, so each photograph's are split as one."
     if holdout.repeated:
         yield f"Copies of training images that validation leaves out {named(holdout.repeated)}."
+
+
+def _without(pictures: _Pictures, names: Sequence[str]) -> _Pictures:
+    left_out = set(names)
+    return {name: found for name, found in pictures.items() if name not in left_out}
 
 
 def _pictures_of(inventory: Inventory) -> _Pictures:

@@ -14,6 +14,8 @@ from sodlab.studies.jobs import Job
 
 State = Literal["new", "resumable", "stale", "running", "unscored", "finished"]
 
+_DATA_KEYS = {"dataset", "train_fraction", "val_set", "val_fraction", "test_sets", "overlap"}
+
 
 class Plan(NamedTuple):
     """What a job would find.
@@ -69,7 +71,7 @@ class Planner:
         return Plan(run, folder, "unscored" if _has_loose_ends(run, folder) else "finished")
 
     def _data_of(self, settings: Settings) -> RunData:
-        key = repr((settings.dataset, settings.test_sets, settings.val_fraction, settings.overlap))
+        key = repr(settings.model_dump(include=_DATA_KEYS))
         if key not in self._data:
             try:
                 self._data[key] = RunData(settings, read_only=self._is_read_only)

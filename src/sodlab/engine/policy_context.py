@@ -33,6 +33,7 @@ class PolicyContext:
     Attributes:
         settings: Those of the run that has the policy.
         training_set: Its set.
+        val_set: Its own validation set, if any.
         holdout: Its split, which a prerequisite shares.
         folder: Where decisions are stored; `None` stores none.
         train_prerequisite: Finishes the run of some settings, or raises; `None` trains none.
@@ -40,6 +41,7 @@ class PolicyContext:
 
     settings: Settings
     training_set: Inventory
+    val_set: Inventory | None
     holdout: Holdout
     folder: RunFolder | None = None
     train_prerequisite: Callable[[Settings], object] | None = None
@@ -66,7 +68,10 @@ class PolicyContext:
         code = user_code(stored_config(settings))
         needs = f"The policy needs the {settings.augment['name']} run of this seed"
         initial_weights = checkpoint_at(settings.init_from) if settings.init_from else None
-        config_hash = identity_hash(settings, self.training_set.fingerprint, initial_weights)
+        val_fingerprint = self.val_set.fingerprint if self.val_set else None
+        config_hash = identity_hash(
+            settings, self.training_set.fingerprint, initial_weights, val_fingerprint
+        )
         for is_trained in (False, True):
             if (run := place_run(settings, config_hash, self.holdout).folder).path.exists():
                 with run.locked():

@@ -14,13 +14,15 @@ from sodlab.engine.policy_context import PolicyContext
 from sodlab.errors import SodlabError
 from sodlab.training.datamodule import SaliencyDataModule
 
+_CACHE_KEYS = {"dataset", "train_fraction", "val_set", "val_fraction", "augment"}
+
 
 def prepare_jobs(jobs: Sequence[Settings], out: Path | None) -> None:
     """Build every job's cache, write the composites to `out`, and fetch the backbones' weights."""
     if out:
         _check_export(jobs, out)
     with_composites = {
-        repr((job.dataset, job.val_fraction, job.augment, job.cache_folder, _dropped_for(job))): job
+        repr((job.model_dump(include=_CACHE_KEYS), job.cache_folder, _dropped_for(job))): job
         for job in jobs
         if job.augment.get("composites")
     }
@@ -63,7 +65,9 @@ def _export(settings: Settings, datamodule: SaliencyDataModule, out: Path) -> No
     composites, compositor = datamodule.policy.composites, datamodule.compositor
     assert isinstance(composites, FixedComposites)
     assert compositor
-    context = PolicyContext(settings, datamodule.training_set, datamodule.holdout)
+    context = PolicyContext(
+        settings, datamodule.training_set, datamodule.val_set, datamodule.holdout
+    )
     kept = set(composites.select(datamodule.train_split, compositor, context))
     samples = composites.as_samples(datamodule.train_split, compositor)
     samples = [sample for sample in samples if sample.source in kept]

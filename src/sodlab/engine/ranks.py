@@ -5,12 +5,11 @@ import os
 from contextlib import redirect_stderr
 from pathlib import Path
 
-from sodlab.config.assembly import build_datamodule, data_sets, stored_config
+from sodlab.config.assembly import build_datamodule, stored_config
 from sodlab.config.settings import Settings
 from sodlab.config.user_code import user_code
-from sodlab.data.checks.inventories import inspect_sets
 from sodlab.engine.attempts import changed_code
-from sodlab.engine.data import check_cache_of
+from sodlab.engine.data import check_cache_of, recorded_sets
 from sodlab.engine.opening import failure_recorded
 from sodlab.engine.policy_context import PolicyContext
 from sodlab.engine.train import FOLDER_VARIABLE, fit
@@ -27,12 +26,11 @@ def train_further_rank(settings: Settings) -> None:
     record = folder.record()
     with redirect_stderr(io.StringIO()), failure_recorded(folder):
         code = user_code(stored_config(settings))
-        sets = {"dataset": data_sets(settings)["dataset"]}
-        training_set = inspect_sets(sets, check_cache_of(settings, read_only=True))["dataset"]
-        if changed_code(record, code) or training_set.fingerprint != record.data_fingerprint:
+        sets = recorded_sets(settings, record, check_cache_of(settings, read_only=True))
+        if changed_code(record, code) or not sets:
             raise SodlabError("The run's code or data changed as it started. Repeat the command.")
-        holdout = record.holdout or Holdout()
-        context = PolicyContext(settings, training_set, holdout, folder)
-        datamodule = build_datamodule(settings, training_set, holdout, context)
+        (training_set, val_set), holdout = sets, record.holdout or Holdout()
+        context = PolicyContext(settings, training_set, val_set, holdout, folder)
+        datamodule = build_datamodule(settings, training_set, holdout, context, val_set=val_set)
         initial_weights = checkpoint_at(settings.init_from) if settings.init_from else None
         fit(settings, folder, datamodule, Tracker(), initial_weights)

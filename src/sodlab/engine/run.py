@@ -59,10 +59,13 @@ class Run:
         if 0 < len(self.datamodule.val_split) < devices:
             raise SodlabError(
                 f"{devices} devices cannot share {len(self.datamodule.val_split)} validation "
-                "images. Raise val_fraction, or lower trainer.devices."
+                f"images. {'Add some to val_set' if self.data.val_set else 'Raise val_fraction'}, "
+                "or lower trainer.devices."
             )
         fingerprint = self.data.training_set.fingerprint
-        self.config_hash = identity_hash(settings, fingerprint, self.initial_weights)
+        self.config_hash = identity_hash(
+            settings, fingerprint, self.initial_weights, self.data.val_fingerprint
+        )
 
     def checked_device(self) -> torch.device:
         """Return the device that it trains on, or refuse what this machine does not have."""
@@ -78,14 +81,14 @@ class Run:
         refuse_no_op_steps(
             self.datamodule.policy.steps, self.settings.image_size, self.settings.crop_size
         )
-        self.data.overlap.refuse(self.settings, self.data.test_sets)
+        self.data.overlap.refuse(self.settings, self.data.test_sets, self.data.holdout)
 
     def results(self, folder: RunFolder, *, verifies: bool = True) -> RunResults:
         """Return the results of its tested checkpoint."""
         holdout = folder.record().holdout or Holdout()
 
         def trained_on(test_set: Inventory) -> int:
-            return len(self.data.overlap.trained_on(test_set, holdout))
+            return len(self.data.overlap.trained_on(test_set, self.settings, holdout))
 
         return RunResults(folder, self.settings, trained_on, verifies=verifies)
 

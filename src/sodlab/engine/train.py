@@ -56,9 +56,13 @@ def train(
             test(run, folder, logger=None)
         else:
             with recorded_attempt(run, folder) as holdout:
-                training_set = run.data.training_set
-                context = PolicyContext(settings, training_set, holdout, folder, train_other)
-                datamodule = build_datamodule(settings, training_set, holdout, context)
+                training_set, val_set = run.data.training_set, run.data.val_set
+                context = PolicyContext(
+                    settings, training_set, val_set, holdout, folder, train_other
+                )
+                datamodule = build_datamodule(
+                    settings, training_set, holdout, context, val_set=val_set
+                )
                 datamodule.setup("fit")  # builds the policy's cache, and calls its hook
                 folder.update_record(total_updates=datamodule.total_updates)
                 with run.logger(folder) as logger:

@@ -2,13 +2,12 @@
 
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-from sodlab.config.assembly import data_sets
-from sodlab.config.settings import Node, Settings
+from sodlab.config.settings import Settings
 from sodlab.console import warn
-from sodlab.data.checks.inventories import inspect_sets
 from sodlab.data.sets import Inventory
-from sodlab.engine.data import check_cache_of
+from sodlab.engine.data import check_cache_of, recorded_sets
 from sodlab.engine.overlap import Overlap
 from sodlab.errors import SodlabError
 from sodlab.runs.record import Holdout, RunRecord
@@ -23,41 +22,45 @@ class TrainingSets:
 
     def __init__(self, data_root: Path | None) -> None:
         self._data_root = data_root
-        self._found: dict[str, Overlap | None] = {}
+        self._found: dict[tuple[str, str | None], Overlap | None] = {}
 
     def count_in(
         self, settings: Settings, record: RunRecord | None, test_set: Inventory
     ) -> int | None:
         """Count the test images that a run was trained on; `None` without its training set."""
-        if not (record and (fingerprint := record.data_fingerprint)):
+        if not (record and record.data_fingerprint):
             return None
-        if fingerprint not in self._found:
-            self._found[fingerprint] = self._find(settings, fingerprint)
-        if not (overlap := self._found[fingerprint]):
+        if (key := (record.data_fingerprint, record.val_fingerprint)) not in self._found:
+            self._found[key] = self._find(settings, record)
+        if not (overlap := self._found[key]):
             return None
-        return len(overlap.trained_on(test_set, record.holdout or Holdout()))
+        holdout = record.holdout or Holdout()
+        if settings.train_fraction < 1 and not (holdout.repeated or holdout.regrouped):
+            # The share depends on these, which a published model does not carry.
+            lenient = settings.model_copy(update={"overlap": "keep"})
+            holdout = overlap.with_clean_validation(holdout, lenient)
+        return len(overlap.trained_on(test_set, settings, holdout))
 
-    def _find(self, settings: Settings, fingerprint: str) -> Overlap | None:
-        memory, nodes = check_cache_of(settings, read_only=True), [settings.dataset]
+    def _find(self, settings: Settings, record: RunRecord) -> Overlap | None:
+        memory, places = check_cache_of(settings, read_only=True), [settings]
         if self._data_root:
-            nodes.insert(0, _moved(settings.dataset, settings.data_root, self._data_root))
-        for node in nodes:
+            nodes = settings.model_dump(include={"dataset", "val_set"})
+            moved = _moved(nodes, settings.data_root, self._data_root)
+            places.insert(0, settings.model_copy(update=moved))
+        for place in places:
             with suppress(SodlabError, OSError):
-                sets = data_sets(settings.model_copy(update={"dataset": node, "test_sets": {}}))
-                training_set = inspect_sets(sets, memory)["dataset"]
-                if training_set.fingerprint == fingerprint:
-                    return Overlap(training_set, memory)
+                if sets := recorded_sets(place, record, memory):
+                    return Overlap(*sets, memory)
+        missing = "The training set" + " or the val_set" * (settings.val_set is not None)
         warn(
-            "The training set is not here as it was, so test images cannot be checked against it. "
+            f"{missing} is not here as it was, so test images cannot be checked against it. "
             "The results record that, and evaluating them beside that set adds the count."
         )
         return None
 
 
-def _moved(node: Node, old: Path, new: Path) -> Node:
-    return {
-        key: str(new / Path(value).relative_to(old))
-        if isinstance(value, str) and Path(value).is_relative_to(old)
-        else value
-        for key, value in node.items()
-    }
+def _moved(value: Any, old: Path, new: Path) -> Any:
+    if isinstance(value, dict):
+        return {key: _moved(inner, old, new) for key, inner in value.items()}
+    is_below = isinstance(value, str) and Path(value).is_relative_to(old)
+    return str(new / Path(value).relative_to(old)) if is_below else value

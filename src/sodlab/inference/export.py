@@ -7,7 +7,7 @@ import onnx
 
 from sodlab.console import log
 from sodlab.data.batches import NetworkInput
-from sodlab.data.resizing import Size, resize_input
+from sodlab.data.resizing import ImageSize, Size, resize_input
 from sodlab.data.synthetic import Scene
 from sodlab.errors import SodlabError, first_line
 from sodlab.inference.onnx_graph import RESIZED_IMAGES, build_model
@@ -20,7 +20,7 @@ _RESIZE_TOLERANCE, _MAP_TOLERANCE = 2, 1
 
 
 def export_onnx(
-    module: SaliencyModule, image_size: int | None, size: Size | None, name: str
+    module: SaliencyModule, image_size: ImageSize | None, size: Size | None, name: str
 ) -> bytes:
     """Return the content of a module's ONNX file, or raise if it would predict something else.
 
@@ -57,7 +57,7 @@ def export_onnx(
 
 
 def _max_differences(
-    model: onnx.ModelProto, module: SaliencyModule, image_size: int | None, size: Size | None
+    model: onnx.ModelProto, module: SaliencyModule, image_size: ImageSize | None, size: Size | None
 ) -> tuple[float, float]:
     """Return by how many levels the model's resized images, and its maps, differ from `predict`'s.
 

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from sodlab.data.batches import NetworkInput, images_per_prediction
+from sodlab.data.resizing import ImageSize
 from sodlab.inference.predictor import Predictor
 from sodlab.training.checkpoints import weights_digest
 from sodlab.training.module import SaliencyModule
@@ -16,13 +17,15 @@ class NetworkPredictor(Predictor[NetworkInput]):
 
     Args:
         module: In evaluation mode.
-        image_size: The side of the network's square input; `None` keeps each image's own size.
+        image_size: The network's input, as a side or (H, W); `None` keeps each image's own size.
         batch_size: Images per batch.
 
     `sodlab.load(RUN)` returns one, and `Predictor` shows its use.
     """
 
-    def __init__(self, module: SaliencyModule, image_size: int | None, batch_size: int) -> None:
+    def __init__(
+        self, module: SaliencyModule, image_size: ImageSize | None, batch_size: int
+    ) -> None:
         self._module, self._image_size = module, image_size
         self.scale = module.image_scale
         self._batch_size = images_per_prediction(image_size, batch_size)

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from sodlab.data.batches import MOST_NATIVE_PIXELS, SHORTEST_NATIVE_SIDE, NetworkInput
-from sodlab.data.resizing import Size, size_of
+from sodlab.data.resizing import ImageSize, Size, as_size, size_of
 from sodlab.runs.documents import FORMAT
 from sodlab.training import SaliencyModule
 
@@ -53,13 +53,13 @@ class _Saliency(nn.Module):
 
 
 def build_model(
-    module: SaliencyModule, image_size: int | None, size: Size | None
+    module: SaliencyModule, image_size: ImageSize | None, size: Size | None
 ) -> onnx.ModelProto:
     """Return the model from (N, H, W, 3) uint8 RGB `images` to (N, H, W) float `saliency`.
 
     Args:
         module: On the CPU, in evaluation mode.
-        image_size: The side of the network's square input; `None` keeps each image's own size.
+        image_size: The network's input, as a side or (H, W); `None` keeps each image's own size.
         size: The only height and width that the model takes; `None` leaves them free.
     """
     inner = NetworkInput.of(np.zeros((*(size or _TRACED_SIZE), 3), np.uint8), image_size).image
@@ -89,13 +89,13 @@ def build_model(
     return model
 
 
-def preprocessing_graph(image_size: int | None, sides: str) -> onnx.GraphProto:
+def preprocessing_graph(image_size: ImageSize | None, sides: str) -> onnx.GraphProto:
     """Return the graph from `images` of the declared `sides` to the network's float `pixels`."""
-    square = f"inner_size = Constant <value_ints = [{image_size}, {image_size}]> ()"
+    fixed = f"inner_size = Constant <value_ints = {list(as_size(image_size or 0))}> ()"
     return onnx.parser.parse_graph(f"""
         before (uint8[batch, {sides}, 3] images) => (float[batch, 3, ?, ?] pixels, int64[2] size) {{
             size = Shape <start = 1, end = 3> (images)
-            {square if image_size else _NATIVE_SIZE}
+            {fixed if image_size else _NATIVE_SIZE}
             planes = Transpose <perm = [0, 3, 1, 2]> (images)
             leading = Shape <end = 2> (planes)
             inner_shape = Concat <axis = 0> (leading, inner_size)

@@ -1,7 +1,7 @@
 """Any timm model as a feature pyramid."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import timm
 import torch
@@ -24,12 +24,13 @@ class Backbone(nn.Module):
         name: A timm model, with or without the tag of its weights: `resnet18.a1_in1k`.
         pretrained: Whether to start from timm's weights, which are downloaded once.
         weights: A file to use instead of the download, in timm's layout or one that timm converts.
-        image_size: The input's side, which models with position embeddings are built for.
+        image_size: The input's side or (H, W), which models with position embeddings are built for.
 
     Attributes:
         architecture: `name` without its tag.
         channels: The channels of each level.
         strides: How many input pixels one pixel of each level spans.
+        frozen_norms: The names of the batch norms that keep their statistics in training.
 
     Shape:
         - Input: (N, 3, H, W) RGB images in [0, 1].
@@ -45,6 +46,7 @@ class Backbone(nn.Module):
 
     mean: Tensor
     std: Tensor
+    frozen_norms: tuple[str, ...] = ()
 
     def __init__(
         self,
@@ -52,7 +54,7 @@ class Backbone(nn.Module):
         pretrained: bool = True,
         weights: Path | None = None,
         *,
-        image_size: int | None = None,
+        image_size: int | tuple[int, int] | None = None,
     ) -> None:
         super().__init__()
         self.name, self.architecture = name, name.partition(".")[0]
@@ -77,6 +79,12 @@ class Backbone(nn.Module):
 
     def _adapt_trunk(self) -> None:
         """Let a subclass change the trunk once it has its weights."""
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        for name in self.frozen_norms:
+            self.get_submodule(name).eval()
+        return self
 
     def normalise(self, images: Tensor) -> Tensor:
         """Bring (N, 3, H, W) RGB images in [0, 1] to what the trunk was trained on."""

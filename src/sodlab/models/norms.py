@@ -1,10 +1,23 @@
-"""Batch norm on a batch of one image, where a layer may get a single value per channel."""
+"""Batch norm without the statistics of a batch: frozen, or given one value per channel."""
 
 from typing import Any
 
 from torch import Tensor, nn
 
 _NORMS = (nn.BatchNorm1d, nn.BatchNorm2d)
+# Large enough for gradients to reach a branch, small enough for sixteen blocks not to explode.
+_UNTRAINED_BRANCH_SCALE = 0.25
+
+BatchNorm = nn.BatchNorm1d | nn.BatchNorm2d | nn.SyncBatchNorm
+
+
+def freeze_norm(norm: BatchNorm) -> None:
+    """Fix the parameters of a norm among layers that train, and put it in evaluation mode."""
+    norm.requires_grad_(False).eval()
+    # Without pretraining, timm starts a block's last scale at 0. Frozen there, it would switch the
+    # block off for good.
+    if norm.affine and not norm.weight.any():
+        nn.init.constant_(norm.weight, _UNTRAINED_BRANCH_SCALE)
 
 
 def allow_single_values(network: nn.Module) -> None:

@@ -11,13 +11,12 @@ from sodlab.models.backbone import Backbone
 from sodlab.models.enlarging import EnlargingConv
 from sodlab.models.layers import init_small, resize_like, scale_channels
 from sodlab.models.network import Logits, Network
+from sodlab.models.norms import freeze_norm
 from sodlab.models.pooling import pool_by, pool_to
 
 _GUIDANCE_BINS = (1, 3, 5)
 _AGGREGATION_RATES = (2, 4, 8)
 _MOST_LEVELS = 5
-# Large enough for gradients to reach a branch, small enough for sixteen blocks not to explode.
-_UNTRAINED_BRANCH_SCALE = 0.25
 
 _Norm = nn.BatchNorm2d | nn.SyncBatchNorm
 
@@ -68,11 +67,7 @@ class PoolNet(Network):
 
         init_small(nn.ModuleList(part for part in self.children() if part is not backbone), width)
         for norm in self._frozen_norms():
-            norm.requires_grad_(False).eval()
-            # Without pretraining, timm starts a block's last scale at 0. Frozen there, it would
-            # switch the block off for good.
-            if norm.affine and not norm.weight.any():
-                nn.init.constant_(norm.weight, _UNTRAINED_BRANCH_SCALE)
+            freeze_norm(norm)
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)

@@ -31,6 +31,10 @@ class BASNetBackbone(Backbone):
         [(64, 16, 16), (128, 8, 8), (256, 4, 4), (512, 2, 2)]
     """
 
+    @property
+    def has_new_stem(self) -> bool:
+        return self.architecture in _RESNETS
+
     def normalise(self, images: Tensor) -> Tensor:
         brightest = images.amax(dim=(1, 2, 3), keepdim=True)
         return super().normalise(images / brightest.clamp(min=1 / 255))

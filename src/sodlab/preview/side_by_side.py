@@ -17,7 +17,7 @@ from sodlab.preview.method_figure import PAPER_STYLE, Masks, method_figure
 from sodlab.preview.samples import check_epoch
 from sodlab.preview.servings import ServedEpoch, shared_photographs
 
-_DATA_KEYS = {"dataset", "test_sets", "overlap", "val_fraction"}
+_DATA_KEYS = {"dataset", "test_sets", "overlap", "val_fraction", "val_set"}
 
 
 def draw_side_by_side(

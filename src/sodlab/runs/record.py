@@ -13,16 +13,18 @@ class Holdout(BaseModel, frozen=True):
     """How a run departs from the plain split of its training set, with images by name.
 
     Attributes:
-        dropped: Test photographs, which the run leaves out altogether.
-        kept: How many test photographs were among its images when it began.
+        dropped: Photographs of test sets or of the `val_set`, which training leaves out.
+        kept: How many photographs its training, `val_set` and test sets shared when it began.
         repeated: Held-out images that validation leaves out, as training has a copy of each.
         regrouped: The validation images, where copies had to be split as one.
+        val_dropped: The images of the `val_set` that are left out as test photographs.
     """
 
     dropped: list[str] = []
     kept: int = 0
     repeated: list[str] = []
     regrouped: list[str] = []
+    val_dropped: list[str] = []
 
 
 class Origin(BaseModel, frozen=True):
@@ -73,6 +75,7 @@ class RunRecord(BaseModel):
     parameters: int | None = None  # of the network
     tracker_id: str  # new for each attempt, and so the same only in a copy
     data_fingerprint: str
+    val_fingerprint: str | None = None  # of the `val_set`
     holdout: Holdout | None = None
     weights: dict[Which, str] = {}  # the digests of a finished run's checkpoints
     imported_sha256: str | None = None  # of the file that `import-weights` made this run from

@@ -40,7 +40,7 @@ COMPONENTS: dict[str, Callable[[Settings], object]] = {
     "augment": lambda node: node.get("name") or _class(node),
     "optimizer": _class,
     "scheduler": _class,
-    "dataset": lambda node: node.get("images") or _class(node),
+    "dataset": lambda node: node.get("images") or "+".join(node.get("sets", ())) or _class(node),
     "module": _class,
 }
 _DATA = "data_fingerprint"

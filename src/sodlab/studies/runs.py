@@ -124,5 +124,7 @@ def _describe_holdout(holdout: Holdout) -> str:
     """Summarise the images that a run's split dropped or regrouped, as in `3_dropped_5f0c1e`."""
     # Copies that only validation leaves out change nothing that is trained.
     images = {"dropped": sorted(holdout.dropped), "regrouped": sorted(holdout.regrouped)}
+    if holdout.val_dropped:
+        images["val_dropped"] = sorted(holdout.val_dropped)
     counts = [f"{len(names)}_{kind}" for kind, names in images.items() if names]
     return "_".join([*counts, fingerprint_of(images)[:_DIGEST_LENGTH]]) if counts else "plain"

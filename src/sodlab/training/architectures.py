@@ -10,41 +10,22 @@ from torch.optim import Optimizer
 from sodlab.errors import SodlabError
 from sodlab.losses import WeightedSum
 from sodlab.models import DSS, Logits, Network
-from sodlab.training.module import ParameterGroup, SaliencyModule
+from sodlab.training.module import ParameterGroup, SaliencyModule, checked_scale
 
 _DSS_TESTED_STRIDES = (4, 8, 16)
 
 
 class _BackboneModule(SaliencyModule):
-    """Trains a network's `backbone` at `backbone_lr_scale` times the rate of the rest."""
-
-    def __init__(
-        self,
-        network: Network,
-        loss: WeightedSum,
-        optimizer: Callable[[list[ParameterGroup]], Optimizer],
-        rate: Callable[[int], float],
-        backbone_lr_scale: float = 1.0,
-    ) -> None:
-        super().__init__(network, loss, optimizer, rate)
-        self._backbone_lr_scale = _checked_scale("backbone_lr_scale", backbone_lr_scale)
+    """Has a parameter group for the backbone at any rate, as its checkpoints always have."""
 
     def parameter_groups(self) -> list[ParameterGroup]:
-        encoder = set(self.network.get_submodule("backbone").parameters())
-        trained = [p for p in self.parameters() if p.requires_grad]
-        return [
-            {"params": [p for p in trained if p not in encoder], "lr_scale": 1.0},
-            {"params": [p for p in trained if p in encoder], "lr_scale": self._backbone_lr_scale},
-        ]
+        return self._groups_with_backbone_apart()
 
 
 class UNetModule(_BackboneModule):
     """UNet's LightningModule, which supervises and predicts its only output.
 
     It takes `SaliencyModule`'s arguments, and has its shapes.
-
-    Args:
-        backbone_lr_scale: The backbone's learning rate, as a factor on that of the rest.
 
     Example:
         `sodlab train model=unet module.backbone_lr_scale=0.1`
@@ -62,7 +43,6 @@ class DSSModule(_BackboneModule):
     It takes `SaliencyModule`'s arguments, and has its shapes.
 
     Args:
-        backbone_lr_scale: The backbone's learning rate, as a factor on that of the rest.
         bias_lr_scale: The factor for biases.
         score_lr_scale: The factor for the layers that put out a score map.
 
@@ -84,8 +64,8 @@ class DSSModule(_BackboneModule):
         if not isinstance(network, DSS):
             raise SodlabError(f"DSSModule needs a DSS or HED, not a {type(network).__name__}.")
         self._side_strides = network.strides
-        self._bias_lr_scale = _checked_scale("bias_lr_scale", bias_lr_scale)
-        self._score_lr_scale = _checked_scale("score_lr_scale", score_lr_scale)
+        self._bias_lr_scale = checked_scale("bias_lr_scale", bias_lr_scale)
+        self._score_lr_scale = checked_scale("score_lr_scale", score_lr_scale)
 
     def saliency(self, logits: Logits) -> Tensor:
         sides = zip(self._side_strides, logits.sides, strict=True)
@@ -115,9 +95,6 @@ class BASNetModule(_BackboneModule):
 
     It takes `SaliencyModule`'s arguments, and has its shapes.
 
-    Args:
-        backbone_lr_scale: The backbone's learning rate, as a factor on that of the rest.
-
     Example:
         `sodlab train model=basnet module.backbone_lr_scale=0.1`
     """
@@ -133,9 +110,6 @@ class PoolNetModule(_BackboneModule):
 
     It takes `SaliencyModule`'s arguments, and has its shapes.
 
-    Args:
-        backbone_lr_scale: The backbone's learning rate, as a factor on that of the rest.
-
     Example:
         `sodlab train model=poolnet module.backbone_lr_scale=0.1`
     """
@@ -150,9 +124,3 @@ def _min_max_normalise(saliency: Tensor) -> Tensor:
     """Min-max normalise each of the (N, 1, H, W) maps. A constant one stays as it is."""
     low, high = saliency.amin((1, 2, 3), keepdim=True), saliency.amax((1, 2, 3), keepdim=True)
     return torch.where(high > low, (saliency - low) / (high - low), saliency)
-
-
-def _checked_scale(name: str, scale: float) -> float:
-    if scale < 0:
-        raise SodlabError(f"{name} must be at least 0, but is {scale}.")
-    return scale

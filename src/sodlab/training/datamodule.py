@@ -27,6 +27,8 @@ from sodlab.data.batches import (
     TrainingBatch,
     images_per_prediction,
 )
+from sodlab.data.file_pairs import on_scale
+from sodlab.data.resizing import ImageSize
 from sodlab.data.sampling import KeyedSampler
 from sodlab.data.sets import Inventory
 from sodlab.errors import SodlabError
@@ -45,15 +47,17 @@ class SaliencyDataModule(LightningDataModule):
     Attributes:
         training_set: The whole set, from `SaliencySet.inspect`.
         policy: The augmentation. Validation is never augmented.
-        image_size: The side of the network's square input; `None` keeps each image's own size.
+        image_size: The network's input, as a side or (H, W); `None` keeps each image's own size.
         batch_size: Samples per batch, over all ranks.
         epochs: The run's length, over which schedules are stretched.
         max_updates: Its length in updates, which takes precedence.
         accumulate_grad_batches: Batches per update.
         epoch_size: An epoch has as many samples as the `split`, or as the policy's whole `list`.
-        crop_size: The side of a random crop of each resized sample.
+        crop_size: The size of a random crop of each resized sample.
         group_by_size: Whether to fill batches with images of one size.
         val_fraction: The share of the set that is held out.
+        val_set: Is validated on in place of that share, so that nothing is held out.
+        train_fraction: The share of the training split that is used.
         overfit_batches: If not 0, both splits are the training split's first so many batches.
         holdout: Departures from that split, where the set has duplicates.
         seed: The key of the order and of every augmentation.
@@ -72,15 +76,17 @@ class SaliencyDataModule(LightningDataModule):
     training_set: Inventory
     policy: Policy
     _: KW_ONLY
-    image_size: int | None
+    image_size: ImageSize | None
     batch_size: int
     epochs: int | None
     max_updates: int | None = None
     accumulate_grad_batches: int = 1
     epoch_size: Literal["split", "list"] = "split"
-    crop_size: int | None = None
+    crop_size: ImageSize | None = None
     group_by_size: bool = False
     val_fraction: float = 0.1
+    val_set: Inventory | None = None
+    train_fraction: float = 1.0
     overfit_batches: int = 0
     holdout: Holdout = field(default_factory=Holdout)
     seed: int = 0
@@ -90,9 +96,16 @@ class SaliencyDataModule(LightningDataModule):
 
     def __post_init__(self) -> None:
         super().__init__()
+        if not 0 < self.train_fraction <= 1:
+            raise SodlabError(f"train_fraction must lie in (0, 1], but is {self.train_fraction}.")
+        held_out = 0 if self.val_set else self.val_fraction
         self.train_split, self.val_split = split_samples(
-            self.training_set.samples, self.val_fraction, self.holdout
+            self.training_set.samples, held_out, self.holdout, self.train_fraction
         )
+        if self.val_set:
+            dropped, scale = set(self.holdout.val_dropped), self.training_set.image_scale
+            used = (sample for sample in self.val_set.samples if sample.name not in dropped)
+            self.val_split = [on_scale(sample, scale) for sample in used]
         if not self.train_split:
             raise SodlabError(
                 f"val_fraction={self.val_fraction} leaves none of the {len(self.val_split)} "

@@ -20,7 +20,7 @@ from sodlab.errors import SodlabError
 from sodlab.losses import WeightedSum
 from sodlab.metrics import SaliencyMetrics
 from sodlab.metrics.inputs import quantise
-from sodlab.models import Logits, Network
+from sodlab.models import Backbone, Logits, Network
 from sodlab.training.hardware import in_float32
 from sodlab.training.schedules import TorchScheduler
 
@@ -41,6 +41,7 @@ class SaliencyModule(LightningModule):
         loss: What is minimised.
         optimizer: Builds the optimizer for the parameter groups.
         rate: Gives the learning rate's factor for an update, or is a `TorchScheduler`.
+        backbone_lr_scale: The backbone's learning rate, as a factor on that of the rest.
 
     Attributes:
         image_scale: The white level at which training images of more than 8 bits were read.
@@ -63,8 +64,10 @@ class SaliencyModule(LightningModule):
         loss: WeightedSum,
         optimizer: Callable[[list[ParameterGroup]], Optimizer],
         rate: Callable[[int], float],
+        backbone_lr_scale: float = 1.0,
     ) -> None:
         super().__init__()
+        self._backbone_lr_scale = checked_scale("backbone_lr_scale", backbone_lr_scale)
         self.network = network.to(memory_format=torch.channels_last)
         self.loss = loss
         self.validation_metrics = SaliencyMetrics()
@@ -81,7 +84,27 @@ class SaliencyModule(LightningModule):
 
     def parameter_groups(self) -> list[ParameterGroup]:
         """Return the optimizer's groups. A group's `lr_scale` multiplies its learning rate."""
+        if self._backbone_lr_scale != 1:
+            return self._groups_with_backbone_apart()
         return [{"params": [p for p in self.parameters() if p.requires_grad]}]
+
+    def _groups_with_backbone_apart(self) -> list[ParameterGroup]:
+        encoder = {
+            parameter
+            for name, part in self.network.named_modules()
+            if name == "backbone" or isinstance(part, Backbone)
+            for parameter in part.parameters()
+        }
+        if not encoder and self._backbone_lr_scale != 1:
+            raise SodlabError(
+                f"{type(self.network).__name__} has no backbone, so module.backbone_lr_scale "
+                "would change nothing. Set it to 1."
+            )
+        trained = [p for p in self.parameters() if p.requires_grad]
+        return [
+            {"params": [p for p in trained if p not in encoder], "lr_scale": 1.0},
+            {"params": [p for p in trained if p in encoder], "lr_scale": self._backbone_lr_scale},
+        ]
 
     def forward(self, images: Tensor) -> Logits:
         """Run the network on (N, 3, H, W) uint8 RGB images."""
@@ -154,6 +177,13 @@ class SaliencyModule(LightningModule):
             "optimizer": optimizer,
             "lr_scheduler": cast(Any, {"scheduler": scheduler, **timing}),
         }
+
+
+def checked_scale(name: str, scale: float) -> float:
+    """Return a factor on the learning rate, or refuse a negative one."""
+    if scale < 0:
+        raise SodlabError(f"{name} must be at least 0, but is {scale}.")
+    return scale
 
 
 def at_mask_sizes(

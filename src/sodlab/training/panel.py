@@ -9,7 +9,7 @@ from PIL import Image
 from sodlab.atomic import open_atomically
 from sodlab.data.batches import NetworkInput
 from sodlab.data.file_pairs import image_for_model
-from sodlab.data.resizing import resize_input
+from sodlab.data.resizing import ImageSize, resize_input
 from sodlab.data.sets import Sample
 from sodlab.training.module import SaliencyModule
 
@@ -19,7 +19,7 @@ _GAP = 2
 
 
 def draw_panel(
-    module: SaliencyModule, samples: Sequence[Sample], image_size: int | None
+    module: SaliencyModule, samples: Sequence[Sample], image_size: ImageSize | None
 ) -> np.ndarray:
     """Return (H, W, 3) uint8: a column per sample, with its image, mask and prediction."""
     columns = []

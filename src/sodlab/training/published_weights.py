@@ -71,13 +71,10 @@ def _with_local_sets(config: dict[str, Any]) -> dict[str, Any]:
     root = Path(os.environ.get("SODLAB_DATA", DATA_ROOT)).absolute()
 
     def located(node: Any) -> Any:
-        if not isinstance(node, dict):
-            return node  # which the config's check refuses
-        return node | {
-            key: str(root / value.removeprefix(f"{DATA_ROOT}/"))
-            for key, value in node.items()
-            if isinstance(value, str) and value.startswith(f"{DATA_ROOT}/")
-        }
+        if isinstance(node, dict):
+            return {key: located(value) for key, value in node.items()}
+        is_below_root = isinstance(node, str) and node.startswith(f"{DATA_ROOT}/")
+        return str(root / node.removeprefix(f"{DATA_ROOT}/")) if is_below_root else node
 
     if isinstance(test_sets := config.get("test_sets", {}), dict):
         test_sets = {name: located(node) for name, node in test_sets.items()}

@@ -8,7 +8,7 @@ from sodlab.runs.record import Holdout
 
 
 def split_samples(
-    samples: Sequence[Sample], fraction: float, holdout: Holdout
+    samples: Sequence[Sample], fraction: float, holdout: Holdout, train_fraction: float = 1.0
 ) -> tuple[list[Sample], list[Sample]]:
     """Return the samples that a run is trained on, and those that it is validated on."""
     dropped, repeated, regrouped = map(set, (holdout.dropped, holdout.repeated, holdout.regrouped))
@@ -17,7 +17,9 @@ def split_samples(
     if regrouped:
         training = [sample for sample in used if sample.name not in regrouped]
         validation = [sample for sample in used if sample.name in regrouped]
-    return training, [sample for sample in validation if sample.name not in repeated]
+    return _share_of(training, train_fraction), [
+        sample for sample in validation if sample.name not in repeated
+    ]
 
 
 def hold_out(samples: Sequence[Sample], fraction: float) -> tuple[list[Sample], list[Sample]]:
@@ -42,6 +44,16 @@ def hold_out_groups(groups: Sequence[Sequence[str]], count: int) -> list[str]:
             held += group
     smallest = min(ordered, key=len)
     return held or ([*smallest] if len(groups) > 1 else [])
+
+
+def _share_of(samples: list[Sample], fraction: float) -> list[Sample]:
+    """Return at least one sample, by a digest of their names, so that larger shares hold it too."""
+    if fraction == 1:
+        return samples
+    # Not validation's digest, by which another val_fraction would move the whole share.
+    names = sorted((sample.name for sample in samples), key=lambda name: _digest(f"train/{name}"))
+    chosen = set(names[: max(round(fraction * len(samples)), 1)])
+    return [sample for sample in samples if sample.name in chosen]
 
 
 def _digest(name: str) -> bytes:

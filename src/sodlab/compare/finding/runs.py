@@ -34,7 +34,9 @@ def with_counts(runs: Sequence[Run]) -> list[Run]:
 
     def key(run: Run, stored: RunResult) -> tuple[object, ...]:
         data = map(run.settings.get, ("data_fingerprint", "holdout", "init_from"))
-        return *data, stored.result.fingerprint
+        share = run.settings["train_fraction"]
+        split = share, share < 1 and run.settings["val_fraction"], repr(run.settings["val_set"])
+        return *data, *split, stored.result.fingerprint
 
     def counted(run: Run, stored: RunResult) -> RunResult:
         if stored.result.trained_on is not None:

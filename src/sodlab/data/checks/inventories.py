@@ -47,7 +47,7 @@ def size_of_set(key: str, inventory: Inventory) -> str:
 
 def faults_of(key: str, inventory: Inventory) -> Sequence[str]:
     """Return what stops a run. A test set may be all empty, as parts of SOC are."""
-    if inventory.has_uniform_masks and key == "dataset" and not inventory.faults:
+    if inventory.has_uniform_masks and key in ("dataset", "val_set") and not inventory.faults:
         return ["Its masks are all empty or all foreground. Check the folder and the encoding."]
     if not inventory.fingerprint and not inventory.faults:
         return ["Its inventory has no fingerprint, so its runs would pass for another set's."]

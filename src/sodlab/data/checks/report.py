@@ -42,7 +42,9 @@ def _report_copies(inventories: Mapping[str, Inventory]) -> None:
             is_clean = False
             where = f"{first} holds twice" if first == second else f"{first} and {second} share"
             show(f"Photographs that {where} ({len(copies)}):", *copies)
-            if first == "dataset" != second:
+            if first != second and "val_set" in (first, second):
+                show("  `train` needs overlap=drop or keep.")
+            elif first == "dataset" != second:
                 show("  Unless both are published sets, `train` needs overlap=drop or keep.")
     if is_clean and any(samples.values()):
         show("No photograph was found twice.")

@@ -18,6 +18,8 @@ from sodlab.errors import SodlabError
 
 def check_samples(key: str, inventory: Inventory) -> Inventory:
     """Return the inventory with each sample's thumbnail, and any further faults."""
+    if inventory.thumbnails and len(inventory.thumbnails) == len(inventory.samples):
+        return inventory  # a joined set, whose members have been checked
     table = active_cache().table(inventory.fingerprint, tuple[Thumbnail, int])
 
     def inspect(sample: Sample) -> tuple[Thumbnail, int]:

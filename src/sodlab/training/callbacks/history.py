@@ -13,6 +13,7 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 
 from sodlab.console import Progress, log
 from sodlab.data.batches import image_count
+from sodlab.data.resizing import ImageSize
 from sodlab.data.sets import Sample
 from sodlab.runs.folder import RunFolder
 from sodlab.runs.tables import write_table
@@ -116,7 +117,11 @@ class ValidationPanel(Callback):
     """Keeps a picture of the first validation images after each epoch."""
 
     def __init__(
-        self, samples: Sequence[Sample], image_size: int | None, folder: RunFolder, tracker: Tracker
+        self,
+        samples: Sequence[Sample],
+        image_size: ImageSize | None,
+        folder: RunFolder,
+        tracker: Tracker,
     ) -> None:
         self._samples, self._image_size = samples, image_size
         self._folder, self._tracker = folder, tracker

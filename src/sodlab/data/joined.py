@@ -1,0 +1,89 @@
+"""Several data sets as one."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sodlab.data.checks.inventories import faults_of, size_of_set
+from sodlab.data.checks.samples import check_samples
+from sodlab.data.file_pairs import FilePair
+from sodlab.data.io.fingerprints import fingerprint_of
+from sodlab.data.io.scales import Scale
+from sodlab.data.sets import Inventory, SaliencySet, Sample
+from sodlab.errors import SodlabError
+
+
+@dataclass(frozen=True)
+class JoinedSet(SaliencySet):
+    """The samples of several sets, each named `MEMBER/NAME`. Their order does not matter.
+
+    Args:
+        sets: The members, by name.
+
+    Example:
+        >>> from sodlab.data import SyntheticSet
+        >>> sets = {"a": SyntheticSet(count=1, seed=0), "b": SyntheticSet(count=1, seed=1)}
+        >>> [sample.name for sample in JoinedSet(sets).inspect("dataset").samples]
+        ['a/scene_00000', 'b/scene_00000']
+    """
+
+    sets: Mapping[str, SaliencySet]
+
+    def __post_init__(self) -> None:
+        if not self.sets or not all(name.replace("_", "a").isalnum() for name in self.sets):
+            raise SodlabError("sets needs one or more sets, named with letters, digits and _.")
+
+    def members(self, key: str) -> dict[str, SaliencySet]:
+        """Return the members by their config keys, given the key of the whole."""
+        return {f"{key}.sets.{name}": self.sets[name] for name in sorted(self.sets)}
+
+    def inspect(self, key: str) -> Inventory:
+        parts: dict[str, Inventory] = {}
+        faults, notes = [], []
+        for own_key, member in self.members(key).items():
+            name = own_key.rpartition(".")[2]
+            parts[name] = part = check_samples(own_key, member.inspect(own_key))
+            faults += [f"{name}: {fault}" for fault in faults_of(own_key, part)]
+            notes += [f"{size_of_set(name, part)}.", *(f"{name}: {note}" for note in part.notes)]
+
+        scales = [part.image_scale for part in parts.values()]
+        scale = Scale().completed_by(scales)
+        if any(own.completed_by([scale]) != scale for own in scales):
+            faults.append(
+                "Its members' images of more than 8 bits differ in their white, and a model keeps "
+                f"only one. Give each the same {key}.sets.NAME.image_white."
+            )
+        return Inventory(
+            samples=[
+                _renamed(sample, f"{name}/{sample.name}")
+                for name, part in parts.items()
+                for sample in part.samples
+            ],
+            fingerprint=fingerprint_of([(name, part.fingerprint) for name, part in parts.items()]),
+            faults=faults,
+            notes=notes,
+            mask_forms=dict(sum((Counter(part.mask_forms) for part in parts.values()), Counter())),
+            has_uniform_masks=all(part.has_uniform_masks for part in parts.values()),
+            thumbnails=[small for part in parts.values() for small in part.thumbnails],
+            image_scale=scale,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class _RenamedSample:
+    name: str
+    sample: Sample
+
+    def image(self) -> np.ndarray:
+        return self.sample.image()
+
+    def mask(self) -> np.ndarray:
+        return self.sample.mask()
+
+
+def _renamed(sample: Sample, name: str) -> Sample:
+    if isinstance(sample, FilePair):
+        return replace(sample, name=name)
+    return _RenamedSample(name, sample)
