@@ -136,8 +136,8 @@ def test_a_sweeps_command_can_show_its_launcher(sodlab):
 @pytest.mark.parametrize(
     ("override", "advice"),
     [
-        ("augment=none,hflip", ""),
-        ("dataset=duts,msra10k", ""),
+        ("model=dss,hed", ""),
+        ("dataset=duts,msra10k", " For a list, write 'dataset=[duts,msra10k]'."),
         ("seed=0,1", ""),
         ("test_sets=ecssd,sod", " For a list, write 'test_sets=[ecssd,sod]'."),
         ("model.widths=8,8", " For a list, write 'model.widths=[8,8]'."),
