@@ -22,6 +22,7 @@ study: ${hydra:runtime.choices.experiment}
 data_root: ${oc.env:SODLAB_DATA,data}
 output_root: outputs
 cache_root: null
+callbacks: {}
 
 image_size: 256
 crop_size: null

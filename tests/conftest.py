@@ -17,11 +17,12 @@ os.environ.update(
     WANDB_ERROR_REPORTING="false",
     NO_ALBUMENTATIONS_UPDATE="1",
     ORT_DISABLE_TELEMETRY="1",
+    MLFLOW_DISABLE_TELEMETRY="true",
 )
 # Tests run side by side, and their tensors are too small to gain from threads.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ["GLOO_SOCKET_IFNAME"] = "lo0" if sys.platform == "darwin" else "lo"
-for name in ("SODLAB_DATA", "SODLAB_TRUST"):
+for name in ("SODLAB_DATA", "SODLAB_TRUST", "MLFLOW_TRACKING_URI"):
     os.environ.pop(name, None)
 
 

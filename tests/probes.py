@@ -12,10 +12,11 @@ from pathlib import Path
 
 import torch
 import torch.nn.functional as F
+from pytorch_lightning.loggers import Logger
 
 from sodlab.data.batches import ScoringBatch, ScoringSamples
 from sodlab.data.io.pictures import read_image
-from sodlab.training import Tracker, UNetModule
+from sodlab.training import UNetModule
 
 PROBED = "module._target_=tests.probes.ProbeModule"
 TRUSTING = {"SODLAB_TRUST": "tests", "PYTHONPATH": str(Path(__file__).parents[1])}
@@ -129,12 +130,18 @@ class FrozenModule(UNetModule):
         return UNetModule.training_step(self.eval(), batch).detach().requires_grad_()
 
 
-class BrokenTracker(Tracker):
-    def log(self, values, updates):
+class BrokenLogger(Logger):
+    """Fails in everything, and with `at_once` already in being built."""
+
+    def __init__(self, at_once: bool = False):
+        if at_once:
+            self.fail()
+
+    def fail(self, *arguments, **keywords):
         raise ConnectionError("the server is down")
 
-    def finish(self, *, failed):
-        raise ConnectionError("the server is still down")
+    log_metrics = log_hyperparams = log_graph = log_panel = save = finalize = fail
+    name = version = experiment = save_dir = property(fail)
 
 
 class BrokenStep:

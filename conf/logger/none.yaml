@@ -1,1 +1,1 @@
-_target_: sodlab.training.Tracker
+_target_: sodlab.training.NoLogger

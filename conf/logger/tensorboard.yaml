@@ -1,1 +1,1 @@
-_target_: sodlab.training.TensorBoardTracker
+_target_: sodlab.training.TensorBoardLogger

@@ -1,8 +1,10 @@
-_target_: sodlab.training.WandbTracker
-project: sodlab
+_target_: sodlab.training.WandbLogger
+project: null
 entity: null
 mode: auto
 timeout: 30
 save_checkpoint: false
 log_images: false
 log_environment: false
+tags: null
+notes: null

@@ -10,7 +10,7 @@ An entry must fail, and its words must stand in the changelog. Today's docs are 
 
 import pytest
 
-ANNOUNCED = {}
+ANNOUNCED = {"sodlab.training.Tracker": "Derive from Lightning's `Logger`"}
 
 
 def unless_announced(text):

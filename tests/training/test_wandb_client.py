@@ -13,8 +13,8 @@ import torch
 import wandb
 
 import sodlab
-from sodlab.training import WandbTracker
-from sodlab.training.loggers.tracker import TrackedRun
+from sodlab.training import WandbLogger
+from sodlab.training.loggers.base import LoggedRun
 from tests.sampled import sampled
 from tests.tiny import load, read_wandb, train_tiny, wandb_curve, wandb_files
 
@@ -75,10 +75,10 @@ def client(monkeypatch, tmp_path):
 
 
 def track_one_score(folder):
-    tracker = WandbTracker(timeout=1)
-    tracker.start(TrackedRun("abc", "study", "variant", 0, {}, folder))
-    tracker.log({"score": 0.5}, 7)
-    tracker.finish(failed=False)
+    logger = WandbLogger(timeout=1)
+    logger.start(LoggedRun("abc", "study", "variant", 0, {}, folder))
+    logger.log_metrics({"score": 0.5}, 7)
+    logger.finalize("success")
     (file,) = folder.glob("wandb/offline-run-*/run-abc.wandb")
     return wandb_curve(file, "score")
 
@@ -144,10 +144,10 @@ def test_an_uploaded_checkpoint_holds_no_folder_and_still_loads(client, tiny_run
     checkpoint = load(tiny_run, "best")
     checkpoint["config"]["backbone"]["weights"] = "/home/private-user/start.pth"
     torch.save(checkpoint, "best.ckpt")
-    tracker = WandbTracker(save_checkpoint=True)
-    tracker.start(TrackedRun("abc", "study", "variant", 0, {}, tmp_path))
-    tracker.log_checkpoint(Path("best.ckpt"))
-    tracker.finish(failed=False)
+    logger = WandbLogger(save_checkpoint=True)
+    logger.start(LoggedRun("abc", "study", "variant", 0, {}, tmp_path))
+    logger.log_checkpoint(Path("best.ckpt"))
+    logger.finalize("success")
 
     (staged,) = tmp_path.glob("staged/artifacts/staging/*")
     assert torch.load(staged)["config"]["backbone"]["weights"] == "start.pth"

@@ -15,7 +15,7 @@ class Policy:
     """How training samples are augmented.
 
     Attributes:
-        name: What run folders and the tracker call it.
+        name: What run folders and the logger call it.
         steps: What it applies, in order. Those that work on the batch come last.
         composites: `FixedComposites` or `OnlineComposites`. They get the steps as originals do.
 

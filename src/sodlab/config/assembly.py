@@ -10,6 +10,7 @@ from pydantic import Field, StrictBool
 from sodlab.config.callbacks import callback_components, with_direction
 from sodlab.config.components import Component
 from sodlab.config.lists import JOINED_SET
+from sodlab.config.loggers import logger_component
 from sodlab.config.settings import Settings
 from sodlab.config.trainer import Count
 from sodlab.data.resizing import as_size
@@ -32,7 +33,6 @@ _ROLES = {
     "loss": (["sodlab.losses.WeightedSum"], ()),
     "optimizer": (["torch.optim.Optimizer"], ("params",)),
     "scheduler": (["sodlab.training.Rate", "torch.optim.lr_scheduler.LRScheduler"], ("optimizer",)),
-    "logger": (["sodlab.training.Tracker"], ()),
 }
 # The keys that Lightning has beside a scheduler of torch's.
 _SCHEDULER_OPTIONS = {"interval": Literal["epoch", "step"], "frequency": Count, "monitor": str}
@@ -50,6 +50,8 @@ _DATAMODULE_KEYS = {
 
 def component(settings: Settings, key: str) -> Component[Any]:
     """Check the component at one of the config's top keys."""
+    if key == "logger":
+        return logger_component(settings)
     names, supplied = _ROLES[key]
     roles, node = tuple(map(resolve_name, names)), getattr(settings, key)
     if key == "backbone":
@@ -112,7 +114,7 @@ def build_module(
     """
     from sodlab.models import Backbone
 
-    parts = {key: component(settings, key) for key in _ROLES if key not in ("augment", "logger")}
+    parts = {key: component(settings, key) for key in _ROLES if key != "augment"}
     for key in ["backbone", "model"] * (not fetch_weights) + ["loss"] * (not trains):
         parts[key] = parts[key].with_arguments(Backbone, pretrained=False, weights=None)
     backbone = parts["backbone"].build(image_size=settings.image_size)
@@ -130,7 +132,7 @@ def build_module(
 def stored_config(settings: Settings) -> dict[str, Any]:
     """Check every component, and return the config as a run folder keeps it."""
     config = settings.model_dump(mode="json") | {"fresh": False, "stale": "retrain"}
-    config |= {key: component(settings, key).as_node() for key in _ROLES}
+    config |= {key: component(settings, key).as_node() for key in (*_ROLES, "logger")}
     config["callbacks"] = {
         name: part.as_node() for name, part in callback_components(settings).items()
     }

@@ -140,7 +140,11 @@ class Component(Generic[Built]):
         return {"_class_": stable_name(self.target), **described, **self.options}
 
     def _hint(self, name: str) -> Any:
-        return get_type_hints(self.kind.__init__).get(name, Any)
+        try:
+            return get_type_hints(self.kind.__init__).get(name, Any)
+        except NameError:  # some hint names a class that is imported for type checkers only
+            hint = _parameters(self.kind)[name].annotation
+            return hint if _types_in(hint) <= _PLAIN_TYPES else Any
 
     def _validate(self, name: str, value: Any) -> Any:
         hint = self._hint(name)

@@ -22,6 +22,7 @@ from pydantic_core import ErrorDetails
 from sodlab.config.targets import stable_name
 from sodlab.config.trainer import Count, TrainerSettings
 from sodlab.config.trees import checked_values
+from sodlab.config.upgrade import upgraded
 from sodlab.errors import SodlabError, first_few, suggest
 from sodlab.metrics.names import select_scores
 from sodlab.metrics.protocols import protocol_named
@@ -218,7 +219,7 @@ def checked_settings(config: object) -> Settings:
                 f"A resolved config must hold no interpolation, but has '{value:.80}'."
             )
     try:
-        return Settings.model_validate(config)
+        return Settings.model_validate(upgraded(config))
     except ValidationError as error:
         raise SodlabError(*describe_faults(error)) from None
 

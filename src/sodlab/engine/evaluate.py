@@ -35,7 +35,6 @@ from sodlab.runs.published import PublishedFolder
 from sodlab.runs.record import RunRecord
 from sodlab.runs.results import read_result
 from sodlab.studies.where import Where
-from sodlab.training import Tracker
 from sodlab.training.checkpoints import read_checkpoint
 
 _CHANGED_KEYS = ("test_sets", "protocol", "batch_size", "checkpoint", "stale")
@@ -259,4 +258,4 @@ def _score_run(
         if due := test_sets if save_maps else results.unscored(test_sets):
             if subject.settings.stale != "keep":
                 refuse_changed_network(run.path, subject.record, subject.settings)
-            results.score(due, Tracker(), save_maps=save_maps)
+            results.score(due, save_maps=save_maps)

@@ -17,7 +17,7 @@ from sodlab.engine.trained import checkpoint_at
 from sodlab.errors import SodlabError
 from sodlab.runs.folder import RunFolder
 from sodlab.runs.record import Holdout
-from sodlab.training import Tracker
+from sodlab.training.loggers.guard import GuardedLogger
 
 
 def train_further_rank(settings: Settings) -> None:
@@ -33,4 +33,4 @@ def train_further_rank(settings: Settings) -> None:
         context = PolicyContext(settings, training_set, val_set, holdout, folder)
         datamodule = build_datamodule(settings, training_set, holdout, context, val_set=val_set)
         initial_weights = checkpoint_at(settings.init_from) if settings.init_from else None
-        fit(settings, folder, datamodule, Tracker(), initial_weights)
+        fit(settings, folder, datamodule, GuardedLogger(folder.path), initial_weights)

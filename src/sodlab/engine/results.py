@@ -23,9 +23,9 @@ from sodlab.runs.results import (
 )
 from sodlab.runs.score_table import print_scores
 from sodlab.scoring.predictors import score_predictor
-from sodlab.training import Tracker
 from sodlab.training.checkpoints import checkpoint_digest
 from sodlab.training.hardware import choose_device
+from sodlab.training.loggers.guard import GuardedLogger
 from sodlab.training.panel import draw_panel, save_panel
 
 TrainedOn = Callable[[Inventory], int | None]
@@ -83,7 +83,11 @@ class RunResults:
             write_document(self.folder.result_file(name), result)
 
     def score(
-        self, test_sets: Mapping[str, Inventory], tracker: Tracker, *, save_maps: bool = False
+        self,
+        test_sets: Mapping[str, Inventory],
+        logger: GuardedLogger | None = None,
+        *,
+        save_maps: bool = False,
     ) -> None:
         """Score the checkpoint on each set."""
         if not test_sets:
@@ -100,12 +104,14 @@ class RunResults:
             )
             panel = draw_panel(module, test_set.samples, trained.image_size)
             run.check_still_held()
+            if logger:  # first, as a stored result is not scored again after a kill
+                scores = {f"test/{name}/{key}": v for key, v in detailed.result.scores.items()}
+                logger.log_metrics(scores, updates)
+                logger.log_pr_curve(f"test/{name}/pr_curve", detailed.curves, updates)
+                logger.log_panel(f"test/{name}/panel", panel, updates)
+                logger.save()
             store_result(self.folder, name, detailed, self._count(test_set))
             save_panel(self.folder.panel_file(f"test/{name}"), panel)
-            scores = detailed.result.scores
-            tracker.log({f"test/{name}/{score}": value for score, value in scores.items()}, updates)
-            tracker.log_pr_curve(f"test/{name}/pr_curve", detailed.curves, updates)
-            tracker.log_panel(f"test/{name}/panel", panel, updates)
 
     def _count(self, test_set: Inventory) -> int | None:
         if isinstance(test_set, CorruptedSet):

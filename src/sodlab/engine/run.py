@@ -1,13 +1,16 @@
 """A run before it has a folder: its settings, with its code and data checked."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from copy import deepcopy
+from functools import partial
 
 import torch
 
 from sodlab.augment.no_op_steps import refuse_no_op_steps
-from sodlab.config.assembly import component, stored_config
+from sodlab.config.assembly import stored_config
 from sodlab.config.identity import identity_hash
+from sodlab.config.loggers import build_logger, check_logger
 from sodlab.config.settings import Settings
 from sodlab.config.staleness import package_digests
 from sodlab.config.user_code import user_code
@@ -20,9 +23,10 @@ from sodlab.runs.folder import RunFolder
 from sodlab.runs.pruning import refuse_deleted
 from sodlab.runs.record import Holdout
 from sodlab.studies.jobs import Job
-from sodlab.training import Tracker
+from sodlab.training import WandbLogger
 from sodlab.training.hardware import check_devices, choose_device
-from sodlab.training.loggers.tracker import TrackedRun, guarded
+from sodlab.training.loggers.base import LoggedRun
+from sodlab.training.loggers.guard import GuardedLogger
 
 DataSource = Callable[[Settings], RunData]
 
@@ -52,7 +56,7 @@ class Run:
         self.code = user_code(self.config)
         self.packages = package_digests(self.code)
         self.initial_weights = checkpoint_at(settings.init_from) if settings.init_from else None
-        self._tracker: Tracker = component(settings, "logger").build()
+        check_logger(settings)
         self.data = data_of(settings)
 
         self.datamodule, devices = planned_datamodule(settings, self.data), settings.trainer.devices
@@ -92,12 +96,23 @@ class Run:
 
         return RunResults(folder, self.settings, trained_on, verifies=verifies)
 
-    def logger(self, folder: RunFolder) -> AbstractContextManager[Tracker]:
-        """Start the configured tracker for the block. Its errors never cost the run."""
-        study, seed, path = self.settings.study, self.settings.seed, folder.path
-        record = folder.record()
-        choices = origin.columns() if (origin := record.origin or self.job.origin) else {}
-        run = TrackedRun(
-            record.tracker_id, study, path.parent.name, seed, self.config, path, choices
+    @contextmanager
+    def logger(self, folder: RunFolder) -> Iterator[GuardedLogger]:
+        """Start the configured logger for the block. Its errors never cost the run."""
+        record, job = folder.record(), self.job
+        choices = origin.columns() if (origin := record.origin or job.origin) else {}
+        run = LoggedRun(
+            record.tracker_id,
+            self.settings.study,
+            folder.path.parent.name,
+            self.settings.seed,
+            deepcopy(self.config) | {"choices": choices},
+            folder.path,
+            record.wandb_id,
+            is_only_run=not (job.is_prerequisite or (job.origin and job.origin.swept)),
         )
-        return guarded(self._tracker, run)
+        build = partial(build_logger, self.settings, folder.path)
+        with GuardedLogger(folder.path).started(build, run) as logger:
+            if isinstance(logger, WandbLogger):
+                folder.update_record(wandb_id=logger.version)
+            yield logger

@@ -20,12 +20,18 @@ from sodlab.engine.run import Run
 from sodlab.engine.trainer import build_trainer
 from sodlab.runs.folder import RunFolder
 from sodlab.studies.jobs import Job
-from sodlab.training import Tracker
 from sodlab.training.callbacks.control import KeyedBatches, StopAfter, StopOnDivergence
-from sodlab.training.callbacks.history import EpochProgress, History, LogSchedules, ValidationPanel
+from sodlab.training.callbacks.history import (
+    EpochProgress,
+    History,
+    LogSchedules,
+    LogValues,
+    ValidationPanel,
+)
 from sodlab.training.callbacks.plateau import StepOnPlateau
 from sodlab.training.callbacks.saving import KeepBest, KeepLast, StopWithoutFolder, ValidatedWeights
 from sodlab.training.datamodule import SaliencyDataModule
+from sodlab.training.loggers.guard import GuardedLogger
 from sodlab.training.quiet import quiet_lightning
 
 FINISHED_ALREADY = "This run is finished already. To train it anew, add fresh=true."
@@ -80,7 +86,7 @@ def fit(
     settings: Settings,
     folder: RunFolder,
     datamodule: SaliencyDataModule,
-    logger: Tracker,
+    logger: GuardedLogger,
     initial_weights: Path | None,
 ) -> None:
     """Fit from the start or from `last.ckpt`. Every rank calls this, and rank 0 holds the lock."""
@@ -90,7 +96,7 @@ def fit(
     datamodule.resume_after(done)
     module = initial_module(settings, datamodule, initial_weights, resumes=done > 0)
 
-    history, validated = History(folder.history_file, logger), ValidatedWeights()
+    history, validated = History(folder.history_file), ValidatedWeights()
     # In this order: nothing is saved of an epoch that diverged, the panel shows the validated
     # weights, the history has all that is logged, and `last.ckpt` has everyone's state.
     callbacks = [
@@ -99,18 +105,19 @@ def fit(
         StopAfter(total),
         StopOnDivergence(),
         LogSchedules(datamodule.train_samples.scheduled_values),
-        ValidationPanel(datamodule.val_split, settings.image_size, folder, logger),
+        ValidationPanel(datamodule.val_split, settings.image_size, folder),
         *build_callbacks(settings, folder.path),
         history,
         StepOnPlateau(history),
         EpochProgress(history, settings.monitor, total),
         validated,
         KeepBest(folder, settings.monitor, validated),
+        LogValues(history),
         KeepLast(folder, options.checkpoint_minutes, validated),
     ]
     os.environ[FOLDER_VARIABLE] = str(folder.path)
     with quiet_lightning():
-        trainer = build_trainer(settings, folder, datamodule, callbacks)
+        trainer = build_trainer(settings, folder, datamodule, callbacks, logger)
         log(
             f"{'Resuming' if done else 'Training'} on "
             f"{f'{options.devices} × ' * (options.devices > 1)}{trainer.strategy.root_device.type} "
@@ -123,7 +130,7 @@ def fit(
         distributed.destroy_process_group()  # rank 0 goes on alone
 
 
-def test(run: Run, folder: RunFolder, logger: Tracker | None) -> None:
+def test(run: Run, folder: RunFolder, logger: GuardedLogger | None) -> None:
     """Score the chosen checkpoint on the sets that lack a result. If need be, start a `logger`."""
     run.data.inspect_test_sets_again()  # hours may have passed, in training or behind the lock
     results = run.results(folder)

@@ -13,6 +13,7 @@ from sodlab.runs.folder import RunFolder
 from sodlab.training.checkpoints import AtomicCheckpointIO
 from sodlab.training.datamodule import SaliencyDataModule
 from sodlab.training.hardware import choose_device
+from sodlab.training.loggers.guard import GuardedLogger
 
 _PROFILERS = {
     "simple": profilers.SimpleProfiler,
@@ -22,7 +23,11 @@ _PROFILERS = {
 
 
 def build_trainer(
-    settings: Settings, folder: RunFolder, datamodule: SaliencyDataModule, callbacks: list[Callback]
+    settings: Settings,
+    folder: RunFolder,
+    datamodule: SaliencyDataModule,
+    callbacks: list[Callback],
+    logger: GuardedLogger,
 ) -> Trainer:
     """Build the Trainer of a run, with all its callbacks."""
     options, arguments = settings.trainer, settings.trainer.passed_on()
@@ -44,5 +49,5 @@ def build_trainer(
         plugins=[AtomicCheckpointIO(folder, stored_config(settings)), LightningEnvironment()],
         default_root_dir=folder.path,
         use_distributed_sampler=False,  # the DataModule gives each rank its share
-        logger=False,
+        logger=cast(Any, logger),
     )

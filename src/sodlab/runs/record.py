@@ -43,7 +43,7 @@ class Origin(BaseModel, frozen=True):
     launched_at: float
 
     def columns(self) -> dict[str, str | float]:
-        """Return the choices and swept values for a tracker, whose names may hold no dots."""
+        """Return the choices and swept values for a logger, whose names may hold no dots."""
         columns: dict[str, str | float] = {}
         for key in self.swept:
             text = self.overrides.get(key, "")
@@ -74,6 +74,7 @@ class RunRecord(BaseModel):
     other_seconds: float | None = None  # of preparing and testing, in the last attempt
     parameters: int | None = None  # of the network
     tracker_id: str  # new for each attempt, and so the same only in a copy
+    wandb_id: str | None = None  # the same, unless `WANDB_RUN_ID` chose another
     data_fingerprint: str
     val_fingerprint: str | None = None  # of the `val_set`
     holdout: Holdout | None = None

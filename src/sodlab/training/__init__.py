@@ -1,9 +1,10 @@
-"""LightningModules, learning rate schedules and trackers."""
+"""LightningModules, learning rate schedules and loggers."""
 
 from sodlab.training.architectures import BASNetModule, DSSModule, PoolNetModule, UNetModule
-from sodlab.training.loggers.tensorboard import TensorBoardTracker
-from sodlab.training.loggers.tracker import TrackedRun, Tracker
-from sodlab.training.loggers.wandb import WandbTracker
+from sodlab.training.loggers.base import NoLogger
+from sodlab.training.loggers.mlflow import MLFlowLogger
+from sodlab.training.loggers.tensorboard import TensorBoardLogger
+from sodlab.training.loggers.wandb import WandbLogger
 from sodlab.training.module import SaliencyModule
 from sodlab.training.schedules import ConstantRate, CosineRate, PolyRate, Rate, StepRate
 
@@ -12,14 +13,14 @@ __all__ = [
     "ConstantRate",
     "CosineRate",
     "DSSModule",
+    "MLFlowLogger",
+    "NoLogger",
     "PolyRate",
     "PoolNetModule",
     "Rate",
     "SaliencyModule",
     "StepRate",
-    "TensorBoardTracker",
-    "TrackedRun",
-    "Tracker",
+    "TensorBoardLogger",
     "UNetModule",
-    "WandbTracker",
+    "WandbLogger",
 ]

@@ -12,6 +12,7 @@ _IGNORED_WARNINGS = (
     ".*GPU available but not used",
     r".*module\(s\) in eval mode at the start of training",
     ".*LeafSpec",
+    ".*is smaller than the logging interval",
     ".*resuming from a checkpoint that ended before the epoch ended",
     ".*It is recommended to use `self.log",
     "The `srun` command is available",

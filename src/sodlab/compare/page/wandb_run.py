@@ -37,6 +37,6 @@ def log_report(report: Report, analysis: Analysis, project: str, folder: Path) -
             pixels = Image.open(io.BytesIO(picture.files["png"]))
             logged[f"figures/{picture.name}"] = wandb.Image(pixels, caption=picture.caption)
         run.log(logged)
-        finish_run(run, failed=False)
+        finish_run(run)
     except wandb.Error as error:
         raise SodlabError(f"The report is written, but W&B has refused it: {error}") from error

@@ -60,10 +60,10 @@ def test_a_resumed_run_keeps_its_wandb_id_and_goes_on_along_the_axis(tmp_path, m
 
 @pytest.mark.usefixtures("trusting")
 def test_an_outage_costs_no_run(tiny_run, tmp_path, capsys):
-    run = train_tiny(tmp_path / "broken", "logger._target_=tests.probes.BrokenTracker")
+    run = train_tiny(tmp_path / "broken", "logger._target_=tests.probes.BrokenLogger")
     assert run.record().status == "finished"
     assert same_weights(run, tiny_run)
-    assert capsys.readouterr().err.count("The tracker has failed (the server is down)") == 1
+    assert capsys.readouterr().err.count("The logger has failed (the server is down)") == 1
 
 
 def test_tensorboard_gets_curves_scores_and_pictures(tmp_path):
