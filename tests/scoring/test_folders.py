@@ -62,6 +62,7 @@ def test_empty_masks_are_counted_and_have_no_centre(scored):
     assert (result.n, result.empty_masks) == (2, 1)
     assert (result.scores["max_f"], result.scores["s_measure"]) == pytest.approx((0.5, 1))
     assert images["centre_x"] == [0.5, None]
+    assert images["objects"] == [1, 0]
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ from sodlab.metrics.protocols import Protocol
 from sodlab.metrics.tally import Tally, measure
 from sodlab.runs.results import DetailedResult, SavedMaps
 from sodlab.scoring.layout import MaskSet, Method
-from sodlab.scoring.summary import mask_digest, summarise
+from sodlab.scoring.summary import MaskFacts, describe_mask, summarise
 
 # Enough images to spread the fixed cost of a batch, and few enough to keep every thread busy.
 _MASKS_PER_TASK = 32
@@ -38,7 +38,7 @@ class _MapInfo(NamedTuple):
     """What the warnings and the result need to know of a map, besides its scores."""
 
     name: str
-    mask_digest: bytes
+    mask: MaskFacts
     was_resized: bool
     is_turned: bool
     scale: Scale
@@ -132,7 +132,7 @@ def _read(file: str, mask_set: MaskSet, census: MaskCensus, scales: Mapping[str,
     mask = union_of([mask_set.folder / part for part in files], census.read)
     name = unicodedata.normalize("NFC", stem_of(file))
     sample = _Sample(np.require(mask, requirements=["C", "W"]), {}, {})
-    digest = mask_digest(mask)
+    facts = describe_mask(mask)
     for method in mask_set.methods:
         if file in method.maps:
             path = method.folder / method.maps[file]
@@ -142,7 +142,7 @@ def _read(file: str, mask_set: MaskSet, census: MaskCensus, scales: Mapping[str,
             sample.maps[method.name] = np.require(resized, requirements="W")
             sample.infos[method.name] = _MapInfo(
                 name,
-                digest,
+                facts,
                 was_resized=levels.shape != mask.shape,
                 is_turned=levels.shape == mask.shape[::-1] != mask.shape,
                 scale=picture.scale_as_map,
@@ -201,7 +201,7 @@ class _Accumulator:
         return summarise(
             tally,
             [info.name for info in self._infos],
-            [info.mask_digest for info in self._infos],
+            [info.mask for info in self._infos],
             expected_n=len(mask_set.masks),
             resized_maps=sum(info.was_resized for info in self._infos),
             maps=SavedMaps(

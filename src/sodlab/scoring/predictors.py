@@ -22,7 +22,7 @@ from sodlab.metrics import SCORES
 from sodlab.metrics.protocols import protocol_named
 from sodlab.metrics.tally import Tally, measure
 from sodlab.runs.results import DetailedResult
-from sodlab.scoring.summary import mask_digest, summarise
+from sodlab.scoring.summary import MaskFacts, describe_mask, summarise
 
 _IMAGES_PER_MEASURE = 16
 
@@ -66,19 +66,19 @@ def score_predictor(
         return [torch.from_numpy(array).to(device) for array in arrays]
 
     rules, tallies, resized = protocol_named(protocol), [], 0
-    digests: list[bytes] = []
+    facts: list[MaskFacts] = []
     pairs = map_in_threads(pair_with_mask, predict_each(predictor, test_set.samples, read))
     with Progress(f"Testing on {label}", len(test_set.samples)) as progress:
         while batch := list(islice(pairs, _IMAGES_PER_MEASURE)):
             maps, masks, were_resized = zip(*batch, strict=True)
             tallies += measure([on_device(maps)], on_device(masks), SCORES, rules)
-            digests += map(mask_digest, masks)
+            facts += map(describe_mask, masks)
             resized += sum(were_resized)
             progress.advance(len(batch))
     return summarise(
         Tally.concatenate(tallies),
         [sample.name for sample in test_set.samples],
-        digests,
+        facts,
         fingerprint=test_set.fingerprint,
         expected_n=test_set.official_count,
         resized_maps=resized,

@@ -4,23 +4,42 @@ import hashlib
 import math
 from collections.abc import Sequence
 from dataclasses import asdict
+from typing import NamedTuple
 
+import cv2
 import numpy as np
 
+from sodlab.metrics.conventions import FOREGROUND_ABOVE
 from sodlab.metrics.tally import Tally
 from sodlab.runs.results import DetailedResult, Result, SavedMaps
 from sodlab.runs.tables import Cell
 
+# A region with less than this share of the largest one's area is a speck, and no object.
+_SPECK = 0.01
 
-def mask_digest(mask: np.ndarray) -> bytes:
-    """Return a digest of an (H, W) uint8 mask."""
-    return hashlib.sha256(str(mask.shape).encode() + mask.tobytes()).digest()
+
+class MaskFacts(NamedTuple):
+    """A mask's `digest`, and how many `objects` it has."""
+
+    digest: bytes
+    objects: int
+
+
+def describe_mask(mask: np.ndarray) -> MaskFacts:
+    """Describe an (H, W) uint8 mask. An object is a connected region, with all that it encloses."""
+    foreground = (mask > FOREGROUND_ABOVE).view(np.uint8)
+    # Outlines take a small part of the time that labelling every pixel would.
+    outlines, _ = cv2.findContours(foreground, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+    # An outline runs through the centres of pixels. Pick's theorem gives the pixels' number.
+    areas = np.array([cv2.contourArea(outline) + len(outline) / 2 + 1 for outline in outlines])
+    digest = hashlib.sha256(str(mask.shape).encode() + mask.tobytes()).digest()
+    return MaskFacts(digest, int((areas >= _SPECK * areas.max(initial=0)).sum()))
 
 
 def summarise(
     tally: Tally,
     names: Sequence[str],
-    mask_digests: Sequence[bytes],
+    masks: Sequence[MaskFacts],
     *,
     fingerprint: str | None = None,
     expected_n: int | None,
@@ -33,7 +52,7 @@ def summarise(
 
     `fingerprint` is that of the set with its photographs, where they were read.
     """
-    mask_fingerprint = hashlib.sha256(b"".join(sorted(mask_digests))).hexdigest()
+    mask_fingerprint = hashlib.sha256(b"".join(sorted(mask.digest for mask in masks))).hexdigest()
     result = Result(
         n=len(names),
         protocol=tally.protocol.name,
@@ -51,5 +70,6 @@ def summarise(
     images: dict[str, Sequence[Cell]] = {"name": names}
     for column, values in tally.per_image().items():
         images[column] = [None if math.isnan(value) else value for value in values.tolist()]
+    images["objects"] = [mask.objects for mask in masks]
     curves = {name: curve.tolist() for name, curve in tally.curves().items()}
     return DetailedResult(result, curves, images)
