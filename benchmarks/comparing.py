@@ -1,60 +1,56 @@
-"""Time a whole `sodlab compare` process on a study of the IDA paper's size. Needs Linux.
+"""Time a whole `sodlab compare` process, in this checkout and in another. Needs Linux.
 
-    python -m benchmarks.comparing FOLDER
+    python -m benchmarks.comparing FOLDER --against CHECKOUT
 
-The study's scores are invented. It is written to FOLDER (about 350 MB) unless it is there already.
+CHECKOUT holds another commit, installed in its own `.venv`. It invents the study, so that both can
+read it, and writes it to FOLDER (2.2 MB a run) unless it is there already.
 """
 
 import argparse
-import csv
-import time
+import subprocess
+import sys
+import tempfile
 from pathlib import Path
 
 from benchmarks.scoring_folders import run
-from tests.compare.studies import write_study
 
-SETS = {
-    "dut_omron": 5168,
-    "thur15k": 6232,
-    "pascal_s": 2205,
-    "duts_te": 5017,
-    "hku_is": 4447,
-    "ecssd": 1000,
-}
-GAINS = {
-    "none": 0,
-    "hflip": 0.005,
-    "gridmask": -0.001,
-    "gridmask_hflip": 0.004,
-    "anda": 0.001,
-    "ida": 0.003,
-    "ida_hflip": 0.007,
-    "ida_gridmask_hflip": 0.012,
-    **{f"ida_gridmask_hflip_{kind}": 0.008 for kind in ("2to1", "filtered", "ramp")},
-}
+SEEDS = 5
+WRITE_STUDY = """
+import runpy, sys
+from pathlib import Path
+
+study, policies, seeds, images = Path(sys.argv[1]), *map(int, sys.argv[2:])
+gains = {"none": 0} | {f"policy{k}": k / 5000 for k in range(1, policies)}
+write_study = runpy.run_path(str(next(Path("tests").glob("*/studies.py"))))["write_study"]
+write_study(study, gains, range(seeds), {"duts_te": images})
+"""
 
 
 def main() -> None:
-    """Write the study if need be, compare it, and time merely parsing its tables."""
-    parser = argparse.ArgumentParser(description=__doc__)
+    """Write the study if need be, and compare it with each checkout."""
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
-    study = parser.parse_args().folder
+    parser.add_argument("--against", type=Path, required=True, metavar="CHECKOUT")
+    parser.add_argument("--runs", type=int, default=300)
+    parser.add_argument("--images", type=int, default=5000)
+    arguments = parser.parse_args()
+    study, other = arguments.folder.absolute(), arguments.against.absolute() / ".venv/bin/python"
     if not study.exists():
-        write_study(study, GAINS, sets=SETS)
+        sizes = map(str, (arguments.runs // SEEDS, SEEDS, arguments.images))
+        subprocess.run([other, "-c", WRITE_STUDY, study, *sizes], cwd=arguments.against, check=True)
 
     print(
         f"{'':14} {'images':>7} {'seconds':>8} {'CPU s':>8} {'CPU ms an image':>15} {'peak MB':>9}"
     )
-    command = ("-m", "sodlab", "compare", study, "--baseline", "hflip", "--extremes", "0")
-    done = run("compare", sum(SETS.values()), *command)
-
-    start = time.process_time()
-    for table in study.rglob("*.images.csv"):
-        with table.open(newline="") as file:
-            sum(1 for _ in csv.reader(file))
-    parsing = time.process_time() - start
+    done = []
+    for label, python in (("the other", other), ("this", sys.executable)):
+        with tempfile.TemporaryDirectory() as out:
+            command = ("-m", "sodlab", "compare", study, "--extremes", "0", "--out", out)
+            done.append(run(label, arguments.runs * arguments.images, *command, python=python))
+    before, after = done
     print(
-        f"That is {done.cpu_seconds / parsing:.1f} times a bare pass of csv.reader over the rows."
+        f"This checkout takes {after.cpu_seconds / before.cpu_seconds:.2f} of the other's CPU "
+        f"time, and {after.peak_megabytes / before.peak_megabytes:.2f} of its memory."
     )
 
 

@@ -33,10 +33,10 @@ class Run(NamedTuple):
     output: bytes
 
 
-def run(label: str, count: int, *arguments: str | Path) -> Run:
+def run(label: str, count: int, *arguments: str | Path, python: str | Path = sys.executable) -> Run:
     """Run Python with these arguments, and print a row."""
     start = time.perf_counter()
-    with subprocess.Popen([sys.executable, *arguments], stdout=subprocess.PIPE) as process:
+    with subprocess.Popen([python, *arguments], stdout=subprocess.PIPE) as process:
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
     if status:

@@ -26,7 +26,7 @@ def by(column, file):
 @pytest.fixture
 def without_plots(monkeypatch):
     """Leaves out every figure but the grid, as they take most of a comparison's time."""
-    monkeypatch.setattr("sodlab.compare.command.drawings_of", lambda _: [])
+    monkeypatch.setattr("sodlab.compare.command.drawings_of", lambda *_: [])
 
 
 @pytest.mark.usefixtures("without_plots")
@@ -42,11 +42,11 @@ def test_three_seeds_give_their_mean_and_deviation_and_two_are_flagged(sodlab, t
     lines = [" ".join(line.split()) for line in sodlab(*command).out.splitlines()]
     assert "mae none 3 0.0530 ± 0.0036" in lines
     assert "ida 3 *0.0430 ± 0.0036" in lines
-    assert "ida better 3 -0.0100 -0.0182 to -0.0018" in lines
+    assert "ida better 3 -0.0100 -0.0194 to -0.0006 0.043 2 0 -" in lines
     tables = tmp_path / "study/comparison/tables"
-    assert "| ida | 3 | **0.0430 ± 0.0036** |" in (tables / "scores.md").read_text()
+    assert "| ida | 3 | **0.0430 ± 0.0036** |" in (tables / "means.md").read_text()
     assert r"ida & 3 & \textbf{0.0430}\,{\scriptsize$\pm$\,0.0036} \\" in (
-        (tables / "scores.tex").read_text()
+        (tables / "means.tex").read_text()
     )
     _, ida = (row for row in rows_of(tables / "scores.csv") if row["score"] == "mae")
     assert (ida["variant"], ida["n"], ida["best"]) == ("ida", "3", "1")
@@ -75,7 +75,7 @@ def test_a_study_gives_verdicts_and_every_file(sodlab, tmp_path):
     assert "f_star (seeds only)" in (tables / "differences.md").read_text()
     on_soc = {row["score"] for row in rows_of(tables / "scores.csv") if row["test_set"] == "soc"}
     assert on_soc == {"s_measure", "mae"}
-    assert "F scores leave out soc" in " ".join(outcome.out.split())
+    assert "F scores leave out SOC" in " ".join(outcome.out.split())
     figures = (
         "differences",
         "pr_curves",
@@ -95,7 +95,14 @@ def test_a_study_gives_verdicts_and_every_file(sodlab, tmp_path):
     (tables / "mine.tex").write_text("kept")
     one_run = runs_below(tmp_path / "study")[0].path
     assert sodlab("compare", one_run, "--out", "paper", "--sets", "soc").status == 0
-    assert {file.stem for file in tables.iterdir()} == {"scores", "variants", "mine"}
+    assert {file.stem for file in tables.iterdir()} == {
+        "scores",
+        "means",
+        "sizes",
+        "variants",
+        "runs",
+        "mine",
+    }
 
 
 @pytest.mark.parametrize(
@@ -116,6 +123,14 @@ def test_a_study_gives_verdicts_and_every_file(sodlab, tmp_path):
         ("study --row 0001.jpg", "Choose from ecssd/0001.jpg, soc/0001.jpg"),
         ("study --focus none", "must be a variant that can be held against none"),
         ("lone --focus none", "--focus needs a baseline"),
+        ("study --by model", "--by model names no factor that varies in this study. Choose from"),
+        ("study --where augment=idaa", "No run has augment=idaa"),
+        ("study --name idaa=IDA", "Did you mean 'ida'?"),
+        ("study --name ida=none", "ida and none are both called 'none'"),
+        ("study --names mine/report.html", "no line that names the columns label, name"),
+        ("study --columns params", "Did you mean 'parameters'?"),
+        ("study --quoted papers.csv", "There is no papers.csv"),
+        ("study --quoted published:BASNett", "Did you mean 'BASNet'?"),
         ("study --extremes 21", "at most 40 rows"),
         ("study --out mine", "report.html is not from `sodlab compare`"),
         ("study --out mine/report.html", "is a file"),
@@ -220,6 +235,22 @@ def test_trained_runs_a_baseline_and_saved_maps_are_compared(sodlab, tmp_path, m
     assert set(rows[0].maps) == {"none", "hflip", "ft", "again"}
     assert np.array_equal(rows[0].maps["hflip"], rows[0].maps["again"])
 
+    # Each variant gets its own grid, which a later comparison removes again.
+    assert sodlab(*command, "--extremes", "1").status == 0
+    stems = {"grid", "worst", "grid_hflip", "grid_ft", "grid_again"}
+    assert {file.stem for file in (out / "figures").iterdir()} == stems
+    rows, _ = fetched
+    worst = [row for row in rows if row.choice.note[0].isdigit()]
+    assert [row.choice.index_in_set for row in worst] == (
+        np.argsort(s_measure(runs["hflip", 0].path))[:2].tolist()
+    )
+    assert (len(rows[-1].maps), "none" in rows[-1].maps) == (2, True)
+    page = (out / "report.html").read_text()
+    links = re.findall(r'href="(\.\.[^"]*)"', page)
+    assert {(out / link).resolve() for link in links} == {
+        path.resolve() for run in runs.values() for path in (run.path, run.checkpoint_file("best"))
+    }
+
     # The other checkpoint's column shows that checkpoint's maps, and no others.
     hflip = runs["hflip", 0]
     other = hflip.other_results("last")
@@ -230,6 +261,7 @@ def test_trained_runs_a_baseline_and_saved_maps_are_compared(sodlab, tmp_path, m
     shutil.copy(scenes / "m/3_gt.png", other.maps_folder("own") / "3.png")
     outcome = sodlab(*command, "--row", "own/3.png", "--row", "own/4.png")
     assert "The grid lacks maps of hflip@last" in outcome.err
+    assert [file.stem for file in out.glob("figures/*.pdf")] == ["grid"]
     (row, _), _ = fetched
     assert np.array_equal(row.maps["hflip@last"], row.mask)
     shutil.rmtree(other.path)

@@ -9,6 +9,11 @@ from functools import cache
 
 import numpy as np
 
+from sodlab.compare.design import design_of
+from sodlab.compare.display import Display
+from sodlab.compare.finding.loading import read_study
+from sodlab.compare.finding.results import find_results
+from sodlab.compare.statistics.analysis import Analysis
 from sodlab.compare.study import CURVE_SCORES
 from sodlab.config.compose import compose_settings
 from sodlab.config.text import write_config
@@ -121,6 +126,14 @@ def write_study(study, gains, seeds=(0, 1, 2), sets=SETS, **record):
         for policy, gain in gains.items()
         for seed in seeds
     }
+
+
+def analysis_of(*paths, scores=("s_measure", "mae"), baseline=None, by=(), pooling="pixels"):
+    """Return the analysis that `compare` would make, with the first score as the primary one."""
+    found = find_results(paths)
+    study = read_study([own for own in found.results if not own.result.corruption], scores)
+    design = design_of(study, found.factors, baseline, by, found.default_baseline)
+    return Analysis(study, Display(design, study.sets), scores[0], scores[:1], pooling)
 
 
 def rows_of(file):

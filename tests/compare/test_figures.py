@@ -3,10 +3,7 @@ import pytest
 
 from sodlab.compare.figures.curves import draw_f_curves, draw_pr_curves
 from sodlab.compare.figures.grid import Choice, GridRow, draw_grid
-from sodlab.compare.finding.loading import read_study
-from sodlab.compare.finding.results import find_results
-from sodlab.compare.statistics.analysis import Analysis
-from tests.compare.studies import result_of, write_run
+from tests.compare.studies import analysis_of, result_of, write_run
 
 
 @pytest.fixture
@@ -17,8 +14,7 @@ def analysis(tmp_path):
             result = result_of({"s_measure": [quality] * 2}, quality=quality)
             result.curves["precision"][:] = [quality**3 * p for p in result.curves["precision"]]
             write_run(tmp_path, policy, seed, {"synthetic_camouflage": result})
-    study = read_study(find_results([tmp_path]).results, ["s_measure"])
-    return Analysis(study, None, "s_measure", ["s_measure"], "pixels")
+    return analysis_of(tmp_path, scores=["s_measure"])
 
 
 @pytest.mark.parametrize("draw", [draw_pr_curves, draw_f_curves])
@@ -34,6 +30,6 @@ def test_the_grid_says_where_a_map_is_missing_and_keeps_a_sets_name(analysis):
         GridRow(Choice("synthetic_camouflage", index), np.dstack([black] * 3), black, maps)
         for index, maps in enumerate([{"none": black, "ida": black}, {"none": black}])
     ]
-    figure = draw_grid(analysis, rows, None).figure
+    figure = draw_grid(analysis, rows, 6.9)
     texts = [text.get_text() for text in figure.texts]
     assert (len(figure.axes), texts[-2:]) == (7, ["synthetic_\ncamouflage\n0001", "no map"])

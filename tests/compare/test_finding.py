@@ -6,14 +6,15 @@ import pytest
 from sodlab.compare.checks import caveats_of
 from sodlab.compare.finding.loading import read_study
 from sodlab.compare.finding.results import find_results
-from sodlab.compare.statistics.analysis import POOLED, Analysis
+from sodlab.compare.statistics.analysis import POOLED
+from sodlab.compare.statistics.groups import gains_of, scores_by_size
 from sodlab.compare.study import CURVE_SCORES
 from sodlab.errors import SodlabError
 from sodlab.metrics import curve_scores
 from sodlab.runs.documents import write_document
 from sodlab.runs.results import Index, IndexEntry, SavedMaps, result_files, write_result
 from sodlab.runs.tables import write_table
-from tests.compare.studies import invented, result_of, write_run, write_study
+from tests.compare.studies import analysis_of, invented, result_of, write_run, write_study
 
 THREE = {"s_measure": [0.1, 0.5, 0.9], "tp": [1, 2, 3]}
 
@@ -22,17 +23,12 @@ def read(*paths, sets=()):
     return read_study(find_results(paths).results, ["s_measure", "mae"], sets)
 
 
-def analysed(*paths, baseline=None, primary="s_measure"):
-    baseline = baseline or find_results(paths).default_baseline
-    return Analysis(read(*paths), baseline, primary, [primary], "pixels")
-
-
 def about_runs(path):
     return [f"{caveat.text} {caveat.advice}" for caveat in find_results([path]).caveats]
 
 
 def about_results(*paths):
-    return [caveat.text for caveat in caveats_of(analysed(*paths), find_results(paths).seeds)]
+    return [caveat.text for caveat in caveats_of(analysis_of(*paths), find_results(paths).seeds)]
 
 
 def save_maps_result(file, method, set_name, images=THREE, **fields):
@@ -200,18 +196,18 @@ def test_runs_decide_which_sets_are_pooled(tmp_path):
     runs = write_study(tmp_path, {"none": 0, "ida": 0}, sets=sets)
     runs["ida", 1].archive_result("extra")
     write_result(tmp_path / "hc/results/sod.json", invented("sod", 30, -0.2, "hc"))
-    analysis = analysed(tmp_path)
+    analysis = analysis_of(tmp_path)
     assert analysis.pooled_sets("s_measure") == ["ecssd", "soc", "sod"]
     assert analysis.pooled_sets("f_star") == ["ecssd", "sod"]
     ecssd, sod = (analysis.seed_scores("f_star", name)["ida"].scores for name in ("ecssd", "sod"))
     assert analysis.seed_scores("f_star", POOLED)["ida"].scores == pytest.approx(
         (ecssd + 3 * sod) / 4
     )
-    assert list(analysis.verdicts) == ["ida"]
+    assert [contrast.name for contrast in analysis.verdicts] == ["ida"]
     apart, unjudged, unranked, partial = about_results(tmp_path)
     assert partial == "ida: 2 of 3 seeds on extra."
     assert ("leave out extra" in apart, unjudged[-3:], unranked[-3:]) == (True, "hc.", "hc.")
-    assert analysed(tmp_path, baseline="hc").pooled_sets("s_measure") == ["sod"]
+    assert analysis_of(tmp_path, baseline="hc").pooled_sets("s_measure") == ["sod"]
 
 
 def test_gains_are_taken_in_equal_groups_of_the_images_with_an_object(tmp_path):
@@ -222,11 +218,55 @@ def test_gains_are_taken_in_equal_groups_of_the_images_with_an_object(tmp_path):
     write_run(tmp_path, "ida", 0, {"set": result_of({"s_measure": foreground / 10, **masks})})
 
     def gains(trait):
-        found = analysed(tmp_path).gains(trait)
-        return np.array([(*gain[:3], gain.differences["ida"].estimate) for gain in found])
+        found = gains_of(analysis_of(tmp_path))[trait]
+        return np.array([(*gain[:3], *gain.differences.popitem()[1][:1]) for gain in found])
 
     assert gains("size") == pytest.approx(np.array([(0.01, 0.055, 5, 0.3), (0.055, 0.1, 5, 0.8)]))
     assert gains("position") == pytest.approx(np.array([(0, 0.225, 5, 0.8), (0.225, 0.45, 5, 0.3)]))
+
+
+def test_one_result_that_counted_objects_serves_those_that_did_not(tmp_path):
+    counts = np.repeat([0, 1, 2, 3, 7], 5)
+    masks = {
+        "name": [f"{index:02}" for index in range(25)],
+        "tp": 20 * (counts > 0),
+        "fn": [0] * 25,
+    }
+    write_run(tmp_path, "none", 0, {"set": result_of({"s_measure": np.zeros(25), **masks})})
+    write_run(tmp_path, "hflip", 0, {"set": result_of({"s_measure": np.zeros(25), **masks})})
+    assert "objects" not in gains_of(analysis_of(tmp_path))
+
+    counted = {"s_measure": counts / 10, "objects": counts, **masks}
+    backwards = {column: values[::-1] for column, values in counted.items()}
+    write_run(tmp_path, "ida", 0, {"set": result_of(backwards)})
+    gains = gains_of(analysis_of(tmp_path))["objects"]
+    found = [(*gain[:3], gain.differences.popitem()[1].estimate) for gain in gains]
+    assert np.array(found) == pytest.approx(
+        np.array([(1, 1, 5, 0.1), (2, 2, 5, 0.2), (3, 7, 10, 0.5)])
+    )
+
+
+def test_sizes_part_at_a_tenth_and_three_tenths_of_the_image(tmp_path):
+    areas = np.array([0, 1, 9, 10, 29, 30, 100])
+    masks = {"tp": areas, "fn": 0 * areas, "fp": 0 * areas, "tn": 100 - areas}
+    write_run(tmp_path, "none", 0, {"set": result_of({"s_measure": areas / 100, **masks})})
+    found = scores_by_size(analysis_of(tmp_path), ["s_measure", "max_f"])
+    assert [(size, count, own.popitem()[1].mean) for size, _, count, own in found] == [
+        ("small", 2, pytest.approx(0.05)),
+        ("medium", 2, pytest.approx(0.195)),
+        ("large", 2, pytest.approx(0.65)),
+    ]
+
+
+def test_a_damaged_record_costs_only_its_run_and_other_damage_says_how_to_go_on(tmp_path):
+    runs = write_study(tmp_path, {"none": 0, "ida": 0}, [0, 1], {"ecssd": 4})
+    (runs["ida", 1].path / "run.json").write_text('{"format": 1, "stat')
+    assert read(tmp_path).seeds("ida") == [0]
+    (said,) = about_runs(tmp_path)
+    assert f"cannot be read. {runs['ida', 1].path}/run.json is damaged" in said
+    runs["none", 0].config_file.write_text("[")
+    with pytest.raises(SodlabError, match=f"other runs first, move {runs['none', 0].path} out"):
+        read(tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -240,6 +280,8 @@ def test_gains_are_taken_in_equal_groups_of_the_images_with_an_object(tmp_path):
         lambda text: text[:-9],
         lambda text: text.rsplit("\n", 2)[0],
         lambda text: "",
+        lambda text: text.partition("\n")[0],
+        lambda text: text.replace(",70,", ",-70,"),
     ],
 )
 def test_a_damaged_table_is_refused(tmp_path, damage):
@@ -251,7 +293,7 @@ def test_a_damaged_table_is_refused(tmp_path, damage):
 
 
 def test_a_table_that_was_saved_again_reads_the_same(tmp_path):
-    names = ["=1+1", "'tis", 'a,"b"\nc']
+    names = ["=1+1 #2", "'tis \udcff", 'a,"b"\nc']
     run = write_run(tmp_path, "a", 0, {"ecssd": result_of(THREE | {"name": names})})
     *_, table = result_files(run.result_file("ecssd"))
     table.write_bytes(b"\xef\xbb\xbf" + table.read_bytes().replace(b"\r\n", b"\n") + b"\n")

@@ -8,9 +8,11 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
-from sodlab.compare.command import GridRequest, compare
+from sodlab.compare.command import compare
+from sodlab.compare.figures.examples import GridRequest
+from sodlab.compare.request import Request
 from sodlab.compare.tables.latex import latex
-from sodlab.compare.tables.sheets import Sheet
+from sodlab.compare.tables.sheets import Block, Sheet
 from tests.compare.studies import rows_of, write_study
 
 pytestmark = pytest.mark.slow
@@ -33,17 +35,14 @@ def out(tmp_path_factory):
     write_study(study, policies, [0, 1], {"ecssd": 12, "my_set&$x$": 12})
     # This brings marks, and notes that hold every label.
     write_study(study, {"none": 0}, [2], {"ecssd": 12, "my_set&$x$": 12}, updates=600)
-    compare(
-        [study],
+    request = Request(
         baseline=LABELS[1],
-        primary="s_measure",
         scores=["mae", "max_f", "f_star", "auc", "ap", "iou", "dice", "ber", "pwc", "mean_e"],
-        sets=[],
         pooling="images",
-        examples=GridRequest([], 0, None, None),
-        out=None,
-        wandb_project=None,
+        deviations=True,
+        examples=GridRequest(extremes=0),
     )
+    compare([study], request)
     return study / "comparison"
 
 
@@ -52,7 +51,7 @@ def program(name):
 
 
 def cells_of(page):
-    return {html.unescape(cell) for cell in re.findall(r"<td[^>]*>([^<]*)</td>", page)}
+    return {html.unescape(cell) for cell in re.findall(r"<td[^>]*>(?:<a [^>]*>)?([^<]*)", page)}
 
 
 def test_labels_stay_text_in_csv_markdown_and_html(out):
@@ -96,14 +95,14 @@ def test_the_latex_compiles_and_fits_the_page(out, tmp_path, options):
     text = subprocess.run(to_text, capture_output=True, text=True, check=True).stdout
     for printed in ("<script>console.error(1)</script>", r"\undefined{x} 5% #1 & $a", "[U+663E]"):
         assert printed in text
-    assert "Scores, continued" in text
+    assert "Means, continued" in text
     assert text.count("2 of 3 seeds") == text.count("Table ")
 
 
 def test_any_character_gives_ascii_latex_that_compiles(tmp_path):
     characters = "".join(filter(str.isprintable, map(chr, range(0x2300))))
     rows = [[characters[at : at + 150]] for at in range(0, len(characters), 150)]
-    text = latex(Sheet("all", "Üïǎőłß ą Ж α", "", ["variant"], [rows], 1))
+    text = latex(Sheet("all", "Üïǎőłß ą Ж α", "", ["variant"], [Block(rows)], 1))
     assert text.isascii()
     assert r"\"{U}\"{i}\v{a}\H{o}{\l}{\ss} {[}U+0105{]} {[}U+0416{]} {[}U+03B1{]}" in text
     (tmp_path / "paper.tex").write_text(

@@ -1,11 +1,8 @@
 import numpy as np
 import pytest
 
-from sodlab.compare.finding.loading import read_study
-from sodlab.compare.finding.results import find_results
-from sodlab.compare.statistics.analysis import Analysis
 from sodlab.compare.statistics.ranking import MEASURES, measures_of, rank
-from tests.compare.studies import result_of, write_run
+from tests.compare.studies import analysis_of, result_of, write_run
 
 
 def one_image(s_measure, mae, tp, fp, **fields):
@@ -14,9 +11,8 @@ def one_image(s_measure, mae, tp, fp, **fields):
     return result_of({"s_measure": [s_measure], "mae": [mae], **counts}, **fields)
 
 
-def analysed(folder, pooling="pixels"):
-    study = read_study(find_results([folder]).results, MEASURES)
-    return Analysis(study, None, "s_measure", ["s_measure"], pooling)
+def analysed(folder):
+    return analysis_of(folder, scores=MEASURES)
 
 
 def test_ranks_equal_a_case_worked_by_hand_and_leave_out_soc(tmp_path):

@@ -2,57 +2,84 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from sodlab.compare.statistics.intervals import unequal_variances
+from sodlab.compare.design import Contrast
+from sodlab.compare.statistics.variances import unequal_variances
 from sodlab.compare.statistics.verdicts import differences, judge
 from sodlab.compare.study import SeedScores
-from tests.sampled import sampled
 
 
-def seeds(*scores, spread=None):
+def seeds(*scores, spread=None, first=0):
     """Return these seeds' scores. With `spread`, each image lies that far from its seed's."""
     values = np.array(scores)
-    return SeedScores(values, None if spread is None else values[:, None] + spread)
+    images = None if spread is None else values[:, None] + spread
+    return SeedScores(values, images, tuple(range(first, first + len(scores))))
+
+
+def against(baseline, labels):
+    return [Contrast(label, "", (label,), (baseline,)) for label in labels if label != baseline]
 
 
 def verdict(variant, baseline, higher_is_better=True):
-    return judge({"a": baseline, "b": variant}, "a", higher_is_better=higher_is_better)["b"]
+    variants = {"a": baseline, "b": variant}
+    (found,) = judge(variants, against("a", "b"), higher_is_better=higher_is_better).values()
+    return found
 
 
-def test_seeds_alone_give_students_interval():
-    # Variances 1e-4 and 4e-4 pool to 2.5e-4, with 4 degrees of freedom. From the tables, t = 2.776.
-    found = verdict(seeds(0.83, 0.85, 0.87), seeds(0.80, 0.81, 0.82)).difference
-    assert (found.estimate, found.freedom) == pytest.approx((0.04, 4))
-    assert found.half_width == pytest.approx(2.776445 * np.sqrt(2.5e-4 * 2 / 3))
-    assert found.basis == "seeds only"
+def test_equal_seed_counts_give_welchs_interval_with_one_degree_of_freedom_less():
+    first, second = [0.83, 0.85, 0.87, 0.9, 0.82], [0.80, 0.81, 0.84, 0.78, 0.8]
+    welch = stats.ttest_ind(first, second, equal_var=False)
+    found = verdict(seeds(*first), seeds(*second)).difference
+    assert (found.freedom, found.basis) == (pytest.approx(welch.df - 1), "seeds only")
+    error = found.estimate / welch.statistic
+    assert found.half_width == pytest.approx(stats.t.isf(0.025, welch.df - 1) * error)
+    assert found.p_value == pytest.approx(2 * stats.t.sf(welch.statistic, welch.df - 1))
 
 
-def test_unequal_numbers_of_seeds_agree_with_scipy():
-    first, second = [0.83, 0.85, 0.87, 0.9, 0.82], [0.80, 0.81]
-    expected = stats.ttest_ind(first, second).confidence_interval()
-    assert verdict(seeds(*first), seeds(*second)).difference.interval == pytest.approx(expected)
+def test_unequal_seed_counts_take_the_smaller_less_one():
+    first, second = [0.83, 0.85, 0.87, 0.9, 0.82], [0.80, 0.81, 0.83]
+    welch = stats.ttest_ind(first, second, equal_var=False)
+    found = verdict(seeds(*first), seeds(*second)).difference
+    assert found.freedom == 2
+    assert found.half_width == pytest.approx(4.302653 * found.estimate / welch.statistic)
 
 
 def test_images_add_the_variance_of_their_paired_differences():
     # The images' differences are 0.01, 0.03, 0.05 and 0.07, however hard each image is. Their mean
-    # has the variance 1 / 6000, as much as the seeds add, so Satterthwaite gives 4 / (1/4 + 1/3).
+    # has the variance 1 / 6000, as much as the seeds add. The tables have t = 3.182 for the images'
+    # three degrees of freedom, and 4.303 for the seeds' two.
     hardness = np.array([0.1, -0.2, 0.05, 0.05])
     variant = seeds(0.83, 0.85, 0.87, spread=hardness + np.array([-0.03, -0.01, 0.01, 0.03]))
     found = verdict(variant, seeds(0.80, 0.81, 0.82, spread=hardness))
-    assert found.difference.freedom == pytest.approx(48 / 7)
-    assert found.difference.half_width == pytest.approx(stats.t.isf(0.025, 48 / 7) / 3000**0.5)
+    assert found.difference.half_width == pytest.approx(np.hypot(3.182446, 4.302653) / 6000**0.5)
     assert (found.word, found.difference.basis) == ("can't tell", "seeds and images")
 
 
-def test_every_variant_lends_its_variance_and_shares_the_error_rate():
-    # Squares of 2e-4 each for six variants: variance 2e-4, 6 degrees of freedom. Five comparisons
-    # leave 0.5% to a tail, where the tables have t = 3.707.
-    variants = {str(k): seeds(0.8 + k / 100, 0.82 + k / 100) for k in range(6)}
-    variants["maps"] = SeedScores(np.array([0.5]), has_seeds=False)
+def test_all_that_can_get_a_verdict_share_the_error_rate_but_no_variance():
+    # Five comparisons leave 0.5% to a tail, where the tables have t = 5.841 for 3 degrees.
+    variants = {str(k): seeds(*np.array([0.79, 0.8, 0.81]) + k / 10) for k in range(5)}
+    variants["wild"] = seeds(0.1, 0.5, 0.9)
+    variants["maps"] = SeedScores(np.array([0.5]), None, ())
     variants["once"] = seeds(0.9)
-    found = differences(variants, "0")
-    assert found["3"].half_width == pytest.approx(3.707428 * np.sqrt(2e-4))
-    assert found["maps"].half_width == pytest.approx(3.707428 * np.sqrt(2e-4 / 2))
-    assert found["once"].interval is None
+    found = {c.name: own for c, own in differences(variants, against("0", variants)).items()}
+    assert found["1"].half_width == pytest.approx(5.840909 * np.sqrt(2e-4 / 3))
+    assert found["1"].p_value == pytest.approx(5 * 2 * stats.t.sf(0.1 / np.sqrt(2e-4 / 3), 3))
+    assert found["maps"].half_width == pytest.approx(9.924843 * np.sqrt(1e-4 / 3))
+    assert (found["wild"].p_value, found["once"].interval, found["once"].p_value) == (1, None, None)
+
+
+@pytest.mark.parametrize(("first", "variance"), [(0, 1e-4 / 3), (3, 1e-4 / 6)])
+def test_a_seed_that_is_lucky_in_every_block_counts_once(first, variance):
+    variants = {"a": seeds(0.81, 0.82, 0.83), "b": seeds(0.53, 0.54, 0.55, first=first)}
+    variants |= {"a0": seeds(0.8, 0.8, 0.8), "b0": seeds(0.5, 0.5, 0.5)}
+    (found,) = differences(variants, [Contrast("", "", ("a", "b"), ("a0", "b0"))]).values()
+    assert (found.estimate, *found.seeds) == pytest.approx((0.03, variance, 2))
+
+
+@pytest.mark.parametrize(("higher_is_better", "counts"), [(True, (2, 1)), (False, (1, 2))])
+def test_images_are_won_lost_or_tied_in_the_mean_over_seeds(higher_is_better, counts):
+    variant = seeds(0.4, 0.6, spread=np.array([0.1, 0.05, 0, -0.15]))
+    found = verdict(variant, seeds(0.49, 0.51, spread=np.zeros(4)), higher_is_better)
+    assert (found.won, found.lost) == counts
 
 
 @pytest.mark.parametrize(
@@ -67,10 +94,10 @@ def test_the_verdict_follows_the_scores_direction(shift, higher_is_better, word)
 def test_one_seed_or_none_gives_no_verdict_however_large_the_difference():
     spread = np.linspace(-0.01, 0.01, 1000)
     three, single = seeds(0.10, 0.11, 0.12, spread=spread), seeds(0.9, spread=-spread)
-    maps = single._replace(has_seeds=False)
+    maps = single._replace(seeds=())
     for pair in [(single, three), (three, single), (maps, three), (three, maps), (maps, maps)]:
         assert verdict(*pair).word == "no verdict"
-    between_maps = verdict(maps, seeds(0.8, spread=spread)._replace(has_seeds=False)).difference
+    between_maps = verdict(maps, seeds(0.8, spread=spread)._replace(seeds=())).difference
     assert between_maps.basis == "images only"
     expected = stats.ttest_rel(0.9 - spread, 0.8 + spread).confidence_interval()
     assert between_maps.interval == pytest.approx(expected)
@@ -81,22 +108,20 @@ def test_seeds_that_all_score_alike_prove_nothing():
     assert (found.word, found.difference.interval) == ("can't tell", None)
 
 
-def test_under_four_degrees_of_freedom_between_seeds_the_images_add_none():
-    # Seeds add the variance 2e-4 with 2 degrees of freedom, where the tables have t = 4.303.
-    # The images add 1e-4. Satterthwaite would give 4.5 degrees.
-    swing = np.tile([0.1, -0.1], 50) * 0.99**0.5
-    found = verdict(seeds(0.85, 0.87, spread=swing), seeds(0.80, 0.82, spread=0 * swing)).difference
-    assert (found.freedom, found.half_width) == pytest.approx((2, 4.302653 * 3e-4**0.5))
+@pytest.mark.slow
+def test_the_detectable_difference_and_the_seeds_needed_have_a_power_of_80_per_cent():
+    def power(count, gain):
+        repeats = np.random.default_rng(0).normal(0.8, 0.01, (1000, 2, count))
+        studies = ({"a": seeds(*theirs), "b": seeds(*ours + gain)} for ours, theirs in repeats)
+        found = [differences(study, against("a", "b")).popitem()[1] for study in studies]
+        return np.mean([difference.excludes_zero for difference in found])
 
-
-def test_the_seeds_needed_are_the_textbooks_for_a_power_of_80_per_cent():
-    # The deviation and the difference are 0.01, so (t(0.975) + t(0.8)) · √(2 / n) must fall below
-    # 1. It is (2.037 + 0.853) · 0.343 = 0.991 for 17 seeds, and (2.042 + 0.854) · 0.354 for 16.
-    found = verdict(seeds(0.81, 0.82, 0.83), seeds(0.80, 0.81, 0.82))
+    # For a difference of one deviation, the textbooks ask for 17 seeds.
+    five = 0.8 + 0.01 * stats.zscore(np.arange(5), ddof=1)
+    found = verdict(seeds(*five + 0.01), seeds(*five))
     assert str(found) == "can't tell: it would take about 17 seeds each"
-    repeats = np.random.default_rng(0).normal(0.8, 0.01, (1000, 2, found.seeds_needed))
-    told = [verdict(seeds(*ours + 0.01), seeds(*theirs)).word for ours, theirs in repeats]
-    assert told.count("better") / len(told) == pytest.approx(0.8, abs=0.04)
+    assert power(found.seeds_needed, 0.01) == pytest.approx(0.8, abs=0.04)
+    assert power(5, found.detectable) == pytest.approx(0.8, abs=0.04)
 
 
 def test_seeds_make_up_for_their_own_noise_but_not_for_too_few_images():
@@ -105,73 +130,10 @@ def test_seeds_make_up_for_their_own_noise_but_not_for_too_few_images():
     lasting = seeds(0.810, 0.811, spread=swing)
     assert str(verdict(lasting, baseline)) == "can't tell: even 100 seeds each would not do"
     # The same swing, but in one seed only. An image's variance over seeds is 0.02, so the mean's
-    # is 1e-6 that lasts plus 2.01e-4 / n. For nine seeds, 1.984 times its root is 0.00958, and bad
-    # luck adds 0.865 · √(1e-6 / 9) = 0.00029. For eight, the first term is already above 0.01.
-    noisy = SeedScores(lasting.scores, lasting.scores[:, None] + np.outer([2, 0], swing))
+    # is 1e-6 that lasts plus 2.01e-4 / n. For nine seeds, 1.984 times its root is 0.00958, and the
+    # seeds add 0.0003. For eight, the first term is already above 0.01.
+    noisy = lasting._replace(images=lasting.scores[:, None] + np.outer([2, 0], swing))
     assert verdict(noisy, baseline).seeds_needed == 9
-
-
-def studies(count, variants, seed_count, seed_noise, image_noise, shared=0.0, gain=0.0):
-    """Yield studies in which only the last variant differs truly, by `gain`.
-
-    `seed_noise` is the deviation between seeds: one for all variants, or one for each.
-    """
-    random, images = np.random.default_rng(0), 50
-    for _ in range(count):
-        scores = random.normal(0, np.reshape(seed_noise, (-1, 1, 1)), (variants, seed_count, 1))
-        scores = scores + random.normal(0, shared, (1, seed_count, 1))
-        # Skewed, as scores are: a variant fails badly on a few images, and so may a single run.
-        scores = scores - image_noise * random.exponential(1, (variants, 1, images))
-        scores = scores - image_noise * random.exponential(0.5, (variants, seed_count, images))
-        scores[-1] += gain
-        yield {str(k): SeedScores(images.mean(axis=1), images) for k, images in enumerate(scores)}
-
-
-def has_verdict(study):
-    return any(found.excludes_zero for found in differences(study, "0").values())
-
-
-@pytest.mark.parametrize(
-    ("count", "design"),
-    sampled(
-        [
-            pytest.param(4000, (11, 3, 0.002, 0.001), id="seeds"),
-            pytest.param(2000, (11, 3, 0.002, 0.015), id="both"),
-            pytest.param(2000, (11, 3, 0.0001, 0.02), id="images"),
-            pytest.param(2000, (11, 3, 0.002, 0.001, 0.002), id="shared seeds"),
-            pytest.param(2000, (4, 10, 0.002, 0.02), id="ten seeds"),
-            # At these ratios of the two noises, Satterthwaite's approximation is at its worst.
-            pytest.param(20_000, (2, 3, 0.002, 0.003), id="two by three"),
-            pytest.param(10_000, (2, 2, 0.002, 0.003), id="two by two"),
-        ],
-        1,
-    ),
-)
-@pytest.mark.slow
-def test_without_a_true_difference_about_one_study_in_twenty_at_most_finds_one(count, design):
-    rate = sum(map(has_verdict, studies(count, *design))) / count
-    print(f"{design}: false verdicts in {rate:.1%} of {count}")
-    # Far fewer than 5% would mean wasted power.
-    assert 0.005 < rate < 0.06
-
-
-@pytest.mark.exhaustive
-def test_a_baseline_that_varies_more_brings_false_verdicts_and_often_a_warning():
-    simulated = list(studies(1000, 11, 3, [0.006, *[0.002] * 10], 0.001))
-    false = np.mean([has_verdict(study) for study in simulated])
-    warned = np.mean([unequal_variances(study) is not None for study in simulated])
-    print(f"baseline with three times the deviation: false {false:.0%}, warned {warned:.0%}")
-    assert 0.15 < false < 0.3 < warned
-
-
-@pytest.mark.slow
-def test_a_large_true_difference_is_found():
-    found = [
-        judge(study, "0", higher_is_better=True)["10"].word
-        for study in studies(100, 11, 3, 0.002, 0.005, gain=0.012)
-    ]
-    print(f"found: {found.count('better')}%")
-    assert found.count("better") >= 95
 
 
 @pytest.mark.slow
@@ -180,7 +142,11 @@ def test_only_plainly_unequal_variances_are_named():
     found = unequal_variances({**steady, "wild": seeds(0.80, 0.81, 0.82)})
     assert found == (["wild"], pytest.approx(0.01), pytest.approx(0.001))
     assert not unequal_variances({**steady, "twice": seeds(0.800, 0.802, 0.804)})
-    alarms = sum(bool(unequal_variances(study)) for study in studies(1000, 11, 3, 0.002, 0))
+    studies = np.random.default_rng(0).normal(0.8, 0.002, (1000, 11, 3))
+    alarms = sum(
+        bool(unequal_variances({str(k): seeds(*scores) for k, scores in enumerate(study)}))
+        for study in studies
+    )
     print(f"equal variances: warned {alarms / 1000:.1%}")
     assert alarms <= 25
 

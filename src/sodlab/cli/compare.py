@@ -15,7 +15,20 @@ def compare(
     ],
     baseline: Annotated[
         str | None,
-        typer.Option(metavar="LABEL", help="What to compare with. Default: the one 'none'."),
+        typer.Option(
+            metavar="NAME", help="What to compare with: a value or a label. Default: 'none'."
+        ),
+    ] = None,
+    by: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="KEY",
+            help="Take a baseline within each value of this factor. 'none': one for all.",
+        ),
+    ] = None,
+    where: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY=VALUE", help="Use only these runs. Repeat for more conditions."),
     ] = None,
     out: Annotated[
         Path | None,
@@ -30,6 +43,33 @@ def compare(
     sets: Annotated[
         str, typer.Option(metavar="NAMES", help="Use only these test sets, such as ecssd,sod.")
     ] = "",
+    quoted: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="FILE.csv",
+            help="Add scores from papers, or the bundled ones: 'published', 'published:BASNet'.",
+        ),
+    ] = None,
+    name: Annotated[
+        list[str] | None,
+        typer.Option(metavar="LABEL=NAME", help="Show a name. Repeat it in the order of the rows."),
+    ] = None,
+    names: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.csv", help="The same, from the columns 'label' and 'name'."),
+    ] = None,
+    digits: Annotated[
+        int, typer.Option(metavar="N", min=1, max=6, help="The decimals of a paper's tables.")
+    ] = 3,
+    deviations: Annotated[
+        bool, typer.Option("--deviations", help="Give their means a ± over seeds.")
+    ] = False,
+    significance: Annotated[
+        bool, typer.Option(help="Mark their significant differences from the baseline.")
+    ] = True,
+    columns: Annotated[
+        str, typer.Option(metavar="NAMES", help="Give them further columns: parameters,time.")
+    ] = "",
     rank_over: Annotated[
         Literal["pixels", "images"],
         typer.Option(help="Whether the ranking pools pixel counts or averages over images."),
@@ -41,12 +81,12 @@ def compare(
     extremes: Annotated[
         int,
         typer.Option(
-            metavar="N", min=0, help="Without --row, show the N largest gains and losses. 0: none."
+            metavar="N", min=0, help="Without --row, show the N largest gains and drops. 0: none."
         ),
     ] = 3,
     focus: Annotated[
         str | None,
-        typer.Option(metavar="LABEL", help="Whose gains and losses. Default: the best variant's."),
+        typer.Option(metavar="LABEL", help="Whose gains and drops, or 'all'. Default: the best's."),
     ] = None,
     data_root: Annotated[
         Path | None,
@@ -58,17 +98,31 @@ def compare(
     ] = None,
 ) -> None:
     """Tell whether a gain is real, and make a paper's tables and figures."""
-    from sodlab.compare.command import GridRequest, compare
+    from sodlab.compare.command import compare
+    from sodlab.compare.figures.examples import GridRequest
+    from sodlab.compare.request import Request
     from sodlab.metrics.names import SCORES
 
-    compare(
-        paths,
+    def words(*lists: str) -> list[str]:
+        return " ".join(lists).replace(",", " ").split()
+
+    request = Request(
         baseline=baseline,
+        by=words(*by or []),
+        where=where or [],
         primary=primary,
-        scores=SCORES if scores == "all" else scores.replace(",", " ").split(),
-        sets=[name.strip() for name in sets.split(",") if name.strip()],
+        scores=SCORES if scores == "all" else words(scores),
+        sets=[part.strip() for part in sets.split(",") if part.strip()],
         pooling=rank_over,
+        quoted=quoted or [],
+        names=name or [],
+        names_file=names,
+        digits=digits,
+        deviations=deviations,
+        significance=significance,
+        columns=words(columns),
         examples=GridRequest(row or [], extremes, focus, data_root),
         out=out,
         wandb_project=wandb,
     )
+    compare(paths, request)

@@ -1,12 +1,14 @@
 """Checks of a study's results that give caveats: missing seeds, partial sets, overlap."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from sodlab.baselines import BASELINES
 from sodlab.compare.caveats import Caveat, join_names, labels_by_value, who_has_what
-from sodlab.compare.finding.set_names import set_key
+from sodlab.compare.design import NO_BLOCKS
+from sodlab.compare.finding.quoted import Quote
+from sodlab.compare.names import set_key
 from sodlab.compare.statistics.analysis import Analysis
-from sodlab.compare.statistics.intervals import unequal_variances
+from sodlab.compare.statistics.variances import unequal_variances
 from sodlab.compare.study import Study
 
 # PASCAL-S has a stray empty mask or two, where half of SOC's are empty.
@@ -21,6 +23,7 @@ def caveats_of(analysis: Analysis, begun: Seeds) -> Iterator[Caveat]:
     """Run every check on the loaded results, and yield its caveats."""
     study = analysis.study
     yield from _left_out(analysis, begun)
+    yield from _incomplete_blocks(analysis)
     yield from _missing_seeds(study, begun)
     for name in study.sets:
         yield from _about_set(study, name)
@@ -31,9 +34,41 @@ def caveats_of(analysis: Analysis, begun: Seeds) -> Iterator[Caveat]:
         yield Caveat(
             f"{analysis.primary} varies far more between the seeds of {names} (deviation "
             f"{unequal.deviation:.2g}) than between the others' ({unequal.rest:.2g}), as when "
-            f"a run has diverged. Intervals assume equal variances, so those that involve "
-            f"{names} are too narrow, and the rest too wide.",
-            labels=list(analysis.pooled),
+            "a run has diverged.",
+            labels=unequal.labels,
+        )
+
+
+def missing_baseline(analysis: Analysis) -> Iterator[Caveat]:
+    """Say why several variants have no verdict."""
+    if not analysis.baselines and len(analysis.labels) > 1:
+        choices = join_names(map(repr, analysis.design.treatments.values()))
+        yield Caveat(
+            "There is no verdict, as there is not exactly one variant 'none' to be the baseline.",
+            f"Choose one with --baseline: {choices}.",
+        )
+
+
+def missing_costs(analysis: Analysis, costs: Mapping[str, Collection[str]]) -> Iterator[Caveat]:
+    """Name the runs from before sodlab recorded a cost. `costs` has the labels that have each."""
+    runs = [label for label in analysis.labels if analysis.study.seeds(label)]
+    for cost, known in costs.items():
+        if lacking := [label for label in runs if label not in known]:
+            yield Caveat("", f"The runs of {join_names(lacking)} have not recorded their {cost}.")
+
+
+def unshown_quotes(
+    given: Sequence[Quote], on_sets: Sequence[Quote], scores: Sequence[str]
+) -> Iterator[Caveat]:
+    """Name the quoted methods that get no row."""
+    shown = {quote.method for quote in on_sets if quote.score in scores}
+    if lacking := [quote for quote in given if quote.method not in shown]:
+        yield Caveat(
+            "",
+            f"The table of scores leaves out {join_names(q.method for q in lacking)}: their quotes "
+            f"are of {join_names(q.score for q in lacking)} on "
+            f"{join_names(q.test_set for q in lacking)}. Choose those with --scores, or give a set "
+            "its benchmark's name, as in --name mine=ECSSD.",
         )
 
 
@@ -58,7 +93,7 @@ def _left_out(analysis: Analysis, begun: Seeds) -> Iterator[Caveat]:
             others,
         )
     unjudged = [label for label in analysis.rivals if label not in analysis.pooled]
-    if unjudged and analysis.baseline is not None:
+    if unjudged and analysis.design.baselines:
         sets = join_names(analysis.pooled_sets(analysis.primary))
         yield Caveat(
             f"Without {analysis.primary} on all of {sets}, there is no verdict on "
@@ -68,6 +103,36 @@ def _left_out(analysis: Analysis, begun: Seeds) -> Iterator[Caveat]:
     if analysis.ranked_sets and unranked:
         yield Caveat(
             f"For lack of a set or a score, the ranking leaves out {join_names(unranked)}."
+        )
+
+
+def _incomplete_blocks(analysis: Analysis) -> Iterator[Caveat]:
+    design = analysis.design
+    if not (design.by and design.baselines):
+        return
+    blocks = {name: labels for name, labels in design.blocks.items() if name}
+    for name in (name for name in blocks if name not in design.baselines):
+        yield Caveat(
+            f"The block {name} has no single baseline {design.baseline}, so it gets no verdict "
+            "and has no part in those across blocks.",
+            f"Train it, or choose other blocks with --by. `--by {NO_BLOCKS}` makes none.",
+        )
+    within = [contrast for contrast in design.contrasts if not contrast.is_across_blocks]
+    treatments = labels_by_value((c.name, design.treatments[c.name]) for c in within)
+    for treatment, labels in treatments.items():
+        own = {design.block_of[label] for label in labels}
+        if missing := [name for name in design.baselines if name not in own]:
+            fact = f"covers {len(own)} of {len(blocks)} blocks" if len(own) > 1 else "is left out"
+            yield Caveat(
+                f"{treatment} is missing from {join_names(missing)}, so its verdict across blocks "
+                f"{fact}.",
+                labels=labels,
+            )
+    if outside := design.blocks.get(""):
+        yield Caveat(
+            f"{join_names(outside)}: in no block, so without a difference from a baseline.",
+            "A whole label as --baseline holds all against that variant.",
+            outside,
         )
 
 

@@ -50,16 +50,16 @@ class SeedScores(NamedTuple):
     Attributes:
         scores: (seeds,). A method without seeds has one value.
         images: (seeds, images), or `None` if the score is no mean over images.
-        has_seeds: False for saved maps and training-free methods.
+        seeds: The seed of each score. Saved maps and training-free methods have none.
     """
 
     scores: np.ndarray
-    images: np.ndarray | None = None
-    has_seeds: bool = True
+    images: np.ndarray | None
+    seeds: tuple[int, ...]
 
     @property
     def mean(self) -> float:
-        return float(self.scores.mean())
+        return float(self.scores.sum()) / len(self.scores)
 
     @property
     def deviation(self) -> float | None:
@@ -81,12 +81,14 @@ class ImageSet(NamedTuple):
         masks: (images, 4): each mask's pixels, foreground pixels, `centre_y` and `centre_x`.
         hide_f: Whether tables leave out the F family, and the ranking the whole set.
         mask_fingerprint: A digest of all its masks.
+        objects: (images,): how many objects each mask has, if any result has counted them.
     """
 
     names: list[str]
     masks: np.ndarray
     hide_f: bool
     mask_fingerprint: str
+    objects: np.ndarray | None = None
 
 
 class Pool(NamedTuple):
@@ -207,7 +209,7 @@ class Study:
             results = [loaded for row in rows for loaded in row]
             if not results or any(score not in each.stored.result.scores for each in results):
                 continue
-            pool, first = self.pool(sets), results[0].stored
+            pool = self.pool(sets)
             by_set = np.array([[part.stored.result.scores[score] for part in row] for row in rows])
             images, scores = None, by_set @ pool.set_weights
             if all(score in loaded.images for loaded in results):
@@ -216,5 +218,6 @@ class Study:
                 )
             if images is not None and pool.repeats:
                 scores = images.mean(axis=1)
-            found[label] = SeedScores(scores, images, first.seed is not None)
+            seeds = tuple(seed for row in rows if (seed := row[0].stored.seed) is not None)
+            found[label] = SeedScores(scores, images, seeds)
         return found

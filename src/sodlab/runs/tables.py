@@ -2,12 +2,16 @@
 
 import csv
 import io
+import warnings
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from operator import itemgetter
 from pathlib import Path
 from typing import TextIO
 
+import numpy as np
+
 from sodlab.atomic import write_atomically
+from sodlab.errors import first_line
 from sodlab.runs.documents import damaged, remedy_for
 from sodlab.runs.limits import check_file
 
@@ -47,6 +51,45 @@ def read_table(path: Path, wanted: Collection[str]) -> dict[str, list[str]]:
         except (csv.Error, IndexError) as error:
             raise damaged(path, str(error)) from error
     return {name: [row[at].removeprefix("'") for row in kept] for at, name in enumerate(places)}
+
+
+def read_images(
+    path: Path, wanted: Collection[str], may_be_empty: Collection[str]
+) -> tuple[list[str], dict[str, np.ndarray]]:
+    """Return a long table's column `name`, and those of the wanted columns of numbers that it has.
+
+    It takes under half the time of `read_table`. An empty cell, where one may be, gives NaN.
+    """
+    check_file(path, _MOST_BYTES, remedy_for(path))
+    with (
+        path.open(encoding="utf-8-sig", errors="surrogateescape", newline="") as file,
+        warnings.catch_warnings(action="ignore"),  # about a table without rows
+    ):
+        lines = _lines(file)
+        try:
+            header = next(filter(None, csv.reader(lines)), [])
+            if "name" not in header:
+                raise ValueError("it has no column of names")
+            places = {name: place for place, name in enumerate(header) if name in wanted}
+            rows = np.loadtxt(
+                lines,
+                # Taking the last cell too shows a short row.
+                [("name", object), *((name, float) for name in places), ("last cell", "U1")],
+                usecols=[header.index("name"), *places.values(), len(header) - 1],
+                converters={places[name]: _number_or_nan for name in places.keys() & may_be_empty},
+                delimiter=",",
+                quotechar='"',
+                comments=None,
+                ndmin=1,
+            )
+        except (csv.Error, ValueError) as error:
+            raise damaged(path, first_line(error)) from error
+    names = [name.removeprefix("'") for name in rows["name"].tolist()]
+    return names, {name: rows[name] for name in places}
+
+
+def _number_or_nan(cell: str) -> float:
+    return float(cell or "nan")
 
 
 def _lines(file: TextIO) -> Iterator[str]:

@@ -7,11 +7,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from sodlab.compare.figures.style import Drawing, add_legend, line_styles, panels
+from sodlab.compare.figures.style import BANDS, Drawing, add_legend, draw_line, line_styles, panels
 from sodlab.compare.finding.loading import read_numbers
 from sodlab.compare.statistics.analysis import Analysis
 
-_BANDS = "A line is the mean over seeds, and its band their range."
 # Curves end far below where methods differ. A panel stops this far under the lowest of their tops.
 _DEPTH = {"precision": 0.2, "f": 0.08}
 
@@ -30,10 +29,10 @@ def draw_pr_curves(analysis: Analysis) -> Drawing | None:
             # Seeds reach one recall at different thresholds, so the band is taken at equal recall.
             x = recall.mean(axis=0)
             band = [np.interp(x, r[::-1], p[::-1]) for r, p in zip(recall, precision, strict=True)]
-            _line(ax, x, precision.mean(axis=0), np.array(band), styles[label])
+            draw_line(ax, x, precision.mean(axis=0), np.array(band), styles[label])
         _zoom(ax, [precision[:, :marking] for _, precision in variants.values()], "precision")
-        ax.set(title=name, xlim=(max(ax.get_xlim()[0], 0), 1))
-    caption = f"Precision and recall, each averaged over the images at every threshold. {_BANDS}"
+        ax.set(title=analysis.display.test_set(name), xlim=(max(ax.get_xlim()[0], 0), 1))
+    caption = f"Precision and recall, each averaged over the images at every threshold. {BANDS}"
     return Drawing("pr_curves", "Precision and recall", caption, figure)
 
 
@@ -44,12 +43,12 @@ def draw_f_curves(analysis: Analysis) -> Drawing | None:
     figure, axes, styles = _line_panels(analysis, sets, "Threshold", "F-measure")
     for ax, (name, variants) in zip(axes, sets.items(), strict=True):
         for label, (f,) in variants.items():
-            _line(ax, np.arange(f.shape[1]), f.mean(axis=0), f, styles[label])
+            draw_line(ax, np.arange(f.shape[1]), f.mean(axis=0), f, styles[label])
         _zoom(ax, [f for (f,) in variants.values()], "f")
-        ax.set(title=name, xlim=(0, 255), xticks=[0, 64, 128, 192, 255])
+        ax.set(title=analysis.display.test_set(name), xlim=(0, 255), xticks=[0, 64, 128, 192, 255])
     caption = (
         "F (β² = 0.3), averaged over the images at every threshold. A run's peak is its max_f, "
-        f"not its f_star. {_BANDS}"
+        f"not its f_star. {BANDS}"
     )
     return Drawing("f_curves", "F-measure", caption, figure)
 
@@ -62,10 +61,10 @@ def draw_training(analysis: Analysis) -> Drawing | None:
     for ax, (name, variants) in zip(axes, histories.items(), strict=True):
         for label, (updates, values) in variants.items():
             dots = {"marker": "o", "markersize": 1.8} if len(updates) < 10 else {}
-            _line(ax, updates, values.mean(axis=0), values, styles[label] | dots)
+            draw_line(ax, updates, values.mean(axis=0), values, styles[label] | dots)
         ax.set_title(name.replace("train/", "Training ").replace("val/", "Validation "))
         ax.locator_params(axis="x", nbins=4, integer=True)
-    caption = f"A point per epoch. {_BANDS} Losses of different policies or terms do not compare."
+    caption = f"A point per epoch. {BANDS} Losses of different policies or terms do not compare."
     return Drawing("training", "Training", caption, figure)
 
 
@@ -73,13 +72,13 @@ def _line_panels(
     analysis: Analysis, lines: Mapping[str, Mapping[str, object]], x_name: str, y_name: str = ""
 ) -> tuple[Figure, list[Axes], dict[str, dict[str, Any]]]:
     """Return a figure with a legend, a panel per key of `lines`, and the line styles by label."""
-    styles = line_styles(analysis.labels)
+    styles = line_styles(analysis)
     figure, axes = panels(len(lines), 3, height=1.9, extra=0.3)
     figure.supxlabel(x_name)
     if y_name:
         figure.supylabel(y_name)
     drawn = set[str]().union(*lines.values())
-    add_legend(figure, {label: style for label, style in styles.items() if label in drawn})
+    add_legend(figure, {analysis.display.variant(k): styles[k] for k in styles if k in drawn})
     return figure, axes, styles
 
 
@@ -109,14 +108,6 @@ def _histories(analysis: Analysis) -> dict[str, dict[str, tuple[np.ndarray, np.n
                 x = seeds[0]["updates"]
                 variants[label] = x, np.array([np.interp(x, s["updates"], s[name]) for s in seeds])
     return {name: variants for name, variants in found.items() if variants}
-
-
-def _line(ax: Axes, x: np.ndarray, y: np.ndarray, band: np.ndarray, style: dict[str, Any]) -> None:
-    if len(band) > 1:
-        low, high = band.min(axis=0), band.max(axis=0)
-        ax.fill_between(x, low, high, color=style["color"], alpha=0.15, linewidth=0)
-    ax.plot(x, y, **style)
-    ax.grid(True)
 
 
 def _zoom(ax: Axes, curves: Sequence[np.ndarray], name: str) -> None:

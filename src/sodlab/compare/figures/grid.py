@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.figure import Figure
 
-from sodlab.compare.figures.style import GREY, WIDTH, Drawing, wrap_label
+from sodlab.compare.figures.style import GREY, wrap_label
 from sodlab.compare.finding.set_names import sets_called
 from sodlab.compare.statistics.analysis import Analysis
 from sodlab.data.io.listing import casefolded, stem_of
@@ -23,11 +23,12 @@ _NAME_CHARACTERS = 13
 
 
 class Choice(NamedTuple):
-    """The image at an `index` of a set, with a `note` on why it is shown."""
+    """An image of a set, with a `note` on why it is shown, and the `labels` whose maps are."""
 
     set_name: str
     index_in_set: int
     note: str = ""
+    labels: Sequence[str] = ()
 
 
 class GridRow(NamedTuple):
@@ -63,48 +64,50 @@ def choose_by_name(analysis: Analysis, names: Sequence[str]) -> list[Choice]:
         if len(found) > 1:
             spellings = [f"{choice.set_name}/{name}" for choice in found]
             raise SodlabError(f"Several sets have '{name}'. Choose from {some_of(spellings)}.")
-        choices += found
+        choices.append(found[0]._replace(labels=analysis.labels))
     return choices
 
 
-def default_focus(analysis: Analysis) -> str | None:
-    """Return the variant, other than the baseline, with the best pooled score; runs come first."""
-    sign = 1 if higher_is_better(analysis.image_score) else -1
-    others = {k: variant for k, variant in analysis.by_image.items() if k != analysis.baseline}
-    return max(others, key=lambda k: (others[k].has_seeds, sign * others[k].mean), default=None)
-
-
 def choose_extremes(
-    analysis: Analysis, focus: str, count: int, set_names: Sequence[str]
+    analysis: Analysis, changes: np.ndarray, count: int, set_names: Sequence[str]
 ) -> list[Choice]:
-    """Return up to `count` images on which a variant gains most, and as many where it loses."""
-    score, study = analysis.image_score, analysis.study
-    assert analysis.baseline is not None
-
-    def means(label: str) -> np.ndarray:
-        rows = study.rows(label, set_names)
-        return np.mean([np.hstack([part.images[score] for part in row]) for row in rows], axis=0)
-
-    changes = means(focus) - means(analysis.baseline)
-    gains = changes if higher_is_better(score) else -changes
-    firsts = study.pool(set_names).firsts
-    order = firsts[np.argsort(-gains[firsts], kind="stable")]
+    """Return up to `count` images that changed most for the better, and as many for the worse."""
+    gains, order, places = _best_first(analysis, changes, set_names)
     chosen = [i for i in order[:count] if gains[i] > 0]
     chosen += [i for i in order[-count:] if gains[i] < 0]
-    places = [Choice(s, at) for s in set_names for at in range(len(study.sets[s].names))]
     return [
-        places[i]._replace(note=f"{'gain' if gains[i] > 0 else 'loss'} {changes[i]:+.3f}")
+        places[i]._replace(note=f"{'better' if gains[i] > 0 else 'worse'} {changes[i]:+.3f}")
         for i in chosen
     ]
 
 
-def draw_grid(analysis: Analysis, rows: Sequence[GridRow], focus: str | None) -> Drawing:
-    """Draw a row per image. `focus` names the variant whose gains and losses chose them."""
+def choose_worst(
+    analysis: Analysis, scores: np.ndarray, count: int, set_names: Sequence[str]
+) -> list[Choice]:
+    """Return the images with the worst scores, the very worst first."""
+    _, order, places = _best_first(analysis, scores, set_names)
+    return [places[i]._replace(note=f"{scores[i]:.3f}") for i in order[::-1][:count]]
+
+
+def _best_first(
+    analysis: Analysis, values: np.ndarray, set_names: Sequence[str]
+) -> tuple[np.ndarray, np.ndarray, list[Choice]]:
+    """For sets laid end to end, return each image's merit, the distinct ones' order, and all."""
+    study = analysis.study
+    merits = values if higher_is_better(analysis.image_score) else -values
+    firsts = study.pool(set_names).firsts
+    places = [Choice(s, at) for s in set_names for at in range(len(study.sets[s].names))]
+    return merits, firsts[np.argsort(-merits[firsts], kind="stable")], places
+
+
+def draw_grid(analysis: Analysis, rows: Sequence[GridRow], width: float) -> Figure:
+    """Draw a row per image, in at most `width` inches."""
     labels = [label for label in analysis.labels if any(label in row.maps for row in rows)]
-    step = min((WIDTH - _NAME_WIDTH) / (len(labels) + 2), _WIDEST_CELL)
+    step = min((width - _NAME_WIDTH) / (len(labels) + 2), _WIDEST_CELL)
+    name_of = analysis.display.variant
     size = 6 if step > 0.7 else 5
     characters = max(int(step * _CHARACTERS_PER_INCH * 6 / size), 4)
-    titles = [wrap_label(title, characters) for title in ["Image", "Mask", *labels]]
+    titles = [wrap_label(title, characters) for title in ["Image", "Mask", *map(name_of, labels)]]
     # A very tall or very flat picture is fitted into a cell of ordinary shape.
     heights = [step * float(np.clip(np.divide(*row.mask.shape), 0.6, 1.3)) for row in rows]
     top = sum(heights) + _GAP
@@ -130,20 +133,12 @@ def draw_grid(analysis: Analysis, rows: Sequence[GridRow], focus: str | None) ->
             ax = figure.add_axes(tuple(box / np.tile(figure.get_size_inches(), 2)))
             ax.imshow(picture, cmap="gray", vmin=0, vmax=255)
             ax.set_axis_off()
-
-    caption = "The maps are those of each variant's first seed, and are not stretched."
-    if focus:
-        caption = (
-            f"The images on which {focus} gains and loses most {analysis.image_score} against "
-            f"{analysis.baseline}, in the mean over seeds. They are not typical. {caption}"
-        )
-    return Drawing("grid", "Examples", caption, figure)
+    return figure
 
 
 def _name_of(analysis: Analysis, choice: Choice) -> str:
     name = printable(analysis.study.sets[choice.set_name].names[choice.index_in_set])
     # A long name ends in what sets it apart, as in ILSVRC2012_test_00000003.
     name = name if len(name) <= _NAME_CHARACTERS else f"…{name[1 - _NAME_CHARACTERS :]}"
-    return "\n".join(
-        filter(None, [wrap_label(choice.set_name, _NAME_CHARACTERS), name, choice.note])
-    )
+    set_name = wrap_label(analysis.display.test_set(choice.set_name), _NAME_CHARACTERS)
+    return "\n".join(filter(None, [set_name, name, choice.note]))

@@ -53,7 +53,8 @@ def fetch_rows(
     with Progress("Drawing examples", len(study.results)) as progress:
         for label in study.results:
             try:
-                for row, saliency_map in _maps(study, label, rows):
+                own = [row for row in rows if label in row.choice.labels]
+                for row, saliency_map in _maps(study, label, own):
                     row.maps[label] = resize_map(saliency_map, size_of(row.mask))
             except (SodlabError, OSError) as error:
                 faults.append(Caveat(f"The grid lacks maps of {label}.", describe(error)))

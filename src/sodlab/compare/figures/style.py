@@ -10,20 +10,26 @@ from itertools import cycle, product
 from typing import Any, NamedTuple
 
 import matplotlib as mpl
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+
+from sodlab.compare.statistics.analysis import Analysis
 
 WIDTH = 6.9
 """In inches: the text of a two-column paper, so that type keeps its size."""
 
 GREY = "#777777"
+BANDS = "A line is the mean over seeds, and its band their range."
 
 # Okabe and Ito's colours, which colour-blind readers tell apart, and three of Paul Tol's.
-_COLOURS = (
+COLOURS = (
     *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00"),
     *("#56b4e9", "#332288", "#999933", "#882255", "#888888"),
 )
+DASHES = ("-", "--", ":", "-.")
+
 _LEGEND_CHARACTERS = 145
 _SETTINGS: dict[Any, Any] = {
     "font.size": 7,
@@ -52,21 +58,21 @@ _METADATA = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
 
 
 class Drawing(NamedTuple):
-    """A figure of the report.
-
-    Attributes:
-        name: Its files' stem.
-        title: A few words.
-        caption: What a reader must know about it.
-        figure: What is drawn.
-        files: The content of its files by extension, once it has passed through `render`.
-    """
+    """A `figure` of the report, with its files' `name`, a `title` and what its `caption` says."""
 
     name: str
     title: str
     caption: str
     figure: Figure
-    files: Mapping[str, bytes] = {}
+
+
+class Picture(NamedTuple):
+    """A rendered `Drawing`, with the content of its `files` by extension."""
+
+    name: str
+    title: str
+    caption: str
+    files: Mapping[str, bytes]
 
 
 @contextmanager
@@ -80,7 +86,7 @@ def paper_style() -> Iterator[None]:
         yield
 
 
-def render(drawing: Drawing, formats: Sequence[str]) -> Drawing:
+def render(drawing: Drawing, formats: Sequence[str]) -> Picture:
     """Lay a figure out once, and save it in each format."""
     figure, files = drawing.figure, {}
     if engine := figure.get_layout_engine():
@@ -89,17 +95,41 @@ def render(drawing: Drawing, formats: Sequence[str]) -> Drawing:
     for extension in formats:
         figure.savefig(content := io.BytesIO(), format=extension, metadata=_METADATA[extension])
         files[extension] = content.getvalue()
-    return drawing._replace(files=files)
+    return Picture(drawing.name, drawing.title, drawing.caption, files)
 
 
-def line_styles(labels: Sequence[str]) -> dict[str, dict[str, Any]]:
-    """Give each variant its line: black for the first, and dashes once the colours run out."""
-    others = cycle(product(["-", "--", ":", "-."], _COLOURS))
-    styles = zip(labels[1:], others, strict=False)
-    return {
-        labels[0]: {"color": "black", "linestyle": "-", "zorder": 3},
-        **{label: {"color": colour, "linestyle": dashes} for label, (dashes, colour) in styles},
-    }
+def line_styles(analysis: Analysis) -> dict[str, dict[str, Any]]:
+    """Give each variant its line: a colour per treatment, and dashes per block.
+
+    A baseline is black. Where those would not tell all apart, each variant has the next colour,
+    and dashes come once the colours run out.
+    """
+    design, labels = analysis.design, analysis.labels
+    black = analysis.baselines or labels[:1]
+    treatments = list(dict.fromkeys(design.treatments[k] for k in labels if k not in black))
+    by_block = design.by and len(analysis.blocks) <= len(DASHES) and len(treatments) <= len(COLOURS)
+    others, styles = cycle(product(DASHES, COLOURS)), dict[str, dict[str, Any]]()
+    for label in labels:
+        if by_block:
+            dashes = DASHES[list(analysis.blocks).index(design.block_of[label])]
+            colour = (
+                "black" if label in black else COLOURS[treatments.index(design.treatments[label])]
+            )
+        else:
+            dashes, colour = ("-", "black") if label == black[0] else next(others)
+        styles[label] = {"color": colour, "linestyle": dashes, "zorder": 2 + (label in black)}
+    return styles
+
+
+def draw_line(
+    ax: Axes, x: np.ndarray, y: np.ndarray, band: np.ndarray, style: Mapping[str, Any]
+) -> None:
+    """Draw a line, over the range of a (seeds, points) `band`."""
+    if len(band) > 1:
+        low, high = band.min(axis=0), band.max(axis=0)
+        ax.fill_between(x, low, high, color=style["color"], alpha=0.15, linewidth=0)
+    ax.plot(x, y, **style)
+    ax.grid(True)
 
 
 def panels(

@@ -5,16 +5,18 @@ from pathlib import Path
 
 import numpy as np
 
-from sodlab.compare.finding.set_names import group_by_set, set_key
+from sodlab.compare.finding.set_names import group_by_set
+from sodlab.compare.names import set_key
 from sodlab.compare.study import COUNTS, CURVE_SCORES, ImageSet, LoadedResult, StoredResult, Study
 from sodlab.console import Progress
 from sodlab.data.io.listing import casefolded
 from sodlab.errors import SodlabError, first_line, some_of
 from sodlab.runs.documents import damaged
 from sodlab.runs.results import result_files
-from sodlab.runs.tables import read_table
+from sodlab.runs.tables import read_images, read_table
 
 _CENTRE = ("centre_y", "centre_x")
+_OBJECTS = "objects"
 _CURVES = ("precision", "recall", "f")
 # Far below the four decimals of a table, and far above the rounding error of a sum.
 _TOLERANCE = 1e-7
@@ -43,6 +45,9 @@ def read_study(
                 own = ImageSet(names, _masks(images), hide_f, stored.result.mask_fingerprint)
                 order = _order(own, sets.setdefault(name, own), stored, group[0])
                 images = {column: values[order] for column, values in images.items()}
+                images |= {count: images[count].astype(np.uint32) for count in COUNTS}
+                if (objects := images.pop(_OBJECTS, None)) is not None:
+                    sets[name] = sets[name]._replace(objects=objects)
                 loaded = LoadedResult(stored, images, _read_curves(stored))
                 results[stored.label].setdefault(name, []).append(loaded)
                 progress.advance()
@@ -51,10 +56,7 @@ def read_study(
 
 def read_numbers(path: Path, wanted: Collection[str]) -> dict[str, np.ndarray]:
     """Return those of the wanted columns that a table has, with NaN for an empty cell."""
-    return _numbers(read_table(path, wanted), path)
-
-
-def _numbers(table: dict[str, list[str]], path: Path) -> dict[str, np.ndarray]:
+    table = read_table(path, wanted)
     try:
         return {name: np.array([cell or "nan" for cell in table[name]], float) for name in table}
     except ValueError as error:
@@ -101,15 +103,13 @@ def _read_images(
     stored: StoredResult, scores: Collection[str]
 ) -> tuple[list[str], dict[str, np.ndarray]]:
     *_, path = result_files(stored.file)
-    table = read_table(path, {"name", *COUNTS, *_CENTRE, *scores})
-    names = table.pop("name", [])
-    columns = _numbers(table, path)
+    names, columns = read_images(path, {*COUNTS, *_CENTRE, _OBJECTS, *scores}, _CENTRE)
     totals = stored.result.scores
     means = (totals.keys() & scores).difference(CURVE_SCORES)
     if not (
         len(names) == stored.result.n > 0
         and {*COUNTS, *_CENTRE, *means} <= columns.keys()
-        and all(np.isfinite(columns[count]).all() for count in COUNTS)
+        and all(((columns[count] >= 0) & (columns[count] < 2**32)).all() for count in COUNTS)
         and all(abs(columns[s].mean() - totals[s]) < _TOLERANCE for s in means)
     ):
         raise SodlabError(

@@ -8,24 +8,25 @@ from pydantic import BaseModel
 
 from sodlab.compare.caveats import Caveat
 from sodlab.compare.finding.runs import stored_results
-from sodlab.compare.finding.set_names import set_key
 from sodlab.compare.finding.variants import NO_AUGMENTATION, Inventory, as_variants, foreign_results
+from sodlab.compare.names import set_key
 from sodlab.compare.study import StoredResult
 from sodlab.data.io.listing import is_hidden
-from sodlab.errors import SodlabError
+from sodlab.errors import SodlabError, describe, lines_of
 from sodlab.runs.documents import read_document
 from sodlab.runs.folder import RunFolder, walk_study
 from sodlab.runs.results import Index, Result, read_result, result_files
 from sodlab.studies.labels import natural_order, printable
 from sodlab.studies.runs import Run, read_run
 from sodlab.studies.short_names import short_names
+from sodlab.studies.where import Where
 
 # A folder may also hold a data set's annotations, which are not worth parsing.
 _LARGEST = 10_000_000
 
 
-def find_results(paths: Sequence[Path]) -> Inventory:
-    """Return the finished runs' results by label and seed, and then those of other methods."""
+def find_results(paths: Sequence[Path], where: Where | None = None) -> Inventory:
+    """Return the results of the chosen runs by label and seed, and then those of other methods."""
     places: dict[Path, Path] = {}
     for path in paths:
         if not path.exists():
@@ -47,11 +48,8 @@ def find_results(paths: Sequence[Path]) -> Inventory:
         folder = RunFolder(place)
         try:
             run = read_run(folder)
-        except (SodlabError, OSError):
-            if (status := folder.record().status) == "finished":
-                raise
-            text = f"A run is left out ({status}), and its config cannot be read."
-            caveats.append(Caveat(text, f"It is {place}."))
+        except (SodlabError, OSError) as error:
+            caveats.append(_unreadable(folder, error))
             continue
         if not run.record.imported_sha256:
             runs.append(run)
@@ -64,10 +62,10 @@ def find_results(paths: Sequence[Path]) -> Inventory:
             advice = f"`sodlab evaluate` scores {place}."
             caveats.append(Caveat(f"{name} is left out, as it has no test result.", advice))
 
-    found = as_variants(runs)
+    found = as_variants(runs, where)
     methods, copies = _without_copies(methods)
     caveats += [*found.caveats, *copies]
-    if not (found.results or methods):
+    if all(stored.result.corruption for stored in [*found.results, *methods]):
         reasons = [caveat.advice for caveat in caveats if caveat.advice]
         raise SodlabError(" ".join(["There is nothing to compare yet.", *reasons]))
     others = _with_unique_labels(methods, set(found.seeds))
@@ -76,6 +74,19 @@ def find_results(paths: Sequence[Path]) -> Inventory:
     return found._replace(
         results=found.results + others, seeds=seeds, default_baseline=baseline, caveats=caveats
     )
+
+
+def _unreadable(folder: RunFolder, error: Exception) -> Caveat:
+    """Return the caveat for a run that is left out. One that is known to be finished is not."""
+    try:
+        status = folder.record().status
+    except (SodlabError, OSError):
+        return Caveat("A run is left out, as its run.json cannot be read.", describe(error))
+    if status == "finished":
+        going_on = f"To compare the other runs first, move {folder.path} out of the study."
+        raise SodlabError(*lines_of(error), going_on) from error
+    text = f"A run is left out ({status}), and its config cannot be read."
+    return Caveat(text, f"It is {folder.path}.")
 
 
 def _places(path: Path) -> Iterator[Path]:

@@ -1,19 +1,13 @@
 """Deciding which results are on one test set, whatever their writers called it."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 
+from sodlab.compare.names import set_key
 from sodlab.compare.study import StoredResult
-from sodlab.data.io.listing import casefolded
 from sodlab.errors import SodlabError, suggest
 
 Groups = dict[str, list[StoredResult]]
-
-
-def set_key(name: str) -> str:
-    """Normalise a set's name: `DUTS-TE` equals `duts_te`, but `blur_1.5` is not `blur_15`."""
-    return re.sub(r"(?<=\d)([-_ .]+)(?=\d)|[-_ .]", lambda m: "." if m[1] else "", casefolded(name))
 
 
 def sets_called(name: str, known: Collection[str]) -> list[str]:

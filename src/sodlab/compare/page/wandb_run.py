@@ -25,7 +25,7 @@ def log_report(report: Report, analysis: Analysis, project: str, folder: Path) -
         logged["tables/warnings"] = wandb.Table(["warning"], [[text] for text in report.warnings])
     config = {
         "variants": analysis.labels,
-        "baseline": analysis.baseline,
+        "baseline": analysis.design.baseline,
         "primary": analysis.primary,
         "test_sets": list(analysis.study.sets),
         "protocol": analysis.study.protocol,

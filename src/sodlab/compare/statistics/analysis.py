@@ -1,62 +1,55 @@
-"""What a study shows: differences from the baseline, verdicts, ranks and gains by object."""
+"""What a study shows: its scores, their differences from the baseline, verdicts and ranks."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import pairwise
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from sodlab.compare.design import Contrast, Design
+from sodlab.compare.display import Display
 from sodlab.compare.statistics.intervals import Difference
 from sodlab.compare.statistics.ranking import Pooling, Rank, measures_of, rank
 from sodlab.compare.statistics.verdicts import Verdict, differences, judge
 from sodlab.compare.study import CURVE_SCORES, SeedScores, Study
-from sodlab.errors import SodlabError, some_of, suggest
+from sodlab.errors import SodlabError, some_of
 from sodlab.metrics.names import higher_is_better
 
 POOLED = "pooled sets"
-_GAIN_GROUPS = 5
-_FEWEST_IMAGES_PER_GROUP = 5
-
-Trait = Literal["size", "position"]
 
 
-class Gain(NamedTuple):
-    """Each variant's difference on the `images` whose trait lies from `low` to `high`."""
+class _Column(NamedTuple):
+    """One score on one set, without the values per image, which would fill the memory."""
 
-    low: float
-    high: float
-    images: int
-    differences: dict[str, Difference]
+    scores: dict[str, SeedScores]
+    differences: dict[Contrast, Difference]
 
 
 @dataclass(frozen=True)
 class Analysis:
-    """A study with its baseline and scores, from which every table and figure is computed.
+    """A study with its baselines and scores, from which every table and figure is computed.
 
     Attributes:
         study: The results.
-        baseline: The label that differences are taken from. Without one there are none.
+        display: The blocks and baselines, with their names and order.
         primary: The score that gives the verdict.
         scores: Those that tables show.
         pooling: How the ranking adds up its thresholded measures.
 
     Raises:
-        SodlabError: If the baseline is unknown, or no test set gives the primary score.
+        SodlabError: If no test set gives the primary score.
     """
 
     study: Study
-    baseline: str | None
+    display: Display
     primary: str
     scores: Sequence[str]
     pooling: Pooling
+    _columns: dict[tuple[str, str], _Column] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
-        baseline, primary = self.baseline, self.primary
-        labels = list(self.study.results)
-        if baseline is not None and baseline not in labels:
-            raise SodlabError(f"There is no variant '{baseline}'. {suggest(baseline, labels)}")
+        primary = self.primary
         if not self.shared_sets:
             raise SodlabError(
                 "There is no test set that the baseline and every run were scored on. Add one "
@@ -67,37 +60,53 @@ class Analysis:
                 f"{primary} means nothing on the empty masks of {some_of(self.shared_sets)}. "
                 "Choose another score with --primary."
             )
-        if not self.pooled or (baseline is not None and baseline not in self.pooled):
+        lacking = [label for label in self.baselines if label not in self.pooled]
+        if lacking or not self.pooled:
             raise SodlabError(
-                f"The results of {baseline or labels[0]} hold no {primary}. Choose a score that "
-                "they have with --primary, or score again without --scores."
+                f"The results of {(lacking or self.labels)[0]} hold no {primary}. Choose a score "
+                "that they have with --primary, or score again without --scores."
             )
+
+    @property
+    def design(self) -> Design:
+        return self.display.design
+
+    @property
+    def baselines(self) -> list[str]:
+        return list(self.design.baselines.values())
+
+    @cached_property
+    def blocks(self) -> dict[str, list[str]]:
+        """The labels by block, in the order of the tables."""
+        return self.display.blocks()
 
     @cached_property
     def labels(self) -> list[str]:
-        """Every variant, with the baseline first."""
-        return sorted(self.study.results, key=lambda label: label != self.baseline)
+        """Every variant, in the order of the tables."""
+        return [label for labels in self.blocks.values() for label in labels]
 
     @cached_property
     def rivals(self) -> list[str]:
-        """The variants that are judged and ranked: those scored at the baseline's checkpoint.
+        """The variants that are judged and ranked."""
+        return [label for label in self.labels if label in self.design.rivals]
 
-        A run's other checkpoint is no further run, so it must not move the verdicts on the first.
-        """
-        firsts = {label: self.study.stored(label)[0] for label in self.labels}
-        kind = firsts[self.baseline].other_checkpoint if self.baseline else None
-        return [
-            label
-            for label, first in firsts.items()
-            if first.seed is None or first.other_checkpoint == kind
-        ] or self.labels
+    @cached_property
+    def contrasts(self) -> list[Contrast]:
+        """Those within each block in the order of the tables, and then those across blocks."""
+        return sorted(
+            self.design.contrasts,
+            key=lambda contrast: (
+                contrast.is_across_blocks,
+                min(map(self.labels.index, contrast.variants)),
+            ),
+        )
 
     @cached_property
     def shared_sets(self) -> list[str]:
         """The sets that the baseline and every run have. Other results do not narrow them."""
         study = self.study
         needed = [
-            label for label in self.rivals if label == self.baseline or study.seeds(label)
+            label for label in self.rivals if label in self.baselines or study.seeds(label)
         ] or [max(self.rivals, key=lambda label: len(study.results[label]))]
         return [
             name
@@ -118,19 +127,32 @@ class Analysis:
         """Return the sets behind one of the `columns`."""
         return self.shared_sets if column == POOLED else [column]
 
-    def seed_scores(self, score: str, column: str) -> dict[str, SeedScores]:
+    def image_scores(self, score: str, column: str) -> dict[str, SeedScores]:
         """Return a score in one of the `columns`, for each variant that has it there."""
         found = self.study.seed_scores(score, self.study.sets_showing(score, self.sets_in(column)))
         return {label: found[label] for label in self.labels if label in found}
+
+    def seed_scores(self, score: str, column: str) -> dict[str, SeedScores]:
+        """Return `image_scores` without the values per image."""
+        return self._column(score, column).scores
 
     def rival_scores(self, score: str, column: str) -> dict[str, SeedScores]:
         """Return `seed_scores` for the `rivals` alone."""
         variants = self.seed_scores(score, column)
         return {label: variants[label] for label in self.rivals if label in variants}
 
-    def differences(self, score: str, column: str) -> dict[str, Difference]:
-        """Return the differences from the baseline in one of the `columns`."""
-        return differences(self.rival_scores(score, column), self.baseline)
+    def differences(self, score: str, column: str) -> dict[Contrast, Difference]:
+        """Return the differences from the baselines in one of the `columns`."""
+        return self._column(score, column).differences
+
+    def _column(self, score: str, column: str) -> _Column:
+        if (score, column) not in self._columns:
+            variants = self.image_scores(score, column)
+            self._columns[score, column] = _Column(
+                {label: variant._replace(images=None) for label, variant in variants.items()},
+                differences(variants, self.contrasts),
+            )
+        return self._columns[score, column]
 
     @cached_property
     def pooled(self) -> dict[str, SeedScores]:
@@ -138,10 +160,9 @@ class Analysis:
         return self.rival_scores(self.primary, POOLED)
 
     @cached_property
-    def verdicts(self) -> dict[str, Verdict]:
-        if self.baseline is None:
-            return {}
-        return judge(self.pooled, self.baseline, higher_is_better=higher_is_better(self.primary))
+    def verdicts(self) -> dict[Contrast, Verdict]:
+        variants = self.image_scores(self.primary, POOLED)
+        return judge(variants, self.contrasts, higher_is_better=higher_is_better(self.primary))
 
     @cached_property
     def ranked_sets(self) -> list[str]:
@@ -162,34 +183,6 @@ class Analysis:
         """The score by which single images are judged: the primary one, if an image has it."""
         return "s_measure" if self.primary in CURVE_SCORES else self.primary
 
-    @cached_property
-    def by_image(self) -> dict[str, SeedScores]:
-        """`image_score` over the pooled sets. Nothing, if the baseline lacks it."""
-        variants = self.rival_scores(self.image_score, POOLED)
-        return variants if self.baseline in variants else {}
-
-    def gains(self, trait: Trait) -> list[Gain]:
-        """Return the differences in about equally large groups of images that have an object.
-
-        Size is the object's share of the image. Position is the distance of its centre from the
-        image's, with each axis in shares of its side.
-        """
-        if self.baseline is None or len(self.by_image) < 2:
-            return []
-        sets = self.pooled_sets(self.image_score)
-        masks = np.vstack([self.study.sets[name].masks for name in sets])
-        pixels, foreground, y, x = masks[self.study.pool(sets).firsts].T
-        values = foreground / pixels if trait == "size" else np.hypot(y - 0.5, x - 0.5)
-        has_object = foreground > 0
-        if (count := min(_GAIN_GROUPS, has_object.sum() // _FEWEST_IMAGES_PER_GROUP)) < 2:
-            return []
-        edges = np.unique(np.quantile(values[has_object], np.linspace(0, 1, count + 1)))
-        groups = np.searchsorted(edges[1:-1], values, side="right")
-        gains = []
-        for group, (low, high) in enumerate(pairwise(edges)):
-            if (chosen := has_object & (groups == group)).any():
-                part = {
-                    label: variant.of_images(chosen) for label, variant in self.by_image.items()
-                }
-                gains.append(Gain(low, high, int(chosen.sum()), differences(part, self.baseline)))
-        return gains
+    def image_count(self, sets: Sequence[str]) -> int:
+        """Count the distinct images of some sets."""
+        return self.study.pool(sets).size if sets else 0

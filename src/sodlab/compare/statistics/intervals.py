@@ -1,7 +1,8 @@
 """The difference between two variants, and how far seeds and test images let it be trusted."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -12,15 +13,14 @@ from sodlab.compare.study import SeedScores
 ERROR_RATE = 0.05
 POWER = 0.8
 MOST_SEEDS = 100
+NO_VARIANCE = 1e-24
+"""Below this, a variance is the rounding error of equal scores."""
 
-# With fewer degrees of freedom between seeds, Satterthwaite's formula rewards a variance that is
-# small by chance: 7% of studies with two variants and two seeds would get a false verdict.
-_FEWEST_FOR_SATTERTHWAITE = 4
-# A variance counts as plainly unequal only if it is both improbable and this many times the rest.
-_UNEQUAL_ERROR_RATE = 0.01
-_UNEQUAL_RATIO = 4
-# Below this, a variance is the rounding error of equal scores.
-_NO_VARIANCE = 1e-24
+# Welch's formula rewards a variance that is small by chance, and more so far out in the tails:
+# with three seeds and eleven comparisons, 10% of studies could get a false verdict. So it loses
+# one degree of freedom, and beyond this many comparisons a second.
+_FEW_COMPARISONS = 12
+_SMALLEST_P = 1e-100
 
 Basis = Literal["seeds and images", "seeds only", "images only"]
 
@@ -32,12 +32,39 @@ class Variance(NamedTuple):
     freedom: float
 
 
-class UnequalVariances(NamedTuple):
-    """The `labels` that vary most over seeds, their pooled `deviation`, and that of the `rest`."""
+class Side(NamedTuple):
+    """One side of a comparison: a variant, or the mean of one variant from each of several blocks.
 
-    labels: list[str]
-    deviation: float
-    rest: float
+    Attributes:
+        mean: Its score.
+        seed_counts: The number of seeds of each variant. A method without seeds has none.
+        variance: The variance of `mean` between seeds.
+        images: (images,) means over the seeds, or `None` if the score is no mean over images.
+    """
+
+    mean: float
+    seed_counts: tuple[int, ...]
+    variance: float
+    images: np.ndarray | None
+
+    @classmethod
+    def of(cls, variants: Sequence[SeedScores]) -> "Side":
+        """Average variants with equal weights."""
+        # Runs of one seed share the order of their samples, and may be lucky together. So their
+        # errors are added before they are squared.
+        errors: dict[int, float] = defaultdict(float)
+        for variant in variants:
+            if (count := len(variant.seeds)) > 1:
+                own = (variant.scores - variant.mean) / math.sqrt(count * (count - 1))
+                for seed, error in zip(variant.seeds, own.tolist(), strict=True):
+                    errors[seed] += error / len(variants)
+        images = [variant.images.mean(axis=0) for variant in variants if variant.images is not None]
+        return cls(
+            sum(variant.mean for variant in variants) / len(variants),
+            tuple(len(variant.seeds) for variant in variants if variant.seeds),
+            sum(error**2 for error in errors.values()),
+            np.add.reduce(images) / len(images) if len(images) == len(variants) else None,
+        )
 
 
 class Difference(NamedTuple):
@@ -45,133 +72,121 @@ class Difference(NamedTuple):
 
     Attributes:
         estimate: The difference.
-        half_width: Half the length of its interval, or `None` where there can be none.
-        freedom: The interval's degrees of freedom.
-        basis: Which sources of chance the interval covers.
+        seeds: Its variance between seeds, if there is any.
+        images: Its variance between test sets of this size, if there is any.
+        comparisons: How many intervals must hold together (Bonferroni).
+        basis: Which sources of chance the interval covers. `None` if there is no interval.
     """
 
     estimate: float
-    half_width: float | None = None
-    freedom: float | None = None
+    seeds: Variance | None = None
+    images: Variance | None = None
+    comparisons: int = 1
     basis: Basis | None = None
 
     @property
+    def half_width(self) -> float | None:
+        return self._half_width(ERROR_RATE / self.comparisons) if self.basis else None
+
+    @property
     def interval(self) -> tuple[float, float] | None:
-        if self.half_width is None:
+        if (half_width := self.half_width) is None:
             return None
-        return self.estimate - self.half_width, self.estimate + self.half_width
+        return self.estimate - half_width, self.estimate + half_width
 
     @property
     def excludes_zero(self) -> bool:
-        return self.half_width is not None and abs(self.estimate) > self.half_width
+        return (half_width := self.half_width) is not None and abs(self.estimate) > half_width
+
+    @property
+    def freedom(self) -> float | None:
+        """The degrees of freedom between seeds, or without any, between images."""
+        return part.freedom if (part := self.seeds or self.images) else None
+
+    @property
+    def p_value(self) -> float | None:
+        """The corrected p-value: the error rate at which the interval would just reach 0."""
+        if not self.basis:
+            return None
+        low, high = math.log(_SMALLEST_P), 0.0
+        for _ in range(48):
+            middle = (low + high) / 2
+            too_wide = self._half_width(math.exp(middle)) > abs(self.estimate)
+            low, high = (middle, high) if too_wide else (low, middle)
+        return min(math.exp(high) * self.comparisons, 1)
+
+    @property
+    def detectable(self) -> float | None:
+        """The true difference that new seeds would show with the chance `POWER`."""
+        if not (self.seeds and (half_width := self.half_width)):
+            return None
+        # Luck moves the estimate, and also the interval's width.
+        of_seeds = _squared_margin(self.seeds, ERROR_RATE / self.comparisons)
+        wobble = (of_seeds / half_width) ** 2 / (2 * self.seeds.freedom)
+        return half_width + float(special.ndtri(POWER)) * math.sqrt(self.seeds.value + wobble)
+
+    def _half_width(self, error_rate: float) -> float:
+        # Each source keeps its own quantile (Banerjee, 1961). With Satterthwaite's formula, the
+        # many images would lend their degrees of freedom to seeds that agree by chance.
+        parts = filter(None, (self.seeds, self.images))
+        return math.sqrt(sum(_squared_margin(part, error_rate) for part in parts))
 
 
-def seed_variance(variants: Iterable[SeedScores]) -> Variance:
-    """Pool the variance over seeds, on the assumption that all variants share it."""
-    repeated = [variant.scores for variant in variants if len(variant.scores) > 1]
-    freedom = sum(len(scores) - 1 for scores in repeated)
-    squares = sum(float(np.square(scores - scores.mean()).sum()) for scores in repeated)
-    return Variance(squares / freedom if freedom else 0.0, freedom)
-
-
-def difference(
-    variant: SeedScores, baseline: SeedScores, seeds: Variance, count: int
-) -> Difference:
-    """Return the difference with a t interval. A run with one seed gets none.
-
-    Args:
-        variant: What is judged.
-        baseline: What it is judged against, on the same images in the same order.
-        seeds: From `seed_variance`.
-        count: How many such intervals must hold together (Bonferroni).
-    """
+def difference(variant: Side, baseline: Side, comparisons: int) -> Difference:
+    """Return the difference of two sides on the same images. One with one seed gets no interval."""
     estimate = variant.mean - baseline.mean
-    seed_counts = [len(side.scores) for side in (variant, baseline) if side.has_seeds]
-    if 1 in seed_counts:
+    counts = variant.seed_counts + baseline.seed_counts
+    if 1 in counts:
         return Difference(estimate)
-    parts: dict[Basis, Variance] = {}
-    if seed_counts:
-        share = sum(1 / seed_count for seed_count in seed_counts)
-        parts["seeds only"] = Variance(seeds.value * share, seeds.freedom)
-    if images := _image_variance(variant, baseline):
-        parts["images only"] = images
-    if not (total := _sum_variances(parts.values())):
-        return Difference(estimate)
-    if seed_counts and seeds.freedom < _FEWEST_FOR_SATTERTHWAITE:
-        total = total._replace(freedom=min(total.freedom, seeds.freedom))
-    basis = "seeds and images" if len(parts) > 1 else next(iter(parts))
-    return Difference(estimate, _half_width(total, count), total.freedom, basis)
+    seeds, images = _seed_variance(variant, baseline, comparisons), None
+    basis: Basis = "seeds only"
+    if variant.images is not None and baseline.images is not None and len(variant.images) > 1:
+        paired = variant.images - baseline.images
+        if (variance := float(paired.var(ddof=1)) / len(paired)) > NO_VARIANCE:
+            images = Variance(variance, len(paired) - 1)
+        basis = "seeds and images" if counts else "images only"
+    return Difference(estimate, seeds, images, comparisons, basis if seeds or images else None)
 
 
-def seeds_needed(
-    variant: SeedScores, baseline: SeedScores, seeds: Variance, count: int
-) -> int | None:
+def seeds_needed(variant: Side, baseline: Side, found: Difference, noise: float) -> int | None:
     """Return the seeds per variant that give a verdict with the chance `POWER`.
 
     It takes the difference and the variances to be as measured, and the test images to stay. It
-    is `None` if `MOST_SEEDS` would not do. Both sides must have at least two seeds.
+    is `None` if `MOST_SEEDS` would not do.
+
+    Args:
+        variant: What is judged. It has at least two seeds.
+        baseline: What it is judged against, likewise.
+        found: Their difference.
+        noise: The part of the variance between images that is the seeds' noise on each image,
+            which more seeds shrink.
     """
-    sides, images = (variant, baseline), _image_variance(variant, baseline)
-    gap = abs(variant.mean - baseline.mean)
-    # Part of the variance between images is the seeds' noise on each, which more seeds shrink.
-    noise = [
-        0.0 if side.images is None else side.images.var(axis=0, ddof=1).mean() / len(side.images.T)
-        for side in sides
-    ]
-    measured_noise = sum(
-        variance / len(side.scores) for variance, side in zip(noise, sides, strict=True)
-    )
-    for seed_count in range(min(len(side.scores) for side in sides) + 1, MOST_SEEDS + 1):
-        freedom = max(seeds.freedom, (count + 1) * (seed_count - 1))
-        of_seeds = Variance(2 * seeds.value / seed_count, freedom)
-        parts = [of_seeds]
-        if images:
-            lasting = max(images.value - measured_noise, 0)
-            parts.append(Variance(lasting + sum(noise) / seed_count, images.freedom))
-        bad_luck = float(special.stdtrit(freedom, POWER)) * math.sqrt(of_seeds.value)
-        if (total := _sum_variances(parts)) and _half_width(total, count) + bad_luck < gap:
-            return seed_count
+    fewest = min(variant.seed_counts + baseline.seed_counts)
+    for count in range(fewest + 1, MOST_SEEDS + 1):
+        sides = [
+            Side(0, (count,), side.variance * float(np.mean(side.seed_counts)) / count, None)
+            for side in (variant, baseline)
+        ]
+        future = found._replace(seeds=_seed_variance(sides[0], sides[1], found.comparisons))
+        if found.images:
+            left = max(found.images.value - noise, 0) + noise * fewest / count
+            future = future._replace(images=found.images._replace(value=left))
+        if (future.detectable or future.half_width or 0) < abs(found.estimate):
+            return count
     return None
 
 
-def unequal_variances(variants: Mapping[str, SeedScores]) -> UnequalVariances | None:
-    """Return the variants that plainly vary more over seeds than the rest, if there are any.
-
-    The k that vary most are held against the rest by an F test, for every k, since several
-    would hide each other if tried singly. The test is corrected for the ways to choose k.
-    """
-    repeated = [label for label, variant in variants.items() if len(variant.scores) > 1]
-    repeated.sort(key=lambda label: -variants[label].scores.var(ddof=1))
-    splits = []
-    for k in range(1, len(repeated)):
-        high = seed_variance(variants[label] for label in repeated[:k])
-        rest = seed_variance(variants[label] for label in repeated[k:])
-        ratio = high.value / max(rest.value, _NO_VARIANCE)
-        # The factor k² shares one error rate among all k, and favours the few.
-        chance = special.fdtrc(high.freedom, rest.freedom, ratio) * k**2
-        chance *= math.comb(len(repeated), k)
-        if ratio > _UNEQUAL_RATIO and chance < _UNEQUAL_ERROR_RATE:
-            found = UnequalVariances(repeated[:k], math.sqrt(high.value), math.sqrt(rest.value))
-            splits.append((chance, found))
-    return min(splits)[1] if splits else None
-
-
-def _image_variance(variant: SeedScores, baseline: SeedScores) -> Variance | None:
-    """Return the variance of the mean paired difference, each image averaged over its seeds."""
-    if variant.images is None or baseline.images is None or variant.images.shape[1] < 2:
+def _seed_variance(variant: Side, baseline: Side, comparisons: int) -> Variance | None:
+    """Add the sides' variances, which need not be equal."""
+    if (total := variant.variance + baseline.variance) <= NO_VARIANCE:
         return None
-    paired = variant.images.mean(axis=0) - baseline.images.mean(axis=0)
-    return Variance(float(paired.var(ddof=1)) / len(paired), len(paired) - 1)
+    counts = variant.seed_counts + baseline.seed_counts
+    freedom: float = min(counts) - 1
+    if len(set(counts)) == 1:
+        welch = freedom * total**2 / (variant.variance**2 + baseline.variance**2)
+        freedom = max(freedom, welch - (1 if comparisons <= _FEW_COMPARISONS else 2))
+    return Variance(total, freedom)
 
 
-def _sum_variances(parts: Iterable[Variance]) -> Variance | None:
-    """Add variances, with Satterthwaite's (1946) degrees of freedom. Nothing varies: `None`."""
-    if not (parts := [part for part in parts if part.value > _NO_VARIANCE]):
-        return None
-    total = sum(part.value for part in parts)
-    return Variance(total, total**2 / sum(part.value**2 / part.freedom for part in parts))
-
-
-def _half_width(variance: Variance, count: int) -> float:
-    quantile = special.stdtrit(variance.freedom, 1 - ERROR_RATE / (2 * count))
-    return float(quantile) * math.sqrt(variance.value)
+def _squared_margin(variance: Variance, error_rate: float) -> float:
+    return float(special.stdtrit(variance.freedom, error_rate / 2)) ** 2 * variance.value

@@ -3,14 +3,16 @@
 import re
 import shutil
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 
-from sodlab.compare.tables.sheets import Best, Sheet
+from sodlab.compare.tables.sheets import Heading, Name, Sheet, Value
 from sodlab.console import escape_controls, print_table, show
 
 # An underscore between letters is plain text already, and reads better without a backslash.
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$!#@]|:(?=\S)|(?<=www)\.|(?<![^\W_])_|_(?![^\W_])")
 _WIDEST_CAPTION = 100
+_RULES = {"l": ":---", "c": ":---:", "r": "---:"}
 
 
 def print_sheets(sheets: Sequence[Sheet]) -> None:
@@ -32,27 +34,49 @@ def _print_sheet(sheet: Sheet) -> None:
     """Print a table with its title and caption, and a star before each best cell."""
 
     def starred(row: Sequence[str]) -> list[str]:
-        numbers = (("*" if isinstance(cell, Best) else " ") + cell for cell in row[sheet.labels :])
-        return [*row[: sheet.labels], *numbers]
+        numbers = row[sheet.labels :]
+        stars = ("*" if isinstance(cell, Value) and cell.place == 1 else " " for cell in numbers)
+        return [*row[: sheet.labels], *map(str.__add__, stars, numbers)]
 
-    rows = [row for block in sheet.blocks for row in [[], *map(starred, block)]]
+    rows = [
+        row
+        for block in sheet.blocks
+        for row in [[], *[[f"{block.title}:"]] * bool(block.title), *map(starred, block.rows)]
+    ]
     show(sheet.title)
-    print_table(starred(sheet.header), rows[1:], sheet.flush_left)
+    print_table(starred(sheet.header), rows[1:], sheet.alignment.count("l"))
     show(*_wrap(sheet.caption), "")
 
 
 def markdown(sheet: Sheet) -> str:
     """Return a table with its title, caption and notes, in GitHub's Markdown."""
 
-    def line(row: Sequence[str]) -> str:
-        cells = (f"**{_escape(c)}**" if isinstance(c, Best) else _escape(c) for c in row)
+    def line(cells: Iterable[str]) -> str:
         return f"| {' | '.join(cells)} |"
 
-    rule = "|" + ":---|" * sheet.flush_left + "---:|" * (len(sheet.header) - sheet.flush_left)
-    rows = [line(row) for block in sheet.blocks for row in block]
-    parts = [f"## {_escape(sheet.title)}", "", line(sheet.header), rule, *rows, ""]
-    paragraphs = [sheet.caption, *map(str, sheet.notes)]
-    return "\n".join([*parts, "\n\n".join(map(_paragraph, paragraphs)), ""])
+    # Markdown has no cell that spans columns.
+    groups = [title and f"{_escape(title)}<br>" for title in sheet.groups]
+    header = map("".join, zip_longest(groups, map(_cell, sheet.header), fillvalue=""))
+    lines = [line(header), "|" + "".join(f"{_RULES[side]}|" for side in sheet.alignment)]
+    for block in sheet.blocks:
+        title = [f"*{_escape(block.title.strip())}*", *[""] * (len(sheet.header) - 1)]
+        lines += [line(title)] * bool(block.title) + [line(map(_cell, row)) for row in block.rows]
+    paragraphs = "\n\n".join(map(_paragraph, [sheet.caption, *map(str, sheet.notes)]))
+    return "\n".join([f"## {_escape(sheet.title)}", "", *lines, "", paragraphs, ""])
+
+
+def _cell(cell: str) -> str:
+    if isinstance(cell, Heading):
+        letter, lower, upper, _ = cell.symbol
+        return f"{letter}{_tagged('sub', lower)}{_tagged('sup', upper)}{cell.arrow}"
+    text = _escape(cell)
+    if isinstance(cell, Value) and cell.place:
+        text = f"**{text}**" if cell.place == 1 else _tagged("ins", cell)
+    return text + (_tagged("sup", cell.mark) if isinstance(cell, Value | Name) else "")
+
+
+def _tagged(tag: str, text: str) -> str:
+    return text and f"<{tag}>{_escape(text)}</{tag}>"
 
 
 def _paragraph(text: str) -> str:
