@@ -229,7 +229,8 @@ def test_submitit_requeues_a_job_that_is_stopped(unbroken, tmp_path, is_preempte
         if is_preempted:
             # As Slurm does: to every process, W&B's too. The job must stay until it is requeued.
             for process in [psutil.Process(job), *psutil.Process(job).children(recursive=True)]:
-                process.terminate()
+                with suppress(psutil.NoSuchProcess):  # it may have followed its parent's signal
+                    process.terminate()
             wait_until(lambda: "Waiting for Slurm" in logs() or command.poll() is not None)
         os.kill(job, signal.SIGUSR2)
         assert command.wait(300) == 0
