@@ -8,7 +8,7 @@ import pytest
 from sodlab.config.user_code import user_code
 from sodlab.runs.folder import RunFolder
 from sodlab.runs.results import read_result
-from sodlab.studies.jobs import jobs_of, launch_lock
+from sodlab.studies.jobs import JobFile, jobs_of, launch_lock
 from sodlab.waiting import wait_for_lock
 from tests.studies.sweeps import launch, refuse
 
@@ -121,6 +121,24 @@ def test_damaged_files_hide_no_other_run(sodlab, tmp_path):
     out = sodlab("status", "study").out
     assert out.endswith("2 finished, 3 unreadable\n")
     assert all(name in out for name in ("config.yaml is not", "ecssd.json is damaged", ".jobs"))
+
+
+@pytest.mark.slow
+def test_jobs_that_were_refused_for_odd_values_are_listed(sodlab, tmp_path):
+    launch(study := tmp_path / "study", "augment=hflip,gridmask_hflip")
+    template = jobs_of(study)[0].read()
+    odd = [
+        {"loss": {"terms": 5}},
+        {"augment": {"name": ["a"], "steps": ["flip", {"probability": "1e999"}], "composites": 1}},
+        {"augment": {"name": "caf\udce9\n", "steps": None}},
+        {"dataset": {"images": [1]}, "model": {}, "backbone": {"name": None}},
+        {"seed": [0]},
+    ]
+    for number, change in enumerate(odd):
+        changes = {"config": template.config | change, "run": None, "refusal": "It is odd."}
+        JobFile(study, f"odd{number}").write(template.model_copy(update=changes))
+    assert sodlab("status", "study").out.endswith("2 finished, 5 refused\n")
+    assert json.loads(sodlab("status", "study", "--json").out)["total"] == 7
 
 
 @pytest.mark.slow

@@ -57,6 +57,17 @@ def test_a_study_without_a_record_keeps_its_labels_and_gains_names(tmp_path):
     assert factors["bce_ssim_iou"] == {"augment": "hflip", "model": "unet", "loss": "hybrid"}
 
 
+def test_an_argument_is_named_only_for_the_policy_in_which_it_varies(tmp_path):
+    launch(tmp_path, "augment=gridmask augment.steps.0.keep=0.4,0.6", recorded=False)
+    launch(tmp_path, "augment=gridmask_hflip", recorded=False)
+    before = labels(tmp_path)
+    launch(tmp_path, f"augment=gridmask_hflip {KEEP}=0.4,0.6")
+    assert "gridmask_hflip" in before.values()
+    assert [label for _, label in labels(tmp_path).items() - before.items()] == [
+        f"gridmask_hflip {KEEP}=0.4"
+    ]
+
+
 def test_runs_that_are_trained_anew_keep_their_labels(tmp_path):
     first = launch(tmp_path, "augment=none,hflip")
     launch(tmp_path, "augment=none,hflip model=dss")

@@ -94,6 +94,7 @@ def test_a_kill_at_any_step_is_made_good_by_repeating(last_tested, sodlab, monke
     before = list(map(checkpoint_fingerprint, files))
 
     def killed(*_):
+        assert last_tested.is_locked()
         raise SystemExit(137)
 
     with monkeypatch.context() as patch:

@@ -58,7 +58,11 @@ def as_number(text: str) -> float | None:
     """Return the number that a value spells, if it does."""
     if re.fullmatch(r"[-+]?\d{1,100}", text):
         return int(text)
-    return float(text) if re.fullmatch(r"(?i)[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", text) else None
+    return (
+        float(text)
+        if re.fullmatch(r"(?i)[-+]?(\d{1,100}(\.\d*)?|\.\d+)(e[-+]?\d\d?)?", text)
+        else None
+    )
 
 
 def comparable(text: str) -> object:

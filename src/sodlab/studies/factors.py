@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from sodlab.config.steps import step_name
 from sodlab.runs.record import Origin
 from sodlab.studies.arguments import (
     INPAINTER,
@@ -32,11 +33,16 @@ def _class(node: Settings) -> str:
     return class_name(node).lower()
 
 
+def _items(node: Settings, key: str, kind: type) -> Any:
+    """Return a node's list or mapping. A refused job may have anything in its place."""
+    return node[key] if isinstance(node.get(key), kind) else ()
+
+
 # In the order in which they make up a label. Each gives a component's short name.
 COMPONENTS: dict[str, Callable[[Settings], object]] = {
     "model": _class,
     "backbone": lambda node: str(node.get("name") or _class(node)).partition(".")[0],
-    "loss": lambda node: "_".join(node.get("terms", [])) or _class(node),
+    "loss": lambda node: "_".join(_items(node, "terms", dict)) or _class(node),
     "augment": lambda node: node.get("name") or _class(node),
     "optimizer": _class,
     "scheduler": _class,
@@ -151,6 +157,11 @@ class Differences:
             {self.as_typed(key): values for key, values in varying.items()},
             [self.as_typed(key) for key in unnamed],
         )
+
+    def owner(self, key: str, name: str) -> str:
+        """Return the name of the variant's component that a key is an argument of, if any."""
+        top, dot, _ = key.partition(".")
+        return self.kinds[top][name] if dot and top in COMPONENTS else ""
 
     def word(self, key: str, name: str) -> str:
         """Return what a variant's label says of a setting. A later launch's words do not count."""
@@ -332,7 +343,9 @@ def _named_by_policy(policies: Mapping[str, Settings], values: Column) -> set[st
     has beside `ida_gridmask_hflip_2to1`.
     """
     steps = {
-        name: sorted(str(step.get("transform") or _class(step)) for step in node.get("steps", []))
+        name: sorted(
+            step_name(step) for step in _items(node, "steps", list) if isinstance(step, dict)
+        )
         + ["composites"] * bool(node.get("composites"))
         for name, node in policies.items()
     }

@@ -16,7 +16,9 @@ def label_variants(differences: Differences) -> dict[str, str]:
     recipes, columns = differences.recipes, differences.columns
     labels: dict[str, str] = {}
     keys: list[str] = []
-    passed_over: dict[str, set[str]] = defaultdict(set)
+    # The values so far, and those that labels leave out, by key and the component that owns it.
+    seen: dict[tuple[str, str], set[str]] = defaultdict(set)
+    passed_over: dict[tuple[str, str], set[str]] = defaultdict(set)
     for _, launch in groupby(recipes, key=lambda name: recipes[name].launched_at):
         new = list(launch)
         swept = {key for name in new for key in differences.swept[name]}
@@ -24,19 +26,30 @@ def label_variants(differences: Differences) -> dict[str, str]:
         if not (keys or labels):
             keys = _keys_of_first(recipes[new[0]])
 
-        whole = {name: [key for key in keys if name in columns[key]] for name in new}
-        named = {
-            name: [key for key in whole[name] if passed_over[key] != {columns[key][name]}]
+        cells = [
+            (name, key, (key, differences.owner(key, name)), values[name])
+            for key, values in columns.items()
             for name in new
-        }
+            if name in values
+        ]
+        for _, _, place, value in cells:
+            seen[place].add(value)
+        named: dict[str, list[str]] = {name: [] for name in new}
+        for name, key, place, value in cells:
+            # An argument that varies only in another policy, or another model, says nothing.
+            is_idle = place[1] and len(seen[place]) == 1 and key not in differences.swept[name]
+            if key in keys and not is_idle and passed_over[place] != {value}:
+                named[name].append(key)
         texts = {name: _text(differences, name, named[name]) for name in new}
         for name in _ambiguous(texts, labels):
-            named[name], texts[name] = whole[name], _text(differences, name, whole[name])
+            named[name] = [key for key in keys if name in columns[key]]
+            texts[name] = _text(differences, name, named[name])
         # What is left differs in the content of a file, such as the initial weights.
         texts |= {name: f"{texts[name]} {name}" for name in _ambiguous(texts, labels)}
         labels |= texts
-        for key, values in columns.items():
-            passed_over[key] |= {values[n] for n in new if n in values and key not in named[n]}
+        for name, key, place, value in cells:
+            if key not in named[name]:
+                passed_over[place].add(value)
     return labels
 
 

@@ -19,7 +19,7 @@ from sodlab.runs.folder import RunFolder, runs_below
 from sodlab.runs.provenance import RESULTS_VERSION
 from sodlab.runs.pruning import is_pruned
 from sodlab.runs.record import Origin, RunRecord
-from sodlab.studies.arguments import config_key, leaves, plain_key
+from sodlab.studies.arguments import as_number, config_key, leaves, plain_key
 from sodlab.studies.factors import Differences, Recipe
 from sodlab.studies.jobs import JobFile, JobRecord, is_launch_alive, jobs_below, jobs_of
 from sodlab.studies.labels import label_variants, natural_order, printable
@@ -86,8 +86,8 @@ class Entry:
     def seed(self) -> int | None:
         if self.config:
             return self.config.seed
-        typed = self.settings.get("seed", "")
-        return int(typed) if typed.isdecimal() else self.record.seed if self.record else None
+        typed = as_number(self.settings.get("seed", ""))
+        return typed if isinstance(typed, int) else self.record.seed if self.record else None
 
     @cached_property
     def settings(self) -> dict[str, str]:

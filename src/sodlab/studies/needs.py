@@ -62,8 +62,8 @@ def needed_checkpoints(runs: Sequence[Run], users: Sequence[Entry]) -> dict[Path
     for user in users:
         for path in _named_paths(user):
             with suppress(SodlabError, OSError, RuntimeError):
-                if file := by_place.get((place := absolute(path)).resolve()):
-                    needed[file] = user
+                if (real := (place := absolute(path)).resolve()) in by_place:
+                    needed[by_place[real]] = user
                 elif not place.exists():  # as after a study was moved
                     needed |= dict.fromkeys(by_end[_end_of(place)], user)
         if user.config and (judge := _judge_of(user.config)):
