@@ -10,6 +10,7 @@ from io import StringIO
 from sodlab.engine.train import train
 from sodlab.errors import SodlabError
 from sodlab.runs.results import read_result
+from sodlab.studies.jobs import Job
 from tests.tiny import tiny_settings
 
 OWN_LOSS = "loss.terms.bce._target_=mine.Term"
@@ -53,7 +54,7 @@ class PlugIn:
             sys.dont_write_bytecode = True  # which cannot tell two edits within a second apart
             with redirect_stdout(StringIO()), redirect_stderr(StringIO()):
                 try:
-                    writer.send(train(settings, launch))
+                    writer.send(train(settings, Job(launch=launch)))
                 except SodlabError as error:
                     writer.send(str(error))
 

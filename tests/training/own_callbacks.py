@@ -6,6 +6,9 @@ import signal
 import numpy as np
 import torch
 from pytorch_lightning import Callback
+from pytorch_lightning.callbacks import EarlyStopping, EMAWeightAveraging
+
+from sodlab.training import UNetModule
 
 
 class Halving(Callback):
@@ -47,3 +50,9 @@ class Counter(Callback):
 
     def load_state_dict(self, state):
         self.count = state["count"]
+
+
+class AveragingModule(UNetModule):
+    def configure_callbacks(self):
+        stopping = EarlyStopping("val/mae", min_delta=1, patience=1)
+        return [EMAWeightAveraging(decay=0.5), stopping]

@@ -9,6 +9,7 @@ import timm.optim
 import torch
 from pytorch_lightning import Trainer
 
+from sodlab import results
 from sodlab.config.assembly import build_module, component, stored_config
 from sodlab.config.identity import identity_hash
 from sodlab.config.trainer import OWNED, TrainerSettings
@@ -24,6 +25,7 @@ pytestmark = pytest.mark.usefixtures("trusting")
 
 COUNTER = "+callbacks.counter={_target_:tests.training.own_callbacks.Counter}"
 HALVING = "+callbacks.halving={_target_:tests.training.own_callbacks.Halving}"
+IN_MODULE = "module._target_=tests.training.own_callbacks.AveragingModule"
 EMA = ("callbacks=[ema]", "callbacks.ema.decay=0.5")
 # No epoch counts as a gain after the first, so the rate falls after the second and the third, and
 # the fourth is the last.
@@ -46,7 +48,7 @@ def validated_again(run, which, root):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("changes", [EMA, [HALVING]], ids=["ema", "own"])
+@pytest.mark.parametrize("changes", sampled([[IN_MODULE], [HALVING], [*EMA]], 0, 1))
 def test_the_tested_weights_are_the_validated_ones(changes, tiny_run, tmp_path):
     run = train_tiny(tmp_path, *changes)
     rows = history(run)
@@ -67,7 +69,7 @@ def test_an_early_stop_is_recorded_as_it_happened(shared_run, sodlab):
     assert load(run, "best")["counted"] == load(run, "best")["global_step"]
     status = sodlab("status", run.path).out
     assert ("16/24" in status, "early stopping on val/s_measure" in status) == (True, True)
-    assert "has had only" not in sodlab("evaluate", run.path / "checkpoints/best.ckpt").err
+    assert "has had only" not in sodlab("export", run.path, "--out", "model").err
 
 
 def moments(seed):
@@ -245,10 +247,9 @@ def test_debug_runs_never_count_as_results(sodlab, tiny_run, tmp_path):
     assert sodlab("train", *overrides("debug=fast", "study=quickstart")).status == 0
     (debug,) = set(runs_below(tmp_path / "outputs")) - {tiny_run}
     assert (debug.record().updates, debug.result_file("synthetic_clean").exists()) == (2, True)
-    import sodlab as package
-
-    assert list(package.results(tmp_path / "outputs")["path"].map(str)) == [str(tiny_run.path)]
-    assert "debug" in sodlab("export", debug.path, "--out", "model").err
+    assert list(results(tmp_path / "outputs")["path"].map(str)) == [str(tiny_run.path)]
+    assert "debug run" in sodlab("compare", debug.path).err
+    assert "debug run" in sodlab("export", debug.path, "--out", "model").err
 
 
 @pytest.mark.slow

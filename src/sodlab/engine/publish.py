@@ -74,6 +74,8 @@ def _finished_run(path: Path) -> RunFolder:
         raise SodlabError(
             f"{path} is {status}, not finished. Repeat its `sodlab train` command first."
         )
+    if read_settings(run.config_file).debug:
+        raise SodlabError(f"{path} is a debug run, and no result. Train it without debug.")
     return run
 
 

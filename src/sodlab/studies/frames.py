@@ -31,7 +31,7 @@ def results_frame(
         raise SodlabError("where takes text such as 'augment=hflip', or a list of such texts.")
     choice = Where([where] if isinstance(where, str) else where)
     folder = Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib's fails on `~name`)
-    table = results_table(choice.choose(list_study(folder)), checkpoint)
+    table = results_table(choice.choose(list_study(folder, with_debug_runs=False)), checkpoint)
     if not table.rows:
         of = f" of its {checkpoint} checkpoint" * bool(checkpoint)
         raise SodlabError(f"No run below {folder} has a test result{of} yet.", *table.warnings)

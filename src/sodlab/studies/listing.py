@@ -129,9 +129,12 @@ class Listing(NamedTuple):
     labels: dict[str, str]
 
 
-def list_study(path: Path) -> Listing:
+def list_study(path: Path, *, with_debug_runs: bool = True) -> Listing:
     """List the runs and jobs at or below a path. One that is damaged is listed as `unreadable`."""
-    return _described(_entries_below(path))
+    entries = _entries_below(path)
+    if not with_debug_runs:
+        entries = [entry for entry in entries if not (entry.config and entry.config.debug)]
+    return _described(entries)
 
 
 def list_each_study(path: Path) -> dict[Path, Listing]:

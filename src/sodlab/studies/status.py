@@ -106,6 +106,7 @@ def _as_json(listing: Listing) -> Iterator[dict[str, Any]]:
             "settings": {key: column[place] for key, column in values.items()},
             "updates": _updates_done(entry),
             "total_updates": _total_updates(entry),
+            "stopped_by": record and record.stopped_by,
             "best": record.best if record else {},
             "scores": {name: result.scores for name, result in _results(entry).items()},
             "started_at": record and record.started_at,
@@ -180,6 +181,8 @@ def _causes(entries: Sequence[Entry]) -> Iterator[str]:
             yield entry.cause
         elif entry.cause:
             by_cause[entry.cause[:_LONGEST_CAUSE]].append(_name(entry))
+        elif entry.record and entry.record.stopped_by and entry.state == "finished":
+            by_cause[f"stopped by {entry.record.stopped_by:.200}"].append(_name(entry))
         if entry.run and entry.run.foreign:
             files = some_of([own.file for own in entry.run.foreign])
             yield f"Not shown, as other weights than the run's gave them: {files}."

@@ -22,16 +22,11 @@ from sodlab.training.published_weights import read_published
 
 Checkpoint = dict[str, Any]
 
-RESUMING_KEYS = {
-    *("optimizer_states", "lr_schedulers", "loops", "callbacks", "history", "MixedPrecision"),
-    *("current_model_state", "averaging_state"),
-}
-"""The entries of a checkpoint that only resuming needs."""
-
 _MOST_BYTES = 100_000_000_000
 _TYPES = {"state_dict": dict, "global_step": int, "epoch": int, "score": float}
 # The last holds the unaveraged weights, where `state_dict` has averaged ones.
 _RESUME_STATE = ("optimizer_states", "lr_schedulers", "current_model_state")
+_PROGRESS = ("loops", "callbacks", "history", "MixedPrecision", "averaging_state")
 
 
 def write_checkpoint(path: Path, content: Checkpoint, config: dict[str, Any]) -> None:
@@ -159,7 +154,8 @@ class AtomicCheckpointIO(CheckpointIO):
         if saving.is_resumable:
             _check_callback_states(checkpoint.get("callbacks", {}))
         else:
-            checkpoint = {k: v for k, v in checkpoint.items() if k not in RESUMING_KEYS}
+            kept = checkpoint.keys() - {*_RESUME_STATE, *_PROGRESS}
+            checkpoint = {key: value for key, value in checkpoint.items() if key in kept}
         record = self._folder.record().model_dump()
         write_checkpoint(
             Path(path), {**checkpoint, **saving.entries, "record": record}, self._config

@@ -51,6 +51,9 @@ def find_results(paths: Sequence[Path], where: Where | None = None) -> Inventory
         except (SodlabError, OSError) as error:
             caveats.append(_unreadable(folder, error))
             continue
+        if run.config.debug:
+            caveats.append(Caveat("", f"{place} is left out, as it is a debug run."))
+            continue
         if not run.record.imported_sha256:
             runs.append(run)
             continue
