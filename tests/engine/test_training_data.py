@@ -1,6 +1,7 @@
 """`val_set`, `train_fraction`, joined sets and sizes that are not square."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 from PIL import Image
@@ -11,9 +12,19 @@ from sodlab.engine.data import RunData, planned_datamodule
 from sodlab.engine.run import Run
 from sodlab.engine.training_sets import TrainingSets
 from sodlab.errors import SodlabError
+from sodlab.runs.folder import runs_below
 from sodlab.runs.results import read_result
 from sodlab.studies.jobs import Job
-from tests.tiny import history, load, tiny_settings, train_tiny, write_scenes
+from tests.probes import PROBED
+from tests.tiny import (
+    history,
+    load,
+    overrides,
+    same_weights,
+    tiny_settings,
+    train_tiny,
+    write_scenes,
+)
 
 pytestmark = pytest.mark.slow
 
@@ -127,6 +138,25 @@ def test_one_run_with_all_of_it_is_counted_published_and_exported(sodlab, tmp_pa
         assert saliency.size == (50, 70)
     # The export compares its own resizing with that of `predict`.
     assert sodlab("export", "model", "--out", "model.onnx").status == 0
+
+
+@pytest.mark.exhaustive
+def test_two_ranks_resume_to_the_weights_of_an_unbroken_run(sodlab, trusting, monkeypatch):
+    changes = overrides(
+        *(PROBED, "trainer.devices=2", "backbone.freeze=3", "train_fraction=0.6"),
+        *(scenes("val_set", 3, seed=7), "augment=[gridmask,hflip]"),
+    )
+    with monkeypatch.context() as patch:
+        patch.setenv("PROBE", "terminate 1 0")
+        assert sodlab("train", *changes, "study=resumed").status
+    for study in ("resumed", "unbroken"):
+        outcome = sodlab("train", *changes, f"study={study}")
+        assert outcome.status == 0, outcome.err
+        assert ("Resuming" in outcome.err) == (study == "resumed")
+    resumed, unbroken = runs_below(Path("outputs"))
+    assert resumed.record().updates == 6
+    assert same_weights(resumed, unbroken)
+    assert history(resumed) == history(unbroken)
 
 
 def test_a_square_has_one_spelling(tmp_path):

@@ -65,7 +65,8 @@ class Overlap:
         """Stop a run that would begin on shared photographs, unless the user has chosen to."""
         if settings.overlap != "stop":
             return
-        used, of_training = self._used(settings, holdout), []
+        used = self._used(settings, holdout)
+        of_training: list[str] = []
         of_validation = [*self._findings("val_set", self._val_pictures, "the training set", used)]
         for name, test_set in test_sets.items():
             key, pictures = f"test_sets.{name}", _pictures_of(test_set)
