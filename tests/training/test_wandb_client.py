@@ -1,18 +1,21 @@
 """What W&B's real client writes for upload, and what it does when its server is of no use."""
 
+import json
 import os
 import socket
 import subprocess
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import psutil
 import pytest
 import torch
 import wandb
 
 import sodlab
+from sodlab.runs import wandb_runs
 from sodlab.training import WandbLogger
 from sodlab.training.loggers.base import LoggedRun
 from tests.sampled import sampled
@@ -153,3 +156,134 @@ def test_an_uploaded_checkpoint_holds_no_folder_and_still_loads(client, tiny_run
     assert torch.load(staged)["config"]["backbone"]["weights"] == "start.pth"
     assert checkpoint["config"]["output_root"].encode() not in staged.read_bytes()
     assert sodlab.load(staged).identity == sodlab.load(tiny_run.path).identity
+
+
+def test_an_agents_variables_are_followed(client, tmp_path):
+    Path("sweep.yaml").write_text("optimizer.lr: {value: 0.003}")
+    agent = {"WANDB_SWEEP_ID": "the-sweep", "WANDB_SWEEP_PARAM_PATH": "sweep.yaml"}
+    client(WANDB_MODE="offline", WANDB_PROJECT="theirs", WANDB_RUN_ID="agents", **agent)
+    described = ("logger.tags=[the-tag]", "logger.notes=the-notes", "max_updates=1", "test_sets=[]")
+    run = train_tiny(tmp_path / "outputs", "logger=wandb", *described)
+    (file,) = wandb_files(run)
+    assert (file.name, run.record().wandb_id) == ("run-agents.wandb", "agents")
+    assert all(word in file.read_bytes() for word in b"theirs the-sweep the-tag the-notes".split())
+
+    # A run that the agent's own one needs first.
+    logger = WandbLogger()
+    logger.start(LoggedRun("abc", "study", "judge", 0, {}, tmp_path, is_only_run=False))
+    assert (logger.version, logger.name, logger.experiment.sweep_id) == ("abc", "theirs", None)
+    logger.finalize("success")
+    assert os.environ["WANDB_RUN_ID"] == "agents"
+
+
+@pytest.mark.parametrize(
+    ("variables", "keys", "place"),
+    [
+        ({}, {}, ("sodlab", "")),
+        ({"WANDB_PROJECT": "a", "WANDB_ENTITY": "b"}, {}, ("a", "b")),
+        ({"WANDB_PROJECT": "a", "WANDB_ENTITY": "b"}, {"project": "c", "entity": "d"}, ("c", "d")),
+    ],
+)
+def test_a_key_goes_before_a_variable(client, tmp_path, variables, keys, place):
+    client(WANDB_MODE="offline", **variables)
+    logger = WandbLogger(**keys)
+    logger.start(LoggedRun("abc", "study", "variant", 0, {}, tmp_path, wandb_id="earlier"))
+    assert (logger.experiment.project, logger.experiment.entity) == place
+    assert logger.version == "earlier"
+    logger.finalize("success")
+
+
+@contextmanager
+def accepting(rows, *, stalls):
+    """Be a W&B server that has so many `rows` of a run. Yields its URL and what is streamed."""
+    streamed, released = [], threading.Event()
+    place = {"name": "sodlab", "entity": {"name": "team"}}
+    earlier = {
+        "name": "abc",
+        "historyLineCount": rows,
+        "historyTail": json.dumps([json.dumps({"_step": rows - 1})]),
+        "eventsLineCount": 0,
+        "logLineCount": 0,
+        "eventsTail": "[]",
+        "summaryMetrics": "{}",
+        "config": "{}",
+        "wandbConfig": '{"t": 1}',
+    }
+    data = {
+        "viewer": {"id": "1", "entity": "team"},
+        "createRunFiles": {"runID": "1", "uploadHeaders": [], "files": []},
+        "model": {**place, "bucket": earlier if rows else None},
+        "upsertBucket": {"bucket": {"id": "1", "name": "abc", "project": place}},
+    }
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = self.rfile.read(int(self.headers["Content-Length"]))
+            if self.path.endswith("file_stream"):
+                if stalls:
+                    released.wait()
+                    return
+                streamed.append(json.loads(body))
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(json.dumps({"data": data}).encode())
+
+        def log_message(self, *arguments):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}", streamed
+        finally:
+            wandb.teardown()
+            released.set()
+            server.shutdown()
+
+
+def test_a_stalled_upload_is_given_up_and_made_good(client, tmp_path, monkeypatch, capsys):
+    run = LoggedRun("abc", "study", "variant", 0, {}, tmp_path)
+    with accepting(0, stalls=True) as (url, _), monkeypatch.context() as patch:
+        client(WANDB_BASE_URL=url, WANDB_API_KEY="0" * 40)
+        patch.setattr(wandb_runs, "_MOST_SECONDS_TO_FINISH", 0.5)
+        (logger := WandbLogger()).start(run)
+        for updates in (10, 20, 30):
+            logger.log_metrics({"score": 0.5}, updates)
+        logger.save()
+        saved = (tmp_path / "wandb/unconfirmed.json").read_bytes()  # as a kill would leave it
+        logger.finalize("interrupted")
+    (part,) = tmp_path.glob("wandb/run-*")
+    assert f"To complete it: wandb sync {part}" in capsys.readouterr().err
+    assert (tmp_path / "wandb/unconfirmed.json").read_bytes() == saved
+
+    with accepting(1, stalls=False) as (url, streamed):
+        client(WANDB_BASE_URL=url)
+        (logger := WandbLogger()).start(run)
+        assert logger.experiment.settings.finish_timeout == 60
+        logger.finalize("interrupted")
+    files = [request.get("files", {}).get("wandb-history.jsonl", {}) for request in streamed]
+    rows = [json.loads(row) for file in files for row in file.get("content", [])]
+    assert [row["trainer/global_step"] for row in rows] == [20, 30]
+    assert any(request.get("preempting") for request in streamed)
+    assert not (tmp_path / "wandb/unconfirmed.json").exists()
+
+
+def test_what_is_logged_after_wandbs_process_has_ended_comes_with_the_resume(client, tmp_path):
+    client(WANDB_MODE="offline")
+    run = LoggedRun("abc", "study", "variant", 0, {}, tmp_path)
+    before = psutil.Process().children()
+    (logger := WandbLogger()).start(run)
+    logger.log_metrics({"score": 0.5}, 1)
+    logger.save()
+    (service,) = set(psutil.Process().children()) - set(before)
+    service.terminate()  # as Slurm does
+    service.wait()
+    with suppress(OSError):
+        logger.log_metrics({"score": 0.5}, 2)
+    logger.save()
+    logger.finalize("interrupted")
+
+    (logger := WandbLogger()).start(run)
+    logger.finalize("success")
+    parts = tmp_path.glob("wandb/offline-run-*/run-abc.wandb")
+    assert sorted(step for file in parts for step, _ in wandb_curve(file, "score")) == [1, 2]
