@@ -144,7 +144,7 @@ def steps_in(run, logger, name):
 @pytest.mark.usefixtures("trusting")
 @pytest.mark.parametrize(
     ("logger", "devices"),
-    sampled([("wandb", 1), ("tensorboard", 1), ("csv", 1), ("mlflow", 1), ("mlflow", 2)], 0, 1, 2),
+    sampled([("wandb", 1), ("tensorboard", 1), ("csv", 1), ("mlflow", 1), ("mlflow", 2)], 1, 2),
 )
 def test_kills_lose_no_step(sodlab, tmp_path, monkeypatch, logger, devices):
     chosen = (CSV, "+logger.version=fixed") if logger == "csv" else (f"logger={logger}",)

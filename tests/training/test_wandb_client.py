@@ -275,6 +275,7 @@ def test_what_is_logged_after_wandbs_process_has_ended_comes_with_the_resume(cli
     (logger := WandbLogger()).start(run)
     logger.log_metrics({"score": 0.5}, 1)
     logger.save()
+    assert b"score" in Path(logger.experiment.settings.sync_file).read_bytes()
     (service,) = set(psutil.Process().children()) - set(before)
     service.terminate()  # as Slurm does
     service.wait()

@@ -77,6 +77,8 @@ class WandbLogger(RunLogger, loggers.WandbLogger):
             self._held = held.pop_all()
         self._project, self._save_dir = self.experiment.project, str(run.folder)
         self.experiment.define_metric("*", step_metric=_X_AXIS)
+        if self.experiment.resumed:
+            self.experiment.log({}, commit=False)  # until something is logged, its `step` is 0
         self._journal = run.folder / "wandb" / "unconfirmed.json"
         if self._journal.exists():
             uploaded = self.experiment.step  # 0 when offline
