@@ -10,6 +10,7 @@ from typing import NamedTuple
 import pytest
 from filelock import FileLock
 
+from sodlab.config.trust import trust_scope
 from tests import warm_python
 
 os.environ.update(
@@ -72,6 +73,12 @@ class Outcome(NamedTuple):
 def _warm_workers(monkeypatch):
     """Jobs that this process starts need not import torch. Those of `sodlab_process` do."""
     monkeypatch.setattr(subprocess, "Popen", warm_python.Popen)
+
+
+@pytest.fixture(autouse=True)
+def _own_trust():
+    with trust_scope():
+        yield
 
 
 @pytest.fixture

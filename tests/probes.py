@@ -82,6 +82,13 @@ class ProbeModule(UNetModule):
         if self.global_rank == self.trainer.world_size - 1:
             os.kill(os.getpid(), signal.SIGTERM)
 
+    def interrupt(self):
+        signal.raise_signal(signal.SIGINT)
+
+    def interrupt_twice(self):
+        self.interrupt()
+        self.interrupt()
+
     def wait_for_signal(self):
         """Leave a file for the test to see, and hold still until SIGTERM has come."""
         marker = Path(f"waiting-{self.trainer.datamodule.seed}")

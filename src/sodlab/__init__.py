@@ -8,8 +8,24 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from sodlab.inference.predictor import Predictor
+    from sodlab.runs.finished import FinishedRun
 
-__all__ = ["load", "results"]
+__all__ = ["load", "results", "train"]
+
+
+def train(*overrides: str) -> "FinishedRun":
+    """Train, resume or skip one run in this process, as `sodlab train` would with the overrides.
+
+    Returns:
+        The run, with its `path`, test `scores[set][score]`, `history` and `val_score`.
+
+    Raises:
+        SodlabError: For a bad setting or file.
+        KeyboardInterrupt: After Ctrl-C, once the run is saved. The same call resumes it.
+    """
+    from sodlab.launch.in_process import train_in_process
+
+    return train_in_process(overrides)
 
 
 def load(

@@ -2,6 +2,8 @@
 
 import os
 import warnings
+from importlib.metadata import version
+from typing import Annotated
 
 import typer
 
@@ -18,7 +20,8 @@ from sodlab.cli import (
     status,
     train,
 )
-from sodlab.console import exit_on_mistakes
+from sodlab.config.trust import trust_scope
+from sodlab.console import exit_on_mistakes, show
 
 app = typer.Typer(
     help="Train, score and compare salient object detection models.",
@@ -42,11 +45,27 @@ app.command()(export.export)
 app.add_typer(data.app, name="data")
 
 
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        show(f"sodlab {version('sodlab')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version."),
+    ] = False,
+) -> None:
+    pass
+
+
 def main() -> None:
     """Run the command in `sys.argv`."""
     # Pillow's alarm would precede sodlab's own refusal of the same file.
     warnings.filterwarnings("ignore", "Image size .* could be decompression bomb")
     # Commands draw only into files. A notebook passes on a backend that may not be installed here.
     os.environ["MPLBACKEND"] = "agg"
-    with exit_on_mistakes():
+    with exit_on_mistakes(), trust_scope():
         app(prog_name="sodlab")

@@ -1,5 +1,6 @@
 """Composing settings with Hydra."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, cast
@@ -20,10 +21,16 @@ from sodlab.config.hydra_errors import malformed_configs, plain_errors
 from sodlab.config.lists import put_batch_steps_last
 from sodlab.config.meant_for import drop_foreign_arguments
 from sodlab.config.overrides import check_sweep_size
-from sodlab.config.search_path import as_meant, register_search_path
+from sodlab.config.search_path import (
+    STORED_SCHEME,
+    as_meant,
+    read_stored_config,
+    register_search_path,
+)
 from sodlab.config.settings import Settings, check_limits, checked_settings
 from sodlab.config.steps import apply_named_steps
-from sodlab.config.trees import check_interpolations
+from sodlab.config.targets import targets_in, trust_targets
+from sodlab.config.trees import check_interpolations, checked_values
 
 PRIMARY_CONFIG = "train"
 HYDRA_BEHAVIOUR = "1.3"
@@ -60,7 +67,7 @@ def path_override(key: str, path: Path) -> str:
 
 
 def settings_of(config: DictConfig) -> Settings:
-    """Resolve and check a composed config."""
+    """Resolve and check a composed config, and trust the classes that the user has named."""
     with plain_errors(), malformed_configs():
         ours = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
         check_interpolations(OmegaConf.to_container(ours))
@@ -72,11 +79,24 @@ def settings_of(config: DictConfig) -> Settings:
         if isinstance(node := resolved.get(group), dict) and node.get(key) is None:
             node.pop(key, None)
     apply_named_steps(resolved)
+    trust_targets(_named_by_user(targets_in(resolved)))
     put_batch_steps_last(resolved.get("augment"))
     drop_foreign_arguments(resolved, HydraConfig.get().overrides.task)
     settings = checked_settings(resolved)
     check_limits(settings)
     return settings
+
+
+def _named_by_user(targets: set[str]) -> set[str]:
+    """Leave out the classes that a stored config names, unless an override does so too."""
+    job = HydraConfig.get()
+    files = [source.path for source in job.runtime.config_sources if source.schema == STORED_SCHEME]
+    typed = re.findall(r"""_target_\s*[=:]\s*['"]?([\w.]+)""", " ".join(job.overrides.task))
+    # Any text, since the user's files may take a class from any key, as in `_target_: ${key}`.
+    stored = {
+        str(value) for file in files for value in checked_values(read_stored_config(Path(file)))
+    }
+    return targets - stored.difference(typed)
 
 
 class Sweep:
@@ -86,7 +106,8 @@ class Sweep:
         loader: Hydra's, with the configs.
         config: What every job starts from, with Hydra's own part.
         swept: The keys that have several values, as they were typed.
-        jobs: Each job's overrides.
+        jobs: Each job's overrides. A search has none, as its sweeper picks them on the way.
+        is_search: Whether a sweeper plug-in is chosen.
     """
 
     def __init__(
@@ -101,6 +122,12 @@ class Sweep:
         declared = (with_declared and self.config.hydra.sweeper.get("params")) or {}
         lines = [as_meant(f"{key}={values}") for key, values in declared.items()]
         parsed = OverridesParser.create(self.loader).parse_overrides([*lines, *overrides])
+        self.is_search = not self.config.hydra.sweeper._target_.endswith(".BasicSweeper")
+        if self.is_search and with_declared:
+            searched = (override for override in parsed if override.is_sweep_override())
+            self.swept = list(dict.fromkeys(override.get_key_element() for override in searched))
+            self.jobs: list[list[str]] = []
+            return
         check_sweep_size(parsed)
         parsed = [override for override in parsed if not override.is_hydra_override()]
         (self.jobs,) = BasicSweeper.split_arguments(parsed, max_batch_size=None)

@@ -1,12 +1,13 @@
 """Where Hydra finds configs: `conf/` and `experiments/` in the working directory, then ours."""
 
+import os
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, cast
 
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.core_plugins.file_config_source import FileConfigSource
-from hydra.core.config_search_path import ConfigSearchPath
+from hydra.core.config_search_path import ConfigSearchPath, SearchPathQuery
 from hydra.core.object_type import ObjectType
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.core.plugins import Plugins
@@ -21,10 +22,12 @@ from sodlab.config.gpus import parallel_jobs
 from sodlab.config.groups import settle_defaults
 from sodlab.config.lists import join_members, members_of
 from sodlab.config.overrides import checked_override
+from sodlab.config.repeating import config_to_repeat
 from sodlab.config.settings import Node, absolute
 from sodlab.config.spelling import tag_names
 from sodlab.config.steps import park_named_step
 from sodlab.config.text import parse_yaml, read_config_text
+from sodlab.config.trust import own_folder
 from sodlab.console import log
 from sodlab.errors import SodlabError
 
@@ -32,6 +35,7 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries both folders inside the package; a checkout has them at its root.
 BUNDLED = _PACKAGE / "_bundled" if (_PACKAGE / "_bundled").is_dir() else _PACKAGE.parents[1]
 
+STORED_SCHEME = "stored"
 _LOADER = get_yaml_loader()  # OmegaConf's, to which 1e-3 is a number
 
 _announced: set[Path] = set()
@@ -65,6 +69,29 @@ class _CheckedSource(FileConfigSource):
     def _file(self, root: Path, config_path: str) -> Path | None:
         file = root / self._normalize_file_name(config_path)
         return file if file.exists() else None
+
+
+class _StoredSource(_CheckedSource):
+    """The one file that `-cd` and `-cn` name together, which is read as a stored config."""
+
+    @staticmethod
+    def scheme() -> str:
+        return STORED_SCHEME
+
+    def available(self) -> bool:
+        return True
+
+    def is_group(self, config_path: str) -> bool:
+        return False
+
+    def load_config(self, config_path: str) -> ConfigResult:
+        file = Path(self.path)
+        config = OmegaConf.create(config_to_repeat(read_stored_config(file), file))
+        header = {"package": "_global_"}
+        return ConfigResult(self.provider, f"{self.scheme()}://{self.path}", config, header)
+
+    def _file(self, root: Path, config_path: str) -> Path | None:
+        return root if self._normalize_file_name(config_path) == root.name else None
 
 
 class _ProjectSource(_CheckedSource):
@@ -101,6 +128,11 @@ class _ProjectSource(_CheckedSource):
         return next((place for place in places if place.is_file()), None)
 
 
+def read_stored_config(file: Path) -> dict[str, Any]:
+    """Return all that a stored config holds, unchecked."""
+    return _parse(read_config_text(file), file, "")
+
+
 def _parse(text: str, file: Path, group: str) -> dict[str, Any]:
     content = parse_yaml(text, file, _LOADER, partial(tag_names, path=[group] if group else []))
     if not isinstance(content, dict | None):
@@ -120,7 +152,20 @@ def _check_declared_sweep(content: Any) -> None:
 def _places(root: Path, config_path: str) -> tuple[Path, ...]:
     group, _, rest = config_path.partition("/")
     in_conf = root / "conf" / config_path
-    return (in_conf, root / "experiments" / rest) if group == "experiment" else (in_conf,)
+    places = (in_conf, root / "experiments" / rest) if group == "experiment" else (in_conf,)
+    # What lies here is trusted, so a name must not lead out to a stored run.
+    homes = root / "conf", root / "experiments"
+    return tuple(p for p in places if any(map(Path(os.path.normpath(p)).is_relative_to, homes)))
+
+
+def _roots() -> list[Path]:
+    return [*filter(None, [own_folder()]), BUNDLED]
+
+
+def _file_of(config_path: str) -> Path | None:
+    name = f"{config_path.removesuffix('.yaml')}.yaml"
+    places = (place for root in _roots() for place in _places(root, name))
+    return next(filter(Path.is_file, places), None)
 
 
 class _ListSource(ConfigSource):
@@ -174,11 +219,16 @@ class _ListSource(ConfigSource):
 
 class _ProjectsFirst(SearchPathPlugin):
     config_dir: ClassVar[str | None] = None
+    stored: ClassVar[Path | None] = None
 
     def manipulate_search_path(self, search_path: ConfigSearchPath) -> None:
         # Before Hydra's own, so that `conf/hydra/` replaces its defaults.
         search_path.prepend("sodlab", f"{_ProjectSource.scheme()}://{BUNDLED}")
-        search_path.prepend("user", f"{_ProjectSource.scheme()}://{Path.cwd().resolve()}")
+        if own := own_folder():
+            search_path.prepend("user", f"{_ProjectSource.scheme()}://{own.resolve()}")
+        if self.stored:
+            after_hydras = SearchPathQuery(provider="hydra")  # and so before the reader of `-cp`
+            search_path.append("stored", f"{STORED_SCHEME}://{self.stored}", after_hydras)
         if self.config_dir:
             # Hydra adds the folder too, but after this, so that its own reader never sees a file.
             folder = Path(self.config_dir).absolute()
@@ -189,15 +239,13 @@ class _ProjectsFirst(SearchPathPlugin):
 
 def options_of(group: str) -> set[str]:
     """Return the names of the user's and of our files in a config group."""
-    places = (place for root in (Path.cwd(), BUNDLED) for place in _places(root, group))
+    places = (place for root in _roots() for place in _places(root, group))
     return {file.stem for place in places for file in place.glob("*.yaml")}
 
 
 def read_choice(config_path: str) -> dict[str, Any]:
     """Return what a file such as `loss/bce` holds, or nothing if there is none."""
-    name = f"{config_path.removesuffix('.yaml')}.yaml"
-    places = (place for root in (Path.cwd(), BUNDLED) for place in _places(root, name))
-    file = next(filter(Path.is_file, places), None)
+    file = _file_of(config_path)
     return _parse(read_config_text(file), file, config_path.rpartition("/")[0]) if file else {}
 
 
@@ -208,10 +256,28 @@ def as_meant(override: str) -> str:
     return park_named_step(checked_override(override, read_choice, is_group=is_group))
 
 
-def register_search_path(config_dir: str | None = None) -> None:
-    """Make the configs known to Hydra, and those in the folder of its `--config-dir`."""
-    _ProjectsFirst.config_dir = config_dir
-    for plugin in (_CheckedSource, _ProjectSource, _ListSource, _ProjectsFirst):
+def stored_config_file(config_dir: str | None, config_name: str) -> Path | None:
+    """Return the file that `-cd` and `-cn` name, unless the user's or our `conf/` has that name."""
+    if config_dir and not Path(config_dir).is_dir():
+        raise SodlabError(f"There is no folder {config_dir}. Check --config-dir.")
+    if _file_of(config_name):
+        return None
+    name = f"{config_name.removesuffix('.yaml')}.yaml"
+    file = Path(config_dir or "conf", name)
+    if not (config_dir and file.name == name and file.is_file()):
+        raise SodlabError(
+            f"There is no config {name} in {config_dir or 'conf'}. To repeat a run, give "
+            "-cd RUN -cn config."
+        )
+    if (hydras := file.with_name("hydra")).exists():  # Hydra would build what those files name
+        raise SodlabError(f"A stored config comes without settings for Hydra. Remove {hydras}.")
+    return file.absolute()
+
+
+def register_search_path(config_dir: str | None = None, stored: Path | None = None) -> None:
+    """Make the configs known to Hydra, with its `--config-dir` and the `stored_config_file`."""
+    _ProjectsFirst.config_dir, _ProjectsFirst.stored = config_dir, stored
+    for plugin in (_CheckedSource, _StoredSource, _ProjectSource, _ListSource, _ProjectsFirst):
         Plugins.instance().register(plugin)
     OmegaConf.register_new_resolver("sweeps_in", _sweeps_in, replace=True)
     OmegaConf.register_new_resolver("parallel_jobs", parallel_jobs, replace=True)

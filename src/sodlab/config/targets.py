@@ -1,12 +1,22 @@
 """Which classes a `_target_` may name. A stored config is data from a stranger."""
 
-import os
 import re
+import sys
+from collections.abc import Iterable
 from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
 
-from sodlab.errors import SodlabError, suggest
+from sodlab.config.trust import (
+    TRUST_VARIABLE,
+    add_trust,
+    find_in_own_folder,
+    is_trusted,
+    name_to_trust,
+    trusted_names,
+)
+from sodlab.errors import SodlabError, some_of, suggest
 
-_TRUST_VARIABLE = "SODLAB_TRUST"
 _BUILT_IN_PACKAGES = (
     *(f"sodlab.{subject}" for subject in ("augment", "data", "losses", "models", "training")),
     "torch.optim",
@@ -28,7 +38,7 @@ def resolve_target(target: object, roles: tuple[type, ...] = ()) -> type:
         target: Its import path.
         roles: The base classes that its place in the config calls for.
     """
-    if not isinstance(target, str) or not all(map(str.isidentifier, target.split("."))):
+    if not isinstance(target, str) or not _is_import_path(target):
         raise SodlabError(f"{target!r} is not a class's import path.")
     module_name, _, class_name = _as_installed(target).rpartition(".")
     package = target.partition(".")[0]
@@ -47,23 +57,38 @@ def resolve_target(target: object, roles: tuple[type, ...] = ()) -> type:
         return classes[class_name]
     if package == "sodlab":
         raise SodlabError(f"{target} is not a public class of {', '.join(_BUILT_IN_PACKAGES)}.")
-    if package not in trusted_packages():
+    if package == "__main__":
+        raise SodlabError(
+            f"{target} is defined in a script or a notebook, from which no later command could "
+            f"load the run or tell an edit. Move it into a file such as mine.py in the working "
+            f"directory, and name it mine.{class_name}."
+        )
+    is_transform = target.startswith(("albumentations.", "kornia.augmentation."))
+    if package not in trusted_names() and (is_transform or not is_trusted(target)):
         from sodlab.augment.steps import refuse_bare_transform  # late, as it loads torch
 
         refuse_bare_transform(package, class_name)  # trust would not make it a step
-        raise SodlabError(
-            f"{target} is not part of sodlab, and building it would run its code. "
-            f"If you trust that package, set {_TRUST_VARIABLE}={package} in the environment."
-        )
+    if not is_trusted(target):
+        raise _untrusted([target])
 
-    try:
-        found = getattr(import_module(module_name), class_name)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise SodlabError(f"{target} cannot be imported ({error}). Is it installed?") from error
+    found = _import_class(target)
     # A trusted module also holds whatever it has imported.
-    if not isinstance(found, type) or found.__module__.partition(".")[0] not in trusted_packages():
+    if not isinstance(found, type) or not (
+        target in trusted_names() or is_trusted(found.__module__.partition(".")[0])
+    ):
         raise SodlabError(f"{target} is not a class that a trusted package defines.")
     return found
+
+
+def trust_targets(targets: Iterable[str]) -> None:
+    """Trust the classes that the user has named. What is built in needs none, and gives none."""
+    add_trust(map(name_to_trust, _untrusted_among(targets)))
+
+
+def refuse_several_untrusted(targets: Iterable[str]) -> None:
+    """Ask for all the trust that a config lacks at once. `resolve_target` would ask one by one."""
+    if len(set(map(name_to_trust, lacking := _untrusted_among(targets)))) > 1:
+        raise _untrusted(lacking)
 
 
 def stable_name(target: str) -> str:
@@ -85,9 +110,47 @@ def targets_in(config: object) -> set[str]:
     return set().union(*map(targets_in, config)) if isinstance(config, list) else set()
 
 
-def trusted_packages() -> list[str]:
-    """Return the top-level packages whose classes the user lets a config name."""
-    return os.environ.get(_TRUST_VARIABLE, "").replace(",", " ").split()
+def _is_import_path(target: str) -> bool:
+    return all(map(str.isidentifier, target.split(".")))
+
+
+def _untrusted_among(targets: Iterable[str]) -> list[str]:
+    return [
+        target
+        for target in sorted(targets)
+        if _is_import_path(target)
+        and target.partition(".")[0] not in ("sodlab", "__main__")
+        and target.rpartition(".")[0] not in _BUILT_IN_PACKAGES
+        and not (is_library_class(target) or is_trusted(target))
+    ]
+
+
+def _untrusted(targets: list[str]) -> SodlabError:
+    names = ",".join(dict.fromkeys([*trusted_names(), *map(name_to_trust, targets)]))
+    verb, them, their = ("are", "them", "their") if targets[1:] else ("is", "it", "its")
+    return SodlabError(
+        f"{some_of(targets)} {verb} not part of sodlab, and building {them} would run {their} "
+        f"code. If you trust that code, set {TRUST_VARIABLE}={names} in the environment."
+    )
+
+
+def _import_class(target: str) -> object:
+    module_name, _, class_name = target.rpartition(".")
+    package = target.partition(".")[0]
+    own = find_in_own_folder(package)
+    if own and str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))  # last, so that it shadows nothing that is installed
+    try:
+        return getattr(import_module(module_name), class_name)
+    except (ImportError, AttributeError, ValueError) as error:
+        found = find_spec(package)
+        if own and own.origin and found and found.origin != own.origin:
+            remedy = f"Another {package} is installed, and hides {own.origin}. Rename yours."
+        elif found:
+            remedy = "Check the name, and what its module imports."
+        else:
+            remedy = f"Install {package}, or work in the folder that holds it."
+        raise SodlabError(f"{target} cannot be imported ({error}). {remedy}") from error
 
 
 def _as_installed(target: str) -> str:

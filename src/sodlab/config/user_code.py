@@ -6,23 +6,30 @@ Comments, docstrings and layout are no part of it, nor is what a package merely 
 
 import ast
 import sys
+import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from functools import cache
+from importlib import invalidate_caches
 from importlib.machinery import all_suffixes
-from importlib.metadata import distribution, packages_distributions
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import psutil
+
 from sodlab.config.settings import observes_only
-from sodlab.config.targets import resolve_target, targets_in, trusted_packages
+from sodlab.config.targets import resolve_target, targets_in
+from sodlab.config.trust import came_from_an_index, find_in_own_folder, is_trusted, trusted_names
+from sodlab.console import log
 from sodlab.data.io.fingerprints import file_fingerprint, fingerprint_of
 from sodlab.errors import SodlabError
 
 _LEFT_OUT = ("logger", "test_sets", "callbacks")
 _EVERYTHING = "*"
+
+_imported_after: dict[str, float] = {}
+"""By module, the last time at which it was seen not to be imported."""
 
 
 class _Import(NamedTuple):
@@ -58,6 +65,35 @@ def digest_from_source(target: str) -> str | None:
         if all(map(str.isidentifier, target.split("."))) and (found := _definition(module, name)):
             return fingerprint_of([found[1], _code_behind(*found)])
     return None
+
+
+def forget_edited_modules(config: object) -> None:
+    """Have the user's modules behind a config imported anew, if their files may have changed.
+
+    A digest is that of the files, and a notebook would go on running what it has imported earlier.
+    """
+    invalidate_caches()
+    now, files = time.time(), {}
+    for target in filter(is_trusted, targets_in(config)):
+        module, _, name = target.rpartition(".")
+        for reached in [module, *_code_behind(module, name)]:
+            if _is_users(reached.partition(".")[0]) and (file := _locate(reached)[0]):
+                files[reached] = file
+    started = psutil.Process().create_time()
+    edited = [
+        file
+        for module, file in files.items()
+        if module in sys.modules and file.stat().st_ctime > _imported_after.get(module, started)
+    ]
+    if edited:
+        log(f"{edited[0]} may have changed since it was imported, so it is imported again.")
+        below = tuple(f"{module}." for module in files)
+        for module in [name for name in list(sys.modules) if f"{name}.".startswith(below)]:
+            del sys.modules[module]
+            parent, _, name = module.rpartition(".")
+            with suppress(KeyError, AttributeError):  # or `from parent import name` would find it
+                delattr(sys.modules[parent], name)
+    _imported_after.update({module: now for module in files if module not in sys.modules})
 
 
 def _definition(module: str, name: str) -> tuple[str, str] | None:
@@ -189,7 +225,7 @@ def _locate(module: str) -> tuple[Path | None, Collection[Path]]:
     """Return a module's file, and its folders if it is a package. Nothing is imported."""
     parent, _, name = module.rpartition(".")
     if not parent:
-        if not (name and name != "__main__" and (spec := find_spec(name))):
+        if name in ("", "__main__") or not (spec := find_spec(name) or find_in_own_folder(name)):
             return None, ()
         file = Path(spec.origin) if spec.origin and spec.has_location else None
         return file, [Path(folder) for folder in spec.submodule_search_locations or ()]
@@ -210,14 +246,4 @@ def _is_users(package: str) -> bool:
     places = [*folders, *filter(None, [file])]
     if any({"site-packages", "dist-packages"}.isdisjoint(place.parts) for place in places):
         return True
-    return package in trusted_packages() and not _came_from_an_index(package)
-
-
-@cache
-def _came_from_an_index(package: str) -> bool:
-    """Installers note the address of all that they get from a folder, a file or a repository."""
-    installed = [distribution(name) for name in packages_distributions().get(package, ())]
-    return bool(installed) and all(
-        not found.read_text("direct_url.json") or "conda" in (found.read_text("INSTALLER") or "")
-        for found in installed
-    )
+    return package in trusted_names() and not came_from_an_index(package)

@@ -44,18 +44,18 @@ def load_predictor(
         return BaselinePredictor(found)
 
     # Only now, because baselines need not wait for torch.
-    _import_matplotlib()
+    import_matplotlib()
     from sodlab.engine.trained import load_trained
     from sodlab.inference.network import NetworkPredictor
     from sodlab.training.hardware import choose_device
 
     device = choose_device(accelerator)
-    module, settings = load_trained(found, stale)
+    module, settings = load_trained(found, stale, imports_anew=True)
     batch_size = batch_size or settings.batch_size // settings.trainer.devices
     return NetworkPredictor(module.to(device), settings.image_size, batch_size)
 
 
-def _import_matplotlib() -> None:
+def import_matplotlib() -> None:
     """Import it before Lightning does, which fails where a notebook's backend is not installed."""
     if "matplotlib" not in sys.modules and (backend := os.environ.pop("MPLBACKEND", None)):
         import matplotlib

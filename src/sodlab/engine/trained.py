@@ -8,9 +8,10 @@ import torch
 
 from sodlab.config.assembly import build_module
 from sodlab.config.settings import Settings, Stale, checked_settings
-from sodlab.config.targets import trusted_packages
+from sodlab.config.targets import refuse_several_untrusted, targets_in
 from sodlab.config.text import read_settings
-from sodlab.config.trees import checked_values
+from sodlab.config.trust import is_trusted
+from sodlab.config.user_code import forget_edited_modules
 from sodlab.console import warn
 from sodlab.data.io.scales import Scale
 from sodlab.engine.attempts import own_checkpoint, record_in, refuse_changed_network
@@ -25,6 +26,7 @@ from sodlab.training.checkpoints import Checkpoint, network_weights, read_checkp
 
 # timm builds a whole classifier, and then drops what a pyramid does not need.
 _SPARE_PARAMETERS = 200_000_000
+_MODULE_KEYS = {"backbone", "model", "module", "loss", "optimizer", "scheduler"}
 _TOO_LARGE = (
     "the network is far larger than the weights that the file holds. Restore it from a copy."
 )
@@ -41,13 +43,16 @@ def checkpoint_at(path: Path) -> Path:
     return file if is_deleted(file) else _read(path)[0]
 
 
-def load_trained(path: Path, stale: Stale = "retrain") -> tuple[SaliencyModule, Settings]:
+def load_trained(
+    path: Path, stale: Stale = "retrain", *, imports_anew: bool = False
+) -> tuple[SaliencyModule, Settings]:
     """Return the module of a run folder or a checkpoint, ready to predict, and its settings.
 
     Unless `stale` is `keep`, a network whose code the user has changed since is refused.
+    `imports_anew` is for a process that may have imported that code before an edit.
     """
     file, checkpoint = _read(path)
-    module, settings = module_of(file, checkpoint)
+    module, settings = module_of(file, checkpoint, imports_anew=imports_anew)
     if stale != "keep":
         refuse_changed_network(path, record_of(path, checkpoint), settings)
     return module, settings
@@ -65,10 +70,16 @@ def record_of(path: Path, checkpoint: Checkpoint) -> RunRecord | None:
     return saved
 
 
-def module_of(file: Path, checkpoint: Checkpoint) -> tuple[SaliencyModule, Settings]:
+def module_of(
+    file: Path, checkpoint: Checkpoint, *, imports_anew: bool = False
+) -> tuple[SaliencyModule, Settings]:
     """Return a checkpoint's module, on the CPU and in evaluation mode, and its settings."""
     try:
         settings = checked_settings(checkpoint.get("config"))
+        parts = settings.model_dump(include=_MODULE_KEYS)
+        refuse_several_untrusted(targets_in(parts))
+        if imports_anew:
+            forget_edited_modules(parts)
         with parameter_budget(_most_parameters(checkpoint, settings), _TOO_LARGE):
             module = build_module(settings, fetch_weights=False, trains=False)
         module.image_scale = Scale.from_stored(checkpoint.get("image_scale"))
@@ -94,8 +105,7 @@ def load_weights(module: SaliencyModule, checkpoint: Checkpoint, file: Path) -> 
 
 def _most_parameters(checkpoint: Checkpoint, settings: Settings) -> float:
     """Bound what building a checkpoint's network may create. A user's own class may drop more."""
-    nodes = (node for node in checked_values(settings.model_dump()) if isinstance(node, dict))
-    if any(str(node.get("_target_")).partition(".")[0] in trusted_packages() for node in nodes):
+    if any(map(is_trusted, targets_in(settings.model_dump()))):
         return math.inf
     stored = filter(torch.is_tensor, network_weights(checkpoint).values())
     return 2 * sum(tensor.numel() for tensor in stored) + _SPARE_PARAMETERS

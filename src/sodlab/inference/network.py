@@ -8,6 +8,7 @@ import numpy as np
 from sodlab.data.batches import NetworkInput, images_per_prediction
 from sodlab.data.resizing import ImageSize
 from sodlab.inference.predictor import Predictor
+from sodlab.models import Network
 from sodlab.training.checkpoints import weights_digest
 from sodlab.training.module import SaliencyModule
 
@@ -33,6 +34,10 @@ class NetworkPredictor(Predictor[NetworkInput]):
     @cached_property
     def identity(self) -> str:  # type: ignore[override]
         return weights_digest(self._module.network.state_dict())
+
+    @property
+    def network(self) -> Network:
+        return self._module.network
 
     def __repr__(self) -> str:
         return f"<sodlab {type(self._module.network).__name__} on {self._module.device}>"

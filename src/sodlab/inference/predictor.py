@@ -3,12 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from sodlab.data.io.scales import Scale
 from sodlab.data.threads import map_in_threads
+from sodlab.errors import SodlabError
 from sodlab.inference.images import ImageLike, as_image
 
 Item = TypeVar("Item")
@@ -35,6 +36,14 @@ class Predictor(ABC, Generic[Input]):
     identity: str
     scale = Scale()
     _batch_size = 1
+
+    @property
+    def network(self) -> Any:
+        """The `nn.Module`, which takes (N, 3, H, W) RGB in [0, 1] and returns `Logits`."""
+        raise SodlabError(
+            f"{self.identity} is a baseline, which has no network. Call it on an image, or load a "
+            "run folder."
+        )
 
     def __call__(self, image: ImageLike) -> np.ndarray:
         """Return the (H, W) uint8 map that `sodlab predict` would write.

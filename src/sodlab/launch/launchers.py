@@ -6,15 +6,23 @@ from typing import Any, cast
 
 from omegaconf import DictConfig, OmegaConf
 
+from sodlab.config.settings import Settings
 from sodlab.config.trees import checked_values
 from sodlab.console import escape_controls
 from sodlab.data.threads import usable_cores
 from sodlab.errors import SodlabError
+from sodlab.metrics.names import higher_is_better
 
 # Slurm and submitit replace `%j` and its like in a log's path. A backslash stops Slurm's doing so.
 _PLACEHOLDER = re.compile(r"%\d*[%A-Za-z]|\\")
 _COMMANDS = ("setup", "teardown")
 _MOST_PARALLEL_JOBS = 256
+# How Optuna's, Nevergrad's and Ax's sweepers are told to seek the lowest and the highest score.
+_DIRECTIONS = {
+    "direction": ("minimize", "maximize"),
+    "optim.maximize": ("false", "true"),
+    "ax_config.experiment.minimize": ("true", "false"),
+}
 
 
 def is_cluster(hydra: DictConfig) -> bool:
@@ -32,8 +40,8 @@ def check_launcher(hydra: DictConfig, *, is_sweep: bool) -> None:
     """Refuse what the launcher or the sweeper could not carry out safely."""
     if not is_sweep and not hydra.launcher._target_.endswith(".BasicLauncher"):
         raise SodlabError("Hydra uses a launcher only for a sweep. Add -m to the command.")
-    if is_sweep and not hydra.sweeper._target_.endswith(".BasicSweeper"):
-        raise SodlabError("sodlab lists a sweep's jobs at its start. Leave hydra/sweeper out.")
+    if not is_sweep and not hydra.sweeper._target_.endswith(".BasicSweeper"):
+        raise SodlabError("Hydra uses a sweeper only for a sweep. Add -m to the command.")
     if hydra.launcher._target_.endswith((".SlurmLauncher", ".LocalLauncher")):
         _check_batch_file(hydra)
     elif hydra.launcher.get("n_jobs", 1) > _MOST_PARALLEL_JOBS:
@@ -41,6 +49,21 @@ def check_launcher(hydra: DictConfig, *, is_sweep: bool) -> None:
             f"hydra.launcher.n_jobs is {hydra.launcher.n_jobs}, "
             f"but should be at most {_MOST_PARALLEL_JOBS}."
         )
+
+
+def check_search(hydra: DictConfig, settings: Settings) -> None:
+    """Refuse a sweeper plug-in's job if it has no score, or if the worst one would be sought."""
+    if not settings.is_validated:
+        raise SodlabError("A search follows the validation score, but has none. Set val_fraction.")
+    maximises = higher_is_better(settings.monitor)
+    for key, (for_lowest, for_highest) in _DIRECTIONS.items():
+        given = OmegaConf.select(hydra.sweeper, key)
+        wrong, right = (for_lowest, for_highest) if maximises else (for_highest, for_lowest)
+        if str(getattr(given, "name", given)).lower() == wrong:
+            raise SodlabError(
+                f"The sweeper would seek the worst {settings.monitor}. "
+                f"Set hydra.sweeper.{key}={right}."
+            )
 
 
 def _check_batch_file(hydra: DictConfig) -> None:

@@ -2,6 +2,7 @@
 
 from contextlib import redirect_stderr, suppress
 from io import StringIO
+from pathlib import Path
 
 from sodlab.config.identity import label
 from sodlab.config.settings import Settings
@@ -10,8 +11,8 @@ from sodlab.runs.folder import RunFolder
 from sodlab.studies.jobs import Job
 
 
-def report_if_finished(settings: Settings, job: Job) -> bool:
-    """Print the scores of a run that is finished and scored, and say whether it is.
+def report_if_finished(settings: Settings, job: Job) -> Path | None:
+    """Print the scores of a run that is finished and scored, and return its folder if it is.
 
     Whatever goes wrong here is left to the worker, which reports it.
     """
@@ -21,16 +22,16 @@ def report_if_finished(settings: Settings, job: Job) -> bool:
         namesakes = map(RunFolder, study.glob(f"{label(settings)}-*/seed{settings.seed}"))
         # Planning loads torch, which a job that has work to do would then load a second time.
         if settings.fresh or all(run.record().status != "finished" for run in namesakes):
-            return False
+            return None
         from sodlab.engine.plan import Planner
 
         plan = Planner().plan(settings, job)
     if not (plan and plan.state == "finished"):
-        return False
+        return None
 
     from sodlab.engine.results import print_results
     from sodlab.engine.train import FINISHED_ALREADY
 
     log(*notes.getvalue().splitlines(), FINISHED_ALREADY)
     print_results(plan.folder, plan.run.data.test_sets)
-    return True
+    return plan.folder.path

@@ -14,41 +14,52 @@ from hydra._internal.callbacks import Callbacks
 from hydra._internal.utils import get_args_parser
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.plugins import Plugins
+from hydra.core.utils import JobReturn
 from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig
 
 from sodlab.config.compose import HYDRA_BEHAVIOUR, PRIMARY_CONFIG, Sweep, settings_of
 from sodlab.config.hydra_errors import malformed_configs, plain_errors
-from sodlab.config.search_path import as_meant, register_search_path
+from sodlab.config.repeating import outgoing_callbacks
+from sodlab.config.search_path import (
+    as_meant,
+    read_choice,
+    read_stored_config,
+    register_search_path,
+    stored_config_file,
+)
+from sodlab.config.settings import Settings
 from sodlab.console import JOB_VARIABLE, log, show
 from sodlab.errors import SodlabError, lines_of
 from sodlab.launch.gpus import claimed_gpus
 from sodlab.launch.jobs import LaunchedJob, compose_jobs, origin_of, plan_jobs
-from sodlab.launch.launchers import check_launcher, is_cluster, jobs_at_once
+from sodlab.launch.launchers import check_launcher, check_search, is_cluster, jobs_at_once
 from sodlab.launch.record import record_job, recorded
 from sodlab.launch.report import count_jobs, count_states, log_refusals, print_jobs, short_path
 from sodlab.launch.signals import is_stopping, outlast_stop_signals_in_pool, stoppable
 from sodlab.launch.skipping import report_if_finished
 from sodlab.launch.worker import train_in_worker
+from sodlab.runs.finished import validation_score
+from sodlab.runs.folder import RunFolder
 from sodlab.studies.jobs import Job
 from sodlab.studies.pace import describe_duration
+
+
+class JobFailedError(Exception):
+    """Tells Hydra that a job has not finished. The job has printed the cause."""
 
 
 def launch_jobs(arguments: Sequence[str], *, plan: bool = False) -> None:
     """Run or `plan` the job or sweep that Hydra's command line describes. Fail if any job does."""
     launch, launched_at = secrets.token_hex(6), time.time()
-    sys.argv = ["sodlab", *arguments]
+    sys.argv = ["sodlab", *map(_without_dashes, arguments)]
     flags = get_args_parser().parse_args()
-    if flags.config_dir and not Path(flags.config_dir).is_dir():
-        raise SodlabError(f"There is no folder {flags.config_dir}. Check --config-dir.")
-    register_search_path(flags.config_dir or flags.config_path)
-    os.environ["HYDRA_FULL_ERROR"] = "1"  # or Hydra would print errors itself
+    if flags.config_dir and flags.config_path:
+        raise SodlabError("Give either --config-dir or --config-path.")
+    config_dir = flags.config_dir or flags.config_path
     config_name = flags.config_name or PRIMARY_CONFIG
-
-    def single_job(config: DictConfig) -> None:
-        job = Job(launch=launch, origin=origin_of(config, [], launched_at))
-        if not _run_job(config, job):
-            sys.exit(1)
+    register_search_path(config_dir, stored := stored_config_file(config_dir, config_name))
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # or Hydra would print errors itself
 
     with stoppable(), plain_errors():
         with malformed_configs():
@@ -59,11 +70,24 @@ def launch_jobs(arguments: Sequence[str], *, plan: bool = False) -> None:
         only_prints = flags.cfg or flags.info or flags.hydra_help or flags.shell_completion
         is_sweep = flags.multirun or hydra.mode == RunMode.MULTIRUN
         HydraConfig.instance().set_config(sweep.config)
+        if stored:
+            _log_left_out(stored, hydra)
         if not only_prints:
             check_launcher(hydra, is_sweep=is_sweep)
-        if only_prints or not (is_sweep or plan):
+            if plan and sweep.is_search:
+                raise SodlabError("A sweeper picks its jobs on the way. Leave out --plan.")
+        if only_prints or sweep.is_search or not (is_sweep or plan):
+            swept, is_search = sweep.swept, sweep.is_search
+
+            def task(config: DictConfig) -> float | None:
+                job = Job(launch=launch, origin=origin_of(config, swept, launched_at))
+                return _run_job(config, job, is_search=is_search)
+
             sys.argv = [meant.get(argument, argument) for argument in sys.argv]
-            hydra_main(None, PRIMARY_CONFIG, HYDRA_BEHAVIOUR)(single_job)()
+            try:
+                hydra_main(None, PRIMARY_CONFIG, HYDRA_BEHAVIOUR)(task)()
+            except JobFailedError:
+                sys.exit(1)
             return
         if not is_sweep:  # refuses several values without -m, as the command itself would
             sweep.loader.load_configuration(config_name, overrides, RunMode.RUN)
@@ -77,6 +101,24 @@ def launch_jobs(arguments: Sequence[str], *, plan: bool = False) -> None:
         else:
             with recorded(jobs, launch):
                 _summarise(jobs, _run_sweep(sweep, jobs), time.time() - launched_at)
+
+
+def _without_dashes(argument: str) -> str:
+    """Turn `--key=value`, which a W&B sweep agent passes with Python's `None`, into an override."""
+    flag, equals, value = argument.partition("=")
+    if not (flag.startswith("--") and equals) or flag in get_args_parser()._option_string_actions:
+        return argument
+    return f"{flag[2:]}={'null' if value == 'None' else value}"
+
+
+def _log_left_out(file: Path, hydra: DictConfig) -> None:
+    """Say what a repeated run does not take from its stored config."""
+    stored = read_stored_config(file)
+    has_logger = stored.get("logger") not in (None, read_choice("logger/none"))
+    if has_logger and hydra.runtime.choices.logger == "none":
+        log("A stored config chooses no logger. For one, add logger=wandb or the like.")
+    for name in outgoing_callbacks(stored):
+        log(f"The stored callbacks.{name} is left out, as it may write outside the run folder.")
 
 
 def _run_sweep(sweep: Sweep, jobs: Sequence[LaunchedJob]) -> list[str]:
@@ -109,7 +151,7 @@ def _launch(sweep: Sweep, due: Sequence[LaunchedJob]) -> list[bool]:
         return []
     config, jobs = sweep.config, [job.job for job in due]
 
-    def task(job_config: DictConfig) -> bool:
+    def task(job_config: DictConfig) -> float | None:
         return _run_job(job_config, jobs[HydraConfig.get().job.num])
 
     HydraConfig.instance().set_config(config)
@@ -120,28 +162,43 @@ def _launch(sweep: Sweep, due: Sequence[LaunchedJob]) -> list[bool]:
     callbacks.on_multirun_start(config=config, config_name=config_name)
     returns = launcher.launch([job.overrides for job in due], initial_job_idx=0)
     callbacks.on_multirun_end(config=config, config_name=config_name)
-    return [job.return_value for job in returns]
+    return [*map(_has_succeeded, returns)]
 
 
-def _run_job(config: DictConfig, job: Job) -> bool:
-    """Give one job its GPUs and its worker, wherever it runs, and say whether it succeeded."""
+def _has_succeeded(returned: JobReturn) -> bool:
+    try:
+        _ = returned.return_value  # which raises what the job has raised
+    except JobFailedError:
+        return False
+    return True
+
+
+def _run_job(config: DictConfig, job: Job, *, is_search: bool = False) -> float | None:
+    """Be Hydra's task, wherever it runs: finish one job, and return its validation score."""
     outlast_stop_signals_in_pool()
-    hydra = HydraConfig.get()
     try:
         settings = settings_of(config)
-        if not job.file and report_if_finished(settings, job):
-            return True
-        is_parallel = hydra.launcher._target_.endswith(".JoblibLauncher")
-        number = {JOB_VARIABLE: str(hydra.job.num)} if is_parallel else {}
-        shares_gpus = is_parallel and settings.trainer.accelerator != "cpu"
-        claim = claimed_gpus(settings.trainer.devices, is_stopping)
-        with ExitStack() as held:
-            gpus = held.enter_context(claim) if shares_gpus else {}
-            return not is_stopping() and train_in_worker(settings, job, gpus | number)
+        if is_search:
+            check_search(HydraConfig.get(), settings)
+        run = (not job.file and report_if_finished(settings, job)) or _train(settings, job)
+        if run:
+            return validation_score(RunFolder(run), settings.monitor, settings.checkpoint)
     except SodlabError as error:
         job.record_refusal(error)
         log(*lines_of(error, "Error: "))
-        return False
+    raise JobFailedError("The job did not finish. It has printed the cause.")
+
+
+def _train(settings: Settings, job: Job) -> Path | None:
+    """Give a job its GPUs and its worker, and return its run folder if it has succeeded."""
+    hydra = HydraConfig.get()
+    is_parallel = hydra.launcher._target_.endswith(".JoblibLauncher")
+    number = {JOB_VARIABLE: str(hydra.job.num)} if is_parallel else {}
+    shares_gpus = is_parallel and settings.trainer.accelerator != "cpu"
+    claim = claimed_gpus(settings.trainer.devices, is_stopping)
+    with ExitStack() as held:
+        gpus = held.enter_context(claim) if shares_gpus else {}
+        return None if is_stopping() else train_in_worker(settings, job, gpus | number)
 
 
 def _summarise(jobs: Sequence[LaunchedJob], outcomes: list[str], seconds: float) -> None:

@@ -15,14 +15,17 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from types import FrameType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from sodlab.atomic import write_atomically
+from sodlab.config.trust import TRUST_VARIABLE, trusted_names
 from sodlab.console import exit_on_mistakes, log
-from sodlab.errors import SodlabError
+from sodlab.errors import SodlabError, lines_of
 from sodlab.launch.signals import is_stopping, stop_signals_deferred, wait_for
 from sodlab.waiting import wait_until_orphaned
 
@@ -31,6 +34,7 @@ if TYPE_CHECKING:
     from sodlab.studies.jobs import Job
 
 _ORPHAN_GRACE_SECONDS = 120
+_OUTCOME_FILE = "outcome.json"
 # A job's ranks hold their own rendezvous. What a cluster has set would join jobs, or hang them.
 _RENDEZVOUS_VARIABLES = {
     *("LOCAL_RANK", "RANK", "NODE_RANK", "GROUP_RANK", "WORLD_SIZE"),
@@ -38,28 +42,60 @@ _RENDEZVOUS_VARIABLES = {
 }
 
 
-def train_in_worker(settings: "Settings", job: "Job", environment: Mapping[str, str]) -> bool:
-    """Run a job in a new process with this added `environment`, and say whether it succeeded."""
+@dataclass
+class Worker:
+    """A job's process, and the file in which it leaves its run folder or its error."""
+
+    process: subprocess.Popen[bytes]
+    outcome_file: Path
+
+    def finished_run(self) -> Path | None:
+        """Return the run folder, once the job has succeeded."""
+        return Path(self._outcome()["run"]) if self.process.poll() == 0 else None
+
+    def error(self) -> list[str]:
+        """Return the lines of the error that has ended the job, if one has."""
+        return self._outcome().get("error", [])
+
+    def _outcome(self) -> dict[str, Any]:
+        return json.loads(self.outcome_file.read_bytes()) if self.outcome_file.exists() else {}
+
+
+@contextmanager
+def started_worker(
+    settings: "Settings", job: "Job", environment: Mapping[str, str]
+) -> Iterator[Worker]:
+    """Start a job in a new process with this added `environment`. The block must wait for it."""
     from sodlab.config.text import write_config
 
     inherited = {name: os.environ[name] for name in os.environ.keys() - _RENDEZVOUS_VARIABLES}
-    with tempfile.TemporaryDirectory(prefix="sodlab-") as scratch, stop_signals_deferred():
+    if trusted := trusted_names():
+        inherited[TRUST_VARIABLE] = ",".join(trusted)
+    with tempfile.TemporaryDirectory(prefix="sodlab-") as scratch:
         config_file, job_file = Path(scratch, "config.yaml"), Path(scratch, "job.json")
         write_atomically(job_file, json.dumps(job.model_dump(), default=str))
         write_config(config_file, settings.model_dump(mode="json"))
-        worker = subprocess.Popen(
+        process = subprocess.Popen(
             [sys.executable, "-m", "sodlab.launch.worker", config_file, job_file],
             # The working directory's files must not shadow installed packages.
             env={**inherited, **environment, "PYTHONSAFEPATH": "1"},
         )
-        status = wait_for(worker)
+        yield Worker(process, job_file.with_name(_OUTCOME_FILE))
+
+
+def train_in_worker(
+    settings: "Settings", job: "Job", environment: Mapping[str, str]
+) -> Path | None:
+    """Run a job in a `started_worker`, and return its run folder if it has succeeded."""
+    with stop_signals_deferred(), started_worker(settings, job, environment) as worker:
+        status = wait_for(worker.process)
         if status < 0 and not is_stopping():
             log(
                 f"Error: the job was killed by {signal.Signals(-status).name}. If memory ran out, "
                 "lower batch_size; otherwise the same command resumes it"
                 f"{' without fresh=true' * settings.fresh}."
             )
-    return status == 0
+        return worker.finished_run()
 
 
 def main() -> None:
@@ -81,8 +117,19 @@ def main() -> None:
         settings = read_settings(config_file)
         if is_further_rank:
             train_further_rank(settings)
-        else:
-            train(settings, Job(**json.loads(job_file.read_bytes())), _train_prerequisite)
+            return
+        try:
+            folder = train(settings, Job(**json.loads(job_file.read_bytes())), _train_prerequisite)
+        except Exception as error:
+            kind = "" if isinstance(error, SodlabError) else f"{type(error).__name__}: "
+            _leave_outcome(job_file, error=lines_of(error, kind))
+            raise
+        _leave_outcome(job_file, run=str(folder.path))
+
+
+def _leave_outcome(job_file: Path, **outcome: object) -> None:
+    with suppress(OSError):  # a full disk must not hide the job's own error
+        write_atomically(job_file.with_name(_OUTCOME_FILE), json.dumps(outcome))
 
 
 def _train_prerequisite(settings: "Settings", job: "Job") -> None:

@@ -1,7 +1,8 @@
-"""When checkpoints are saved: after each epoch, every few minutes, and on SIGTERM."""
+"""When checkpoints are saved: after each epoch, every few minutes, and on a stop signal."""
 
 import signal
 import sys
+import threading
 import time
 from typing import Any
 
@@ -82,16 +83,19 @@ class KeepBest(Checkpoint):
 
 
 class KeepLast(Checkpoint):
-    """Saves `last.ckpt` right after an update, and records the progress. On SIGTERM it exits."""
+    """Saves `last.ckpt` right after an update, and records the progress. On a signal it exits."""
 
     def __init__(self, folder: RunFolder, minutes: float, validated: ValidatedWeights) -> None:
         self._folder, self._seconds, self._validated = folder, 60 * minutes, validated
-        self._is_signalled = False
+        self._signal = 0
         self._group: Any = None
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        # In place of Lightning's handler, which saves nothing and exits with status 0.
-        signal.signal(signal.SIGTERM, self._note_signal)
+        # In place of Lightning's handlers, which save nothing. It restores those from before.
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, self._note_signal)
+            if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:  # as it is in a worker
+                signal.signal(signal.SIGINT, self._note_signal)
         if trainer.world_size > 1:
             self._group = distributed.new_group(backend="gloo")  # agrees without waiting for a GPU
         self._saved_at = time.monotonic()
@@ -123,11 +127,17 @@ class KeepLast(Checkpoint):
         # Lightning forgets this, and would train on after a kill between the stop and the test.
         trainer.should_stop = bool(checkpoint.get("stopped_by"))
 
-    def _note_signal(self, *_: Any) -> None:
-        self._is_signalled = True
+    def on_train_end(self, *_: Any) -> None:
+        if self._signal == signal.SIGINT:  # which came during the last save
+            sys.exit(128 + self._signal)
+
+    def _note_signal(self, number: int, _: Any) -> None:
+        if number == self._signal == signal.SIGINT:
+            raise KeyboardInterrupt  # a second Ctrl-C waits for no save
+        self._signal = number
 
     def _save_if(self, trainer: Trainer, is_due: bool) -> None:
-        flags = torch.tensor([is_due, self._is_signalled], dtype=torch.int32)
+        flags = torch.tensor([is_due, bool(self._signal)], dtype=torch.int32)
         if trainer.world_size > 1:
             distributed.all_reduce(flags, group=self._group)
         if not flags.any():
@@ -145,7 +155,7 @@ class KeepLast(Checkpoint):
         self._saved_at = time.monotonic()
         if flags[1]:
             # Lightning would kill the first process if another failed.
-            sys.exit(128 + signal.SIGTERM if trainer.is_global_zero else 0)
+            sys.exit(128 + (self._signal or signal.SIGTERM) if trainer.is_global_zero else 0)
 
 
 def _stopper(trainer: Trainer) -> str | None:
