@@ -113,7 +113,7 @@ def test_all_the_lacking_trust_is_named_at_once(tiny_run, sodlab, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("flag", ["-cd", "-cp"])
+@pytest.mark.parametrize("flag", ["-cd", pytest.param("-cp", marks=pytest.mark.exhaustive)])
 def test_a_stored_config_trusts_nothing(tiny_run, sodlab, flag):
     with_own_loss(tiny_run)
     repeat = ("train", flag, tiny_run.path, "-cn", "config", "output_root=again")

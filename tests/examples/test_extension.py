@@ -39,7 +39,6 @@ def forget_example():
 def test_it_sweeps_predicts_and_is_compared(installed, sodlab, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setenv("PYTHONPATH", str(installed))
-        patch.setenv("SODLAB_TRUST", "sodlab_example")
         policies = "augment=none,channel_shuffle"
         sweep = sodlab("train", "-m", "experiment=rings", policies, "backbone.name=test_resnet")
     forget_example()

@@ -87,7 +87,7 @@ class _StoredSource(_CheckedSource):
     def load_config(self, config_path: str) -> ConfigResult:
         file = Path(self.path)
         config = OmegaConf.create(config_to_repeat(read_stored_config(file), file))
-        header = {"package": "_global_"}
+        header: dict[str, str | None] = {"package": "_global_"}
         return ConfigResult(self.provider, f"{self.scheme()}://{self.path}", config, header)
 
     def _file(self, root: Path, config_path: str) -> Path | None:

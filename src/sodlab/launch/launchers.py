@@ -51,13 +51,13 @@ def check_launcher(hydra: DictConfig, *, is_sweep: bool) -> None:
         )
 
 
-def check_search(hydra: DictConfig, settings: Settings) -> None:
+def check_search(sweeper: DictConfig, settings: Settings) -> None:
     """Refuse a sweeper plug-in's job if it has no score, or if the worst one would be sought."""
     if not settings.is_validated:
         raise SodlabError("A search follows the validation score, but has none. Set val_fraction.")
     maximises = higher_is_better(settings.monitor)
     for key, (for_lowest, for_highest) in _DIRECTIONS.items():
-        given = OmegaConf.select(hydra.sweeper, key)
+        given = OmegaConf.select(sweeper, key)
         wrong, right = (for_lowest, for_highest) if maximises else (for_highest, for_lowest)
         if str(getattr(given, "name", given)).lower() == wrong:
             raise SodlabError(

@@ -29,6 +29,7 @@ from sodlab.config.search_path import (
     stored_config_file,
 )
 from sodlab.config.settings import Settings
+from sodlab.config.upgrade import upgraded
 from sodlab.console import JOB_VARIABLE, log, show
 from sodlab.errors import SodlabError, lines_of
 from sodlab.launch.gpus import claimed_gpus
@@ -113,7 +114,7 @@ def _without_dashes(argument: str) -> str:
 
 def _log_left_out(file: Path, hydra: DictConfig) -> None:
     """Say what a repeated run does not take from its stored config."""
-    stored = read_stored_config(file)
+    stored = upgraded(read_stored_config(file))
     has_logger = stored.get("logger") not in (None, read_choice("logger/none"))
     if has_logger and hydra.runtime.choices.logger == "none":
         log("A stored config chooses no logger. For one, add logger=wandb or the like.")
@@ -179,7 +180,7 @@ def _run_job(config: DictConfig, job: Job, *, is_search: bool = False) -> float 
     try:
         settings = settings_of(config)
         if is_search:
-            check_search(HydraConfig.get(), settings)
+            check_search(HydraConfig.get().sweeper, settings)
         run = (not job.file and report_if_finished(settings, job)) or _train(settings, job)
         if run:
             return validation_score(RunFolder(run), settings.monitor, settings.checkpoint)

@@ -1,5 +1,7 @@
 """LightningModules, learning rate schedules and loggers."""
 
+from typing import TYPE_CHECKING
+
 from sodlab.training.architectures import BASNetModule, DSSModule, PoolNetModule, UNetModule
 from sodlab.training.loggers.base import NoLogger
 from sodlab.training.loggers.mlflow import MLFlowLogger
@@ -24,3 +26,15 @@ __all__ = [
     "UNetModule",
     "WandbLogger",
 ]
+
+# No `_target_` names it, and it imports the augmentations, which predicting need not wait for.
+if TYPE_CHECKING:
+    from sodlab.training.datamodule import SaliencyDataModule as SaliencyDataModule
+else:
+
+    def __getattr__(name: str) -> object:
+        if name != "SaliencyDataModule":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from sodlab.training.datamodule import SaliencyDataModule
+
+        return SaliencyDataModule

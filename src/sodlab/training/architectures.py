@@ -11,6 +11,7 @@ from sodlab.errors import SodlabError
 from sodlab.losses import WeightedSum
 from sodlab.models import DSS, Logits, Network
 from sodlab.training.module import ParameterGroup, SaliencyModule, checked_scale
+from sodlab.training.schedules import Rate
 
 _DSS_TESTED_STRIDES = (4, 8, 16)
 
@@ -55,7 +56,7 @@ class DSSModule(_BackboneModule):
         network: Network,
         loss: WeightedSum,
         optimizer: Callable[[list[ParameterGroup]], Optimizer],
-        rate: Callable[[int], float],
+        rate: Rate | Callable[[int], float],
         backbone_lr_scale: float = 1.0,
         bias_lr_scale: float = 1.0,
         score_lr_scale: float = 1.0,

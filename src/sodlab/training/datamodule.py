@@ -4,16 +4,16 @@ import math
 import os
 import signal
 import threading
-from collections.abc import Sized
+from collections.abc import Iterator, Sized
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import torch
-from pytorch_lightning import LightningDataModule
+from pytorch_lightning import LightningDataModule, Trainer
 from torch import distributed
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, DistributedSampler
 
 from sodlab.augment import Policy
 from sodlab.augment.composite.cache import Cache
@@ -49,7 +49,7 @@ class SaliencyDataModule(LightningDataModule):
         policy: The augmentation. Validation is never augmented.
         image_size: The network's input, as a side or (H, W); `None` keeps each image's own size.
         batch_size: Samples per batch, over all ranks.
-        epochs: The run's length, over which schedules are stretched.
+        epochs: The run's length, over which schedules are stretched; by default, the Trainer's.
         max_updates: Its length in updates, which takes precedence.
         accumulate_grad_batches: Batches per update.
         epoch_size: An epoch has as many samples as the `split`, or as the policy's whole `list`.
@@ -74,11 +74,11 @@ class SaliencyDataModule(LightningDataModule):
     """
 
     training_set: Inventory
-    policy: Policy
+    policy: Policy = field(default_factory=lambda: Policy("none", []))
     _: KW_ONLY
     image_size: ImageSize | None
     batch_size: int
-    epochs: int | None
+    epochs: int | None = None
     max_updates: int | None = None
     accumulate_grad_batches: int = 1
     epoch_size: Literal["split", "list"] = "split"
@@ -176,6 +176,10 @@ class SaliencyDataModule(LightningDataModule):
                 f"The policy {self.policy.name} filters its composites by another run, which only "
                 "`sodlab train` can provide. Choose a policy without a filter."
             )
+        if stage != "fit":
+            return
+        if self.trainer and not (self.epochs or self.max_updates):
+            self._take_length(self.trainer)
         _ = self.train_samples
 
     def resume_after(self, updates: int) -> None:
@@ -187,11 +191,21 @@ class SaliencyDataModule(LightningDataModule):
         rank, world_size = _rank_and_world_size()
         samples = self.train_samples
         count, grouping = self.batch_size // world_size, samples.grouping
+        if self.trainer and self.trainer.ckpt_path:  # whose workers fetch before `set_epoch`
+            self.resume_after(self.trainer.global_step)
         return DataLoader(
             samples,
             batch_size=count,
-            sampler=KeyedSampler(
-                len(samples), self.seed, self._start, rank, world_size, grouping, samples.epoch_size
+            sampler=_RankShare(
+                KeyedSampler(
+                    len(samples),
+                    self.seed,
+                    self._start,
+                    rank,
+                    world_size,
+                    grouping,
+                    samples.epoch_size,
+                )
             ),
             collate_fn=partial(RaggedBatch.collate, full_count=count)
             if grouping
@@ -211,7 +225,7 @@ class SaliencyDataModule(LightningDataModule):
         return DataLoader(
             ScoringSamples(own, self.image_size),
             batch_size=images_per_prediction(self.image_size, self.batch_size // world_size),
-            sampler=range(len(own)),
+            sampler=_RankShare(range(len(own))),
             collate_fn=ScoringBatch.collate,
             num_workers=self.workers,
             worker_init_fn=_outlast_sigterm,
@@ -221,10 +235,20 @@ class SaliencyDataModule(LightningDataModule):
     def on_after_batch_transfer(
         self, batch: TrainingBatch | RaggedBatch | ScoringBatch, dataloader_idx: int
     ) -> TrainingBatch | RaggedBatch | ScoringBatch:
+        if isinstance(batch, ScoringBatch):
+            return batch
         transform = self.train_samples.apply_batch_transforms
         if isinstance(batch, RaggedBatch):
             return batch._replace(parts=[transform(part) for part in batch.parts])
-        return transform(batch) if isinstance(batch, TrainingBatch) else batch
+        return transform(batch)
+
+    def _take_length(self, trainer: Trainer) -> None:
+        self.accumulate_grad_batches = trainer.accumulate_grad_batches
+        in_epochs = (trainer.max_epochs or 0) * self.planned_epoch_updates
+        lengths = [length for length in (in_epochs, trainer.max_steps) if length > 0]
+        if not lengths:
+            raise SodlabError("Schedules need a length. Give the Trainer max_epochs or max_steps.")
+        self.max_updates = min(lengths)
 
     def _longest_list(self) -> Sized:
         return self.policy.training_list(len(self.train_split), range(len(self.train_split)))
@@ -240,15 +264,42 @@ class SaliencyDataModule(LightningDataModule):
         return self.max_updates or self._epoch_updates(entries) * (self.epochs or 0)
 
 
+class _RankShare(DistributedSampler[Any]):
+    """A sampler that has this rank's share already. Lightning would divide any other kind again."""
+
+    def __init__(self, sampler: KeyedSampler | range) -> None:
+        self._sampler = sampler
+
+    def set_epoch(self, epoch: int) -> None:
+        if isinstance(self._sampler, KeyedSampler):
+            self._sampler.set_epoch(epoch)
+
+    def __len__(self) -> int:
+        return len(self._sampler)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._sampler)
+
+
 def _rank_and_world_size() -> tuple[int, int]:
     is_shared = distributed.is_available() and distributed.is_initialized()
     return (distributed.get_rank(), distributed.get_world_size()) if is_shared else (0, 1)
 
 
 def _outlast_sigterm(worker: int) -> None:
-    """Have a loader worker ignore SIGTERM: training needs its loader until it has saved."""
+    """Have a loader worker ignore stop signals: training needs its loader until it has saved."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    threading.Thread(target=_exit_when_orphaned, args=[os.getppid()], daemon=True).start()
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+    for watch in (_exit_when_orphaned, _exit_when_terminated):
+        threading.Thread(target=watch, args=[os.getppid()], daemon=True).start()
+
+
+def _exit_when_terminated(parent: int) -> None:
+    """Heed the parent's own SIGTERM. As Python exits, it sends one and then waits for ever."""
+    while signal.sigwaitinfo([signal.SIGTERM]).si_pid != parent:
+        pass
+    os._exit(0)
 
 
 def _exit_when_orphaned(parent: int) -> None:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
@@ -22,7 +23,7 @@ from sodlab.metrics import SaliencyMetrics
 from sodlab.metrics.inputs import quantise
 from sodlab.models import Backbone, Logits, Network
 from sodlab.training.hardware import in_float32
-from sodlab.training.schedules import TorchScheduler
+from sodlab.training.schedules import Rate, TorchScheduler
 
 ParameterGroup = dict[str, Any]
 
@@ -40,7 +41,8 @@ class SaliencyModule(LightningModule):
         network: What is trained.
         loss: What is minimised.
         optimizer: Builds the optimizer for the parameter groups.
-        rate: Gives the learning rate's factor for an update, or is a `TorchScheduler`.
+        rate: A `Rate`, which is stretched over the Trainer's updates, a function that gives the
+            learning rate's factor for an update, or a `TorchScheduler`.
         backbone_lr_scale: The backbone's learning rate, as a factor on that of the rest.
 
     Attributes:
@@ -63,7 +65,7 @@ class SaliencyModule(LightningModule):
         network: Network,
         loss: WeightedSum,
         optimizer: Callable[[list[ParameterGroup]], Optimizer],
-        rate: Callable[[int], float],
+        rate: Rate | Callable[[int], float],
         backbone_lr_scale: float = 1.0,
     ) -> None:
         super().__init__()
@@ -71,7 +73,8 @@ class SaliencyModule(LightningModule):
         self.network = network.to(memory_format=torch.channels_last)
         self.loss = loss
         self.validation_metrics = SaliencyMetrics()
-        self._build_optimizer, self._rate = optimizer, rate
+        self._build_optimizer = optimizer
+        self._rate = partial(self._factor_of, rate) if isinstance(rate, Rate) else rate
         self._run_compiled: Callable[[Tensor], Logits] | None = None
 
     def supervised(self, logits: Logits) -> Sequence[Tensor]:
@@ -184,6 +187,11 @@ def checked_scale(name: str, scale: float) -> float:
     if scale < 0:
         raise SodlabError(f"{name} must be at least 0, but is {scale}.")
     return scale
+
+    def _factor_of(self, rate: Rate, update: int) -> float:
+        # Lightning's estimate would start the loader before a resumed epoch is known.
+        total = getattr(getattr(self.trainer, "datamodule", None), "total_updates", None)
+        return rate.factor_at(update, int(total or self.trainer.estimated_stepping_batches))
 
 
 def at_mask_sizes(
