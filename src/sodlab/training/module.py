@@ -181,17 +181,17 @@ class SaliencyModule(LightningModule):
             "lr_scheduler": cast(Any, {"scheduler": scheduler, **timing}),
         }
 
+    def _factor_of(self, rate: Rate, update: int) -> float:
+        # Lightning's estimate would start the loader before a resumed epoch is known.
+        total = getattr(getattr(self.trainer, "datamodule", None), "total_updates", None)
+        return rate.factor_at(update, int(total or self.trainer.estimated_stepping_batches))
+
 
 def checked_scale(name: str, scale: float) -> float:
     """Return a factor on the learning rate, or refuse a negative one."""
     if scale < 0:
         raise SodlabError(f"{name} must be at least 0, but is {scale}.")
     return scale
-
-    def _factor_of(self, rate: Rate, update: int) -> float:
-        # Lightning's estimate would start the loader before a resumed epoch is known.
-        total = getattr(getattr(self.trainer, "datamodule", None), "total_updates", None)
-        return rate.factor_at(update, int(total or self.trainer.estimated_stepping_batches))
 
 
 def at_mask_sizes(
