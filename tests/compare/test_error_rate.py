@@ -82,14 +82,17 @@ GRID = [
         for variants, blocks in [(2, 1), (12, 1), (3, 2)]
         for seeds, noise in product([(2,), (3,), (5,), (10, 3)], [0.003, 0.01, 0.1])
     ),
+    # Welch's formula is at its worst where many variants vary far more than their baseline.
+    *(Plan(12, blocks, (seeds,), (1, 10)) for blocks in (1, 4) for seeds in (2, 3, 4, 5)),
+    Plan(2, 4, (5,), (1,), 1),
 ]
 # Each of these breaks a simpler rule: a pooled variance, Welch's formula as it is, the same for
 # unequal counts, independent blocks, and Satterthwaite's formula for seeds and images.
 SAMPLE = [
     Plan(4, 1, (3,), (3, 1)),
-    Plan(12, 1, (3,), (1, 3)),
+    Plan(12, 1, (3,), (1, 10)),
     Plan(4, 1, (10, 2), (1, 3)),
-    Plan(2, 3, (5,), (1,), 0.9),
+    Plan(2, 4, (5,), (1,), 1),
     Plan(2, 1, (2,), (1, 3), 0.5, 0.01),
 ]
 
@@ -116,8 +119,8 @@ def test_the_sample_is_part_of_the_grid():
         (Plan(2, 1, (5,)), 3, 0.95),
         (Plan(3, 2, (5,), shared=0.5), 3, 0.8),
         pytest.param(Plan(2, 1, (3,)), 3, 0.5, marks=pytest.mark.exhaustive),
-        pytest.param(Plan(12, 1, (3,)), 3, 0.05, marks=pytest.mark.exhaustive),
-        pytest.param(Plan(12, 1, (5,)), 3, 0.55, marks=pytest.mark.exhaustive),
+        pytest.param(Plan(12, 1, (3,)), 3, 0.01, marks=pytest.mark.exhaustive),
+        pytest.param(Plan(12, 1, (5,)), 3, 0.5, marks=pytest.mark.exhaustive),
         pytest.param(Plan(12, 1, (10,)), 3, 0.95, marks=pytest.mark.exhaustive),
     ],
 )

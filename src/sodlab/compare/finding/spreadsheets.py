@@ -42,7 +42,12 @@ def _lines(path: Path, text: str, separator: str) -> list[tuple[int, list[str]]]
         lines = [(reader.line_num, [" ".join(cell.split()) for cell in row]) for row in reader]
     except csv.Error as error:
         raise SodlabError(f"{path} is no CSV file ({first_line(error)}). Save it as one.") from None
-    return [(number, cells) for number, cells in lines if any(cells) and cells[0][:1] != "#"]
+    return [(number, cells) for number, cells in lines if not _is_blank(cells)]
+
+
+def _is_blank(cells: Sequence[str]) -> bool:
+    """Say whether a row is empty or a comment. `#1` with further cells is a name."""
+    return not any(cells) or (cells[0].startswith("#") and not any(cells[1:]))
 
 
 def _as_header(cells: Sequence[str]) -> list[str]:
