@@ -100,7 +100,7 @@ def test_scores_fit_a_two_column_article_nearly_unshrunk(compare, tmp_path, sets
     assert done.returncode == 0, done.stdout
     assert not re.findall("Float too large.*|Missing character.*|Overfull.*", done.stdout)
     assert min(map(float, re.findall(r"scale=([\d.]+)", done.stdout))) > 0.85
-    assert tex.count(r"a\_b \& 50\%") == parts
+    assert (tex.count(r"a\_b \& 50\%"), tex.count(r"F3Net\textsuperscript")) == (parts, 1)
 
 
 def test_the_ablation_ticks_steps_and_switches_and_gives_numbers(compare, tmp_path):

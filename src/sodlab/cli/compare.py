@@ -64,9 +64,10 @@ def compare(
     deviations: Annotated[
         bool, typer.Option("--deviations", help="Give their means a ± over seeds.")
     ] = False,
-    significance: Annotated[
-        bool, typer.Option(help="Mark their significant differences from the baseline.")
-    ] = True,
+    no_significance: Annotated[
+        bool,
+        typer.Option("--no-significance", help="Leave their significant differences unmarked."),
+    ] = False,
     columns: Annotated[
         str, typer.Option(metavar="NAMES", help="Give them further columns: parameters,time.")
     ] = "",
@@ -119,7 +120,7 @@ def compare(
         names_file=names,
         digits=digits,
         deviations=deviations,
-        significance=significance,
+        significance=not no_significance,
         columns=words(columns),
         examples=GridRequest(row or [], extremes, focus, data_root),
         out=out,

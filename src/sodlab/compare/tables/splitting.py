@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from sodlab.compare.tables.sheets import DIFFERENCE, Heading, Name, Sheet
+from sodlab.compare.tables.sheets import ABSENT, DIFFERENCE, Heading, Name, Sheet
 
 PADDING = 4
 """On each side of a cell. Like all lengths here, it is in points, for type of 8 points."""
@@ -64,7 +64,11 @@ def _with_columns(sheet: Sheet, places: Sequence[int]) -> Sheet:
     def chosen(cells: Sequence[str]) -> list[str]:
         return [cells[at] for at in places]
 
-    blocks = [block._replace(rows=list(map(chosen, block.rows))) for block in sheet.blocks]
+    blocks = []
+    for block in sheet.blocks:
+        # A quoted method often has only some of the sets.
+        if rows := [row for row in map(chosen, block.rows) if set(row[1:]) != {ABSENT}]:
+            blocks.append(block._replace(rows=rows))
     return replace(sheet, header=chosen(sheet.header), groups=chosen(sheet.groups), blocks=blocks)
 
 
