@@ -20,6 +20,7 @@ from sodlab.runs.folder import runs_below
 from tests.probes import PROBED
 from tests.sampled import sampled
 from tests.tiny import history, load, overrides, same_weights, tiny_settings, train_tiny
+from tests.training.own_loggers import RECORDER, calls_in
 
 pytestmark = pytest.mark.usefixtures("trusting")
 
@@ -94,7 +95,7 @@ def moments(seed):
     ),
 )
 def test_kills_change_nothing(seed, changes, sodlab, tmp_path, monkeypatch):
-    command = ("train", *overrides(*ALL, *changes))
+    command = ("train", *overrides(*ALL, *changes, RECORDER, "trainer.log_every_n_steps=1"))
     assert sodlab(*command, "output_root=whole").status == 0
     for moment in moments(seed):
         with monkeypatch.context() as patch:
@@ -105,6 +106,10 @@ def test_kills_change_nothing(seed, changes, sodlab, tmp_path, monkeypatch):
     assert same_weights(run, whole)
     assert same_weights(run, whole, "best")
     assert history(run) == history(whole)
+    logged = [{tuple(point) for point in calls_in(folder, "point")} for folder in (run, whole)]
+    assert logged[0] == logged[1]
+    steps = {step for name, step, _ in logged[0] if name == "train/batch_loss"}
+    assert steps == {*range(1, run.record().updates + 1)}
     assert run.record().stopped_by == whole.record().stopped_by
     assert run.record().stopped_by
 

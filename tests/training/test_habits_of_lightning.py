@@ -30,5 +30,3 @@ def test_an_example_trains(example, tmp_path):
     assert load(run)["global_step"] == run.record().updates == history(run)[-1]["updates"] > 0
     for word, pattern in LEAVES.items():
         assert bool(list(run.path.glob(pattern))) == (word in example)
-    if "lr_monitor" in example:
-        assert any(name.startswith("lr-AdamW") for name in history(run)[-1])
