@@ -1,9 +1,11 @@
 """Lists for `dataset` and `augment`."""
 
 import pickle
+import subprocess
+import sys
 
 import pytest
-from hydra.types import RunMode
+from hydra._internal.sources_registry import SourcesRegistry
 
 from sodlab.config.assembly import component, data_sets
 from sodlab.config.compose import PRIMARY_CONFIG, Sweep, compose_settings, compose_sweep
@@ -12,6 +14,19 @@ from sodlab.errors import SodlabError
 from sodlab.launch.jobs import compose_jobs
 
 pytestmark = pytest.mark.slow
+
+# Hydra's launchers send their loader and the kinds of source, but no plug-in.
+ON_NODE = """
+import pickle, sys
+from hydra import version
+from hydra.core.singleton import Singleton
+from hydra.core.utils import JobRuntime
+registry, sweep = pickle.load(sys.stdin.buffer)
+Singleton._instances[type(registry)] = registry
+version.setbase("1.3")
+JobRuntime().set("name", "sodlab")
+print(len(sweep.loader.load_sweep_config(sweep.config, sweep.jobs[0]).augment.steps))
+"""
 
 
 def test_policies_are_chained_with_the_batch_steps_last():
@@ -62,12 +77,12 @@ def test_experiments_list_and_sweep_lists(write):
     assert jobs[0].dataset["sets"]["synthetic"]["count"] == 7
 
 
-def test_a_job_is_named_after_the_members_and_composes_from_a_pickled_loader():
+def test_a_job_is_named_after_the_members_and_composes_on_a_clusters_node():
     register_search_path()
     sweep = Sweep(PRIMARY_CONFIG, [as_meant("augment=[gridmask,hflip],none")])
-    on_node = pickle.loads(pickle.dumps(sweep.loader))
-    config = on_node.load_configuration(PRIMARY_CONFIG, sweep.jobs[0], RunMode.RUN)
-    assert len(config.augment.steps) == 2
+    sent = pickle.dumps((SourcesRegistry.instance(), sweep))
+    node = subprocess.run([sys.executable, "-c", ON_NODE], input=sent, capture_output=True)
+    assert node.stdout.strip() == b"2", node.stderr
     first, _ = compose_jobs(sweep, "launch", 0)
     assert first.name == "augment=gridmask+hflip"
     assert first.job.origin.choices["augment"] == "gridmask+hflip"

@@ -1,11 +1,13 @@
 """Where Hydra finds configs: `conf/` and `experiments/` in the working directory, then ours."""
 
+import json
 import os
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, cast
 
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.config_search_path_impl import ConfigSearchPathImpl
 from hydra._internal.core_plugins.file_config_source import FileConfigSource
 from hydra.core.config_search_path import ConfigSearchPath, SearchPathQuery
 from hydra.core.object_type import ObjectType
@@ -169,15 +171,10 @@ def _file_of(config_path: str) -> Path | None:
 
 
 class _ListSource(ConfigSource):
-    """The choices that lists stand for, such as `augment/gridmask+hflip`."""
+    """The choices that lists stand for, such as `augment/gridmask+hflip`.
 
-    latest_search_path: ClassVar[ConfigSearchPath]
-
-    def __init__(self, provider: str, path: str) -> None:
-        super().__init__(provider, path)
-        # Its own, as a cluster's node gets this object and none of our plug-ins.
-        self._search_path = self.latest_search_path
-        self._nodes: dict[str, Node] = {}
+    Its path holds the search path of the members, as a cluster's node runs none of our plug-ins.
+    """
 
     @staticmethod
     def scheme() -> str:
@@ -204,17 +201,17 @@ class _ListSource(ConfigSource):
     def _node(self, group: str, choice: str) -> Node:
         """Compose one member alone, and leave its interpolations for the whole config."""
         override = f"+{group}={QuotedString(choice, Quote.single).with_quotes()}"
-        if override not in self._nodes:
-            loader = ConfigLoaderImpl(self._search_path)
-            config = loader.load_configuration(None, [override], RunMode.RUN)
-            content = cast(Node, OmegaConf.to_container(config))
-            if content.keys() != {"hydra", group} or not isinstance(content[group], dict):
-                raise SodlabError(
-                    f"{group}: {choice} cannot be in a list, as it must set keys below {group} "
-                    "and no others. Move the others to an experiment."
-                )
-            self._nodes[override] = content[group]
-        return self._nodes[override]
+        search_path = ConfigSearchPathImpl()
+        for provider, path in [*json.loads(self.path), ("schema", "structured://")]:
+            search_path.append(provider, path)
+        config = ConfigLoaderImpl(search_path).load_configuration(None, [override], RunMode.RUN)
+        content = cast(Node, OmegaConf.to_container(config))
+        if content.keys() != {"hydra", group} or not isinstance(node := content[group], dict):
+            raise SodlabError(
+                f"{group}: {choice} cannot be in a list, as it must set keys below {group} and no "
+                "others. Move the others to an experiment."
+            )
+        return node
 
 
 class _ProjectsFirst(SearchPathPlugin):
@@ -233,8 +230,8 @@ class _ProjectsFirst(SearchPathPlugin):
             # Hydra adds the folder too, but after this, so that its own reader never sees a file.
             folder = Path(self.config_dir).absolute()
             search_path.append("command-line", f"{_CheckedSource.scheme()}://{folder}")
-        search_path.append("sodlab-lists", f"{_ListSource.scheme()}://")
-        _ListSource.latest_search_path = search_path
+        members = json.dumps([(entry.provider, entry.path) for entry in search_path.get_path()])
+        search_path.append("sodlab-lists", f"{_ListSource.scheme()}://{members}")
 
 
 def options_of(group: str) -> set[str]:
