@@ -38,7 +38,7 @@ def start_run(
     timeout: float,
     *,
     log_environment: bool = False,
-    defaults: Mapping[str, str] = {},
+    defaults: Mapping[str, Any] = {},
     **details: Any,
 ) -> "wandb.Run":
     """Start a run online when logged in and connected, and otherwise in files below `folder`.
