@@ -50,8 +50,8 @@ def test_a_run_that_is_stopped_moved_and_resumed_is_one_run(sodlab, tmp_path, mo
     assert found.data.tags == {
         "mlflow.runName": f"{run.path.parent.name}/seed0",
         "paper": "ida",
-        "sodlab.group": f"quickstart/{run.path.parent.name}",
-        "sodlab.id": run.record().tracker_id,
+        "sodlab_group": f"quickstart/{run.path.parent.name}",
+        "sodlab_id": run.record().tracker_id,
     }
     assert "private" not in str(found.data.params)
     assert found.info.user_id != getpass.getuser()

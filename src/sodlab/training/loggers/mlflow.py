@@ -16,7 +16,7 @@ from sodlab.training.loggers.base import LoggedRun, RunLogger
 from sodlab.training.loggers.mlflow_store import open_store
 from sodlab.training.loggers.privacy import shareable_checkpoint, shareable_config
 
-_ID_TAG = "sodlab.id"
+_ID_TAG = "sodlab_id"
 _STATUSES = {"success": "FINISHED", "failed": "FAILED", "interrupted": "KILLED"}
 
 
@@ -134,7 +134,7 @@ class MLFlowLogger(RunLogger, loggers.MLFlowLogger):
                 if not client.get_experiment_by_name(name):  # or a parallel job was first
                     raise
             experiment = client.get_experiment_by_name(name)
-        tags = self._tags | {_ID_TAG: run.id, "sodlab.group": run.group}
+        tags = self._tags | {_ID_TAG: run.id, "sodlab_group": run.group}
         tags = resolve_tags(tags) if self._logs_environment else tags
         return client.create_run(experiment.experiment_id, tags=tags, run_name=run.name)
 
