@@ -41,6 +41,7 @@ CONTEXTS = (
     "model=dss",
     "loss=structure",
     "scheduler=step",
+    "scheduler=poly",
     "augment=gridmask",
     "augment=ida",
     "augment=ida_online",
