@@ -139,3 +139,43 @@ def test_no_link_is_followed_out(shared_run, sodlab, tmp_path):
     outcome = sodlab("prune", "study", "--weights", "--yes")
     assert (files_of(outside), outcome.out) == (before, "There is nothing to free.\n")
     assert f"{linked.path.name} is left alone" in outcome.err
+
+
+def test_all_but_the_winner_can_be_pruned(shared_run, sodlab, tmp_path):
+    runs = with_checkpoints(launch(tmp_path / "study", "seed=0,1"), shared_run())
+    command = ("prune", "study", "--weights", "--yes", "--where")
+    assert sodlab(*command, f"path!={runs[0].path}0").status == 1
+    assert sodlab(*command, f"path!={runs[0].path.relative_to(tmp_path)}").status == 0
+    assert [kept(run) for run in runs] == [["best", "last"], []]
+
+
+def test_weights_stay_for_a_list_of_runs(shared_run, sodlab, tmp_path):
+    runs = with_checkpoints(launch(tmp_path / "outputs/Teachers", "seed=0,1,2"), shared_run())
+    (pupil,) = launch(tmp_path / "outputs/pupils", "seed=0")
+    config = read_settings(pupil.config_file).model_dump(mode="json")
+    config["module"]["teachers"] = [str(run.path) for run in runs[:2]]
+    write_config(pupil.config_file, config)
+    sodlab("prune", "outputs/Teachers", "--weights", "--yes")
+    assert [kept(run) for run in runs] == [["best"], ["best"], []]
+
+
+@pytest.mark.parametrize(("relocate", "name"), [(shutil.copytree, "default"), (shutil.move, "new")])
+def test_weights_stay_in_a_project_that_lies_elsewhere_now(
+    shared_run, sodlab, tmp_path, relocate, name
+):
+    root = tmp_path / "first/outputs"
+    runs = with_checkpoints(launch(root / "default", "seed=0,1"), shared_run())
+    launch(root / "tuned", f"init_from={runs[0].path} output_root={root}")
+    relocate(root.parent, tmp_path / "second")
+    study = (tmp_path / "second/outputs/default").rename(tmp_path / "second/outputs" / name)
+    sodlab("prune", study, "--weights", "--yes")
+    moved = [RunFolder(study / run.path.relative_to(root / "default")) for run in runs]
+    assert [kept(run) for run in moved] == [["best"], []]
+
+
+def test_weights_stay_for_a_deeply_named_study(shared_run, sodlab, tmp_path):
+    study = tmp_path / "outputs/paper/v2/start"
+    runs = with_checkpoints(launch(study, "study=paper/v2/start seed=0,1"), shared_run())
+    launch(study.with_name("tuned"), f"init_from={runs[0].path}")
+    sodlab("prune", study, "--weights", "--yes")
+    assert [kept(run) for run in runs] == [["best"], []]

@@ -10,7 +10,8 @@ WhereOption = Annotated[
     typer.Option(
         "--where",
         metavar="KEY=VALUE",
-        help="Only the runs with this value, as in augment=hflip or seed=0,1. May be repeated.",
+        help="Only the runs with this value, as in augment=hflip, seed=0,1 or path!=RUN. "
+        "May be repeated.",
     ),
 ]
 

@@ -8,6 +8,7 @@ from typing import Any, get_args
 
 from sodlab.config.identity import deciding_settings
 from sodlab.config.settings import Settings, absolute
+from sodlab.config.trees import checked_values
 from sodlab.errors import SodlabError
 from sodlab.runs.record import Which
 from sodlab.studies.arguments import comparable, leaves
@@ -17,23 +18,23 @@ from sodlab.studies.short_names import is_path
 
 # A judge and the run that it serves may differ in these as they are stored.
 _BESIDE_A_JUDGE = ("dataset", "epoch_size", "trainer.devices")
-_STUDY_DEPTHS = ("*", "*/*")
+_USUAL_DEPTH = 2  # of a study below its output root, as in `paper/losses`
 
 
 def with_neighbours(entries: Sequence[Entry]) -> list[Entry]:
     """Add to some entries all others of their studies, and of the studies beside those."""
-    studies, roots = set(), set()
+    studies, roots, deepest = set(), set(), _USUAL_DEPTH
     for entry in entries:
         if entry.run:
             real, config = entry.path.resolve(), entry.run.config
             name = PurePath(config.study).parts
             roots.add(config.output_root)
+            deepest = max(deepest, len(name))
             if real.name == f"seed{config.seed}":  # or else it was copied out of its study
                 studies.add(study := real.parent.parent)
-                if study.parts[-len(name) :] == name:
-                    roots.add(study.parents[len(name) - 1])
+                roots.update(study.parents[: len(name)][-1:])  # as it may have been moved
     for root in roots:
-        for depth in _STUDY_DEPTHS:
+        for depth in ("/".join("*" * count) for count in range(1, deepest + 1)):
             with suppress(OSError):
                 studies |= {file.parents[2] for file in root.glob(f"{depth}/*/seed*/run.json")}
                 studies |= {folder.parent for folder in root.glob(f"{depth}/.jobs")}
@@ -64,7 +65,8 @@ def needed_checkpoints(runs: Sequence[Run], users: Sequence[Entry]) -> dict[Path
             with suppress(SodlabError, OSError, RuntimeError):
                 if (real := (place := absolute(path)).resolve()) in by_place:
                     needed[by_place[real]] = user
-                elif not place.exists():  # as after a study was moved
+                # A moved or copied run still names the old place, whatever lies there today.
+                if not (real in by_place or place.exists()) or _is_moved(user):
                     needed |= dict.fromkeys(by_end[_end_of(place)], user)
         if user.config and (judge := _judge_of(user.config)):
             study = user.jobs[-1].file.study if user.jobs else user.path.resolve().parent.parent
@@ -74,6 +76,12 @@ def needed_checkpoints(runs: Sequence[Run], users: Sequence[Entry]) -> dict[Path
     return needed
 
 
+def _is_moved(entry: Entry) -> bool:
+    """Say whether a run or job lies outside the output root that it was launched in."""
+    root = entry.config.output_root.resolve() if entry.config else None
+    return root is not None and not entry.path.resolve().is_relative_to(root)
+
+
 def _end_of(path: Path) -> tuple[str, ...]:
     """Return a run's or a checkpoint's path from its variant's folder on."""
     return path.parts[-4 if path.parent.name == "checkpoints" else -2 :]
@@ -81,8 +89,11 @@ def _end_of(path: Path) -> tuple[str, ...]:
 
 def _named_paths(entry: Entry) -> Iterator[Path]:
     """Yield whatever may be a path in its settings. A class of one's own may take a run too."""
+    if entry.config:
+        values = checked_values(entry.config.model_dump(mode="json"))
+        yield from (Path(str(value)) for value in values if is_path(value))
     for key, value in entry.settings.items():
-        if is_path(value) or key.endswith(("init_from", ".judge")):
+        if key.endswith(("init_from", ".judge")) or (is_path(value) and not entry.config):
             yield Path(value.strip("'\""))
 
 

@@ -1,30 +1,44 @@
 """Choosing runs with `--where KEY=VALUE`."""
 
+import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from sodlab.errors import SodlabError, some_of, suggest
 from sodlab.runs.folder import RunFolder
 from sodlab.studies.arguments import comparable
 from sodlab.studies.labels import natural_order
-from sodlab.studies.listing import Entry, Listing, list_study
+from sodlab.studies.listing import STATES, Entry, Listing, list_study
 
 _MOST_SHOWN = 30
+_STATES = (*STATES, "pruned")
 # A comma parts alternatives, unless it is in quotes or brackets.
 _ALTERNATIVE = re.compile(r"""(?:"[^"]*"|'[^']*'|\[[^\]]*\]|[^,])+""")
+
+
+class _Condition(NamedTuple):
+    """That a `key` has one of the `values`, or if it `is_negated`, none of them."""
+
+    key: str
+    values: list[str]
+    is_negated: bool
+
+    def __str__(self) -> str:
+        return f"{self.key}{'!' * self.is_negated}={','.join(self.values)}"
 
 
 class Where:
     """Conditions that a run must all meet. Without any, it is false, and chooses every run.
 
     Args:
-        conditions: Each is `KEY=VALUE`, or `KEY=A,B` for either. A key is a config group, a dotted
-            setting, a factor, `label` or `state`.
+        conditions: Each is `KEY=VALUE`, `KEY=A,B` for either, or `KEY!=A,B` for neither. A key is
+            a config group, a dotted setting, a factor, `label`, `state` or `path`.
 
     Example:
-        >>> Where(["augment=hflip,none", "optimizer.lr=1e-3"]).conditions
-        [('augment', ['hflip', 'none']), ('optimizer.lr', ['1e-3'])]
+        >>> [condition.values for condition in Where(["augment=hflip,none", "seed!=0"]).conditions]
+        [['hflip', 'none'], ['0']]
     """
 
     def __init__(self, conditions: Iterable[str] = ()) -> None:
@@ -40,20 +54,24 @@ class Where:
     def matching(self, entries: list[Entry], factors: Sequence[str]) -> list[Entry]:
         """Return the entries that match. An error names the `factors` as the likely keys."""
         chosen, met = entries, list[str]()
-        for key, wanted in self.conditions:
+        for condition in self.conditions:
+            key, wanted, is_negated = condition
             values = {entry.path: _values(entry, key) for entry in entries}
             if not any(values.values()):
                 raise _unknown_key(key, entries, factors)
-            alternatives = set(map(comparable, wanted))
-            left = [e for e in chosen if alternatives & set(map(comparable, values[e.path]))]
-            condition = f"{key}={','.join(wanted)}"
-            if not left:
-                there = {value for entry in chosen for value in values[entry.path]}
+            having = {value: _having(key, value, values) for value in wanted}
+            for value in wanted:
+                # Or a slip of the hand would have `prune` take the very run that was to be spared.
+                if is_negated and not having[value] and not (key == "state" and value in _STATES):
+                    there = _listed(key, values.values())
+                    raise SodlabError(f"No run has {key}={value} to leave out. {key} is: {there}.")
+            matched = set().union(*having.values())
+            if not (left := [entry for entry in chosen if (entry.path in matched) != is_negated]):
                 among = f" among those with {' and '.join(met)}" * bool(met)
-                listed = some_of(sorted(there, key=natural_order), _MOST_SHOWN) or "never set"
-                raise SodlabError(f"No run has {condition}{among}. There, {key} is: {listed}.")
+                there = _listed(key, (values[entry.path] for entry in chosen))
+                raise SodlabError(f"No run has {condition}{among}. There, {key} is: {there}.")
             chosen = left
-            met.append(condition)
+            met.append(str(condition))
         return chosen
 
     def runs_below(self, path: Path) -> list[RunFolder]:
@@ -64,19 +82,37 @@ class Where:
         return runs
 
 
-def _parsed(condition: str) -> tuple[str, list[str]]:
+def _parsed(condition: str) -> _Condition:
     key, _, text = condition.partition("=")
+    key, is_negated = key.removesuffix("!").strip(), key.endswith("!")
     values = [value.strip() for value in _ALTERNATIVE.findall(text)]
-    if not (key.strip() and values):
+    if not (key and values):
         raise SodlabError(f"--where takes KEY=VALUE, such as augment=hflip, but got '{condition}'.")
     is_quoted = re.compile(r"""(["']).*\1""").fullmatch
-    return key.strip(), [value[1:-1] if is_quoted(value) else value for value in values]
+    values = [value[1:-1] if is_quoted(value) else value for value in values]
+    return _Condition(key, values, is_negated)
+
+
+def _having(key: str, wanted: str, values: Mapping[Path, set[str]]) -> set[Path]:
+    """Return the runs with a value, given the `values` of each. A path has the runs below it."""
+    if key == "path":
+        folder = os.path.realpath(os.path.expanduser(wanted))  # noqa: PTH111 (never raises)
+        return {path for path in values if path.resolve().is_relative_to(folder)}
+    value = comparable(wanted)
+    return {path for path, own in values.items() if value in map(comparable, own)}
+
+
+def _listed(key: str, values: Iterable[set[str]]) -> str:
+    there = sorted(set().union(*values), key=natural_order)
+    return some_of(there, 3 if key == "path" else _MOST_SHOWN) or "never set"
 
 
 def _values(entry: Entry, key: str) -> set[str]:
     """Return all that an entry answers to under a key."""
     if key == "state":
         return {entry.state, *["pruned"] * entry.is_pruned}
+    if key == "path":
+        return {str(entry.path)}
     if key == "label":
         return {entry.label} - {""}
     found = {entry.value(key), entry.settings.get(entry.key_of(key))}
@@ -88,7 +124,7 @@ def _values(entry: Entry, key: str) -> set[str]:
 
 
 def _unknown_key(key: str, entries: Sequence[Entry], factors: Sequence[str]) -> SodlabError:
-    usual = list(dict.fromkeys([*factors, "seed", "state", "label"]))
+    usual = list(dict.fromkeys([*factors, "seed", "state", "label", "path"]))
     every = {name for entry in entries for name in (*entry.kinds, *entry.settings)}
     hint = suggest(key, {*usual, *every})
     return SodlabError(
