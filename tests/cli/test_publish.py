@@ -159,6 +159,22 @@ def test_the_card_shows_that_only_a_part_of_a_set_was_trained_on(tiny_run, publi
     assert "An epoch had up to 16 samples; the whole set has 10,553 images." in card
 
 
+def test_the_card_is_true_of_a_run_that_stopped_early_on_a_share(tiny_run, published):
+    manifest = published.manifest()
+    manifest.config["dataset"]["official_count"] = 10553
+    manifest.config.update(train_fraction=0.25, backbone={"_target_": "mine.Trunk"})
+    record = tiny_run.record().model_copy(update={"updates": 4, "stopped_by": "EarlyStopping"})
+    card = model_card(manifest, record, {})
+    facts = ("up to 16 samples", "before the planned 8 updates", "only 25% of", "# UNet on Trunk")
+    assert [fact for fact in facts if fact not in card] == []
+
+
+def test_a_stale_run_is_published_with_a_warning(sodlab, tiny_run):
+    tiny_run.update_record(results_version=0)
+    outcome = sodlab("export", tiny_run.path, "--out", "model")
+    assert (outcome.status, "It is stale" in outcome.err) == (0, True)
+
+
 def test_users_text_stays_text_in_the_card(tiny_run, published):
     text = "<img src=x> [a](b) *c* | $d$ www.e.invalid\n```\n---\n# f"
     manifest, result = published.manifest(), read_result(tiny_run.result_file("synthetic_clean"))

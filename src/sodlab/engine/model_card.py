@@ -13,6 +13,7 @@ from sodlab.runs.published import Manifest
 from sodlab.runs.record import RunRecord
 from sodlab.runs.results import Result
 from sodlab.runs.score_table import HEADLINE_SCORES, count_text, result_notes, score_text
+from sodlab.studies.arguments import class_name
 
 _BUILT_KEYS = (*NETWORK_KEYS, "loss", "optimizer", "scheduler")
 _NOT_RECIPE = {"study", "data_root", "output_root", "cache_root", "workers", "logger", "test_sets"}
@@ -24,7 +25,8 @@ _MARKUP = re.compile(r"[\\`*\[\]<>|&~$!#@{}:]|(?<=www)\.|(?<![^\W_])_|_(?![^\W_]
 def model_card(manifest: Manifest, record: RunRecord, results: Mapping[str, Result]) -> str:
     """Return the card of a run's model, with its `results` by test set."""
     config = manifest.config
-    name = f"{config['model']['_target_'].rpartition('.')[2]} on {config['backbone'].get('name')}"
+    backbone = config["backbone"].get("name") or class_name(config["backbone"])
+    name = f"{class_name(config['model'])} on {backbone}"
     parts = [
         f"---\n{_yaml(_front_matter(name, config, results))}---",
         f"# {_text(name)}",
@@ -137,10 +139,14 @@ def _recipe(config: Mapping[str, Any], record: RunRecord) -> list[str]:
         if config["checkpoint"] == "best"
         else " These are the last weights.",
     ]
+    if record.stopped_by:
+        facts.append(f" It was stopped before the planned {record.total_updates:,} updates.")
+    if (share := config["train_fraction"]) < 1:
+        facts.append(f" It had only {share * 100:g}% of the training split.")
     if (whole := config["dataset"].get("official_count")) and not config["max_updates"]:
         # A run does not record its set's size, and the author may have had only a part of it.
         batch = config["batch_size"] * config["trainer"]["accumulate_grad_batches"]
-        served = record.updates // config["epochs"] * batch
+        served = record.total_updates // config["epochs"] * batch
         facts.append(f" An epoch had up to {served:,} samples; the whole set has {whole:,} images.")
     if record.holdout and record.holdout.dropped:
         facts.append(f" Test photographs left out of training: {len(record.holdout.dropped):,}.")

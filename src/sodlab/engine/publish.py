@@ -20,6 +20,8 @@ from sodlab.runs.folder import RunFolder
 from sodlab.runs.published import Manifest, PublishedFolder
 from sodlab.runs.results import Result, read_result
 from sodlab.seals import add_seal, foreign_files_error
+from sodlab.studies.listing import list_runs
+from sodlab.studies.runs import read_run
 from sodlab.training.published_weights import as_safetensors
 
 
@@ -28,6 +30,7 @@ def publish(path: Path, out: Path, stale: Stale = "retrain") -> None:
     run = _finished_run(path)
     _refuse_to_replace(out)
     record, stored = run.record(), read_settings(run.config_file)
+    (entry,) = list_runs([read_run(run)]).entries
     module, trained = load_trained(run.path, stale)
     # A run can be given other test sets after its checkpoint is saved.
     config, latest = anonymous_config(trained), anonymous_config(stored)
@@ -57,6 +60,8 @@ def publish(path: Path, out: Path, stale: Stale = "retrain") -> None:
         write_atomically(folder.card_file, card)
         _check_same_maps(folder, tested)
         _refuse_to_replace(out)
+    if entry.state == "stale":
+        warn(f"{entry.cause} The card's recipe will no longer give these weights.")
     if not results:
         warn("The run has no scores, so its card has none. `sodlab evaluate` adds them.")
     show(f"Weights: those of {stored.checkpoint}.ckpt, which the run is tested with.")
