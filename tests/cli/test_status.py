@@ -7,9 +7,10 @@ import pytest
 
 from sodlab.config.user_code import user_code
 from sodlab.runs.folder import RunFolder
-from sodlab.runs.results import read_result
+from sodlab.runs.results import read_result, write_result
 from sodlab.studies.jobs import JobFile, jobs_of, launch_lock
 from sodlab.waiting import wait_for_lock
+from tests.compare.studies import invented
 from tests.studies.sweeps import launch, refuse
 
 KEEP = "augment.steps.gridmask.keep"
@@ -175,3 +176,14 @@ def test_a_stale_run_is_told_without_torch_or_the_users_code(tmp_path, monkeypat
     assert done.returncode == 0, done.stderr
     current, stale = str(["finished"] * 2), str(["stale", "finished"])
     assert done.stdout.splitlines() == [current, stale, current]
+
+
+@pytest.mark.slow
+def test_scores_that_cannot_be_compared_are_pointed_out(sodlab, tmp_path):
+    runs = launch(tmp_path / "study", "seed=0,1")
+    assert sodlab("status", "study").err == ""
+    other = invented("sod", 4, 0, 0, protocol="ida", trained_on=2)
+    write_result(runs[1].result_file("ecssd"), other)
+    warnings = sodlab("status", "study").err
+    causes = ("different protocols", "different images", "trained on images of ecssd")
+    assert [cause for cause in causes if cause not in warnings] == []

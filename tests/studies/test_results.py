@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 import sodlab
+from sodlab.config.text import read_settings, write_config
 from sodlab.errors import SodlabError
 from sodlab.runs.results import read_result, result_files, write_result
 from sodlab.studies.listing import list_study
@@ -108,3 +109,46 @@ def test_a_study_without_results_and_an_edited_table_are_refused(tmp_path):
     table.write_text(table.read_text().replace(",0.", ",1."))
     with pytest.raises(SodlabError, match="no longer adds up"):
         sodlab.results(tmp_path, per_image=True)
+
+
+def test_where_leaves_out_values_and_takes_paths(study):
+    def chosen(*conditions):
+        return {run.path for run in Where(conditions).runs_below(study)}
+
+    every, (winner,) = chosen(), chosen("augment=none", "seed=1")
+    assert chosen(f"path={winner}/") == {winner}
+    assert chosen(f"path!={winner}") == every - {winner}
+    assert chosen(f"path={winner.parent}") == chosen("augment!=hflip,gridmask")
+    assert chosen(f"{KEEP}!=0.40") == every - chosen(f"{KEEP}=0.4")
+    assert chosen("state!=pruned") == every
+
+
+@pytest.mark.parametrize("condition", ["path!=nowhere", "augment!=none,hflipp", "state!=faild"])
+def test_leaving_out_what_no_run_has_is_refused(study, condition):
+    with pytest.raises(SodlabError, match="to leave out"):
+        Where([condition]).choose(list_study(study))
+
+
+def test_a_list_of_texts_keeps_its_spelling(tmp_path):
+    for run, name in zip(launch(tmp_path, "seed=0,1"), ("Soft Edge", "softedge"), strict=True):
+        config = read_settings(run.config_file).model_dump(mode="json")
+        config["model"]["modes"] = [name, None]
+        write_config(run.config_file, config)
+        run.update_record(identity=name)
+    assert set(sodlab.results(tmp_path)["model.modes"]) == {"[Soft Edge,null]", "[softedge,null]"}
+    assert list(sodlab.results(tmp_path, where="model.modes=[Soft Edge,null]")["seed"]) == [0]
+
+
+def test_missing_rows_and_meaningless_scores_are_named(tmp_path, capfd):
+    runs = launch(tmp_path, "seed=0,1")
+    write_result(runs[1].path / "last/results/ecssd.json", invented("ecssd", 4, 0, 0))
+    sodlab.results(tmp_path)
+    assert capfd.readouterr().err == ""
+    sodlab.results(tmp_path, checkpoint="last")
+    assert f"their last checkpoint are left out: {runs[0].path}." in capfd.readouterr().err
+
+    write_result(runs[0].result_file("soc"), invented("soc", 4, 0, 0, hide_f=True))
+    sodlab.results(tmp_path)
+    warnings = capfd.readouterr().err
+    assert "Only some runs have soc," in warnings
+    assert "The F scores of soc mean nothing" in warnings

@@ -35,7 +35,7 @@ def leaves(value: object, key: str) -> Iterator[Argument]:
     elif isinstance(value, str):
         yield Argument(key, value.rpartition(".")[2] if key.endswith("_target_") else value)
     else:
-        yield Argument(key, "null" if value is None else str(value).lower().replace(" ", ""))
+        yield Argument(key, _as_typed(value))
 
 
 def plain_key(typed: str) -> str:
@@ -108,6 +108,15 @@ def common_arguments(key: str, nodes: Mapping[str, Node]) -> dict[str, dict[str,
                 target = Argument(f"{place}._target_", class_name(part))
                 found[target.key][variant] = target
     return found
+
+
+def _as_typed(value: object) -> str:
+    """Spell a plain value or a list as a command line does."""
+    if isinstance(value, list | tuple):
+        return f"[{','.join(map(_as_typed, value))}]"
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "null" if value is None else str(value)
 
 
 def _parts(value: object, key: str) -> Iterator[tuple[str, Node]]:

@@ -7,14 +7,15 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from sodlab.console import print_table, show
+from sodlab.console import print_table, show, warn
 from sodlab.errors import some_of
 from sodlab.metrics.names import select_scores
 from sodlab.runs.results import Result
 from sodlab.runs.score_table import F_FAMILY
 from sodlab.studies.listing import STATES, Entry, Listing, list_each_study
 from sodlab.studies.pace import Pace, describe_duration
-from sodlab.studies.table import typed_values
+from sodlab.studies.runs import RunResult
+from sodlab.studies.table import mixtures, typed_values
 from sodlab.studies.where import Where
 
 _LONGEST_CAUSE = 1000
@@ -89,6 +90,11 @@ def _print_table(listing: Listing, score: str) -> None:
     header = [*["variant"] * has_labels, *listing.factors, "seed", "state", "updates"]
     header += ["best on validation", *sets, "folder"]
     print_table(header, rows, labels=len(header))
+    shown = [own for entry in entries for own in _tested(entry) if not own.result.corruption]
+    for mixture in mixtures(shown):
+        warn(mixture)
+    if seen := sorted({own.set_name for own in shown if own.result.trained_on}):
+        warn(f"Some runs were trained on images of {some_of(seen)}.")
 
 
 def _as_json(listing: Listing) -> Iterator[dict[str, Any]]:
@@ -120,10 +126,14 @@ def _has_folder(entry: Entry) -> bool:
     return entry.path.is_dir()
 
 
-def _results(entry: Entry) -> dict[str, Result]:
-    """Return by set the results of the checkpoint that a run is tested with."""
+def _tested(entry: Entry) -> list[RunResult]:
+    """Return the results of the checkpoint that a run is tested with."""
     found = entry.run.results if entry.run and entry.state != "queued" else []
-    return {own.set_name: own.result for own in found if not own.other_checkpoint}
+    return [own for own in found if not own.other_checkpoint]
+
+
+def _results(entry: Entry) -> dict[str, Result]:
+    return {own.set_name: own.result for own in _tested(entry)}
 
 
 def _clean_results(entry: Entry) -> dict[str, Result]:

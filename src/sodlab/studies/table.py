@@ -1,6 +1,6 @@
 """A study's results as one table: a row per run and test set, or per image."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -52,7 +52,8 @@ def results_table(listing: Listing, checkpoint: Which | None = None) -> Table:
     # The policy is there even before a second one is, so that a script lasts as the study grows.
     for key in dict.fromkeys([*listing.factors, "augment"]):
         columns.setdefault(key, typed_values(entry.value(key) for entry, _ in found))
-    results = [own.result for _, own in found]
+    stored = [own for _, own in found]
+    results = [own.result for own in stored]
     for score in dict.fromkeys(score for result in results for score in result.scores):
         columns.setdefault(score, [result.scores.get(score) for result in results])
     columns["n"] = [result.n for result in results]
@@ -65,8 +66,10 @@ def results_table(listing: Listing, checkpoint: Which | None = None) -> Table:
         for key, field in (("corruption", "kind"), ("severity", "severity")):
             columns[key] = [getattr(result.corruption, field, None) for result in results]
     rows = [list(row) for row in zip(*columns.values(), strict=True)]
-    warnings = [*_omissions(listing), *_mixtures(found)]
-    return Table(list(columns), rows, [own for _, own in found], warnings)
+    warnings = [*_omissions(listing), *_gaps(listing, found, checkpoint), *mixtures(stored)]
+    if hidden := sorted({own.set_name for own in stored if own.result.hide_f}):
+        warnings.append(f"The F scores of {some_of(hidden)} mean nothing, as masks are empty.")
+    return Table(list(columns), rows, stored, warnings)
 
 
 def typed_values(texts: Iterable[str | None]) -> list[Cell]:
@@ -121,10 +124,26 @@ def _omissions(listing: Listing) -> Iterator[str]:
         yield f"These runs are stale, as their code has changed since: {some_of(stale)}."
 
 
-def _mixtures(found: Iterable[tuple[Entry, RunResult]]) -> Iterator[str]:
+def _gaps(
+    listing: Listing, found: Iterable[tuple[Entry, RunResult]], checkpoint: Which | None
+) -> Iterator[str]:
+    """Name the scored runs that have no row, and the sets that only some runs have."""
+    runs, sets = set(), Counter[str]()
+    for entry, own in found:
+        runs.add(entry.path)
+        sets[own.set_name] += 1
+    scored = (entry.path for entry in listing.entries if entry.run and entry.run.results)
+    if left := [path for path in scored if not (path in runs or path in listing.variants.copies)]:
+        which = checkpoint or "tested"
+        yield f"Runs without a result of their {which} checkpoint are left out: {some_of(left)}."
+    if partial := sorted(name for name, count in sets.items() if count < len(runs)):
+        yield f"Only some runs have {some_of(partial)}, so means over all sets cannot be compared."
+
+
+def mixtures(results: Iterable[RunResult]) -> Iterator[str]:
     """Name what makes rows incomparable, which `compare` would refuse."""
     images, protocols = defaultdict(set), set()
-    for _, own in found:
+    for own in results:
         images[own.set_name].add((own.result.fingerprint, own.result.mask_fingerprint))
         protocols.add(own.result.protocol)
     if len(protocols) > 1:
