@@ -179,3 +179,10 @@ def test_weights_stay_for_a_deeply_named_study(shared_run, sodlab, tmp_path):
     launch(study.with_name("tuned"), f"init_from={runs[0].path}")
     sodlab("prune", study, "--weights", "--yes")
     assert [kept(run) for run in runs] == [["best"], []]
+
+
+def test_it_says_what_earlier_attempts_hold(tiny_run, sodlab):
+    earlier = RunFolder(shutil.copytree(tiny_run.archive(), tiny_run.path))
+    size = sum(file.stat().st_size for file in earlier.path.glob("checkpoints/*"))
+    assert f"attempts hold {size / 1e6:.1f} MB" in sodlab("prune", "outputs", "--yes").out
+    assert len(list(tiny_run.path.parent.glob("superseded/*/*/checkpoints/*.ckpt"))) == 2

@@ -1,10 +1,12 @@
 """`sodlab prune`: freeing the checkpoints, or the parts of them, that finished runs do not need."""
 
-from collections.abc import Iterator, Mapping
+import glob
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, get_args
 
-from sodlab.atomic import remove
+from sodlab.atomic import SUPERSEDED, remove
 from sodlab.console import print_table, show, warn
 from sodlab.engine.attempts import own_checkpoint
 from sodlab.errors import SodlabError, describe
@@ -66,6 +68,11 @@ def prune(path: Path, where: Where, *, weights: bool, delete: bool) -> None:
             parts = ", ".join(map(str, savings))
             rows.append([entry.label, str(run.seed), str(run.folder.path), parts, _size(size)])
 
+    if size := _superseded_size(run for _, run in chosen):
+        notes.append(
+            f"Earlier attempts hold {_size(size)} of checkpoints, which are left alone. Delete "
+            f"the {SUPERSEDED}/ folders beside the runs if you no longer need them."
+        )
     if rows:
         header = ["variant", "seed", "folder", "freed" if delete else "to free", "size"]
         print_table(header, rows, labels=4)
@@ -141,6 +148,16 @@ def _free(run: Run, savings: list[_Saving]) -> None:
                 remove(file)
             else:
                 drop_resume_state(file, own_checkpoint(folder, saving.which))
+
+
+def _superseded_size(runs: Iterable[Run]) -> int:
+    """Count the bytes of the checkpoints of these runs' archived attempts."""
+    total = 0
+    for path in (run.folder.path for run in runs):
+        with suppress(OSError):
+            files = path.parent.glob(f"{SUPERSEDED}/*/{glob.escape(path.name)}/checkpoints/*.ckpt")
+            total += sum(file.lstat().st_size for file in files)
+    return total
 
 
 def _size(count: int) -> str:
