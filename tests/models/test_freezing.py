@@ -9,6 +9,7 @@ from sodlab.models import Backbone, BASNetBackbone, PoolNetBackbone, UNet
 from sodlab.models.freezing import freeze_backbone, modes_kept
 from sodlab.models.norms import BatchNorm
 from sodlab.training import SaliencyModule
+from tests.sampled import sampled
 from tests.tiny import tiny_settings
 
 pytestmark = pytest.mark.slow
@@ -75,7 +76,7 @@ def test_synchronised_norms_stay_frozen():
         backbone.eval().train()
 
 
-@pytest.mark.parametrize("model", ["unet", "dss", "hed", "basnet", "poolnet"])
+@pytest.mark.parametrize("model", sampled(["unet", "dss", "hed", "basnet", "poolnet"], 0, 1))
 def test_each_network_optimises_all_but_its_frozen_backbone(tmp_path, model):
     settings = tiny_settings(
         tmp_path, f"model={model}", "~model.widths", "model.width=0.125", "backbone.freeze=true"
