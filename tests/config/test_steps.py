@@ -30,6 +30,15 @@ def test_a_sweep_finds_the_step_in_each_policy():
     assert kept == [[0.1], [0.2], [None, 0.1], [None, 0.2]]
 
 
+def test_a_position_reaches_into_a_list_of_arguments():
+    filled = (
+        "augment=gridmask",
+        "+augment.steps.0.fill=[1,2,3]",
+        "augment.steps.gridmask.fill.0=9",
+    )
+    assert compose_settings(filled).augment["steps"][0]["fill"] == [9, 2, 3]
+
+
 def test_a_step_can_be_removed():
     settings = compose_settings(["augment=gridmask_hflip", "~augment.steps.horizontal_flip"])
     assert settings.augment["steps"] == compose_settings(["augment=gridmask"]).augment["steps"]

@@ -95,7 +95,7 @@ def test_a_plan_lists_the_run_that_a_filter_needs_once(sodlab):
 
 
 def test_the_estimate_of_disk_is_within_a_fifth(tmp_path):
-    changes, disk = ("augment=ida", "optimizer=sgd"), DiskEstimate()
+    changes, disk = ("augment=ida", "optimizer=sgd", "callbacks=[ema]"), DiskEstimate()
     disk.add(Planner().plan(tiny_settings(tmp_path, *changes), Job()))
     run = train_tiny(tmp_path, *changes)
 
@@ -132,6 +132,13 @@ def test_only_a_job_with_something_to_do_gets_a_process(sodlab, tiny_run, study,
     assert sodlab("train", "-m", *overrides(*again)).status == 0
     assert workers == [1, 1]
     assert sorted(str(job.run) for job in records(moved)) == sorted([old.run, new.run, "None"])
+
+
+def test_a_refused_repeat_still_leads_to_the_finished_run(sodlab, tiny_run, study):
+    assert sodlab("train", "-m", *overrides()).status == 0
+    assert sodlab("train", "-m", *overrides("+test_sets.x={images:no,masks:no}")).status == 1
+    (job,) = records(study)
+    assert (study / job.run, job.total_updates) == (tiny_run.path, 8)
 
 
 def test_damaged_weights_of_a_finished_run_still_stop_its_command(sodlab, tiny_run):

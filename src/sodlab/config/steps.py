@@ -63,6 +63,10 @@ def apply_named_steps(config: dict[str, Any]) -> None:
 
 
 def _merged(node: Any, changes: Any) -> Any:
+    if isinstance(node, list) and isinstance(changes, dict):
+        by_position = {str(position): item for position, item in enumerate(node)}
+        if changes.keys() <= by_position.keys():
+            return list(_merged(by_position, changes).values())
     if not (isinstance(node, dict) and isinstance(changes, dict)):
         return changes
     kept = {key: value for key, value in node.items() if changes.get(key) != UNSET}

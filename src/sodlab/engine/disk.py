@@ -5,9 +5,11 @@ from collections import Counter
 from pathlib import Path
 
 import torch
+from pytorch_lightning.callbacks import WeightAveraging
 
 from sodlab.augment.composite.cache import bytes_to_build, cache_folder
 from sodlab.config.assembly import build_module
+from sodlab.config.callbacks import callback_components
 from sodlab.config.settings import Settings
 from sodlab.data.batches import TrainingBatch
 from sodlab.data.resizing import as_size
@@ -39,9 +41,8 @@ class DiskEstimate:
             return
         settings, data = plan.run.settings, plan.run.datamodule
         count = min(settings.batch_size // settings.trainer.devices, 2)
-        if (
-            key := repr((settings.model_dump(include=_NETWORK_KEYS), count))
-        ) not in self._checkpoints:
+        key = repr((settings.model_dump(include=_NETWORK_KEYS), count))
+        if key not in self._checkpoints:
             self._checkpoints[key] = _checkpoint_sizes(settings, count)
         if composites := data.policy.composites:
             parts = (data.training_set.fingerprint, composites.method, composites.inpainter)
@@ -51,6 +52,8 @@ class DiskEstimate:
                 self.needed["caches"] += bytes_to_build(data.train_split, folder)
 
         best, last = self._checkpoints[key]
+        callbacks = callback_components(settings).values()
+        last += best * any(issubclass(part.kind, WeightAveraging) for part in callbacks)
         if plan.reason or not plan.folder.checkpoint_file("last").exists():
             self.needed["checkpoints"] += last + best * bool(data.val_split)
         epochs = plan.updates_left / data.planned_epoch_updates

@@ -46,16 +46,21 @@ def record_job(job: LaunchedJob, number: int) -> None:
     file, origin, plan = job.job.file, job.job.origin, job.plan
     if not (file and origin and job.job.launch):
         return
+    run = total_updates = None
     with suppress(OSError, SodlabError):
-        origin = file.read().origin
+        earlier = file.read()
+        origin, run, total_updates = earlier.origin, earlier.run, earlier.total_updates
+    if plan:
+        run = plan.folder.path.relative_to(file.study).as_posix()
+        total_updates = plan.run.datamodule.planned_updates
     record = JobRecord(
         launch=job.job.launch,
         number=number,
         origin=origin,
         # By way of pydantic's JSON, which has null for the NaN that is about to be refused.
         config=json.loads(job.settings.model_dump_json()) if job.settings else None,
-        run=plan.folder.path.relative_to(file.study).as_posix() if plan else None,
-        total_updates=plan.run.datamodule.planned_updates if plan else None,
+        run=run,
+        total_updates=total_updates,
         refusal=" ".join(lines_of(job.refusal)) if job.refusal else None,
     )
     file.write(record)

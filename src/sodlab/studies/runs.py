@@ -66,6 +66,9 @@ def read_run(folder: RunFolder) -> Run:
         "holdout": _describe_holdout(record.holdout or Holdout()),
         "results_version": results_version_of(record, settings),
     }
+    if deciding.get("val_set"):  # which may have been edited in place
+        digest = str(record.val_fingerprint)[:_DIGEST_LENGTH]
+        deciding["val_set"] = deciding["val_set"] | {"data": digest}
     deciding["trainer"]["devices"] = norm_shards(settings, record.devices)
 
     results, foreign = [], []
