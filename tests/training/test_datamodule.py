@@ -1,5 +1,7 @@
 """What reaches the training step, through real loaders and Lightning."""
 
+import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -118,3 +120,15 @@ def test_a_filtered_policy_is_refused_without_a_run():
     data = SaliencyDataModule(Inventory(lopsided(4)), policy, image_size=32, batch_size=2, epochs=1)
     with pytest.raises(SodlabError, match="filters its composites by another run"):
         fitted(data, 1)
+
+
+@pytest.mark.slow
+def test_without_sigwaitinfo_a_worker_leaves_the_group_and_heeds_its_parent(monkeypatch):
+    monkeypatch.delattr(signal, "sigwaitinfo", raising=False)  # as on macOS
+    batches = iter(data_module(HorizontalFlip(), workers=1).train_dataloader())
+    next(batches)
+    (worker,) = batches._workers
+    assert os.getpgid(worker.pid) == worker.pid
+    worker.terminate()
+    worker.join(60)
+    assert worker.exitcode == 0

@@ -289,9 +289,15 @@ def _rank_and_world_size() -> tuple[int, int]:
 def _outlast_sigterm(worker: int) -> None:
     """Have a loader worker ignore stop signals: training needs its loader until it has saved."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
-    for watch in (_exit_when_orphaned, _exit_when_terminated):
+    watches = [_exit_when_orphaned]
+    if hasattr(signal, "sigwaitinfo"):
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+        watches.append(_exit_when_terminated)
+    else:
+        # macOS cannot tell who has sent a signal, so keep clear of those that go to the group.
+        os.setpgid(0, 0)
+    for watch in watches:
         threading.Thread(target=watch, args=[os.getppid()], daemon=True).start()
 
 
