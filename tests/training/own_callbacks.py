@@ -1,6 +1,7 @@
 """Callbacks as a Lightning user writes them."""
 
 import os
+import random
 import signal
 
 import numpy as np
@@ -56,3 +57,33 @@ class AveragingModule(UNetModule):
     def configure_callbacks(self):
         stopping = EarlyStopping("val/mae", min_delta=1, patience=1)
         return [EMAWeightAveraging(decay=0.5), stopping]
+
+
+class Jitter(Callback):
+    """Draws from the three global generators, and adds that much of it to a weight."""
+
+    def __init__(self, scale: float):
+        self._scale = scale
+
+    @torch.no_grad()
+    def on_train_epoch_start(self, trainer, pl_module, *_):
+        drawn = torch.rand(()).item() + random.random() + np.random.rand()
+        next(pl_module.parameters()).add_(self._scale * drawn)
+
+    on_train_batch_start = on_train_epoch_start
+
+
+class PatientStopping(EarlyStopping):
+    """A class of the user's, which would minimise."""
+
+
+class IndexedModule(UNetModule):
+    """Has a table of indices that no checkpoint holds, as Swin's attention does."""
+
+    def __init__(self, network, loss, optimizer, rate, backbone_lr_scale=1.0):
+        super().__init__(network, loss, optimizer, rate, backbone_lr_scale)
+        self.register_buffer("index", torch.arange(169), persistent=False)
+
+    def validation_step(self, batch):
+        self.log("wrong_indices", (self.index != torch.arange(169)).sum().float(), batch_size=1)
+        super().validation_step(batch)

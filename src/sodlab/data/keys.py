@@ -18,6 +18,8 @@ class Purpose(IntEnum):
     BATCH = 3
     CROP = 4
     COMPOSITE = 5
+    CALLBACK = 6
+    EPOCH = 7
 
 
 def keyed_generator(seed: int, purpose: Purpose, *position: int) -> np.random.Generator:

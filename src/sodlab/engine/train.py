@@ -11,6 +11,7 @@ from sodlab.config.assembly import build_datamodule
 from sodlab.config.callbacks import build_callbacks
 from sodlab.config.settings import Settings
 from sodlab.console import log
+from sodlab.data.keys import Purpose
 from sodlab.engine.attempts import record_end_of_training, updates_done
 from sodlab.engine.initial_module import initial_module
 from sodlab.engine.opening import open_run, recorded_attempt
@@ -20,7 +21,13 @@ from sodlab.engine.run import Run
 from sodlab.engine.trainer import build_trainer
 from sodlab.runs.folder import RunFolder
 from sodlab.studies.jobs import Job
-from sodlab.training.callbacks.control import KeyedBatches, StopAfter, StopOnDivergence
+from sodlab.training.callbacks.control import (
+    ExactTables,
+    KeyedRandomness,
+    StopAfter,
+    StopOnDivergence,
+    seed_generators,
+)
 from sodlab.training.callbacks.history import (
     EpochProgress,
     History,
@@ -96,17 +103,20 @@ def fit(
     datamodule.resume_after(done)
     module = initial_module(settings, datamodule, initial_weights, resumes=done > 0)
 
+    seed_generators(settings.seed, Purpose.CALLBACK)
+    added = build_callbacks(settings, folder.path)
     history, validated = History(folder.history_file), ValidatedWeights()
     # In this order: nothing is saved of an epoch that diverged, the panel shows the validated
     # weights, the history has all that is logged, and `last.ckpt` has everyone's state.
     callbacks = [
         StopWithoutFolder(folder),
-        KeyedBatches(settings.seed),
         StopAfter(total),
         StopOnDivergence(),
         LogSchedules(datamodule.train_samples.scheduled_values),
         ValidationPanel(datamodule.val_split, settings.image_size, folder),
-        *build_callbacks(settings, folder.path),
+        ExactTables(),
+        *([KeyedRandomness(settings.seed, for_callbacks=True), *added] if added else []),
+        KeyedRandomness(settings.seed),
         history,
         StepOnPlateau(history),
         EpochProgress(history, settings.monitor, total),

@@ -1,9 +1,12 @@
-"""The callbacks that decide a run's weights: its randomness and where it ends."""
+"""The callbacks that decide a run's weights: its randomness, its average and where it ends."""
 
+import random
 from typing import Any
 
+import numpy as np
 import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
+from pytorch_lightning.callbacks import WeightAveraging
 
 from sodlab.data.keys import Purpose, keyed_seed
 from sodlab.errors import SodlabError
@@ -12,17 +15,61 @@ from sodlab.errors import SodlabError
 _BATCHES_PER_NAN_CHECK = 20
 
 
-class KeyedBatches(Callback):
-    """Seeds torch from each batch's position, so that dropout is the same after a resume."""
+class KeyedRandomness(Callback):
+    """Seeds the global generators from each position, so that draws are the same after a resume.
 
-    def __init__(self, seed: int) -> None:
+    Args:
+        seed: The run's.
+        for_callbacks: Gives the user's callbacks a stream of their own, so that their draws do not
+            move the module's.
+    """
+
+    def __init__(self, seed: int, *, for_callbacks: bool = False) -> None:
         self._seed = seed
+        self._of_epoch = Purpose.CALLBACK if for_callbacks else Purpose.EPOCH
+        self._of_batch = Purpose.CALLBACK if for_callbacks else Purpose.BATCH
+
+    def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        seed_generators(self._seed, self._of_epoch, trainer.global_rank)
+
+    def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        seed_generators(self._seed, self._of_epoch, trainer.current_epoch, trainer.global_rank)
 
     def on_train_batch_start(
         self, trainer: Trainer, pl_module: LightningModule, batch: Any, batch_idx: int
     ) -> None:
         position = (trainer.current_epoch, batch_idx, trainer.global_rank)
-        torch.manual_seed(keyed_seed(self._seed, Purpose.BATCH, *position))
+        seed_generators(self._seed, self._of_batch, *position)
+
+
+def seed_generators(seed: int, purpose: Purpose, *position: int) -> None:
+    """Seed the global generators of torch, NumPy and Python, for one purpose and position."""
+    keyed = keyed_seed(seed, purpose, *position)
+    torch.manual_seed(keyed)
+    np.random.seed(keyed >> 31)
+    random.seed(keyed)
+
+
+class ExactTables(Callback):
+    """Keeps the buffers that are tables, and no statistics, out of a weight average.
+
+    Lightning averages them too. Rounding then turns an index of Swin's attention into the one
+    below, and the network that is validated is not the one that a checkpoint gives.
+    """
+
+    def on_validation_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._restore(trainer, pl_module)
+
+    def on_save_checkpoint(self, trainer: Trainer, pl_module: LightningModule, *_: Any) -> None:
+        self._restore(trainer, pl_module)
+
+    def _restore(self, trainer: Trainer, module: LightningModule) -> None:
+        for callback in trainer.callbacks:  # type: ignore[attr-defined]
+            if isinstance(callback, WeightAveraging) and callback._average_model is not None:
+                stored, average = module.state_dict(), callback._average_model.module
+                for name, buffer in module.named_buffers():
+                    if name not in stored or not buffer.is_floating_point():
+                        average.get_buffer(name).copy_(buffer)
 
 
 class StopAfter(Callback):

@@ -37,6 +37,9 @@ class ValidatedWeights(Callback):
         self._updates = -1
         self._weights: dict[str, Any] = {}
 
+    def on_train_batch_start(self, *_: Any) -> None:
+        self._updates = -1  # a batch moves the norms' statistics, also if it brings no update
+
     def on_validation_batch_end(
         self, trainer: Trainer, pl_module: LightningModule, *_: Any
     ) -> None:
@@ -48,7 +51,7 @@ class ValidatedWeights(Callback):
             }
 
     def entries(self, trainer: Trainer) -> dict[str, Any]:
-        """Return them as a checkpoint's `state_dict`, unless there has been an update since."""
+        """Return them as a checkpoint's `state_dict`, unless training has gone on since."""
         return {"state_dict": self._weights} if self._updates == trainer.global_step else {}
 
 
