@@ -60,6 +60,11 @@ def component(settings: Settings, key: str) -> Component[Any]:
         return Component.parse(node, key, roles, supplied)
     if str(node.get("_target_")).endswith(".ReduceLROnPlateau"):
         node = with_direction({"monitor": f"val/{settings.monitor}", **node}, key, settings)
+        if node.get("interval") == "step":
+            raise SodlabError(
+                "ReduceLROnPlateau steps after an epoch, or a resume would lose a step. "
+                "Leave out scheduler.interval."
+            )
     return Component.parse(node, key, roles, supplied, {roles[1]: _SCHEDULER_OPTIONS})
 
 

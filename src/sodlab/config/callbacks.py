@@ -1,5 +1,6 @@
 """The callbacks that a config adds: checking and building them, and which only observe."""
 
+from inspect import signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +21,10 @@ _REFUSED = {
     "BatchSizeFinder": "changes a setting that the run's hash has. Sweep over batch_size",
     "LearningRateFinder": "changes a setting that the run's hash has. Sweep over optimizer.lr",
     "OnExceptionCheckpoint": "saves half an update. Set trainer.checkpoint_minutes",
+    "BackboneFinetuning": "needs a module with a `backbone`, and adds to the optimizer's groups. "
+    "Set backbone.freeze or module.backbone_lr_scale",
+    "ModelPruning": "renames the weights, which no network could then load. Prune "
+    "`sodlab.load(RUN).network`",
 }
 
 
@@ -36,10 +41,15 @@ def callback_components(settings: Settings) -> dict[str, Component["Callback"]]:
     components = {}
     for name in sorted(settings.callbacks, key=order):
         node, key = settings.callbacks[name], f"callbacks.{name}"
-        if is_library_class(str(node.get("_target_"))):
-            node = with_direction(node, key, settings)
         options: dict[type, Any] = {callbacks.Callback: {OBSERVES_ONLY: bool}}
-        components[name] = part = Component.parse(node, key, (callbacks.Callback,), (), options)
+        part = Component.parse(node, key, (callbacks.Callback,), (), options)
+        # A subclass of the user's may have a direction of its own, or no such argument.
+        mode = signature(part.kind).parameters.get("mode")
+        monitors = issubclass(part.kind, (callbacks.EarlyStopping, callbacks.ModelCheckpoint))
+        if monitors and mode and mode.default == "min":
+            node = with_direction(node, key, settings)
+            part = Component.parse(node, key, (callbacks.Callback,), (), options)
+        components[name] = part
         for refused, reason in _REFUSED.items():
             if issubclass(part.kind, getattr(callbacks, refused)):
                 raise SodlabError(f"{key}: {refused} {reason} instead.")

@@ -24,6 +24,7 @@ _WITH_PADDED_POOLS = re.compile(r"\.(DSS|HED) |res2|resnest|inception|nasnet|poo
 # The networks that have no batch norm outside their backbone.
 _WITHOUT_OWN_NORMS = ("sodlab.models.DSS", "sodlab.models.HED", "sodlab.models.PoolNet")
 _ONLINE_COMPOSITES = "sodlab.augment.OnlineComposites"
+_DEFAULT_TIMING = {"interval": "epoch", "frequency": 1}
 # Where and how a run is carried out, watched and tested. The seed names the folder within.
 _LEFT_OUT: dict[str, Any] = {
     **dict.fromkeys(("seed", "study", "data_root", "output_root", "workers"), True),
@@ -61,13 +62,16 @@ def identity_hash(
     described = settings.model_dump(exclude=_LEFT_OUT, exclude_defaults=True)
     parts = {key: component(settings, key) for key in _COMPONENTS}
     parts["backbone"] = replace(parts["backbone"], options=_freezing(parts["backbone"].options))
+    timing = parts["scheduler"].options.items()
+    changed = {key: value for key, value in timing if _DEFAULT_TIMING.get(key) != value}
+    parts["scheduler"] = replace(parts["scheduler"], options=changed)
     described |= {key: part.identity(_fingerprint) for key, part in parts.items()}
     described["dataset"] = data_fingerprint
     if settings.val_set is not None:
         assert val_fingerprint
         described |= {"val_set": val_fingerprint, "val_fraction": 0}
     if callbacks := [
-        part.identity(_fingerprint)
+        replace(part, options={}).identity(_fingerprint)
         for name, part in callback_components(settings).items()
         if not observes_only(settings.callbacks[name])
     ]:

@@ -12,7 +12,7 @@ from sodlab.errors import SodlabError
 # Lightning's callbacks that write within the run folder at most, unless they are given a path.
 _CONTAINED_CALLBACKS = re.compile(
     r"pytorch_lightning\.callbacks\.\w*(Monitor|ProgressBar|ModelSummary|ModelCheckpoint"
-    r"|EarlyStopping|WeightAveraging|Timer|ModelPruning|BackboneFinetuning)"
+    r"|EarlyStopping|WeightAveraging|Timer)"
 )
 _PATH_ARGUMENTS = ("dirpath", "filename")
 

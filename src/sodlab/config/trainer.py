@@ -95,6 +95,12 @@ class TrainerSettings(BaseModel, extra="forbid", frozen=True):
             raise SodlabError(f"trainer.{name} is sodlab's to set. Use {OWNED[name]}.")
         return given
 
+    @field_validator("limit_val_batches", "val_check_interval", "gradient_clip_algorithm")
+    @classmethod
+    def _unset_at_default(cls, value: object) -> object:
+        """Keep Lightning's default out of the hash. A whole 1 counts batches, and is not it."""
+        return None if value == "norm" or (isinstance(value, float) and value == 1) else value
+
     @field_validator("precision", mode="before")
     @classmethod
     def _spell_out(cls, precision: object) -> object:

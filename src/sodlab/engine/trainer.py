@@ -1,5 +1,6 @@
 """Lightning's Trainer, with the arguments that a run's settings and guarantees call for."""
 
+import math
 from typing import Any, cast
 
 from pytorch_lightning import Callback, Trainer, profilers
@@ -9,6 +10,7 @@ from pytorch_lightning.plugins.environments import LightningEnvironment
 from sodlab.config.assembly import stored_config
 from sodlab.config.settings import Settings
 from sodlab.console import log
+from sodlab.errors import SodlabError
 from sodlab.runs.folder import RunFolder
 from sodlab.training.checkpoints import AtomicCheckpointIO
 from sodlab.training.datamodule import SaliencyDataModule
@@ -34,6 +36,12 @@ def build_trainer(
     arguments["enable_progress_bar"] |= any(isinstance(bar, ProgressBar) for bar in callbacks)
     if not datamodule.val_split:
         arguments["limit_val_batches"] = 0
+    batches = math.ceil(datamodule.train_samples.epoch_size / settings.batch_size)
+    if (options.val_check_interval or 0) > batches:
+        raise SodlabError(
+            f"trainer.val_check_interval is {options.val_check_interval}, but an epoch has "
+            f"{batches} batches. Lower it, or set trainer.check_val_every_n_epoch."
+        )
     if options.devices > 1:
         arguments["strategy"] = options.strategy.replace("auto", "ddp")
     if options.profiler:

@@ -171,8 +171,16 @@ class SaliencyModule(LightningModule):
         for group in optimizer.param_groups:
             group["lr"] *= group.pop("lr_scale", 1)
         if isinstance(rate := self._rate, TorchScheduler):
+            rates = {group["lr"] for group in optimizer.param_groups}
             scheduler, timing = rate.build(optimizer), dict(vars(rate))
             del timing["build"]
+            scheduled = {group["lr"] for group in optimizer.param_groups}
+            if len(rates) > 1 and len(scheduled) == 1 and any(scheduled):
+                raise SodlabError(
+                    f"{type(scheduler).__name__} sets one learning rate for all parameters, so "
+                    "module.backbone_lr_scale would change nothing. Set it to 1, or give the "
+                    "scheduler a list of rates, with the backbone's last."
+                )
         else:
             # A plain function, because LambdaLR would save any other callable in the checkpoint.
             scheduler, timing = LambdaLR(optimizer, lambda at: rate(at)), {"interval": "step"}
