@@ -16,7 +16,9 @@ from sodlab.config.trainer import OWNED, TrainerSettings
 from sodlab.config.user_code import user_code
 from sodlab.engine.trained import load_trained
 from sodlab.errors import SodlabError
+from sodlab.runs.finished import validation_score
 from sodlab.runs.folder import runs_below
+from sodlab.training import SaliencyModule
 from tests.probes import PROBED
 from tests.sampled import sampled
 from tests.tiny import history, load, overrides, same_weights, tiny_settings, train_tiny
@@ -26,6 +28,7 @@ pytestmark = pytest.mark.usefixtures("trusting")
 
 COUNTER = "+callbacks.counter={_target_:tests.training.own_callbacks.Counter}"
 HALVING = "+callbacks.halving={_target_:tests.training.own_callbacks.Halving}"
+JITTER = "+callbacks.jitter={_target_:tests.training.own_callbacks.Jitter}"
 IN_MODULE = "module._target_=tests.training.own_callbacks.AveragingModule"
 EMA = ("callbacks=[ema]", "callbacks.ema.decay=0.5")
 # No epoch counts as a gain after the first, so the rate falls after the second and the third, and
@@ -58,6 +61,50 @@ def test_the_tested_weights_are_the_validated_ones(changes, tiny_run, tmp_path):
     for which, row in [("best", rows[load(run, "best")["epoch"]]), ("last", rows[-1])]:
         assert validated_again(run, which, tmp_path)["val/mae"] == row["val/mae"]
     assert not load(run, "best").keys() & {"optimizer_states", "current_model_state"}
+
+
+@pytest.mark.slow
+def test_a_validation_between_two_updates_keeps_its_own_norms(tmp_path, monkeypatch):
+    best = {}
+
+    def note(module):
+        module.validation_metrics.reset()
+        module.log("val/s_measure", [0.1, 0.2, 0.9, 0.3][module.trainer.fit_loop.batch_idx])
+        if module.trainer.fit_loop.batch_idx == 2:
+            best.update({name: value.clone() for name, value in module.state_dict().items()})
+
+    monkeypatch.setattr(SaliencyModule, "on_validation_epoch_end", note)
+    often = ("+trainer.val_check_interval=1", "trainer.accumulate_grad_batches=2")
+    run = train_tiny(tmp_path, *often, "epochs=1", "test_sets=[]")
+    torch.testing.assert_close(load(run, "best")["state_dict"], best, rtol=0, atol=0)
+
+
+@pytest.mark.slow
+def test_an_average_leaves_a_table_of_indices_as_it_is(tmp_path):
+    indexed = "module._target_=tests.training.own_callbacks.IndexedModule"
+    average = ("callbacks=[ema]", "callbacks.ema.decay=0.9")
+    run = train_tiny(tmp_path, indexed, *average, "epochs=1", "test_sets=[]")
+    assert history(run)[0]["wrong_indices"] == 0
+
+
+@pytest.mark.slow
+def test_a_callbacks_draws_follow_the_seed_and_survive_a_resume(tmp_path, monkeypatch):
+    changes = (PROBED, "test_sets=[]", JITTER, "+callbacks.jitter.scale=0.01")
+    whole = train_tiny(tmp_path / "whole", *changes)
+    for moment in ("0 validation", "1 1"):
+        with monkeypatch.context() as patch:
+            patch.setenv("PROBE", f"terminate {moment}")
+            with pytest.raises(SystemExit):
+                train_tiny(tmp_path, *changes)
+    assert same_weights(train_tiny(tmp_path, *changes), whole)
+
+
+@pytest.mark.slow
+def test_an_observers_draws_leave_dropout_alone(tmp_path):
+    plain = (PROBED, "test_sets=[]", "max_updates=2")
+    observer = (JITTER, "+callbacks.jitter.scale=0", "+callbacks.jitter.observes_only=true")
+    observed = train_tiny(tmp_path / "observed", *plain, *observer)
+    assert same_weights(observed, train_tiny(tmp_path, *plain))
 
 
 @pytest.mark.slow
@@ -153,6 +200,7 @@ def test_an_epoch_without_validation_has_no_scores(tmp_path):
     with run.history_file.open(newline="") as file:
         assert [bool(row["val/mae"]) for row in csv.DictReader(file)] == [False, True, False]
     assert load(run, "best")["epoch"] == 1
+    assert validation_score(run, "s_measure", "last") is None
     with pytest.raises(SodlabError, match="before its first validation"):
         train_tiny(tmp_path, *sparse, "epochs=1")
 
@@ -187,6 +235,47 @@ def test_only_what_can_change_the_weights_enters_the_hash():
     assert hash_of("callbacks=[ema,early_stopping]") == hash_of("callbacks=[early_stopping,ema]")
 
 
+def test_a_default_that_is_spelt_out_changes_no_hash():
+    plain = (COUNTER, "scheduler=plateau")
+    trainer = ("val_check_interval=1.0", "limit_val_batches=1.0", "gradient_clip_algorithm=norm")
+    defaults = (
+        *(f"+trainer.{argument}" for argument in trainer),
+        *("+scheduler.interval=epoch", "+scheduler.frequency=1"),
+        "+callbacks.counter.observes_only=false",
+    )
+    assert hash_of(*plain, *defaults) == hash_of(*plain)
+    assert hash_of("+trainer.val_check_interval=1") != hash_of()
+
+
+def test_a_subclass_of_early_stopping_follows_the_direction_too():
+    node = "{_target_:tests.training.own_callbacks.PatientStopping,monitor:val/s_measure}"
+    config = stored_config(tiny_settings("outputs", f"+callbacks.stop={node}"))
+    assert config["callbacks"]["stop"]["mode"] == "max"
+
+
+@pytest.mark.slow
+def test_a_scheduler_that_would_undo_the_backbones_rate_is_refused():
+    def configure(rate):
+        settings = tiny_settings(
+            "outputs",
+            *("scheduler=constant", "scheduler._target_=torch.optim.lr_scheduler.OneCycleLR"),
+            *("+scheduler.total_steps=8", f"+scheduler.max_lr={rate}"),
+            "module.backbone_lr_scale=0.1",
+        )
+        return build_module(settings, fetch_weights=False).configure_optimizers()
+
+    groups = configure("[0.1,0.01]")["optimizer"].param_groups
+    assert [group["max_lr"] for group in groups] == [0.1, 0.01]
+    with pytest.raises(SodlabError, match="backbone_lr_scale would change nothing"):
+        configure("0.1")
+
+
+@pytest.mark.slow
+def test_an_interval_beyond_the_epoch_is_refused(tmp_path):
+    with pytest.raises(SodlabError, match="an epoch has 4 batches"):
+        train_tiny(tmp_path, "+trainer.val_check_interval=5", "test_sets=[]")
+
+
 @pytest.mark.parametrize(("score", "mode"), [("s_measure", "max"), ("mae", "min")])
 def test_what_monitors_a_score_follows_its_direction(score, mode):
     changes = (f"monitor={score}", "callbacks=[early_stopping]", "scheduler=plateau")
@@ -215,6 +304,8 @@ SWA = "_target_:lightning.pytorch.callbacks.StochasticWeightAveraging,swa_lrs:0.
             ["callbacks=[early_stopping]", "callbacks.early_stopping.monitor=val/mea"],
             "no score 'mea'",
         ),
+        (["scheduler=plateau", "+scheduler.interval=step"], "steps after an epoch"),
+        (["+callbacks.x={_target_:pytorch_lightning.callbacks.BackboneFinetuning}"], "freeze"),
         # Or loading a stranger's model would build them.
         (["loss.terms.bce._target_=pytorch_lightning.loggers.CSVLogger"], "not part of sodlab"),
         (["+callbacks.x={_target_:pytorch_lightning.Trainer}"], "not part of sodlab"),

@@ -50,7 +50,7 @@ class FinishedRun:
 
 
 def validation_score(folder: RunFolder, monitor: str, checkpoint: Which) -> float | None:
-    """Return the monitored score of a run's best or last validation, if it has had one."""
+    """Return the monitored score of a run's best or last checkpoint, if that was validated."""
     if checkpoint == "best" and monitor in (best := folder.record().best):
         return best[monitor]
     file, column = folder.history_file, f"val/{monitor}"
@@ -58,4 +58,4 @@ def validation_score(folder: RunFolder, monitor: str, checkpoint: Which) -> floa
     scores = [float(cell) for cell in cells if cell]
     if checkpoint == "best" and scores:
         return max(scores) if higher_is_better(monitor) else min(scores)
-    return scores[-1] if scores else None
+    return scores[-1] if cells and cells[-1] else None  # the last epoch may have had no validation
