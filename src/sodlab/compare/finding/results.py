@@ -8,7 +8,12 @@ from pydantic import BaseModel
 
 from sodlab.compare.caveats import Caveat
 from sodlab.compare.finding.runs import stored_results
-from sodlab.compare.finding.variants import NO_AUGMENTATION, Inventory, as_variants, foreign_results
+from sodlab.compare.finding.variants import (
+    NO_AUGMENTATION,
+    StoredStudy,
+    as_variants,
+    foreign_results,
+)
 from sodlab.compare.names import set_key
 from sodlab.compare.study import StoredResult
 from sodlab.data.io.listing import is_hidden
@@ -25,7 +30,7 @@ from sodlab.studies.where import Where
 _LARGEST = 10_000_000
 
 
-def find_results(paths: Sequence[Path], where: Where | None = None) -> Inventory:
+def find_results(paths: Sequence[Path], where: Where | None = None) -> StoredStudy:
     """Return the results of the chosen runs by label and seed, and then those of other methods."""
     places: dict[Path, Path] = {}
     for path in paths:

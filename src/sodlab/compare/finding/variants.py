@@ -20,7 +20,7 @@ NO_AUGMENTATION = "none"
 Variants = dict[str, list[Run]]
 
 
-class Inventory(NamedTuple):
+class StoredStudy(NamedTuple):
     """The stored results that were found, and what is known about their variants.
 
     Attributes:
@@ -47,7 +47,7 @@ class Inventory(NamedTuple):
     listing: Listing
 
 
-def as_variants(runs: Sequence[Run], where: Where | None = None) -> Inventory:
+def as_variants(runs: Sequence[Run], where: Where | None = None) -> StoredStudy:
     """Return the runs' results by label and seed. Choosing some with `where` changes no label."""
     listing = list_runs(with_counts(runs))
     listing = where.choose(listing) if where else listing
@@ -123,7 +123,7 @@ def as_variants(runs: Sequence[Run], where: Where | None = None) -> Inventory:
             if times := [record.training_seconds for record in records if record.training_seconds]:
                 seconds[name] = fmean(times)
     caveats = [*copies, *caveats]
-    return Inventory(
+    return StoredStudy(
         results, by_setting, seeds, baseline, caveats, factors, parameters, seconds, listing
     )
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from sodlab.compare.caveats import Caveat
 from sodlab.compare.finding.quoted import Quote
-from sodlab.compare.finding.variants import Inventory
+from sodlab.compare.finding.variants import StoredStudy
 from sodlab.compare.statistics.analysis import Analysis
 from sodlab.compare.statistics.groups import SizeScores
 from sodlab.compare.statistics.robustness import Drops
@@ -26,7 +26,7 @@ from sodlab.compare.tables.sheets import Sheet
 
 def sheets_of(
     analysis: Analysis,
-    found: Inventory,
+    found: StoredStudy,
     layout: Layout,
     *,
     quotes: Sequence[Quote],
