@@ -3,6 +3,7 @@ import pytest
 from scipy import stats
 
 from sodlab.compare.design import Contrast
+from sodlab.compare.statistics.intervals import Side, detectable, difference
 from sodlab.compare.statistics.variances import unequal_variances
 from sodlab.compare.statistics.verdicts import differences, judge
 from sodlab.compare.study import SeedScores
@@ -122,6 +123,25 @@ def test_the_detectable_difference_and_the_seeds_needed_have_a_power_of_80_per_c
     assert str(found) == "can't tell: it would take about 17 seeds each"
     assert power(found.seeds_needed, 0.01) == pytest.approx(0.8, abs=0.04)
     assert power(5, found.detectable) == pytest.approx(0.8, abs=0.04)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("counts", "deviations", "comparisons"),
+    [((3, 3), (1, 1), 11), ((3, 3), (3, 1), 11), ((2, 2), (1, 1), 1), ((2, 5), (1, 1), 3)],
+)
+def test_the_detectable_difference_has_that_power_for_few_seeds(counts, deviations, comparisons):
+    sides = [Side(0, (n,), s**2 / n, None) for n, s in zip(counts, deviations, strict=True)]
+    gain = detectable(*sides, difference(*sides, comparisons))
+    random = np.random.default_rng(0)
+
+    def repeated(mean, count, deviation):
+        return Side.of([seeds(*random.normal(mean, deviation, count))])
+
+    found = [
+        difference(*map(repeated, (gain, 0), counts, deviations), comparisons) for _ in range(1500)
+    ]
+    assert np.mean([own.excludes_zero for own in found]) == pytest.approx(0.8, abs=0.03)
 
 
 def test_seeds_make_up_for_their_own_noise_but_not_for_too_few_images():

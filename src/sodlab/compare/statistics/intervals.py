@@ -1,8 +1,9 @@
 """The difference between two variants, and how far seeds and test images let it be trusted."""
 
 import math
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -21,6 +22,8 @@ NO_VARIANCE = 1e-24
 # one degree of freedom, and beyond this many comparisons a second.
 _FEW_COMPARISONS = 12
 _SMALLEST_P = 1e-100
+# Equally likely quantiles, which stand for all the variances that new seeds could have.
+_QUANTILES = (np.arange(24) + 0.5) / 24
 
 Basis = Literal["seeds and images", "seeds only", "images only"]
 
@@ -108,22 +111,12 @@ class Difference(NamedTuple):
         """The corrected p-value: the error rate at which the interval would just reach 0."""
         if not self.basis:
             return None
-        low, high = math.log(_SMALLEST_P), 0.0
-        for _ in range(48):
-            middle = (low + high) / 2
-            too_wide = self._half_width(math.exp(middle)) > abs(self.estimate)
-            low, high = (middle, high) if too_wide else (low, middle)
-        return min(math.exp(high) * self.comparisons, 1)
-
-    @property
-    def detectable(self) -> float | None:
-        """The true difference that new seeds would show with the chance `POWER`."""
-        if not (self.seeds and (half_width := self.half_width)):
-            return None
-        # Luck moves the estimate, and also the interval's width.
-        of_seeds = _squared_margin(self.seeds, ERROR_RATE / self.comparisons)
-        wobble = (of_seeds / half_width) ** 2 / (2 * self.seeds.freedom)
-        return half_width + float(special.ndtri(POWER)) * math.sqrt(self.seeds.value + wobble)
+        rate = _least(
+            lambda log: self._half_width(math.exp(log)) <= abs(self.estimate),
+            math.log(_SMALLEST_P),
+            0,
+        )
+        return min(math.exp(rate) * self.comparisons, 1)
 
     def _half_width(self, error_rate: float) -> float:
         # Each source keeps its own quantile (Banerjee, 1961). With Satterthwaite's formula, the
@@ -148,6 +141,16 @@ def difference(variant: Side, baseline: Side, comparisons: int) -> Difference:
     return Difference(estimate, seeds, images, comparisons, basis if seeds or images else None)
 
 
+def detectable(variant: Side, baseline: Side, found: Difference) -> float:
+    """Return the smallest true difference that as many new seeds show with the chance `POWER`.
+
+    It takes the variances to be as measured, and the test images to stay.
+    """
+    widths, deviation = _future_widths(variant, baseline, found)
+    most = float(widths.max()) + deviation
+    return _least(lambda gain: _power(gain, widths, deviation) >= POWER, 0, most)
+
+
 def seeds_needed(variant: Side, baseline: Side, found: Difference, noise: float) -> int | None:
     """Return the seeds per variant that give a verdict with the chance `POWER`.
 
@@ -162,18 +165,50 @@ def seeds_needed(variant: Side, baseline: Side, found: Difference, noise: float)
             which more seeds shrink.
     """
     fewest = min(variant.seed_counts + baseline.seed_counts)
-    for count in range(fewest + 1, MOST_SEEDS + 1):
-        sides = [
+
+    def suffices(count: int) -> bool:
+        ours, theirs = (
             Side(0, (count,), side.variance * float(np.mean(side.seed_counts)) / count, None)
             for side in (variant, baseline)
-        ]
-        future = found._replace(seeds=_seed_variance(sides[0], sides[1], found.comparisons))
+        )
+        future = found
         if found.images:
             left = max(found.images.value - noise, 0) + noise * fewest / count
-            future = future._replace(images=found.images._replace(value=left))
-        if (future.detectable or future.half_width or 0) < abs(found.estimate):
-            return count
-    return None
+            future = found._replace(images=found.images._replace(value=left))
+        return _power(abs(found.estimate), *_future_widths(ours, theirs, future)) >= POWER
+
+    needed = bisect_left(range(MOST_SEEDS + 1), True, lo=fewest + 1, key=suffices)
+    return needed if needed <= MOST_SEEDS else None
+
+
+def _future_widths(variant: Side, baseline: Side, found: Difference) -> tuple[np.ndarray, float]:
+    """Return equally likely half widths of new seeds' interval, and their estimate's deviation."""
+    # Luck moves each side's variance, and with those the degrees of freedom. For few seeds, that
+    # matters more than how it moves the estimate.
+    ours, theirs = np.meshgrid(
+        *(
+            max(side.variance, NO_VARIANCE) * special.chdtri(freedom, _QUANTILES) / freedom
+            for side in (variant, baseline)
+            for freedom in [min(side.seed_counts) - 1]
+        )
+    )
+    counts, rate = variant.seed_counts + baseline.seed_counts, ERROR_RATE / found.comparisons
+    quantiles = special.stdtrit(_freedom(ours, theirs, counts, found.comparisons), rate / 2)
+    of_images = _squared_margin(found.images, rate) if found.images else 0
+    deviation = math.sqrt(max(variant.variance + baseline.variance, NO_VARIANCE))
+    return np.sqrt(quantiles**2 * (ours + theirs) + of_images), deviation
+
+
+def _power(gain: float, widths: np.ndarray, deviation: float) -> float:
+    return float(special.ndtr((gain - widths) / deviation).mean())
+
+
+def _least(holds: Callable[[float], bool], low: float, high: float) -> float:
+    """Return by bisection the value from which on a condition holds, or else `high`."""
+    for _ in range(48):
+        middle = (low + high) / 2
+        low, high = (low, middle) if holds(middle) else (middle, high)
+    return high
 
 
 def _seed_variance(variant: Side, baseline: Side, comparisons: int) -> Variance | None:
@@ -181,11 +216,19 @@ def _seed_variance(variant: Side, baseline: Side, comparisons: int) -> Variance 
     if (total := variant.variance + baseline.variance) <= NO_VARIANCE:
         return None
     counts = variant.seed_counts + baseline.seed_counts
-    freedom: float = min(counts) - 1
-    if len(set(counts)) == 1:
-        welch = freedom * total**2 / (variant.variance**2 + baseline.variance**2)
-        freedom = max(freedom, welch - (1 if comparisons <= _FEW_COMPARISONS else 2))
-    return Variance(total, freedom)
+    freedom = _freedom(variant.variance, baseline.variance, counts, comparisons)
+    return Variance(total, freedom.item())
+
+
+def _freedom(
+    ours: float | np.ndarray, theirs: float | np.ndarray, counts: Sequence[int], comparisons: int
+) -> np.ndarray:
+    """Return the degrees of freedom of the sum of two sides' variances between seeds."""
+    fewest = min(counts) - 1
+    if len(set(counts)) > 1:
+        return np.asarray(fewest)
+    welch = fewest * (ours + theirs) ** 2 / (ours**2 + theirs**2)
+    return np.maximum(fewest, welch - (1 if comparisons <= _FEW_COMPARISONS else 2))
 
 
 def _squared_margin(variance: Variance, error_rate: float) -> float:

@@ -9,6 +9,7 @@ from sodlab.compare.statistics.intervals import (
     MOST_SEEDS,
     Difference,
     Side,
+    detectable,
     difference,
     seeds_needed,
 )
@@ -105,7 +106,7 @@ def _verdict(
     remark = f"even {MOST_SEEDS} seeds each would not do"
     if needed:
         remark = f"it would take about {needed} seeds each"
-    return Verdict("can't tell", found, remark, needed, found.detectable or found.half_width)
+    return Verdict("can't tell", found, remark, needed, detectable(variant, baseline, found))
 
 
 def _image_noise(variant: SeedScores) -> float:
