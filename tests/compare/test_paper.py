@@ -10,6 +10,7 @@ from sodlab.compare.figures.lines import draw_robustness, draw_sweep
 from sodlab.compare.finding.results import find_results
 from sodlab.compare.names import SYMBOLS
 from sodlab.compare.statistics.robustness import drops_of
+from sodlab.compare.tables.sheets import places_of
 from sodlab.metrics import SCORES
 from sodlab.runs.results import Corruption, write_result
 from tests.compare.studies import analysis_of, result_of, write_run, write_study
@@ -40,6 +41,16 @@ def grid_mask(keep):
 def test_every_score_has_a_symbol_of_its_own():
     assert SYMBOLS.keys() == set(SCORES)
     assert len({symbol[:3] for symbol in SYMBOLS.values()}) == len(SCORES)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_none_is_second_behind_two_that_tie_for_the_best(sign):
+    def places(*means):
+        signed = {label: sign * mean for label, mean in zip("abc", means, strict=True)}
+        return places_of(signed, 3, highest_first=sign > 0)
+
+    assert places(0.8661, 0.8659, 0.5) == {"a": 1, "b": 1}
+    assert places(0.9, 0.8661, 0.8659) == {"a": 1, "b": 2, "c": 2}
 
 
 def test_scores_have_the_fields_layout(compare, tmp_path):

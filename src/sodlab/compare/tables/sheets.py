@@ -118,6 +118,6 @@ class Sheet:
 def places_of(means: Mapping[str, float], digits: int, *, highest_first: bool) -> dict[str, int]:
     """Return 1 for the best of several means and 2 for the second. Those that look alike tie."""
     shown = {label: round(mean, digits) for label, mean in means.items()}
-    # Of two, the second would only be the worse.
-    leading = sorted(set(shown.values()), reverse=highest_first)[: min(len(shown) - 1, 2)]
+    # Of two, the second would only be the worse. After two that tie for the best, none is second.
+    leading = sorted(shown.values(), reverse=highest_first)[: min(len(shown) - 1, 2)]
     return {label: leading.index(mean) + 1 for label, mean in shown.items() if mean in leading}
