@@ -96,6 +96,23 @@ def test_every_bundled_score_has_its_source_and_the_ida_papers_add_up():
     assert {quote.method for quote in read_quotes(["published:u2net,F3Net"])} == {"U²-Net", "F3Net"}
 
 
+def test_a_max_f_from_a_toolkit_that_takes_the_f_of_means_is_bundled_as_f_star():
+    # BASNet's tool, which also scored U²-Net, SalMetric, sal_eval_toolbox and SALOD's own.
+    toolkits = ("BASNet", "U²-Net", "PoolNet", "sal_eval_toolbox", "SALOD")
+    quotes = read_quotes(["published"])
+    for toolkit in toolkits:
+        scores = {quote.score for quote in quotes if toolkit in quote.source}
+        assert scores & {"max_f", "f_star"} == {"f_star"}, toolkit
+
+
+@pytest.mark.slow
+def test_a_quoted_max_f_of_the_kind_that_is_not_shown_is_named(compare, tmp_path):
+    write_study(tmp_path, {"none": 0}, [0], {"duts_te": 6})
+    quoted = ("--quoted", "published:BASNet,BiRefNet")
+    assert "quoted for BASNet is f_star, not max_f" in compare(*quoted, "--scores", "max_f,mae").err
+    assert "is quoted for" not in compare(*quoted).err
+
+
 @pytest.mark.slow
 def test_quoted_rows_are_marked_and_move_no_statistic(compare, tmp_path):
     write_study(tmp_path, {"none": -0.05, "ida": 0}, sets={"duts_te": 6, "sod": 300})

@@ -60,7 +60,7 @@ def missing_costs(analysis: Analysis, costs: Mapping[str, Collection[str]]) -> I
 def unshown_quotes(
     given: Sequence[Quote], on_sets: Sequence[Quote], scores: Sequence[str]
 ) -> Iterator[Caveat]:
-    """Name the quoted methods that get no row."""
+    """Name the quoted methods that get no row, or whose max F is of the kind that is not shown."""
     shown = {quote.method for quote in on_sets if quote.score in scores}
     if lacking := [quote for quote in given if quote.method not in shown]:
         yield Caveat(
@@ -70,6 +70,16 @@ def unshown_quotes(
             f"{join_names(q.test_set for q in lacking)}. Choose those with --scores, or give a set "
             "its benchmark's name, as in --name mine=ECSSD.",
         )
+    for asked, other in [("max_f", "f_star"), ("f_star", "max_f")]:
+        methods = dict.fromkeys(quote.method for quote in on_sets if quote.score == other)
+        has_asked = {quote.method for quote in on_sets if quote.score == asked}
+        hidden = [method for method in methods if method in shown - has_asked]
+        if hidden and asked in scores and other not in scores:
+            yield Caveat(
+                "",
+                f"The max F that is quoted for {join_names(hidden)} is {other}, not {asked}. Add "
+                f"{other} to --scores to show it.",
+            )
 
 
 def whole_size(study: Study, name: str) -> int | None:
