@@ -308,7 +308,7 @@ SWA = "_target_:lightning.pytorch.callbacks.StochasticWeightAveraging,swa_lrs:0.
         (["+callbacks.x={_target_:pytorch_lightning.callbacks.BackboneFinetuning}"], "freeze"),
         # Or loading a stranger's model would build them.
         (["loss.terms.bce._target_=pytorch_lightning.loggers.CSVLogger"], "not part of sodlab"),
-        (["+callbacks.x={_target_:pytorch_lightning.Trainer}"], "not part of sodlab"),
+        (["+callbacks.x={_target_:pytorch_lightning.Trainer}"], "not a usable Callback"),
         (["optimizer._target_=timm.optim.OptimInfo"], "There is no class"),
     ],
 )
