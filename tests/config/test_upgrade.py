@@ -23,8 +23,6 @@ def with_tracker(config, node):
         ("sodlab.training.Tracker", {}, "sodlab.training.NoLogger"),
         ("sodlab.training.TensorBoardTracker", {}, "sodlab.training.TensorBoardLogger"),
         ("sodlab.training.WandbTracker", {"project": "mine"}, "sodlab.training.WandbLogger"),
-        ("untrusted.Tracker", {}, "sodlab.training.NoLogger"),
-        ("tests.probes.BrokenStep", {}, "sodlab.training.NoLogger"),
         ("tests.probes.BrokenLogger", {"at_once": True}, "tests.probes.BrokenLogger"),
     ],
 )
@@ -55,7 +53,7 @@ def test_a_run_with_a_users_tracker_repeats(sodlab, tiny_run, tmp_path):
     tiny_run.config_file.write_text(yaml.safe_dump(with_tracker(config, tracker)))
     assert sodlab("status", "outputs").out.endswith("\n1 finished\n")
     status, _, err = sodlab("train", "-cd", tiny_run.path, "-cn", "config", "output_root=again")
-    assert (status, err.count("gone.Tracker cannot be built")) == (0, 1), err
+    assert (status, err.count("A stored config chooses no logger")) == (0, 1), err
     (repeated,) = runs_below(tmp_path / "again")
     assert repeated.path.parts[-3:] == tiny_run.path.parts[-3:]
     assert same_weights(repeated, tiny_run)

@@ -118,6 +118,15 @@ def test_threads_take_turns(shared_run):
     assert [same_weights(RunFolder(run.path), expected) for run in runs] == [True, True]
 
 
+@pytest.fixture
+def heeding_ctrl_c():
+    """A shell has the commands that it starts in the background ignore SIGINT."""
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, handler)
+
+
+@pytest.mark.usefixtures("heeding_ctrl_c")
 def test_ctrl_c_saves_and_the_same_call_resumes(shared_run, monkeypatch):
     expected, before = shared_run(PROBED, "workers=0"), state_of_process()["signals"]
     for probe, updates in (("interrupt 0 1", 2), ("interrupt_twice 1 1", 4)):

@@ -2,9 +2,6 @@
 
 from typing import Any
 
-MAY_BE_TRACKER = "may_be_tracker"
-"""Marks a `logger` of the user's from the time when those derived from `Tracker`."""
-
 _RENAMED_LOGGERS = {
     "sodlab.training.Tracker": "sodlab.training.NoLogger",
     "sodlab.training.TensorBoardTracker": "sodlab.training.TensorBoardLogger",
@@ -19,7 +16,4 @@ def upgraded(config: Any) -> Any:
         return config
     if target in _RENAMED_LOGGERS:
         return config | {"logger": logger | {"_target_": _RENAMED_LOGGERS[target]}}
-    # `callbacks` came when trackers went. Only importing the class could tell more.
-    if "callbacks" not in config and not target.startswith("sodlab."):
-        return config | {"logger": logger | {MAY_BE_TRACKER: True}}
     return config

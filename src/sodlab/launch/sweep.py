@@ -82,7 +82,12 @@ def launch_jobs(arguments: Sequence[str], *, plan: bool = False) -> None:
 
             def task(config: DictConfig) -> float | None:
                 job = Job(launch=launch, origin=origin_of(config, swept, launched_at))
-                return _run_job(config, job, is_search=is_search)
+                try:
+                    return _run_job(config, job, is_search=is_search)
+                except JobFailedError:
+                    if is_search:
+                        raise  # for the sweeper, which may go on
+                    sys.exit(1)  # or Hydra would add its own words to the cause
 
             sys.argv = [meant.get(argument, argument) for argument in sys.argv]
             try:
