@@ -76,7 +76,8 @@ def _warm_workers(monkeypatch):
 
 
 @pytest.fixture(autouse=True)
-def _own_trust():
+def _own_trust(monkeypatch):
+    monkeypatch.setattr("sodlab.config.trust._added", set())  # what shared fixtures have named
     with trust_scope():
         yield
 

@@ -193,3 +193,10 @@ def test_runs_csv_is_the_table_of_results_with_relative_paths(compare, tmp_path)
         *zip(paths, "012", strict=True)
     ]
     assert [row[1:3] for row in found.lines("runs")[1:]] == [[path, "gone"] for path in paths]
+
+
+def test_a_baseline_goes_by_the_name_that_tables_give_it(compare, tmp_path):
+    for keep, score in [(0.4, 0.83), (0.6, 0.82)]:
+        write_exact(tmp_path, "both", score, {"augment.steps": [FLIP, grid_mask(keep)]})
+    rows = compare("--scores", "s_measure", "--baseline", "keep=0.6").lines("ablation")
+    assert sorted(row[-1] for row in rows[1:]) == ["", f"+.010{STAR}"]

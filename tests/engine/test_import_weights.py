@@ -82,7 +82,7 @@ def write_pairs(root):
         Image.fromarray(image).save(root / "images" / f"{n}.png")
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_evaluate_scores_it(imported, sodlab, tmp_path):
     write_pairs(tmp_path)
     mine = ["+test_sets.mine.images=images", "+test_sets.mine.masks=masks"]

@@ -216,7 +216,10 @@ def _treatment(label: str, factors: Factors, by: Sequence[str]) -> str:
 
 def _factors_named(text: str, own: Mapping[str, str]) -> list[str]:
     """Return the factors whose values make up a text, such as `hflip` or `augment=hflip`."""
-    keys = {word: key for key, value in own.items() for word in (value, f"{key}={value}")}
+    keys = {value: key for key, value in own.items()}
+    for key, value in own.items():
+        # Tables shorten a key to its end, as in `keep=0.6`.
+        keys |= {f"{key.split('.', cut)[-1]}={value}": key for cut in range(key.count(".") + 1)}
     words = [text] if text in keys else text.split()
     return [keys[word] for word in words] if set(words) <= keys.keys() else []
 

@@ -64,7 +64,10 @@ def draw_training(analysis: Analysis) -> Drawing | None:
             draw_line(ax, updates, values.mean(axis=0), values, styles[label] | dots)
         ax.set_title(name.replace("train/", "Training ").replace("val/", "Validation "))
         ax.locator_params(axis="x", nbins=4, integer=True)
-    caption = f"A point per epoch. {BANDS} Losses of different policies or terms do not compare."
+    caption = (
+        f"A point per epoch that every seed has had. {BANDS} Losses of different policies or "
+        "terms do not compare."
+    )
     return Drawing("training", "Training", caption, figure)
 
 
@@ -104,10 +107,18 @@ def _histories(analysis: Analysis) -> dict[str, dict[str, tuple[np.ndarray, np.n
         files = dict.fromkeys(run.history_file for run in runs if run)
         tables = [read_numbers(file, ["updates", *columns]) for file in files if file.exists()]
         for name, variants in found.items():
-            if seeds := [t for t in tables if name in t and len(t.get("updates", []))]:
-                x = seeds[0]["updates"]
-                variants[label] = x, np.array([np.interp(x, s["updates"], s[name]) for s in seeds])
+            if seeds := [points for table in tables if (points := _points(table, name))]:
+                # As far as the shortest goes: a seed that has stopped early has no later values.
+                x = min((updates for updates, _ in seeds), key=lambda updates: updates[-1])
+                variants[label] = x, np.array([np.interp(x, *points) for points in seeds])
     return {name: variants for name, variants in found.items() if variants}
+
+
+def _points(table: Mapping[str, np.ndarray], name: str) -> tuple[np.ndarray, np.ndarray] | None:
+    """Return the updates and the values of the epochs that have a value in a history's column."""
+    if not (name in table and "updates" in table and (known := ~np.isnan(table[name])).any()):
+        return None
+    return table["updates"][known], table[name][known]
 
 
 def _zoom(ax: Axes, curves: Sequence[np.ndarray], name: str) -> None:

@@ -197,10 +197,12 @@ def _unequal_training(variants: Variants) -> Iterator[Caveat]:
             return []
         return [Caveat(f"{fact}: {who_has_what(pairs)}.", advice, list(dict(pairs)))]
 
+    stops_early = any(run.record.stopped_by for runs in variants.values() for run in runs)
+    remedy = "Some stopped early." if stops_early else "Use epoch_size=split, or max_updates."
     yield from unequal(
         lambda run: run.record.updates,
         "The runs had unequal numbers of updates",
-        "A gain may come from the longer training alone. Use epoch_size=split, or max_updates.",
+        f"A gain may come from the longer training alone. {remedy}",
     ) or unequal(
         _candidates,
         "The best checkpoint was chosen among unequal numbers of epochs",
@@ -215,4 +217,5 @@ def _candidates(run: Run) -> int:
     """Count the epochs that validation chose the tested checkpoint from; 0 if it did not."""
     if run.settings["checkpoint"] != "best" or not run.folder.history_file.exists():
         return 0
-    return len(read_table(run.folder.history_file, ["updates"]).get("updates", []))
+    column = f"val/{run.config.monitor}"
+    return sum(map(bool, read_table(run.folder.history_file, [column, "updates"]).get(column, [])))
