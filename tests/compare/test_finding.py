@@ -82,9 +82,9 @@ def test_unequal_chances_of_a_best_checkpoint_are_named(tmp_path, checkpoint):
         run = write_run(
             tmp_path, policy, 0, {"ecssd": result_of(THREE)}, {"checkpoint": checkpoint}
         )
-        write_table(
-            run.history_file, ["updates"], [[1200 * (n + 1) / epochs] for n in range(epochs)]
-        )
+        # Both have four epochs, of which so many are validated.
+        rows = [[300 * n, None if n % (4 // epochs) else 0.5] for n in range(1, 5)]
+        write_table(run.history_file, ["updates", "val/s_measure"], rows)
     doubts = " ".join(about_runs(tmp_path))
     assert ("epochs: 2 for ida; 4 for none." in doubts) == (checkpoint == "best")
 
