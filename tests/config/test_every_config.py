@@ -44,9 +44,9 @@ def test_builds(choice):
     assert stored_config(checked_settings(yaml.safe_load(yaml.safe_dump(config)))) == config
 
     assert len(data_sets(settings)) == 1 + len(settings.test_sets)
-    for key in ("augment", "loss", "scheduler", "logger"):
+    for key in ("augment", "loss", "logger"):
         component(settings, key).build()
-    if choice.startswith((*CHOOSE_A_NETWORK, "optimizer=")):
+    if choice.startswith((*CHOOSE_A_NETWORK, "optimizer=", "scheduler=")):
         assert build_module(settings, fetch_weights=False).configure_optimizers()
 
 

@@ -151,6 +151,7 @@ def test_kills_lose_no_step(sodlab, tmp_path, monkeypatch, logger, devices):
     every_step = ("trainer.log_every_n_steps=1", "trainer.checkpoint_minutes=0")
     changes = (CHATTY, "callbacks=[lr_monitor]", f"trainer.devices={devices}", "test_sets=[]")
     command = ("train", *overrides(*chosen, *every_step, *changes))
+    monkeypatch.setenv("WANDB_SERVICE", "that of the caller, which no job may join")
     for moment in ("0 2", "1 0"):  # right after a checkpoint within an epoch, and one at its end
         with monkeypatch.context() as patch:
             patch.setenv("PROBE", f"kill {moment}")

@@ -172,10 +172,10 @@ def _launch(sweep: Sweep, due: Sequence[LaunchedJob]) -> list[bool]:
 
 
 def _has_succeeded(returned: JobReturn) -> bool:
-    try:
-        _ = returned.return_value  # which raises what the job has raised
-    except JobFailedError:
+    # Reading `return_value` would print Hydra's own words after the job's.
+    if isinstance(returned._return_value, JobFailedError):
         return False
+    _ = returned.return_value  # which raises any other error of the job
     return True
 
 

@@ -40,6 +40,8 @@ _RENDEZVOUS_VARIABLES = {
     *("LOCAL_RANK", "RANK", "NODE_RANK", "GROUP_RANK", "WORLD_SIZE"),
     *("MASTER_ADDR", "MASTER_PORT"),
 }
+# A W&B service that outlived a killed job would refuse its resume, as its id would be in use.
+_NOT_INHERITED = {*_RENDEZVOUS_VARIABLES, "WANDB_SERVICE"}
 
 
 @dataclass
@@ -68,7 +70,7 @@ def started_worker(
     """Start a job in a new process with this added `environment`. The block must wait for it."""
     from sodlab.config.text import write_config
 
-    inherited = {name: os.environ[name] for name in os.environ.keys() - _RENDEZVOUS_VARIABLES}
+    inherited = {name: os.environ[name] for name in os.environ.keys() - _NOT_INHERITED}
     if trusted := trusted_names():
         inherited[TRUST_VARIABLE] = ",".join(trusted)
     with tempfile.TemporaryDirectory(prefix="sodlab-") as scratch:
