@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from sodlab.compare.study import Study
 from sodlab.errors import SodlabError, some_of, suggest
-from sodlab.studies.factors import COMPONENTS
+from sodlab.studies.columns import COMPONENTS
 
 POLICY = "augment"
 NO_BLOCKS = "none"

@@ -28,14 +28,9 @@ from sodlab.training.callbacks.control import (
     StopOnDivergence,
     seed_generators,
 )
-from sodlab.training.callbacks.history import (
-    EpochProgress,
-    History,
-    LogSchedules,
-    LogValues,
-    ValidationPanel,
-)
+from sodlab.training.callbacks.history import History, LogSchedules, LogValues
 from sodlab.training.callbacks.plateau import StepOnPlateau
+from sodlab.training.callbacks.progress import EpochProgress, ValidationPanel
 from sodlab.training.callbacks.saving import KeepBest, KeepLast, StopWithoutFolder, ValidatedWeights
 from sodlab.training.datamodule import SaliencyDataModule
 from sodlab.training.loggers.guard import GuardedLogger

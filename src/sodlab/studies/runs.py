@@ -36,7 +36,7 @@ class Run(NamedTuple):
         seed: Its seed.
         identity: Its hash, if that is still known.
         config: Its `config.yaml`.
-        settings: All that decided its weights, as `factors.Settings`.
+        settings: All that decided its weights, as `columns.Settings`.
         results: Those of a finished run, of either checkpoint.
         foreign: The results in its folder that other weights gave.
     """

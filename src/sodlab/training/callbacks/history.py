@@ -1,9 +1,7 @@
-"""The callbacks that report on training: to `history.csv`, the logger and the terminal."""
+"""The callbacks that record what is logged in training: in `history.csv`, and with the logger."""
 
 import math
-import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Mapping
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, cast
@@ -13,14 +11,8 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 from pytorch_lightning.callbacks import Checkpoint
 from torch import Tensor
 
-from sodlab.console import Progress, log
 from sodlab.data.batches import image_count
-from sodlab.data.resizing import ImageSize
-from sodlab.data.sets import Sample
-from sodlab.runs.folder import RunFolder
 from sodlab.runs.tables import write_table
-from sodlab.training.module import SaliencyModule
-from sodlab.training.panel import draw_panel, save_panel
 
 _IMAGES = "images"
 _POSITION = ("epoch", "updates", "lr")
@@ -175,56 +167,3 @@ class LogSchedules(Callback):
     def on_train_batch_start(self, trainer: Trainer, pl_module: LightningModule, *_: Any) -> None:
         for name, value in self._values_in(trainer.current_epoch).items():
             pl_module.log(f"train/{name}", torch.tensor(value, dtype=torch.float64))
-
-
-class ValidationPanel(Callback):
-    """Keeps a picture of the first validation images after each epoch."""
-
-    def __init__(
-        self, samples: Sequence[Sample], image_size: ImageSize | None, folder: RunFolder
-    ) -> None:
-        self._samples, self._image_size, self._folder = samples, image_size, folder
-
-    def on_validation_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        if trainer.is_global_zero and not trainer.sanity_checking:
-            panel = draw_panel(cast(SaliencyModule, pl_module), self._samples, self._image_size)
-            self._folder.check_still_held()
-            save_panel(self._folder.panel_file(f"val/epoch{trainer.current_epoch}"), panel)
-            cast(Any, trainer.logger).log_panel("val/panel", panel, trainer.global_step)
-
-
-class EpochProgress(Callback):
-    """Shows progress within an epoch, and a line after it."""
-
-    def __init__(self, history: History, monitor: str, total_updates: int) -> None:
-        self._history, self._total_updates = history, total_updates
-        self._shown = dict.fromkeys(["train/loss", "val/mae", f"val/{monitor}"])
-        self._open = ExitStack()
-        self._progress: Progress | None = None
-
-    def on_train_batch_start(
-        self, trainer: Trainer, pl_module: LightningModule, batch: Any, batch_idx: int
-    ) -> None:
-        # Here, because Lightning does not announce an epoch that it resumes.
-        if self._progress is None:
-            self._label = f"Epoch {trainer.current_epoch + 1}/{trainer.max_epochs}"
-            self._start = time.monotonic()
-            left = (self._total_updates - trainer.global_step) * trainer.accumulate_grad_batches
-            batches = min(int(trainer.num_training_batches), batch_idx + left)
-            progress = Progress(self._label, batches)
-            self._progress = self._open.enter_context(progress)
-            self._progress.advance(batch_idx)
-
-    def on_train_batch_end(self, *_: Any) -> None:
-        assert self._progress
-        self._progress.advance()
-
-    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self._open.close()
-        self._progress = None
-        logged = self._history.rows[-1]
-        values = "  ".join(f"{name} {logged[name]:.4f}" for name in self._shown if name in logged)
-        log(f"{self._label}  {values}  ({time.monotonic() - self._start:.0f} s)")
-
-    def on_exception(self, *_: Any) -> None:
-        self._open.close()
