@@ -7,7 +7,7 @@ from typing import Any
 
 from sodlab.config.assembly import component
 from sodlab.config.callbacks import callback_components
-from sodlab.config.settings import Node, Settings, observes_only
+from sodlab.config.settings import INCIDENTAL_KEYS, Node, Settings, observes_only
 from sodlab.config.text import read_settings
 from sodlab.config.trainer import OBSERVING
 from sodlab.data.io.fingerprints import fingerprint_of, pictures_fingerprint
@@ -25,11 +25,10 @@ _WITH_PADDED_POOLS = re.compile(r"\.(DSS|HED) |res2|resnest|inception|nasnet|poo
 _WITHOUT_OWN_NORMS = ("sodlab.models.DSS", "sodlab.models.HED", "sodlab.models.PoolNet")
 _ONLINE_COMPOSITES = "sodlab.augment.OnlineComposites"
 _DEFAULT_TIMING = {"interval": "epoch", "frequency": 1}
-# Where and how a run is carried out, watched and tested. The seed names the folder within.
 _LEFT_OUT: dict[str, Any] = {
-    **dict.fromkeys(("seed", "study", "data_root", "output_root", "workers"), True),
-    **dict.fromkeys(("logger", "test_sets", "protocol", "fresh", "cache_root"), True),
-    **dict.fromkeys(("stale", "overlap"), True),
+    **dict.fromkeys(INCIDENTAL_KEYS, True),
+    "seed": True,  # which names the folder within
+    "overlap": True,  # of which the outcome is added
     "callbacks": True,  # of which those that do not only observe are added
     "trainer": OBSERVING,
 }

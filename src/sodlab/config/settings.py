@@ -34,6 +34,12 @@ Node = dict[str, Any]
 Side = Annotated[int, Field(strict=True, ge=32, le=4096)]
 Stale = Literal["retrain", "keep"]
 
+INCIDENTAL_KEYS = {
+    *("study", "data_root", "output_root", "cache_root", "workers", "logger"),
+    *("test_sets", "protocol", "fresh", "stale"),
+}
+"""The keys that say where and how a run is carried out, watched and tested, not what it learns."""
+
 OBSERVES_ONLY = "observes_only"
 """The key that marks a callback as one which cannot change the weights."""
 _OBSERVING_CALLBACKS = re.compile(
@@ -132,6 +138,10 @@ class Settings(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=Tru
     logger: Node
     callbacks: dict[str, Node] = {}
     debug: str | None = None
+
+    @property
+    def study_folder(self) -> Path:
+        return self.output_root / self.study
 
     @property
     def cache_folder(self) -> Path:

@@ -16,6 +16,8 @@ from sodlab.runs.record import RunRecord
 if TYPE_CHECKING:
     from sodlab.training.datamodule import SaliencyDataModule
 
+_DECIDING_KEYS = {"dataset", "train_fraction", "val_set", "val_fraction", "test_sets", "overlap"}
+
 
 class RunData:
     """The checked sets of a run.
@@ -49,6 +51,11 @@ class RunData:
         """Bring `test_sets` up to date with the disk."""
         sets = data_sets(self._settings, training=False)
         self.test_sets = _test_sets_among(inspect_sets(sets, self._memory))
+
+
+def data_key(settings: Settings) -> str:
+    """Return a text that is equal for settings which can share one `RunData`."""
+    return repr(settings.model_dump(include=_DECIDING_KEYS))
 
 
 def planned_datamodule(settings: Settings, data: RunData | None = None) -> "SaliencyDataModule":

@@ -7,6 +7,7 @@ from typing import Any
 import yaml
 
 from sodlab.config.anonymous import NETWORK_KEYS, training_set_name
+from sodlab.config.settings import INCIDENTAL_KEYS
 from sodlab.config.targets import targets_in
 from sodlab.console import escape_controls
 from sodlab.runs.published import Manifest
@@ -16,8 +17,6 @@ from sodlab.runs.score_table import HEADLINE_SCORES, count_text, result_notes, s
 from sodlab.studies.arguments import class_name
 
 _BUILT_KEYS = (*NETWORK_KEYS, "loss", "optimizer", "scheduler")
-_NOT_RECIPE = {"study", "data_root", "output_root", "cache_root", "workers", "logger", "test_sets"}
-_NOT_RECIPE |= {"fresh", "stale", "protocol"}
 # An underscore between letters is plain text already.
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$!#@{}:]|(?<=www)\.|(?<![^\W_])_|_(?![^\W_])")
 
@@ -150,7 +149,7 @@ def _recipe(config: Mapping[str, Any], record: RunRecord) -> list[str]:
         facts.append(f" An epoch had up to {served:,} samples; the whole set has {whole:,} images.")
     if record.holdout and record.holdout.dropped:
         facts.append(f" Test photographs left out of training: {len(record.holdout.dropped):,}.")
-    recipe = _yaml({key: value for key, value in config.items() if key not in _NOT_RECIPE})
+    recipe = _yaml({key: value for key, value in config.items() if key not in INCIDENTAL_KEYS})
     versions = ", ".join(f"{package} {number}" for package, number in record.versions.items())
     hint = ["A value that begins with `path/to/` stands for a file or folder of the author's."]
     return [

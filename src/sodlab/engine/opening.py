@@ -54,7 +54,7 @@ def open_run(settings: Settings, job: Job) -> Iterator[tuple[Run, RunFolder]]:
 def _locked_folder(run: Run) -> Iterator[RunFolder]:
     """Yield the run's folder, locked and with a record. What cannot go on is archived first."""
     run.checked_device()
-    with given_folder(run.settings.output_root / run.settings.study):
+    with given_folder(run.settings.study_folder):
         place, wanted = locate(run)
         while True:
             if not place.folder.path.exists():

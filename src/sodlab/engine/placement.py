@@ -30,7 +30,7 @@ def place_run(settings: Settings, config_hash: str, holdout: Holdout) -> Placeme
         holdout: What a run that begins now would have.
     """
     identity = run_identity(settings, config_hash, holdout)
-    study, seed = settings.output_root / settings.study, f"seed{settings.seed}"
+    study, seed = settings.study_folder, f"seed{settings.seed}"
     variant = RunFolder.of(study, label(settings), identity, settings.seed).path.parent
     # Then under any label, but not in a copy such as `<hash>_backup`. A run of format 1 is named
     # without regard to its devices.
@@ -50,7 +50,7 @@ def place_run(settings: Settings, config_hash: str, holdout: Holdout) -> Placeme
 
 def run_with_fewer_test_sets(settings: Settings, config_hash: str) -> Placement | None:
     """Return a run of this config that began free of overlap, before it got today's test sets."""
-    for folder in _runs(settings.output_root / settings.study, f"*/seed{settings.seed}"):
+    for folder in _runs(settings.study_folder, f"*/seed{settings.seed}"):
         with suppress(SodlabError):  # a damaged neighbour is not this command's business
             record = folder.record()
             if record.holdout and not record.holdout.kept and folder.has_work():

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 from sodlab.config.settings import Settings
 from sodlab.config.staleness import staleness
 from sodlab.engine.attempts import reason_to_start_over
-from sodlab.engine.data import RunData
+from sodlab.engine.data import RunData, data_key
 from sodlab.engine.opening import locate
 from sodlab.engine.run import Run
 from sodlab.errors import SodlabError
@@ -13,8 +13,6 @@ from sodlab.runs.folder import RunFolder
 from sodlab.studies.jobs import Job
 
 State = Literal["new", "resumable", "stale", "running", "unscored", "finished"]
-
-_DATA_KEYS = {"dataset", "train_fraction", "val_set", "val_fraction", "test_sets", "overlap"}
 
 
 class Plan(NamedTuple):
@@ -71,7 +69,7 @@ class Planner:
         return Plan(run, folder, "unscored" if _has_loose_ends(run, folder) else "finished")
 
     def _data_of(self, settings: Settings) -> RunData:
-        key = repr(settings.model_dump(include=_DATA_KEYS))
+        key = data_key(settings)
         if key not in self._data:
             try:
                 self._data[key] = RunData(settings, read_only=self._is_read_only)

@@ -43,7 +43,7 @@ class LaunchedJob:
 
     @property
     def study(self) -> Path | None:
-        return self.settings.output_root / self.settings.study if self.settings else None
+        return self.settings.study_folder if self.settings else None
 
     @property
     def state(self) -> str:

@@ -6,18 +6,13 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from sodlab.atomic import given_folder, remove
+from sodlab.config.settings import INCIDENTAL_KEYS
 from sodlab.data.io.fingerprints import fingerprint_of
 from sodlab.errors import SodlabError, lines_of
 from sodlab.launch.jobs import LaunchedJob
 from sodlab.runs.record import Origin
 from sodlab.studies.jobs import JobFile, JobRecord, is_launch_alive, jobs_of, launch_lock
 from sodlab.waiting import wait_for_lock
-
-# A command that differs only in these repeats a job.
-_INCIDENTAL_KEYS = {
-    *("study", "output_root", "cache_root", "data_root", "workers", "logger"),
-    *("test_sets", "protocol", "fresh", "stale"),
-}
 
 
 @contextmanager
@@ -67,11 +62,12 @@ def record_job(job: LaunchedJob, number: int) -> None:
 
 
 def _key(job: LaunchedJob) -> str:
+    """Name a job's file, alike for commands that differ only in what is incidental."""
     origin = job.job.origin
     assert origin
     typed = {**origin.choices, **origin.overrides}
     deciding = {
-        key: value for key, value in typed.items() if key.partition(".")[0] not in _INCIDENTAL_KEYS
+        key: value for key, value in typed.items() if key.partition(".")[0] not in INCIDENTAL_KEYS
     }
     return fingerprint_of(sorted(deciding.items()))[:16]
 

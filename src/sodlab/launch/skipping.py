@@ -18,7 +18,7 @@ def report_if_finished(settings: Settings, job: Job) -> Path | None:
     """
     plan = None
     with suppress(Exception), redirect_stderr(notes := StringIO()):
-        study = settings.output_root / settings.study
+        study = settings.study_folder
         namesakes = map(RunFolder, study.glob(f"{label(settings)}-*/seed{settings.seed}"))
         # Planning loads torch, which a job that has work to do would then load a second time.
         if settings.fresh or all(run.record().status != "finished" for run in namesakes):

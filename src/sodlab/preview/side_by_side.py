@@ -9,15 +9,13 @@ from sodlab.augment.samples import AugmentedSamples
 from sodlab.config.identity import as_file_name
 from sodlab.console import log, show
 from sodlab.data.batches import aligned_pair
-from sodlab.engine.data import RunData, planned_datamodule
+from sodlab.engine.data import RunData, data_key, planned_datamodule
 from sodlab.errors import SodlabError
 from sodlab.preview.columns import Column
 from sodlab.preview.figure_files import check_figure_file, ignoring_missing_glyphs, save_figure
 from sodlab.preview.method_figure import PAPER_STYLE, Masks, method_figure
 from sodlab.preview.samples import check_epoch
 from sodlab.preview.servings import ServedEpoch, shared_photographs
-
-_DATA_KEYS = {"dataset", "test_sets", "overlap", "val_fraction", "val_set"}
 
 
 def draw_side_by_side(
@@ -60,7 +58,7 @@ def _served_epochs(columns: Sequence[Column]) -> list[ServedEpoch]:
     runs: dict[str, AugmentedSamples] = {}
     epochs = []
     for settings, epoch, _ in columns:
-        if (sets := repr(settings.model_dump(include=_DATA_KEYS))) not in checked:
+        if (sets := data_key(settings)) not in checked:
             checked[sets] = RunData(settings, with_test_sets=settings.overlap == "drop")
         if len({data.training_set.fingerprint for data in checked.values()}) > 1:
             raise SodlabError(

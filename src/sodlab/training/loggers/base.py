@@ -80,7 +80,11 @@ class RunLogger(Logger):
 
 
 class NoLogger(DummyLogger):
-    """Drops everything, and so does its `experiment`, whichever client it is taken for."""
+    """Drops everything, and so does its `experiment`, whichever client it is taken for.
+
+    Example:
+        `sodlab train logger=none`
+    """
 
     def __init__(self) -> None:
         super().__init__()

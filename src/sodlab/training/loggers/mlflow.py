@@ -30,6 +30,9 @@ class MLFlowLogger(RunLogger, loggers.MLFlowLogger):
         save_checkpoint: Whether to store the tested checkpoint as an artifact.
         log_images: Whether to store the panels, which show the data set's images and masks.
         log_environment: Whether to store absolute paths, the user, the script and git's state.
+
+    Example:
+        `sodlab train logger=mlflow logger.experiment_name=ablations`
     """
 
     def __init__(

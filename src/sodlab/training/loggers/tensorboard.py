@@ -12,7 +12,11 @@ from sodlab.training.loggers.base import LoggedRun, RunLogger
 
 
 class TensorBoardLogger(RunLogger, loggers.TensorBoardLogger):
-    """Writes event files to the run folder's `tensorboard/`."""
+    """Writes event files to the run folder's `tensorboard/`.
+
+    Example:
+        `sodlab train logger=tensorboard`
+    """
 
     def __init__(self) -> None:
         if not find_spec("tensorboard"):

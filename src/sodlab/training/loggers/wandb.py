@@ -35,6 +35,9 @@ class WandbLogger(RunLogger, loggers.WandbLogger):
             command line, the installed packages and git's state.
         tags: The run's tags; by default `WANDB_TAGS`.
         notes: Its description; by default `WANDB_NOTES`.
+
+    Example:
+        `sodlab train logger=wandb logger.project=ablations 'logger.tags=[paper]'`
     """
 
     def __init__(
