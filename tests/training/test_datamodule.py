@@ -1,5 +1,6 @@
 """What reaches the training step, through real loaders and Lightning."""
 
+import multiprocessing
 import os
 import signal
 from pathlib import Path
@@ -132,3 +133,31 @@ def test_without_sigwaitinfo_a_worker_leaves_the_group_and_heeds_its_parent(monk
     worker.terminate()
     worker.join(60)
     assert worker.exitcode == 0
+
+
+def test_workers_are_the_trainers_children_whatever_pythons_default(monkeypatch):
+    default = multiprocessing.context._default_context
+    monkeypatch.setattr(default, "_actual_context", multiprocessing.get_context("forkserver"))
+    data = data_module(HorizontalFlip(), workers=1)
+    for loader in (data.train_dataloader(), data.val_dataloader()):
+        (worker,) = (batches := iter(loader))._workers
+        next(batches)
+        assert f"PPid:\t{os.getpid()}\n" in Path(f"/proc/{worker.pid}/status").read_text()
+
+
+def test_a_worker_needs_no_unix_signals(monkeypatch):
+    for module, name in ((signal, "sigwaitinfo"), (signal, "pthread_sigmask"), (os, "setpgid")):
+        monkeypatch.delattr(module, name)
+    batch = next(iter(data_module(HorizontalFlip(), workers=1).train_dataloader()))
+    assert len(batch.images) == 16
+
+
+@pytest.mark.exhaustive
+def test_without_fork_the_samples_are_the_same_and_validation_keeps_its_workers(monkeypatch):
+    monkeypatch.setattr("sodlab.training.loader_workers.START_METHOD", "spawn")
+    alone, spawned = (data_module(HorizontalFlip(), workers) for workers in (0, 1))
+    batches = zip(alone.train_dataloader(), spawned.train_dataloader(), strict=True)
+    assert all(ours.images.equal(theirs.images) for ours, theirs in batches)
+    loader = spawned.val_dataloader()
+    (first,), (second,) = (iter(loader)._workers for _ in range(2))
+    assert first.pid == second.pid

@@ -1,9 +1,6 @@
 """The DataModule: the split, the augmented samples and the loaders."""
 
 import math
-import os
-import signal
-import threading
 from collections.abc import Iterator, Sized
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property, partial
@@ -33,8 +30,8 @@ from sodlab.data.sampling import KeyedSampler
 from sodlab.data.sets import Inventory
 from sodlab.errors import SodlabError
 from sodlab.runs.record import Holdout
+from sodlab.training.loader_workers import worker_options
 from sodlab.training.split import split_samples
-from sodlab.waiting import wait_until_orphaned
 
 
 @dataclass(eq=False, repr=False)
@@ -210,9 +207,7 @@ class SaliencyDataModule(LightningDataModule):
             collate_fn=partial(RaggedBatch.collate, full_count=count)
             if grouping
             else TrainingBatch.collate,
-            num_workers=self.workers,
-            worker_init_fn=_outlast_sigterm,
-            persistent_workers=self.workers > 0,
+            **worker_options(self.workers, persistent=True),
             pin_memory=self.trainer is not None
             and self.trainer.strategy.root_device.type == "cuda",
             generator=torch.Generator(),  # or starting workers would draw from torch's own
@@ -227,8 +222,7 @@ class SaliencyDataModule(LightningDataModule):
             batch_size=images_per_prediction(self.image_size, self.batch_size // world_size),
             sampler=_RankShare(range(len(own))),
             collate_fn=ScoringBatch.collate,
-            num_workers=self.workers,
-            worker_init_fn=_outlast_sigterm,
+            **worker_options(self.workers, persistent=False),
             generator=torch.Generator(),
         )
 
@@ -284,31 +278,3 @@ class _RankShare(DistributedSampler[Any]):
 def _rank_and_world_size() -> tuple[int, int]:
     is_shared = distributed.is_available() and distributed.is_initialized()
     return (distributed.get_rank(), distributed.get_world_size()) if is_shared else (0, 1)
-
-
-def _outlast_sigterm(worker: int) -> None:
-    """Have a loader worker ignore stop signals: training needs its loader until it has saved."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    watches = [_exit_when_orphaned]
-    if hasattr(signal, "sigwaitinfo"):
-        signal.signal(signal.SIGTERM, signal.SIG_IGN)
-        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
-        watches.append(_exit_when_terminated)
-    else:
-        # macOS cannot tell who has sent a signal, so keep clear of those that go to the group.
-        os.setpgid(0, 0)
-    for watch in watches:
-        threading.Thread(target=watch, args=[os.getppid()], daemon=True).start()
-
-
-def _exit_when_terminated(parent: int) -> None:
-    """Heed the parent's own SIGTERM. As Python exits, it sends one and then waits for ever."""
-    while signal.sigwaitinfo([signal.SIGTERM]).si_pid != parent:
-        pass
-    os._exit(0)
-
-
-def _exit_when_orphaned(parent: int) -> None:
-    """End a loader worker once its parent is gone. Left to torch, it would wait for ever."""
-    wait_until_orphaned(parent)
-    os._exit(1)
