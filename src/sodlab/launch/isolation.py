@@ -72,7 +72,7 @@ def own_torch(accelerator: str) -> Iterator[None]:
     import torch
 
     # Reading a GPU's generator takes memory on it, which a run on the CPU should not.
-    uses_gpus = accelerator != "cpu" or torch.cuda.is_initialized()
+    uses_gpus = (accelerator != "cpu" and torch.cuda.is_available()) or torch.cuda.is_initialized()
     gpus = range(torch.cuda.device_count() if uses_gpus else 0)
     backends: Any = torch.backends
     with ExitStack() as held:

@@ -8,23 +8,29 @@ import torch
 
 from sodlab.data.threads import usable_cores
 from sodlab.errors import SodlabError
+from sodlab.training.gpu_support import check_gpus
 
 _MOST_WORKERS = 8
 
 
 def choose_device(accelerator: str) -> torch.device:
-    """Return the first CUDA device if there is one and it is wanted, and otherwise the CPU."""
-    if accelerator != "cpu" and torch.cuda.is_available():
+    """Return the first GPU if one is wanted, or the CPU. Refuse a GPU that torch cannot use."""
+    if accelerator == "cpu":
+        return torch.device("cpu")
+    check_gpus()
+    if torch.cuda.is_available():
         return torch.device("cuda", 0)
-    if accelerator not in ("auto", "cpu"):
+    if accelerator != "auto":
         raise SodlabError("A GPU is asked for, but torch finds none. Choose auto or cpu.")
     return torch.device("cpu")
 
 
 def check_devices(count: int, sync_batchnorm: bool, device: torch.device) -> None:
     """Refuse more GPUs than there are, and synchronised batch norm on the CPU."""
-    if device.type == "cuda" and count > (found := torch.cuda.device_count()):
-        raise SodlabError(f"trainer.devices is {count}, but torch finds only {found} GPUs.")
+    if device.type == "cuda":
+        if count > (found := torch.cuda.device_count()):
+            raise SodlabError(f"trainer.devices is {count}, but torch finds only {found} GPUs.")
+        check_gpus(count)
     if sync_batchnorm and count > 1 and device.type != "cuda":
         raise SodlabError("trainer.sync_batchnorm=true needs GPUs. Set it to false.")
 

@@ -1,0 +1,86 @@
+"""Telling whether the installed torch can use this machine's NVIDIA GPUs."""
+
+import os
+import re
+import warnings
+from collections.abc import Iterable
+
+import torch
+
+from sodlab.errors import SodlabError, first_line
+
+_CPU_INSTEAD = (
+    "To use the CPU, choose the accelerator cpu, as in trainer.accelerator=cpu, "
+    'or set CUDA_VISIBLE_DEVICES="".'
+)
+_INSTALL_CU126 = (
+    "run `pip uninstall torch torchvision`, and then "
+    "`pip install torch torchvision --index-url https://download.pytorch.org/whl/cu126`"
+)
+
+
+def check_gpus(count: int = 1) -> None:
+    """Refuse a machine whose first `count` visible GPUs torch cannot use. One without GPUs passes.
+
+    Raises:
+        SodlabError: With the remedy, if torch has no CUDA, the driver is too old or broken, or the
+            build has no kernels for a GPU.
+    """
+    if not torch.cuda.is_available() and not _has_gpus():
+        return
+    if not torch.backends.cuda.is_built():
+        raise SodlabError(
+            f"This machine has a GPU, but torch {torch.__version__} was built without CUDA.",
+            "Install a CUDA build: https://pytorch.org/get-started/locally/ has the command.",
+            _CPU_INSTEAD,
+        )
+    try:
+        torch.cuda.init()
+    except RuntimeError as error:
+        raise SodlabError(
+            f"This machine has a GPU, but torch {torch.__version__} cannot use it "
+            f"({first_line(error).partition('. ')[0]}).",
+            "A build for CUDA 13, as PyPI's is, needs NVIDIA's driver 580 or later; `nvidia-smi` "
+            f"shows yours. Update it, or with 525 or later, {_INSTALL_CU126}.",
+            _CPU_INSTEAD,
+        ) from None
+    if torch.version.cuda:  # ROCm names its architectures otherwise
+        for index in range(min(count, torch.cuda.device_count())):
+            _check_kernels(index)
+
+
+def _has_gpus() -> bool:
+    """Say whether this process was given a GPU, without asking CUDA."""
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES", "0")
+    # NVML counts no MIG instance, and nothing once the driver and its library differ.
+    is_allocated = os.environ.get("SLURM_GPUS_ON_NODE", "0") != "0" and visible not in ("", "-1")
+    with warnings.catch_warnings(action="ignore"):  # a login node may have NVML and no driver
+        return is_allocated or visible.startswith("MIG-") or torch.cuda._device_count_nvml() > 0
+
+
+def _check_kernels(index: int) -> None:
+    major, minor = torch.cuda.get_device_capability(index)
+    built = torch.cuda.get_arch_list()
+    if not built or _has_kernels(built, 10 * major + minor):
+        return
+    is_old = (major, minor) < (7, 5)
+    raise SodlabError(
+        f"torch {torch.__version__} has no kernels for GPU {index}, "
+        f"{torch.cuda.get_device_name(index)} (sm_{major}{minor}). It has {', '.join(built)}.",
+        f"For a GPU from Maxwell to Volta, {_INSTALL_CU126}."
+        if is_old
+        else "Install a build for a newer CUDA, from https://pytorch.org/get-started/locally/.",
+        f"CUDA_VISIBLE_DEVICES can choose another GPU. {_CPU_INSTEAD}",
+    )
+
+
+def _has_kernels(architectures: Iterable[str], capability: int) -> bool:
+    """Apply CUDA's rules: a binary serves later GPUs of its generation, and PTX all later ones."""
+    for kind, number, suffix in re.findall(r"(sm|compute)_(\d+)([af]?)", " ".join(architectures)):
+        if suffix == "a":
+            last = int(number)
+        else:
+            last = capability if kind == "compute" and not suffix else int(number) // 10 * 10 + 9
+        if int(number) <= capability <= last:
+            return True
+    return False
