@@ -3,6 +3,9 @@ devices: 1
 precision: auto
 sync_batchnorm: false
 compile: false
+benchmark: false
+deterministic: false
+tf32: convolutions
 accumulate_grad_batches: 1
 gradient_clip_val: null
 log_every_n_steps: 20

@@ -31,7 +31,7 @@ def train(*overrides: str) -> "FinishedRun":
 def load(
     model: str | os.PathLike[str],
     *,
-    accelerator: Literal["auto", "cpu", "gpu"] = "auto",
+    accelerator: Literal["auto", "cpu", "gpu", "mps"] = "auto",
     stale: Literal["retrain", "keep"] = "retrain",
 ) -> "Predictor[Any]":
     """Load a model, which is then called on a path, a PIL image or an array.

@@ -46,6 +46,7 @@ def test_how_a_run_is_carried_out_stays_out_of_the_hash():
         (["max_updates=9", "epochs=1"], ["max_updates=9", "epochs=2"]),
         (["trainer.precision=32"], ["trainer.precision=32-true"]),
         (["trainer.sync_batchnorm=true"], ["trainer.sync_batchnorm=true", "trainer.devices=2"]),
+        ([], ["~trainer.benchmark", "~trainer.deterministic", "~trainer.tf32"]),
         (["model=poolnet"], ["model=poolnet", "trainer.devices=2"]),
     ],
 )
@@ -63,6 +64,7 @@ def test_all_that_decides_the_weights_enters_the_hash():
         *("backbone.pretrained=false", "module.backbone_lr_scale=0.1", "trainer.precision=32"),
         *("trainer.accumulate_grad_batches=2", "trainer.gradient_clip_val=1"),
         *("trainer.sync_batchnorm=true", "trainer.devices=2", "trainer.devices=4"),
+        *("trainer.benchmark=true", "trainer.deterministic=true", "trainer.tf32=true"),
     ]
     hashes = {hash_of(), hash_of(data="other"), *map(hash_of, changes)}
     assert len(hashes) == len(changes) + 2

@@ -59,7 +59,7 @@ def test_what_is_no_image_is_refused(image, message):
 
 
 def test_a_misspelt_accelerator_is_refused(tiny_run):
-    with pytest.raises(SodlabError, match="auto, cpu or gpu"):
+    with pytest.raises(SodlabError, match="auto, cpu, gpu or mps"):
         sodlab.load(tiny_run.path, accelerator="CPU")
 
 

@@ -48,6 +48,7 @@ def state_of_process():
         "logging": (logging.getLogger("pytorch_lightning").level, list(logging.root.handlers)),
         "generators": (torch.get_rng_state().tolist(), random.getstate()),
         "flags": (torch.are_deterministic_algorithms_enabled(), torch.backends.cudnn.benchmark),
+        "tf32": torch.backends.cudnn.allow_tf32,
         "precision": (torch.get_default_dtype(), torch.get_float32_matmul_precision()),
     }
 
@@ -82,6 +83,7 @@ def test_the_score_is_that_of_the_tested_checkpoint():
 def test_it_and_its_caller_leave_each_other_alone(shared_run, monkeypatch, request):
     expected = shared_run(PROBED, "workers=0")
     monkeypatch.setattr(torch.backends.cudnn, "benchmark", True)
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
     monkeypatch.setattr(logging.getLogger("pytorch_lightning"), "level", logging.INFO)
     monkeypatch.delenv("SODLAB_RUN_FOLDER", raising=False)
     request.addfinalizer(lambda: torch.set_default_dtype(torch.float32))
@@ -92,7 +94,7 @@ def test_it_and_its_caller_leave_each_other_alone(shared_run, monkeypatch, reque
     with torch.no_grad(), torch.autocast("cpu"):
         run = train(PROBED, "workers=1")
         assert not torch.is_grad_enabled()
-    train("+trainer.deterministic=true", "epochs=1")
+    train("trainer.deterministic=true", "trainer.tf32=true", "epochs=1")
     assert state_of_process() == before
     assert same_weights(RunFolder(run.path), expected)
 

@@ -3,6 +3,7 @@ import torch
 
 from sodlab.models import Backbone, PoolNet
 from sodlab.models.enlarging import EnlargingConv
+from sodlab.training.hardware import tf32_for
 from tests.plain import written_plainly
 
 
@@ -44,6 +45,20 @@ def test_it_mixes_first_only_where_that_is_less_work(size, new_size, mixes_first
         layer, features = EnlargingConv(256, 128), torch.empty(1, 256, *size)
         output = layer(features, torch.empty(1, 1, *new_size))
     assert output.shape == (1, 128, *new_size)
+    assert ("Convolution" not in output.grad_fn.name()) == mixes_first
+
+
+@pytest.mark.parametrize(
+    ("tf32", "generation", "mixes_first"),
+    [("convolutions", 9, False), ("convolutions", 7, True), (True, 9, True), (False, 9, True)],
+)
+def test_products_count_for_more_where_only_convolutions_are_tf32(
+    monkeypatch, tf32, generation, mixes_first
+):
+    monkeypatch.setattr(torch.Tensor, "is_cuda", True)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: (generation, 0))
+    with torch.device("meta"), tf32_for(tf32):
+        output = EnlargingConv(256, 128)(torch.empty(1, 256, 75, 100), torch.empty(1, 1, 150, 200))
     assert ("Convolution" not in output.grad_fn.name()) == mixes_first
 
 

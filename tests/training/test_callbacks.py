@@ -284,7 +284,7 @@ def test_what_monitors_a_score_follows_its_direction(score, mode):
 
 
 def test_every_argument_of_the_trainer_is_taken_or_has_a_key_to_use():
-    taken = TrainerSettings.model_fields.keys() - {"compile", "checkpoint_minutes"}
+    taken = TrainerSettings.model_fields.keys() - {"compile", "checkpoint_minutes", "tf32"}
     assert taken | OWNED.keys() == inspect.signature(Trainer).parameters.keys()
 
 

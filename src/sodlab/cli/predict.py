@@ -38,7 +38,7 @@ def predict(
         ),
     ] = None,
     accelerator: Annotated[
-        Literal["auto", "cpu", "gpu"], typer.Option(help="Where a network runs.")
+        Literal["auto", "cpu", "gpu", "mps"], typer.Option(help="Where a network runs.")
     ] = "auto",
     stale: Annotated[
         Literal["retrain", "keep"],

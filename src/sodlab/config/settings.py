@@ -235,7 +235,12 @@ def checked_settings(config: object) -> Settings:
 
 
 def check_limits(settings: Settings) -> None:
-    """Refuse the settings of a new run if they are absurdly large."""
+    """Refuse the settings of a new run if they are absurdly large, or would defeat each other."""
+    if settings.trainer.benchmark and settings.trainer.deterministic:
+        raise SodlabError(
+            "trainer.benchmark picks kernels by their timing, which trainer.deterministic cannot "
+            "repeat. Set one of them to false."
+        )
     for key, most in _MOST.items():
         if isinstance(value := attrgetter(key)(settings), int) and value > most:
             raise SodlabError(f"{key} is {value!s:.40}, but should be at most {most:,}.")

@@ -41,14 +41,14 @@ OBSERVING = {
 # sodlab carries these out itself.
 _NOT_PASSED_ON = {
     *("accelerator", "precision", "strategy", "profiler", "sync_batchnorm", "overfit_batches"),
-    *("compile", "checkpoint_minutes"),
+    *("compile", "checkpoint_minutes", "tf32"),
 }
 
 
 class TrainerSettings(BaseModel, extra="forbid", frozen=True):
     """The keys below `trainer`, named as in Lightning where it has them."""
 
-    accelerator: Literal["auto", "cpu", "gpu", "cuda"]
+    accelerator: Literal["auto", "cpu", "gpu", "cuda", "mps"]
     precision: Literal["auto"] | Precision
     accumulate_grad_batches: Count
     gradient_clip_val: Annotated[float, Field(gt=0)] | None
@@ -56,6 +56,9 @@ class TrainerSettings(BaseModel, extra="forbid", frozen=True):
     devices: Count = 1
     sync_batchnorm: bool = False
     compile: bool = False
+    benchmark: bool | None = None
+    deterministic: bool | Literal["warn"] | None = None
+    tf32: bool | Literal["convolutions"] = "convolutions"
     checkpoint_minutes: Annotated[float, Field(ge=0)] = 10
 
     strategy: Literal[
@@ -74,8 +77,6 @@ class TrainerSettings(BaseModel, extra="forbid", frozen=True):
     num_sanity_val_steps: Annotated[int, Field(strict=True, ge=-1)] = 0
     overfit_batches: _Whole = 0
     gradient_clip_algorithm: Literal["norm", "value"] | None = None
-    deterministic: bool | Literal["warn"] | None = None
-    benchmark: bool | None = None
     inference_mode: bool = True
     detect_anomaly: bool = False
     profiler: Literal["simple", "advanced", "pytorch"] | None = None
@@ -100,6 +101,12 @@ class TrainerSettings(BaseModel, extra="forbid", frozen=True):
     def _unset_at_default(cls, value: object) -> object:
         """Keep Lightning's default out of the hash. A whole 1 counts batches, and is not it."""
         return None if value == "norm" or (isinstance(value, float) and value == 1) else value
+
+    @field_validator("benchmark", "deterministic")
+    @classmethod
+    def _unset_when_off(cls, value: object) -> object:
+        """Keep torch's default out of the hash."""
+        return value or None
 
     @field_validator("precision", mode="before")
     @classmethod

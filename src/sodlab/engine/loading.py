@@ -37,8 +37,8 @@ def load_predictor(
     stale: Literal["retrain", "keep"] = "retrain",
 ) -> Predictor[Any]:
     """Load a model. Without a `batch_size`, a network takes what one device took in training."""
-    if accelerator not in ("auto", "cpu", "gpu", "cuda"):
-        raise SodlabError(f"accelerator is '{accelerator}', but should be auto, cpu or gpu.")
+    if accelerator not in ("auto", "cpu", "gpu", "cuda", "mps"):
+        raise SodlabError(f"accelerator is '{accelerator}', but should be auto, cpu, gpu or mps.")
     found = baseline_or_path(model)
     if isinstance(found, str):
         return BaselinePredictor(found)

@@ -33,6 +33,7 @@ from sodlab.training.callbacks.plateau import StepOnPlateau
 from sodlab.training.callbacks.progress import EpochProgress, ValidationPanel
 from sodlab.training.callbacks.saving import KeepBest, KeepLast, StopWithoutFolder, ValidatedWeights
 from sodlab.training.datamodule import SaliencyDataModule
+from sodlab.training.hardware import tf32_for
 from sodlab.training.loggers.guard import GuardedLogger
 from sodlab.training.quiet import quiet_lightning
 
@@ -121,7 +122,7 @@ def fit(
         KeepLast(folder, options.checkpoint_minutes, validated),
     ]
     os.environ[FOLDER_VARIABLE] = str(folder.path)
-    with quiet_lightning():
+    with quiet_lightning(), tf32_for(options.tf32):
         trainer = build_trainer(settings, folder, datamodule, callbacks, logger)
         log(
             f"{'Resuming' if done else 'Training'} on "

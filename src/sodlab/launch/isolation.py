@@ -96,11 +96,15 @@ def own_torch(accelerator: str) -> Iterator[None]:
             held.callback(setattr, backends.cudnn, flag, getattr(backends.cudnn, flag))
             setattr(backends.cudnn, flag, False)
 
-        for matmul in (backends.cuda.matmul, backends.mkldnn.matmul):
-            held.callback(setattr, matmul, "fp32_precision", matmul.fp32_precision)
+        cudnn = backends.cudnn
+        for operator in (backends.cuda.matmul, backends.mkldnn.matmul, cudnn.conv, cudnn.rnn):
+            held.callback(setattr, operator, "fp32_precision", operator.fp32_precision)
         with suppress(RuntimeError):  # torch has no answer where the backends were set one by one
             held.callback(torch.set_float32_matmul_precision, torch.get_float32_matmul_precision())
+        with suppress(RuntimeError):
+            held.callback(setattr, cudnn, "allow_tf32", cudnn.allow_tf32)
         torch.set_float32_matmul_precision("highest")
+        cudnn.allow_tf32 = True
         yield
 
 

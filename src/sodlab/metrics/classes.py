@@ -10,7 +10,7 @@ from torch import Tensor
 from torchmetrics import Metric
 from torchmetrics.utilities import dim_zero_cat
 
-from sodlab.metrics.inputs import Maps, as_8_bit_pairs
+from sodlab.metrics.inputs import Maps, as_8_bit_pairs, scoring_device
 from sodlab.metrics.names import higher_is_better, select_scores
 from sodlab.metrics.protocols import DEFAULT_PROTOCOL, protocol_named
 from sodlab.metrics.tally import Tally, measure
@@ -77,7 +77,8 @@ class _TallyMetric(Metric):
 
     def _apply(self, fn: Callable, exclude_state: Sequence[str] = "") -> torch.nn.Module:
         # States follow a parent module to its device, but never to a lower precision.
-        return super()._apply(lambda state: state.to(fn(state).device), exclude_state)
+        device = scoring_device(fn(torch.zeros(1, device=self.device)).device)
+        return super()._apply(lambda state: state.to(device), exclude_state)
 
 
 class SaliencyMetrics(_TallyMetric):

@@ -44,7 +44,9 @@ class Confusion:
     def of_every_threshold(cls, counts: Tensor, bins: Tensor) -> "Confusion":
         """Count for `bin >= t` with t = 0..256, giving (N, 257); the last marks nothing."""
         below = counts.new_zeros(len(counts), 2, 257)
-        below = below.scatter_add_(2, (bins + 1)[:, None].expand_as(counts), counts).cumsum(dim=2)
+        below.scatter_add_(2, (bins + 1)[:, None].expand_as(counts), counts)
+        # As integers: torch 2.11 lists no deterministic sum of floats on CUDA.
+        below = below.long().cumsum(dim=2).to(counts.dtype)
         above = below[:, :, -1:] - below
         return cls(tp=above[:, 1], fp=above[:, 0], fn=below[:, 1], tn=below[:, 0])
 

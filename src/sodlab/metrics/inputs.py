@@ -16,6 +16,11 @@ _NARROW = (torch.uint8, torch.bool)
 _SIGNED = (torch.int8, torch.int16, torch.int32, torch.int64)
 
 
+def scoring_device(device: torch.device) -> torch.device:
+    """Return where maps on a device are scored: there, unless it is MPS, which has no float64."""
+    return torch.device("cpu") if device.type == "mps" else device
+
+
 def quantise(probabilities: Tensor) -> Tensor:
     """Round values in [0, 1] to the uint8 levels that a saved map would hold."""
     return probabilities.float().mul(255).round_().clamp_(0, 255).byte()

@@ -10,11 +10,16 @@ zeros where the convolution pads, and C_j does the same for the columns. With th
 side, and the three C_j, the whole sum is two matrix products.
 """
 
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from sodlab.models.layers import resize_like
+
+# The ratio of TF32's peak rate to float32's, on an A100.
+_TF32_SPEEDUP = 8
 
 
 class EnlargingConv(nn.Conv2d):
@@ -47,7 +52,21 @@ class EnlargingConv(nn.Conv2d):
         (height, width), (rows, columns) = features.shape[2:], target.shape[2:]
         mixing = 9 * self.in_channels * height * width
         resizing = 3 * height * columns * (3 * width + rows)
-        return mixing + resizing < 9 * self.in_channels * rows * columns
+        cost = _TF32_SPEEDUP if _only_convolutions_are_tf32(features) else 1
+        return cost * (mixing + resizing) < 9 * self.in_channels * rows * columns
+
+
+def _only_convolutions_are_tf32(features: Tensor) -> bool:
+    """Say whether matrix products get no tensor cores, as by default in float32 from Ampere on."""
+    if not features.is_cuda or features.dtype != torch.float32 or torch.is_autocast_enabled("cuda"):
+        return False
+    if torch.compiler.is_compiling():  # reading the flags would break its graph
+        return False
+    backends: Any = torch.backends
+    return (
+        backends.cudnn.conv.fp32_precision == "tf32" != backends.cuda.matmul.fp32_precision
+        and torch.cuda.get_device_capability(features.device)[0] >= 8
+    )
 
 
 def _shifted_resizers(side: int, new_side: int, like: Tensor) -> Tensor:

@@ -1,7 +1,8 @@
 """Average pooling whose windows depend on the map's size.
 
 ONNX fixes a pool's window when the file is written. So during export, the same means are taken
-as matrix products, whose matrices the file builds for each size.
+as matrix products, whose matrices the file builds for each size. Those products also serve where
+a GPU lacks an adaptive pool: a deterministic one on CUDA, and one of uneven windows on MPS.
 """
 
 import torch
@@ -11,14 +12,15 @@ from torch import Tensor
 
 def pool_to(features: Tensor, bins: int) -> Tensor:
     """Average (N, C, H, W) features over a grid of `bins` × `bins` windows."""
-    if not torch.compiler.is_exporting():
+    is_deterministic = not features.is_cpu and torch.are_deterministic_algorithms_enabled()
+    if not (torch.compiler.is_exporting() or is_deterministic or features.is_mps):
         return F.adaptive_avg_pool2d(features, bins)
     index = torch.arange(bins, device=features.device)
     rows, columns = (
         _averaging(side, index * side // bins, ((index + 1) * side + bins - 1) // bins)
         for side in features.shape[2:]
     )
-    return rows @ features @ columns.T
+    return rows.to(features.dtype) @ features @ columns.T.to(features.dtype)
 
 
 def pool_by(features: Tensor, rate: int) -> Tensor:

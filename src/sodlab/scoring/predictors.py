@@ -19,6 +19,7 @@ from sodlab.errors import SodlabError
 from sodlab.inference.predictor import Predictor, predict_each
 from sodlab.inference.rendering import Rendering
 from sodlab.metrics import SCORES
+from sodlab.metrics.inputs import scoring_device
 from sodlab.metrics.protocols import protocol_named
 from sodlab.metrics.tally import Tally, measure
 from sodlab.runs.results import DetailedResult
@@ -63,7 +64,7 @@ def score_predictor(
         return resize_map(saliency_map, size_of(mask)), mask, saliency_map.shape != mask.shape
 
     def on_device(arrays: Iterable[np.ndarray]) -> list[torch.Tensor]:
-        return [torch.from_numpy(array).to(device) for array in arrays]
+        return [torch.from_numpy(array).to(scoring_device(device)) for array in arrays]
 
     rules, tallies, resized = protocol_named(protocol), [], 0
     facts: list[MaskFacts] = []

@@ -20,7 +20,7 @@ from sodlab.data.resizing import Size, resize_map, size_of
 from sodlab.errors import SodlabError
 from sodlab.losses import WeightedSum
 from sodlab.metrics import SaliencyMetrics
-from sodlab.metrics.inputs import quantise
+from sodlab.metrics.inputs import quantise, scoring_device
 from sodlab.models import Backbone, Logits, Network
 from sodlab.training.hardware import in_float32
 from sodlab.training.schedules import Rate, TorchScheduler
@@ -205,10 +205,10 @@ def checked_scale(name: str, scale: float) -> float:
 def at_mask_sizes(
     maps: Sequence[Tensor], masks: Sequence[np.ndarray]
 ) -> tuple[list[Tensor], list[Tensor]]:
-    """Return maps and masks on the maps' device, with each map resized as a saved one would be."""
-    device = maps[0].device
+    """Return maps and masks where they are scored, each map resized as a saved one would be."""
+    device = scoring_device(maps[0].device)
     fitted = [
-        levels
+        levels.to(device)
         if levels.shape == mask.shape
         else torch.from_numpy(resize_map(levels.cpu().numpy(), size_of(mask))).to(device)
         for levels, mask in zip(maps, masks, strict=True)

@@ -12,6 +12,7 @@ from pytorch_lightning.callbacks import Checkpoint
 from torch import Tensor
 
 from sodlab.data.batches import image_count
+from sodlab.metrics.inputs import scoring_device
 from sodlab.runs.tables import write_table
 
 _IMAGES = "images"
@@ -40,7 +41,8 @@ class History(Callback):
         values = _averaged(_current(trainer)["callback"])
         count = image_count(batch)
         for name, value in {**values, _IMAGES: torch.tensor(1)}.items():
-            self._sums[name] = self._sums.get(name, 0) + count * value.double()
+            exact = value.to(scoring_device(value.device)).double()
+            self._sums[name] = self._sums.get(name, 0) + count * exact
 
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if not trainer.sanity_checking:
@@ -86,7 +88,7 @@ class History(Callback):
 
     def _sums_of_all(self, trainer: Trainer) -> dict[str, float]:
         own = torch.tensor([float(total) for total in self._sums.values()], dtype=torch.float64)
-        if self._sums:
+        if self._sums and trainer.world_size > 1:
             own = trainer.strategy.reduce(own.to(trainer.strategy.root_device), reduce_op="sum")
         return dict(zip(self._sums, own.tolist(), strict=True))
 
