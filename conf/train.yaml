@@ -38,6 +38,7 @@ val_fraction: 0.1
 monitor: s_measure
 checkpoint: best
 init_from: null
+vit_pyramid: true
 fresh: false
 stale: retrain
 overlap: stop
@@ -46,6 +47,9 @@ overlap: stop
 backbone:
   freeze: null
   freeze_norms: null
+  layer_decay: null
+  gradient_checkpointing: null
+  detail: null
 module:
   backbone_lr_scale: null
 

@@ -278,7 +278,7 @@ def test_predictions_forgo_tf32_and_leave_it_as_it_was(tiny_run):
 @pytest.mark.slow
 def test_a_batch_that_the_network_cannot_take_is_refused_at_once(tmp_path):
     with pytest.raises(SodlabError, match="cannot train on a batch of 2 images of 32×32"):
-        train_tiny(tmp_path, "backbone.name=vit_tiny_patch16_224", "image_size=64", "crop_size=32")
+        train_tiny(tmp_path, "backbone.name=coat_lite_tiny", "image_size=64", "crop_size=32")
 
 
 @pytest.mark.parametrize(

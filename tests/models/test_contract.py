@@ -21,11 +21,12 @@ BACKBONES = {
     "convnext": (Backbone, "convnext_atto"),
     "pvt": (Backbone, "pvt_v2_b0"),
     "swin": (Backbone, "swin_tiny_patch4_window7_224"),
+    "vit": (Backbone, "test_vit"),
     "vgg": (Backbone, "vgg11"),
     "basnet": (BASNetBackbone, "resnet18"),
     "poolnet": (PoolNetBackbone, "resnet18"),
 }
-# Every network is tried on the ResNet, and every other family under one network.
+# Every network is tried on the ResNet and the ViT, and every other family under one network.
 SAMPLE = {
     "convnext": models.BASNet,
     "pvt": models.PoolNet,
@@ -37,7 +38,8 @@ SAMPLE = {
 
 
 def pair(kind, family):
-    marks = pytest.mark.slow if SAMPLE.get(family) is kind else pytest.mark.exhaustive
+    is_sampled = family == "vit" or SAMPLE.get(family) is kind
+    marks = pytest.mark.slow if is_sampled else pytest.mark.exhaustive
     return pytest.param(kind, family, marks=() if family == "resnet" else marks)
 
 

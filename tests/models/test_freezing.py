@@ -6,8 +6,10 @@ from sodlab.config.assembly import build_module
 from sodlab.config.identity import identity_hash, norm_shards
 from sodlab.errors import SodlabError
 from sodlab.models import Backbone, BASNetBackbone, PoolNetBackbone, UNet
-from sodlab.models.freezing import freeze_backbone, modes_kept
+from sodlab.models.checkpointing import checkpoint_gradients
+from sodlab.models.freezing import freeze_backbone
 from sodlab.models.norms import BatchNorm
+from sodlab.models.stages import modes_kept
 from sodlab.training import SaliencyModule
 from tests.sampled import sampled
 from tests.tiny import tiny_settings
@@ -49,9 +51,36 @@ def test_a_plain_transformer_counts_blocks():
     backbone = Backbone("test_vit", pretrained=False, image_size=32)
     freeze_backbone(backbone, 2, size=(32, 32))
     changed = {name.removeprefix("trunk.model.")[:8] for name in changed_by_training(backbone)}
-    assert changed == {f"blocks.{index}" for index in range(2, 6)}
+    assert changed == {"pyramid.", *(f"blocks.{index}" for index in range(2, 6))}
     with pytest.raises(SodlabError, match="has 6 blocks"):
         freeze_backbone(backbone, 7)
+
+
+def test_the_pyramid_on_a_frozen_transformer_trains():
+    backbone = Backbone("test_vit", pretrained=False)
+    freeze_backbone(backbone, True)
+    expected = {f"pyramid.{name}" for name in backbone.pyramid.state_dict()}
+    assert changed_by_training(backbone) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "stages", "frozen"),
+    [
+        ("test_vit", 4, ["model.patch_embed", *(f"model.blocks.{index}" for index in range(4))]),
+        ("test_resnet", 3, ["conv1", "layer1", "layer2"]),
+    ],
+)
+@pytest.mark.parametrize("recomputes", [False, True])
+def test_a_frozen_part_costs_no_backward_pass(name, stages, frozen, recomputes):
+    backbone = Backbone(name, pretrained=False)
+    freeze_backbone(backbone, stages, size=(32, 32))
+    if recomputes:
+        checkpoint_gradients(backbone)
+    recorded = []
+    for part in map(backbone.trunk.get_submodule, frozen):
+        part.register_forward_hook(lambda *seen: recorded.append(seen[2].requires_grad))
+    assert changed_by_training(backbone)
+    assert recorded == [False] * len(frozen)
 
 
 def test_norms_can_be_frozen_apart_from_the_stages():

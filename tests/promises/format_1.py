@@ -37,9 +37,16 @@ FINISHED = {
     "two_devices": (*_SHARED, "trainer.devices=2"),
     "plug_in": (*_SHARED, f"+loss.terms.dice._target_={PLUG_IN}.Dice"),
 }
+# Its UNet reads the ViT's last block alone. Idle weights and no momentum keep the archive small.
+PLAIN_VIT = (
+    *(line for line in _SHARED if not line.startswith(("backbone.name", "+optimizer"))),
+    *("backbone.name=test_vit", "module.backbone_lr_scale=0"),
+    *("optimizer=sgd", "optimizer.momentum=0"),
+)
 # Each has a twin that was stopped after so many updates, within the second epoch.
 STOPPED_AFTER = {"plain": 6, "composites": 11, "two_devices": 6}
 COMMANDS = FINISHED | {f"{name}_interrupted": FINISHED[name] for name in STOPPED_AFTER}
+COMMANDS["plain_vit"] = PLAIN_VIT
 
 
 class StoredRun(NamedTuple):

@@ -20,7 +20,6 @@ from PIL import Image, ImageDraw
 from tests.promises.format_1 import (
     ARCHIVES,
     COMMANDS,
-    FINISHED,
     FURTHER_SET,
     PLUG_IN,
     STOPPED_AFTER,
@@ -74,9 +73,10 @@ def main(checkout, names):
 
 def make(name, checkout, scratch):
     folder = scratch / "work"
-    write_inputs(folder)
+    write_inputs(folder, "test_vit" if name == "plain_vit" else "test_resnet")
     (scratch / "sitecustomize.py").write_text(STOPPER)
-    stop_after = 0 if name in FINISHED else STOPPED_AFTER[name.removesuffix("_interrupted")]
+    twin, is_interrupted, _ = name.partition("_interrupted")
+    stop_after = STOPPED_AFTER[twin] if is_interrupted else 0
     environment = os.environ | {
         "PYTHONPATH": os.pathsep.join(map(str, [checkout / "src", scratch, folder])),
         "PYTHONDONTWRITEBYTECODE": "1",
@@ -94,7 +94,7 @@ def make(name, checkout, scratch):
 
     python("-m", "sodlab", "train", *COMMANDS[name])
     shutil.rmtree(folder / "outputs/cache", ignore_errors=True)
-    if name in FINISHED:
+    if not is_interrupted:
         (record,) = folder.rglob("run.json")
         copy = shutil.copytree(record.parent, scratch / "copy")
         (folder / "seen").mkdir()
@@ -104,7 +104,7 @@ def make(name, checkout, scratch):
     pack(folder, ARCHIVES / f"{name}.tar.xz", private=[scratch, checkout, sys.prefix, Path.home()])
 
 
-def write_inputs(folder):
+def write_inputs(folder, trunk):
     folder.mkdir()
     (folder / f"{PLUG_IN}.py").write_text(PLUG_IN_SOURCE)
 
@@ -115,7 +115,7 @@ def write_inputs(folder):
     # Channels that start at zero stay there behind a ReLU, and so do their moments in AdamW.
     # A checkpoint of megabytes then packs into a few dozen kilobytes.
     torch.manual_seed(0)
-    backbone = timm.create_model("test_resnet", zero_init_last=False)
+    backbone = timm.create_model(trunk, **({"zero_init_last": False} if "resnet" in trunk else {}))
     for parameter in backbone.requires_grad_(False).parameters():
         parameter[LIVE_CHANNELS:] = 0
         if parameter.ndim > 1:

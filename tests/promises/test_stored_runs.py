@@ -146,6 +146,24 @@ def test_a_command_that_trains_another_way_leaves_it_alone(stored, run, name, ov
 
 
 @pytest.mark.slow
+def test_a_plain_vit_keeps_the_layers_that_it_had(stored, run, sodlab):
+    finished = stored("plain_vit")
+    work, result = work_in(finished.path), "synthetic_clutter.json"
+    run("evaluate", finished.path, *FURTHER_SET)
+    scored = finished.path / "results" / result
+    assert_same_result(scored, finished.seen / result, SCORING_TOLERANCE)
+    run(*its_config(finished))
+    run(*its_command(finished), "vit_pyramid=false")
+    assert runs_in("outputs") == {finished.path}
+
+    status, _, err = sodlab(*its_command(finished), f"init_from={finished.path}", "study=next")
+    assert (status, "Set vit_pyramid=false" in err) == (1, True), err
+    run(*its_command(finished))
+    assert len(runs_in(finished.path.parents[1])) == 2
+    assert work_in(finished.path) == work
+
+
+@pytest.mark.slow
 def test_an_edited_plug_in_stops_its_command_until_stale_decides(stored, run, sodlab):
     finished = stored("plug_in")
     work = work_in(finished.path)

@@ -1,6 +1,7 @@
 """Building what the settings describe. Each role's package is imported only when it is needed."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -40,6 +41,8 @@ _SCHEDULER_OPTIONS = {"interval": Literal["epoch", "step"], "frequency": Count, 
 _BACKBONE_OPTIONS = {
     "freeze": StrictBool | Annotated[int, Field(strict=True, ge=0)],
     "freeze_norms": StrictBool | None,
+    "layer_decay": Annotated[float, Field(strict=True, gt=0, le=1)],
+    "gradient_checkpointing": StrictBool,
 }
 _TYPICAL_SIDE = 224
 _DATAMODULE_KEYS = {
@@ -117,15 +120,16 @@ def build_module(
         trains: False where the loss is never computed, so that it needs no weights either.
         freezes: Whether `backbone.freeze` applies even then.
     """
-    from sodlab.models import Backbone
+    from sodlab.models.backbone import Backbone, without_pyramids
 
     parts = {key: component(settings, key) for key in _ROLES if key != "augment"}
     for key in ["backbone", "model"] * (not fetch_weights) + ["loss"] * (not trains):
         parts[key] = parts[key].with_arguments(Backbone, pretrained=False, weights=None)
-    backbone = parts["backbone"].build(image_size=settings.image_size)
-    network = parts["model"].build(backbone=backbone)
+    with without_pyramids() if settings.has_pyramid_on_vit is False else nullcontext():
+        backbone = parts["backbone"].build(image_size=settings.image_size)
+        network = parts["model"].build(backbone=backbone)
     if trains or freezes:
-        _freeze(backbone, network, parts["backbone"].options, settings)
+        _apply_options(backbone, network, parts["backbone"].options, settings)
     return parts["module"].build(
         network=network,
         loss=parts["loss"].build(),
@@ -147,20 +151,28 @@ def stored_config(settings: Settings) -> dict[str, Any]:
     return config
 
 
-def _freeze(
+def _apply_options(
     backbone: "Backbone", network: "Network", options: dict[str, Any], settings: Settings
 ) -> None:
+    """Carry out the keys that sodlab applies to a backbone of any class."""
+    from sodlab.models.checkpointing import checkpoint_gradients
     from sodlab.models.freezing import freeze_backbone
+    from sodlab.models.stages import decay_rate_by_stage
 
     stages, norms = options.get("freeze", False), options.get("freeze_norms")
-    if not (stages or norms):
+    decay, recomputes = options.get("layer_decay", 1), options.get("gradient_checkpointing")
+    if not (stages or norms or decay != 1 or recomputes):
         return
     if set(backbone.parameters()).isdisjoint(network.parameters()):
-        raise SodlabError(
-            f"{type(network).__name__} has no backbone to freeze. "
-            "Leave out backbone.freeze and backbone.freeze_norms."
-        )
-    freeze_backbone(backbone, stages, norms, as_size(settings.image_size or _TYPICAL_SIDE))
+        keys = " and ".join(f"backbone.{key}" for key in options)
+        raise SodlabError(f"{type(network).__name__} has no backbone. Leave out {keys}.")
+    size = as_size(settings.image_size or _TYPICAL_SIDE)
+    if stages or norms:
+        freeze_backbone(backbone, stages, norms, size)
+    if decay != 1 and stages is not True:
+        decay_rate_by_stage(backbone, decay, size)
+    if recomputes:
+        checkpoint_gradients(backbone)
 
 
 def _rate(scheduler: Component[Any], total_updates: int) -> Callable[[int], float]:

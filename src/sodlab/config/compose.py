@@ -38,6 +38,9 @@ HYDRA_BEHAVIOUR = "1.3"
 _UNSET_IF_NULL = (
     ("backbone", "freeze"),
     ("backbone", "freeze_norms"),
+    ("backbone", "layer_decay"),
+    ("backbone", "gradient_checkpointing"),
+    ("backbone", "detail"),
     ("module", "backbone_lr_scale"),
 )
 

@@ -24,10 +24,12 @@ _WITH_PADDED_POOLS = re.compile(r"\.(DSS|HED) |res2|resnest|inception|nasnet|poo
 # The networks that have no batch norm outside their backbone.
 _WITHOUT_OWN_NORMS = ("sodlab.models.DSS", "sodlab.models.HED", "sodlab.models.PoolNet")
 _ONLINE_COMPOSITES = "sodlab.augment.OnlineComposites"
+_UNTUNED = {"freeze": False, "freeze_norms": None, "layer_decay": 1.0}
 _DEFAULT_TIMING = {"interval": "epoch", "frequency": 1}
 _LEFT_OUT: dict[str, Any] = {
     **dict.fromkeys(INCIDENTAL_KEYS, True),
     "seed": True,  # which names the folder within
+    "vit_pyramid": True,  # which is added where it changes the network
     "overlap": True,  # of which the outcome is added
     "callbacks": True,  # of which those that do not only observe are added
     "trainer": OBSERVING,
@@ -60,7 +62,7 @@ def identity_hash(
     """
     described = settings.model_dump(exclude=_LEFT_OUT, exclude_defaults=True)
     parts = {key: component(settings, key) for key in _COMPONENTS}
-    parts["backbone"] = replace(parts["backbone"], options=_freezing(parts["backbone"].options))
+    parts["backbone"] = replace(parts["backbone"], options=_tuning(parts["backbone"].options))
     timing = parts["scheduler"].options.items()
     changed = {key: value for key, value in timing if _DEFAULT_TIMING.get(key) != value}
     parts["scheduler"] = replace(parts["scheduler"], options=changed)
@@ -75,6 +77,8 @@ def identity_hash(
         if not observes_only(settings.callbacks[name])
     ]:
         described["callbacks"] = callbacks
+    if settings.has_pyramid_on_vit:
+        described["vit_pyramid"] = True
     if initial_weights:
         described["init_from"] = _fingerprint(initial_weights)
     if settings.max_updates:
@@ -90,7 +94,9 @@ def deciding_settings(settings: Settings) -> dict[str, Any]:
     callbacks = settings.callbacks.items()
     described["callbacks"] = {name: node for name, node in callbacks if not observes_only(node)}
     described["trainer"]["devices"] = norm_shards(settings, settings.trainer.devices)
-    described["backbone"] |= {"freeze": False, "freeze_norms": None} | _freezing(settings.backbone)
+    described["backbone"].pop("gradient_checkpointing", None)
+    described["backbone"] |= _UNTUNED | _tuning(settings.backbone)
+    described["vit_pyramid"] = settings.has_pyramid_on_vit is not False
     if settings.max_updates:
         described["epochs"] = None
     if not _lengthens_list(settings):
@@ -98,11 +104,15 @@ def deciding_settings(settings: Settings) -> dict[str, Any]:
     return described
 
 
-def _freezing(backbone: Node) -> Node:
-    """Return a backbone's `freeze` and `freeze_norms`, each only if it changes something."""
+def _tuning(backbone: Node) -> Node:
+    """Return a backbone's `freeze`, `freeze_norms` and `layer_decay`, where they change a run."""
     stages, norms = backbone.get("freeze"), backbone.get("freeze_norms")
-    is_implied = norms is None or (norms and stages is True) or not (norms or stages)
-    return ({"freeze": stages} if stages else {}) | ({} if is_implied else {"freeze_norms": norms})
+    tuning: Node = {"freeze": stages} if stages else {}
+    if not (norms is None or (norms and stages is True) or not (norms or stages)):
+        tuning["freeze_norms"] = norms
+    if (decay := backbone.get("layer_decay", 1)) != 1 and stages is not True:
+        tuning["layer_decay"] = decay
+    return tuning
 
 
 def _lengthens_list(settings: Settings) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 from sodlab.config.settings import observes_only
 from sodlab.config.targets import is_library_class, stable_name
 from sodlab.config.trees import checked_values
+from sodlab.config.upgrade import upgraded
 from sodlab.errors import SodlabError
 
 # Lightning's callbacks that write within the run folder at most, unless they are given a path.
@@ -25,7 +26,7 @@ def config_to_repeat(stored: dict[str, Any], file: Path) -> dict[str, Any]:
             f"{file} is read as a stored config, which holds no `defaults`, `hydra` or ${{...}}. "
             "If the file is your own, move it into conf/, and leave out -cd."
         )
-    config = {key: node for key, node in stored.items() if key != "logger"}
+    config = {key: node for key, node in upgraded(stored).items() if key != "logger"}
     for name in outgoing_callbacks(stored):
         if not observes_only(config["callbacks"][name]):
             raise SodlabError(

@@ -22,7 +22,7 @@ from pydantic_core import ErrorDetails
 from sodlab.config.targets import stable_name
 from sodlab.config.trainer import Count, TrainerSettings
 from sodlab.config.trees import checked_values
-from sodlab.config.upgrade import upgraded
+from sodlab.config.upgrade import names_single_stride_trunk, upgraded
 from sodlab.errors import SodlabError, first_few, suggest
 from sodlab.metrics.names import select_scores
 from sodlab.metrics.protocols import protocol_named
@@ -129,6 +129,7 @@ class Settings(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=Tru
     test_sets: dict[str, Node] = {}
     augment: Node
     backbone: Node
+    vit_pyramid: bool = True  # `upgraded` gives an older run what it had
     model: Node
     module: Node
     loss: Node
@@ -151,6 +152,11 @@ class Settings(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=Tru
     def held_out_fraction(self) -> float:
         """The share of the training set that validation takes."""
         return self.val_fraction if self.val_set is None else 0
+
+    @property
+    def has_pyramid_on_vit(self) -> bool | None:
+        """`vit_pyramid`, or `None` with a backbone for which it changes nothing."""
+        return self.vit_pyramid if names_single_stride_trunk([self.backbone, self.model]) else None
 
     @property
     def is_validated(self) -> bool:

@@ -1,5 +1,6 @@
 """Building the LightningModule that a fit starts from, and giving it a dry run."""
 
+import json
 import math
 from copy import deepcopy
 from pathlib import Path
@@ -8,15 +9,15 @@ import torch
 from timm.layers import convert_sync_batchnorm
 
 from sodlab.config.assembly import build_module
-from sodlab.config.settings import Settings
+from sodlab.config.settings import Settings, checked_settings
 from sodlab.console import warn
 from sodlab.data.batches import TrainingBatch
 from sodlab.data.keys import Purpose, SampleKey, keyed_seed
 from sodlab.engine.trained import load_weights
 from sodlab.errors import SodlabError, first_line
 from sodlab.models import BASNetBackbone
-from sodlab.models.freezing import modes_kept
 from sodlab.models.norms import allow_single_values
+from sodlab.models.stages import modes_kept
 from sodlab.training import SaliencyModule
 from sodlab.training.checkpoints import read_checkpoint
 from sodlab.training.datamodule import SaliencyDataModule
@@ -39,7 +40,7 @@ def initial_module(
     )
     module.image_scale = datamodule.training_set.image_scale
     if initial_weights and not resumes:
-        load_weights(module, read_checkpoint(initial_weights), initial_weights)
+        _start_from(initial_weights, module, settings)
     elif not resumes and settings.backbone.get("freeze") and _has_new_stem(module):
         warn(
             "This backbone's stem is new, so backbone.freeze keeps it at random weights. "
@@ -59,6 +60,31 @@ def initial_module(
     if options.compile:
         module.compile_training()
     return module
+
+
+def _start_from(file: Path, module: SaliencyModule, settings: Settings) -> None:
+    """Load `init_from`, or name the setting by which the same model has other layers there."""
+    checkpoint = read_checkpoint(file)
+    try:
+        load_weights(module, checkpoint, file)
+    except SodlabError:
+        stored = checked_settings(checkpoint.get("config"))
+        if _layers_of(stored) != _layers_of(settings):
+            raise
+        if stored.vit_pyramid != settings.vit_pyramid:
+            remedy = f"vit_pyramid={str(stored.vit_pyramid).lower()}"
+        elif stored.image_size != settings.image_size:
+            remedy = f"image_size={json.dumps(stored.image_size, separators=(',', ':'))}"
+        else:
+            raise
+        raise SodlabError(
+            f"The weights in {file} fit this backbone only as it was built there. Set {remedy}."
+        ) from None
+
+
+def _layers_of(settings: Settings) -> list[object]:
+    architecture = str(settings.backbone.get("name")).partition(".")[0]
+    return [settings.model, architecture, settings.backbone.get("detail", True)]
 
 
 def _has_new_stem(module: SaliencyModule) -> bool:

@@ -1,29 +1,40 @@
 """Any timm model as a feature pyramid."""
 
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, Self
 
 import timm
 import torch
-import torch.nn.functional as F
 from timm.models import PretrainedCfg, is_model_in_modules
 from torch import Tensor, nn
 
 from sodlab.errors import SodlabError, suggest
+from sodlab.models.layers import resize_to
 from sodlab.models.padded_pools import correct_padded_pools
-from sodlab.models.pretrained import create_with_weights
+from sodlab.models.pretrained import create_pretrained, create_random
+from sodlab.models.pyramid import SimplePyramid, count_cells
 
 # These take any multiple of their patch size, once they are told to.
 _SWIN_FAMILIES = ["swin_transformer", "swin_transformer_v2", "swin_transformer_v2_cr"]
+_TAPPED_BLOCKS = 4
+_ADDS_PYRAMIDS = ContextVar("adds_pyramids", default=True)
 
 
 class Backbone(nn.Module):
     """A timm model as an encoder: it normalises images, and returns features from fine to coarse.
 
+    A trunk that keeps one stride, such as a plain ViT, gets a `SimplePyramid` on the last block
+    of each quarter. Its input is resized to whole patches, one per 16 pixels for a patch of 14.
+
     Args:
         name: A timm model, with or without the tag of its weights: `resnet18.a1_in1k`.
         pretrained: Whether to start from timm's weights, which are downloaded once.
         weights: A file to use instead of the download, in timm's layout or one that timm converts.
+        detail: Whether that pyramid also reads the image, which gives it a level at stride 2.
         image_size: The input's side or (H, W), which models with position embeddings are built for.
 
     Attributes:
@@ -31,6 +42,7 @@ class Backbone(nn.Module):
         channels: The channels of each level.
         strides: How many input pixels one pixel of each level spans.
         frozen_norms: The names of the batch norms that keep their statistics in training.
+        lr_scales: Parameters' names, each with the factor that layer-wise decay puts on its rate.
 
     Shape:
         - Input: (N, 3, H, W) RGB images in [0, 1].
@@ -47,12 +59,14 @@ class Backbone(nn.Module):
     mean: Tensor
     std: Tensor
     frozen_norms: tuple[str, ...] = ()
+    lr_scales: tuple[tuple[str, float], ...] = ()
 
     def __init__(
         self,
         name: str,
         pretrained: bool = True,
         weights: Path | None = None,
+        detail: bool = True,
         *,
         image_size: int | tuple[int, int] | None = None,
     ) -> None:
@@ -62,16 +76,58 @@ class Backbone(nn.Module):
         options: dict[str, Any] = {"features_only": True, **self._trunk_options()}
         if config.fixed_input_size and image_size:
             options["img_size"] = image_size
-        self._needs_whole_patches = is_model_in_modules(self.architecture, _SWIN_FAMILIES)
-        if self._needs_whole_patches:
+        self._patch: int | None = None  # where the input must be whole patches
+        self._trunk_size: tuple[int, ...] | None = None  # where it must be of one size
+        if is_swin := is_model_in_modules(self.architecture, _SWIN_FAMILIES):
             options["strict_img_size"] = False
-        self.trunk = create_with_weights(name, options, pretrained=pretrained, file=weights)
-        self.channels: list[int] = self.trunk.feature_info.channels()
-        self.strides: list[int] = self.trunk.feature_info.reduction()
+        # Random weights first, so that a later failure can only be the pretrained weights'.
+        trunk = create_random(name, options)
+        has_pyramid = len(set(trunk.feature_info.reduction())) == 1 and _ADDS_PYRAMIDS.get()
+        if has_pyramid:
+            options = self._single_stride_options(trunk, config, image_size) | self._trunk_options()
+        elif not detail:
+            raise SodlabError(
+                f"{self.architecture} has its own pyramid, so backbone.detail would change "
+                "nothing. Leave it out."
+            )
+        if pretrained:
+            trunk = create_pretrained(name, options, weights)
+        elif weights is not None:
+            raise SodlabError(
+                "backbone.weights names a file, but backbone.pretrained is false. "
+                "Set backbone.pretrained=true to use it, or backbone.weights=null."
+            )
+        elif has_pyramid:
+            trunk = create_random(name, options)
+
+        self.trunk = trunk
+        self.channels: list[int] = trunk.feature_info.channels()
+        self.strides: list[int] = trunk.feature_info.reduction()
+        if is_swin or has_pyramid:
+            self._patch = self.strides[0]
+        self.pyramid = None
+        if has_pyramid:
+            self.pyramid = SimplePyramid(self.channels, _octave_near(self.strides[0]), detail)
+            self.channels, self.strides = self.pyramid.channels, self.pyramid.strides
         self._channels_come_last = getattr(self.trunk, "output_fmt", None) == "NHWC"
         self.register_buffer("mean", torch.tensor(config.mean).view(1, 3, 1, 1))
         self.register_buffer("std", torch.tensor(config.std).view(1, 3, 1, 1))
         self._adapt_trunk()
+
+    def _single_stride_options(
+        self, trunk: Any, config: PretrainedCfg, image_size: int | tuple[int, int] | None
+    ) -> dict[str, Any]:
+        """Return the arguments by which timm taps such a trunk, and has it take other sizes."""
+        depth, patch = len(trunk.feature_info.info), trunk.feature_info.reduction()[0]
+        ends = {math.ceil(depth * (tap + 1) / _TAPPED_BLOCKS) - 1 for tap in range(_TAPPED_BLOCKS)}
+        options: dict[str, Any] = {"features_only": True, "out_indices": sorted(ends)}
+        if any(hasattr(part, "dynamic_img_size") for part in trunk.children()):
+            return options | {"dynamic_img_size": True}
+        if not config.fixed_input_size:
+            return options
+        size = (image_size, image_size) if isinstance(image_size, int) else image_size
+        self._trunk_size = _in_whole_patches(size, patch) if size else config.input_size[1:]
+        return options | {"img_size": self._trunk_size}
 
     def _trunk_options(self) -> dict[str, Any]:
         """Return what a subclass passes to timm."""
@@ -99,10 +155,11 @@ class Backbone(nn.Module):
                 f"{tuple(images.shape)} {images.dtype}.{advice}"
             )
         height, width = images.shape[2:]
-        inputs, patch = self.normalise(images), self.strides[0]
-        if self._needs_whole_patches and (height % patch or width % patch):
-            size = [side + -side % patch for side in (height, width)]
-            inputs = F.interpolate(inputs, size, mode="bilinear")
+        inputs = normalised = self.normalise(images)
+        if self._patch:
+            # Padding or cropping instead would shift the features against the image.
+            size = self._trunk_size or _in_whole_patches((height, width), self._patch)
+            inputs = resize_to(normalised, size)
         try:
             with correct_padded_pools(inputs):
                 levels = self.trunk(inputs)
@@ -113,9 +170,30 @@ class Backbone(nn.Module):
                 f"{self.architecture} needs sides of at least {self.strides[-1]} pixels, "
                 f"but the images are {width}×{height}."
             ) from error
-        return [
-            level.permute(0, 3, 1, 2) if self._channels_come_last else level for level in levels
-        ]
+        if self._channels_come_last:
+            levels = [level.permute(0, 3, 1, 2) for level in levels]
+        return list(levels) if self.pyramid is None else self.pyramid(levels, normalised)
+
+
+@contextmanager
+def without_pyramids() -> Iterator[None]:
+    """Have backbones that are built in the block give a plain ViT's last blocks as they are.
+
+    Runs of format 1 have such layers, in whichever class or argument holds the backbone.
+    """
+    token = _ADDS_PYRAMIDS.set(False)
+    try:
+        yield
+    finally:
+        _ADDS_PYRAMIDS.reset(token)
+
+
+def _octave_near(patch: int) -> int:
+    return 2 ** round(math.log2(patch))
+
+
+def _in_whole_patches(size: tuple[int, int], patch: int) -> tuple[int, ...]:
+    return tuple(cells * patch for cells in count_cells(size, _octave_near(patch)))
 
 
 def _pretrained_config(name: str) -> PretrainedCfg:

@@ -23,11 +23,16 @@ def conv_norm_relu(
     )
 
 
+def resize_to(features: Tensor, size: Sequence[int], *, align_corners: bool = False) -> Tensor:
+    """Resize (N, C, h, w) features bilinearly to a height and width."""
+    if tuple(features.shape[2:]) == tuple(size):
+        return features
+    return F.interpolate(features, tuple(size), mode="bilinear", align_corners=align_corners)
+
+
 def resize_like(features: Tensor, target: Tensor, *, align_corners: bool = False) -> Tensor:
     """Resize (N, C, h, w) features bilinearly to the height and width of `target`."""
-    if features.shape[2:] == target.shape[2:]:
-        return features
-    return F.interpolate(features, target.shape[2:], mode="bilinear", align_corners=align_corners)
+    return resize_to(features, target.shape[2:], align_corners=align_corners)
 
 
 def scale_channels(channels: int, width: float) -> int:

@@ -11,35 +11,8 @@ from torch import Tensor
 from sodlab.errors import SodlabError, first_line, some_of
 
 
-def create_with_weights(
-    name: str, options: dict[str, Any], *, pretrained: bool, file: Path | None
-) -> Any:
-    """Call `timm.create_model`, with weights from `file`, from timm's hub, or random ones."""
-    if file is not None and not pretrained:
-        raise SodlabError(
-            "backbone.weights names a file, but backbone.pretrained is false. "
-            "Set backbone.pretrained=true to use it, or backbone.weights=null."
-        )
-    # Random weights first, so that a failure below can only be the weights'.
-    model = _create(name, **options)
-    if not pretrained:
-        return model
-    if file is not None:
-        # The check's models draw random numbers, which would change the decoder's first weights.
-        with torch.random.fork_rng(devices=[]):
-            weights = _read_fitting_weights(file, name)
-        return _create(name, **_loading_options(weights), **options)
-    try:
-        return timm.create_model(name, pretrained=True, **options)
-    except Exception as error:  # the hub's client raises whatever its HTTP library does
-        raise SodlabError(
-            f"The weights of {name} cannot be downloaded ({first_line(error)}). Download them on "
-            "another machine and set backbone.weights=FILE, or train from random weights with "
-            "backbone.pretrained=false."
-        ) from error
-
-
-def _create(name: str, **options: Any) -> Any:
+def create_random(name: str, options: dict[str, Any]) -> Any:
+    """Call `timm.create_model`, with random weights."""
     try:
         return timm.create_model(name, **options)
     except (AssertionError, AttributeError, RuntimeError, TypeError) as error:
@@ -47,6 +20,42 @@ def _create(name: str, **options: Any) -> Any:
             f"timm cannot build {name} as a feature pyramid ({first_line(error)}). "
             "Choose another backbone.name."
         ) from error
+
+
+def create_pretrained(name: str, options: dict[str, Any], file: Path | None) -> Any:
+    """Call `timm.create_model`, with weights from `file`, or else from timm's hub."""
+    weights = None
+    if file is not None:
+        # The check's models draw random numbers, which would change the decoder's first weights.
+        with torch.random.fork_rng(devices=[]):
+            weights = _read_fitting_weights(file, name)
+    try:
+        return timm.create_model(name, **_loading_options(weights), **options)
+    except Exception as error:  # the hub's client raises whatever its HTTP library does
+        if isinstance(error, AssertionError | RuntimeError | ValueError) and "img_size" in options:
+            _refuse_other_size(name, weights)
+        if file is not None:
+            raise SodlabError(
+                f"backbone.weights: {file} does not fit timm's {name} ({first_line(error)}). "
+                "Set backbone.name to match."
+            ) from error
+        raise SodlabError(
+            f"The weights of {name} cannot be downloaded ({first_line(error)}). Download them on "
+            "another machine and set backbone.weights=FILE, or train from random weights with "
+            "backbone.pretrained=false."
+        ) from error
+
+
+def _refuse_other_size(name: str, weights: dict[str, Tensor] | None) -> None:
+    """Name the size that the weights were trained at, if they load at that one."""
+    try:
+        model: Any = timm.create_model(name, **_loading_options(weights))
+    except Exception:  # so the size is not the cause
+        return
+    raise SodlabError(
+        f"The weights of {name} fit only the size that they were trained at. Set "
+        f"image_size={model.pretrained_cfg['input_size'][-1]}, or choose another backbone.name."
+    )
 
 
 def _read_fitting_weights(file: Path, name: str) -> dict[str, Tensor]:
@@ -59,7 +68,7 @@ def _read_fitting_weights(file: Path, name: str) -> dict[str, Tensor]:
         ) from error
 
     whole, headless = (
-        _create(name, **classes).state_dict() for classes in ({}, {"num_classes": 0})
+        create_random(name, classes).state_dict() for classes in ({}, {"num_classes": 0})
     )
     needed = [key for key in headless if not key.endswith("num_batches_tracked")]
     unfit = [key for key in needed if getattr(weights.get(key), "shape", None) != whole[key].shape]
@@ -82,7 +91,9 @@ def _timm_converts(weights: dict[str, Tensor], name: str) -> bool:
     return True
 
 
-def _loading_options(weights: dict[str, Tensor]) -> dict[str, Any]:
-    """Return the arguments that make timm start from these weights."""
+def _loading_options(weights: dict[str, Tensor] | None) -> dict[str, Any]:
+    """Return the arguments that make timm start from these weights, or from its own."""
+    if weights is None:
+        return {"pretrained": True}
     overlay = {"state_dict": dict(weights), "custom_load": False}  # timm removes keys from it
     return {"pretrained": True, "pretrained_cfg_overlay": overlay}

@@ -22,6 +22,7 @@ from sodlab.losses import WeightedSum
 from sodlab.metrics import SaliencyMetrics
 from sodlab.metrics.inputs import quantise, scoring_device
 from sodlab.models import Backbone, Logits, Network
+from sodlab.models.pyramid import pyramid_parameters
 from sodlab.training.hardware import in_float32
 from sodlab.training.schedules import Rate, TorchScheduler
 
@@ -97,7 +98,7 @@ class SaliencyModule(LightningModule):
             for name, part in self.network.named_modules()
             if name == "backbone" or isinstance(part, Backbone)
             for parameter in part.parameters()
-        }
+        } - pyramid_parameters(self.network)
         if not encoder and self._backbone_lr_scale != 1:
             raise SodlabError(
                 f"{type(self.network).__name__} has no backbone, so module.backbone_lr_scale "
@@ -167,7 +168,7 @@ class SaliencyModule(LightningModule):
         checkpoint["image_scale"] = self.image_scale._asdict()
 
     def configure_optimizers(self) -> OptimizerLRSchedulerConfig:
-        optimizer = self._build_optimizer(self.parameter_groups())
+        optimizer = self._build_optimizer(_with_layer_decay(self.parameter_groups(), self.network))
         for group in optimizer.param_groups:
             group["lr"] *= group.pop("lr_scale", 1)
         if isinstance(rate := self._rate, TorchScheduler):
@@ -178,8 +179,9 @@ class SaliencyModule(LightningModule):
             if len(rates) > 1 and len(scheduled) == 1 and any(scheduled):
                 raise SodlabError(
                     f"{type(scheduler).__name__} sets one learning rate for all parameters, so "
-                    "module.backbone_lr_scale would change nothing. Set it to 1, or give the "
-                    "scheduler a list of rates, with the backbone's last."
+                    "module.backbone_lr_scale would change nothing. Set it and any "
+                    "backbone.layer_decay to 1, or give the scheduler a list of rates, with the "
+                    "backbone's last."
                 )
         else:
             # A plain function, because LambdaLR would save any other callable in the checkpoint.
@@ -193,6 +195,25 @@ class SaliencyModule(LightningModule):
         # Lightning's estimate would start the loader before a resumed epoch is known.
         total = getattr(getattr(self.trainer, "datamodule", None), "total_updates", None)
         return rate.factor_at(update, int(total or self.trainer.estimated_stepping_batches))
+
+
+def _with_layer_decay(groups: list[ParameterGroup], network: Network) -> list[ParameterGroup]:
+    """Split each group by the factors that the network's backbones put on their layers' rates."""
+    scales = {
+        backbone.get_parameter(name): scale
+        for backbone in network.modules()
+        if isinstance(backbone, Backbone)
+        for name, scale in backbone.lr_scales
+    }
+    if not scales:
+        return groups
+    split = []
+    for group in groups:
+        alike = defaultdict(list)
+        for parameter in group["params"]:
+            alike[scales.get(parameter, 1) * group.get("lr_scale", 1)].append(parameter)
+        split += [group | {"params": part, "lr_scale": scale} for scale, part in alike.items()]
+    return split
 
 
 def checked_scale(name: str, scale: float) -> float:
