@@ -14,6 +14,8 @@ defaults:
   - trainer: default
   - logger: wandb
   - callbacks: []
+  # For evaluate and predict alone.
+  - postprocess: []
   - experiment: null
   - debug: null
 
@@ -23,6 +25,7 @@ data_root: ${oc.env:SODLAB_DATA,data}
 output_root: outputs
 cache_root: null
 callbacks: {}
+postprocess: {}
 
 image_size: 256
 crop_size: null

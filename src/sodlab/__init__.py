@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 if TYPE_CHECKING:
     import pandas as pd
 
+    from sodlab.inference import PostProcessor
     from sodlab.inference.predictor import Predictor
     from sodlab.runs.finished import FinishedRun
 
@@ -33,6 +34,7 @@ def load(
     *,
     accelerator: Literal["auto", "cpu", "gpu", "mps"] = "auto",
     stale: Literal["retrain", "keep"] = "retrain",
+    postprocess: "str | PostProcessor | Iterable[str | PostProcessor] | None" = None,
 ) -> "Predictor[Any]":
     """Load a model, which is then called on a path, a PIL image or an array.
 
@@ -40,6 +42,8 @@ def load(
         model: A run folder, a checkpoint or a baseline's name.
         accelerator: Where a network runs. Baselines run on the CPU.
         stale: `keep` loads a network although you have changed its code since it was trained.
+        postprocess: Steps in their order, each as for `--postprocess` or a `PostProcessor`:
+            `["flip", "crf"]`, `"flip,crf.iterations=5"`.
 
     Example:
         >>> import numpy as np
@@ -49,7 +53,13 @@ def load(
     """
     from sodlab.engine.loading import load_predictor
 
-    return load_predictor(model, accelerator=accelerator, stale=stale)
+    predictor = load_predictor(model, accelerator=accelerator, stale=stale)
+    if not postprocess:
+        return predictor
+    from sodlab.inference.postprocess.wrapper import PostProcessedPredictor
+    from sodlab.launch.postprocess import build_steps
+
+    return PostProcessedPredictor(predictor, build_steps(postprocess))
 
 
 def results(
@@ -58,6 +68,7 @@ def results(
     where: str | Iterable[str] = (),
     per_image: bool = False,
     checkpoint: Literal["best", "last"] | None = None,
+    postprocess: str | None = None,
 ) -> "pd.DataFrame":
     """Return the test scores of the finished runs below a path, with a row per run and test set.
 
@@ -69,7 +80,9 @@ def results(
         where: Conditions such as `"augment=hflip,none"`, as for `--where`.
         per_image: Gives a row per run, test set and `image` instead.
         checkpoint: Whose results; by default, those of the one that each run is tested with.
+        postprocess: Gives the results under that post-processing, such as `"flip+crf"`, in place
+            of the plain ones. `"all"` gives every result. Both add the column `postprocess`.
     """
     from sodlab.studies.frames import results_frame
 
-    return results_frame(path, where, per_image, checkpoint)
+    return results_frame(path, where, per_image, checkpoint, postprocess)

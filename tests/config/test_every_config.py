@@ -5,6 +5,7 @@ import yaml
 
 from sodlab.config.assembly import build_module, component, data_sets, stored_config
 from sodlab.config.compose import compose_settings
+from sodlab.config.postprocess import build_pipeline
 from sodlab.config.search_path import BUNDLED
 from sodlab.config.settings import checked_settings
 from tests.sampled import sampled
@@ -16,7 +17,7 @@ FILES = [
 SAMPLE = (
     *("augment=ida_gridmask_hflip_ramp", "backbone=resnet34", "dataset=folder", "inpainter=onnx"),
     *("logger=tensorboard", "loss=hybrid", "model=poolnet", "optimizer=sgd", "scheduler=step"),
-    *("test_sets=ecssd", "experiment=duts_cpu"),
+    *("test_sets=ecssd", "experiment=duts_cpu", "postprocess=crf"),
 )
 CHOOSE_A_NETWORK = ("backbone=", "model=", "experiment=")
 REQUIRED = {
@@ -24,6 +25,7 @@ REQUIRED = {
     "inpainter=folder": ["augment=ida", "inpainter.folder=backgrounds"],
     "inpainter=lama": ["augment=ida"],
     "inpainter=onnx": ["augment=ida", "inpainter.file=model.onnx"],
+    "postprocess=size": ["postprocess.size.image_size=64"],
 }
 
 
@@ -46,6 +48,11 @@ def test_builds(choice):
     assert len(data_sets(settings)) == 1 + len(settings.test_sets)
     for key in ("augment", "loss", "logger"):
         component(settings, key).build()
+    if choice.startswith("postprocess="):
+        assert "postprocess" not in config
+        # A bundled file has its class's defaults, or the label would show the difference.
+        label = build_pipeline(settings.postprocess).record.label
+        assert f"postprocess={label.removesuffix('(image_size=64)')}" == choice
     if choice.startswith((*CHOOSE_A_NETWORK, "optimizer=", "scheduler=")):
         assert build_module(settings, fetch_weights=False).configure_optimizers()
 

@@ -26,6 +26,7 @@ def export(
         Literal["retrain", "keep"],
         typer.Option(help="keep takes a network although you have changed its code."),
     ] = "retrain",
+    postprocess: Annotated[str | None, typer.Option(hidden=True)] = None,
 ) -> None:
     """Export a run as a folder to publish, or its network to ONNX.
 
@@ -40,6 +41,11 @@ def export(
       sodlab export RUN --out my-model
       sodlab export RUN --out model.onnx
     """
+    if postprocess is not None:
+        raise SodlabError(
+            "An export holds the network alone, without post-processing. Leave out --postprocess, "
+            "and give it to `sodlab predict` with the run or its published folder."
+        )
     from sodlab.engine.loading import baseline_or_path
 
     if isinstance(path := baseline_or_path(run), str):

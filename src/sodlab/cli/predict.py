@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 
 import typer
 
+from sodlab.errors import SodlabError
+
 
 def predict(
     model: Annotated[
@@ -31,6 +33,14 @@ def predict(
             "A mask has 0.5 by default.",
         ),
     ] = None,
+    postprocess: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="STEP,...",
+            help="Steps in their order: flip, scales, crf or your own. A setting adds its step, "
+            "as in crf.iterations=5 or size.image_size=384.",
+        ),
+    ] = None,
     batch_size: Annotated[
         int | None,
         typer.Option(
@@ -53,7 +63,11 @@ def predict(
     Examples:
       sodlab predict hc photos --out maps/hc
       sodlab predict RUN photos --out cutouts --as cutout
+      sodlab predict RUN photos --out maps/refined --postprocess flip,crf
     """
+    if any(str(given).startswith("postprocess=") and not given.exists() for given in inputs):
+        raise SodlabError("predict takes no overrides. Write --postprocess flip,crf.")
+
     from sodlab.engine.loading import load_predictor
     from sodlab.inference.output_paths import plan_outputs
     from sodlab.inference.predict import write_predictions
@@ -62,5 +76,10 @@ def predict(
 
     rendering = Rendering(kind, None if threshold is None else parse_threshold(threshold))
     plan = plan_outputs(inputs, out)  # first, since loading a network takes seconds
+    pipeline = None
+    if postprocess:
+        from sodlab.config.postprocess import pipeline_of
+
+        pipeline = pipeline_of(postprocess)
     predictor = load_predictor(model, accelerator=accelerator, batch_size=batch_size, stale=stale)
-    write_predictions(predictor, plan, rendering)
+    write_predictions(pipeline.around(predictor) if pipeline else predictor, plan, rendering)

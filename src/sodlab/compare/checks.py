@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from sodlab.baselines import BASELINES
 from sodlab.compare.caveats import Caveat, join_names, labels_by_value, who_has_what
-from sodlab.compare.design import NO_BLOCKS
+from sodlab.compare.design import AGAINST_PLAIN, NO_BLOCKS
 from sodlab.compare.finding.quoted import Quote
 from sodlab.compare.names import set_key
 from sodlab.compare.statistics.analysis import Analysis
@@ -96,7 +96,17 @@ def _left_out(analysis: Analysis, begun: Seeds) -> Iterator[Caveat]:
     if apart := [name for name in study.sets if name not in analysis.shared_sets]:
         text = f"The verdict and the ranking leave out {join_names(apart)}"
         yield Caveat(f"{text}, which the baseline or some runs lack.", _SCORE_MORE)
-    if others := [label for label in analysis.labels if label not in analysis.rivals]:
+    views = {k: study.stored(k)[0].view for k in analysis.labels if k not in analysis.rivals}
+    judged = analysis.design.view
+    if others := [k for k, view in views.items() if view.checkpoint == judged.checkpoint]:
+        yield Caveat(
+            f"{join_names(others)}: post-processed otherwise than the baseline, so neither judged "
+            "nor ranked.",
+            "A --baseline among those holds them against each other, and "
+            f"`--baseline {AGAINST_PLAIN}` holds each against its plain result.",
+            others,
+        )
+    if others := [k for k, view in views.items() if view.checkpoint != judged.checkpoint]:
         yield Caveat(
             f"{join_names(others)}: of the runs' other checkpoint, so neither judged nor ranked.",
             "A --baseline among those holds them against each other.",

@@ -6,16 +6,19 @@ within it, such as the policy, is their treatment.
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from sodlab.compare.study import Study
+from sodlab.compare.study import Study, View
 from sodlab.errors import SodlabError, some_of, suggest
 from sodlab.studies.columns import COMPONENTS
+from sodlab.studies.postprocessing import NO_POSTPROCESSING
 
 POLICY = "augment"
 NO_BLOCKS = "none"
+_POSTPROCESS = "postprocess"
+AGAINST_PLAIN = f"{_POSTPROCESS}={NO_POSTPROCESSING}"
 _DEFAULT_BASELINE = f"{POLICY}=none"
 
 Factors = Mapping[str, Mapping[str, str]]
@@ -56,8 +59,11 @@ class Design:
         blocks: The labels in each block. The block "" has those that belong to none, which in a
             study without blocks are all.
         baselines: The label of each block's baseline, where it has exactly one.
-        rivals: The variants that are judged and ranked: those at the baseline's checkpoint. A
-            run's other checkpoint is no further run, so it must not move the verdicts on the first.
+        rivals: The variants that are judged and ranked: those in the baseline's `view`. A run's
+            other checkpoint or post-processing is no further run, so it must not move the verdicts
+            on the first. Only where post-processing is a factor do all its values take part.
+        view: The baseline's checkpoint and post-processing.
+        suffixes: By label, the part of its view that is no factor, as in `+crf@last`.
     """
 
     factors: Factors
@@ -65,6 +71,8 @@ class Design:
     blocks: dict[str, list[str]]
     baselines: dict[str, str]
     rivals: list[str]
+    view: View = field(default_factory=View)
+    suffixes: Mapping[str, str] = field(default_factory=dict)
 
     @cached_property
     def block_of(self) -> dict[str, str]:
@@ -75,7 +83,10 @@ class Design:
         """What each variant is called within its block."""
         names = {label: label for label in self.block_of}
         for block in filter(None, self.blocks):
-            own = {label: _treatment(label, self.factors, self.by) for label in self.blocks[block]}
+            own = {
+                label: _treatment(label, self.factors, self.by, self.suffixes)
+                for label in self.blocks[block]
+            }
             uses = Counter(own.values())
             names |= {label: name for label, name in own.items() if name and uses[name] == 1}
         return names
@@ -139,17 +150,21 @@ def design_of(
         default_baseline: The label to take in a study without blocks, if no `baseline` is given.
     """
     labels = list(study.results)
-    factors = _varying({label: factors[label] for label in labels if label in factors})
+    factors = {label: factors[label] for label in labels if label in factors}
+    views = {label: study.stored(label)[0].view for label in labels if study.seeds(label)}
     wanted = baseline or _DEFAULT_BASELINE
-    value, checkpoint = _split_checkpoint(wanted)
-    firsts = {label: study.stored(label)[0] for label in labels}
-    if wanted in firsts:
-        checkpoint = firsts[wanted].other_checkpoint or ""
-    rivals = [
-        label
-        for label, first in firsts.items()
-        if first.seed is None or (first.other_checkpoint or "") == checkpoint
-    ]
+    if _is_postprocessing_studied(wanted, views):
+        factors = {
+            label: {**own, _POSTPROCESS: views[label].postprocess or NO_POSTPROCESSING}
+            for label, own in factors.items()
+        }
+        views = {label: view._replace(postprocess="") for label, view in views.items()}
+    factors = _varying(factors)
+    value, view = _split_view(wanted, views, factors)
+    rivals = [label for label in labels if views.get(label, view) == view]
+    suffixes = {label: own.suffix for label, own in views.items()}
+    plain = (k for k in rivals if factors.get(k, {}).get(_POSTPROCESS) == NO_POSTPROCESSING)
+    default_baseline = next(plain, default_baseline)
     named = {label: _factors_named(value, factors.get(label, {})) for label in rivals}
     named = {label: keys for label, keys in named.items() if keys}
     if baseline is not None and baseline not in labels and not named:
@@ -165,12 +180,12 @@ def design_of(
         block = " ".join(_words(label, factors, keys)) or "other settings"
         blocks[block if keys and label in factors else ""].append(label)
 
+    treatments = {label: _treatment(label, factors, keys, suffixes) for label in factors}
     candidates = list(named)
     if baseline in labels and keys:
         if baseline not in factors:
             raise SodlabError(f"{baseline} is no run, and so is in no block. Leave out --by.")
-        treatment = _treatment(baseline, factors, keys)
-        candidates = [k for k in factors if _treatment(k, factors, keys) == treatment]
+        candidates = [label for label in factors if treatments[label] == treatments[baseline]]
     elif baseline in labels or not (baseline or keys):
         candidates = [label for label in labels if label == (baseline or default_baseline)]
     baselines = {}
@@ -179,12 +194,18 @@ def design_of(
         if len(found) == 1:
             baselines[block] = found[0]
         elif found and baseline:
-            choices = [repr(_treatment(label, factors, keys) if keys else label) for label in found]
+            choices = [repr(treatments[label] if keys else label) for label in found]
             raise SodlabError(
                 f"--baseline {baseline} fits several variants{f' of {block}' * bool(block)}. "
                 f"Choose from {some_of(choices)}, or make more blocks with --by."
             )
-    return Design(factors, keys, dict(blocks), baselines, rivals or labels)
+    return Design(factors, keys, dict(blocks), baselines, rivals or labels, view, suffixes)
+
+
+def _is_postprocessing_studied(baseline: str, views: Mapping[str, View]) -> bool:
+    """Say whether post-processing is a factor: if it is asked for, or all runs are one variant."""
+    variants = {label.removesuffix(view.suffix) for label, view in views.items()}
+    return baseline.startswith(f"{_POSTPROCESS}=") or len(variants) == 1
 
 
 def _varying(factors: Factors) -> Factors:
@@ -197,10 +218,15 @@ def _varying(factors: Factors) -> Factors:
     return {label: {k: own[k] for k in keys if k in own} for label, own in factors.items()}
 
 
-def _split_checkpoint(label: str) -> tuple[str, str]:
-    """Turn `hflip@last` into `hflip` and `last`. Any other label has no second part."""
-    name, _, checkpoint = label.rpartition("@")
-    return (name, checkpoint) if name and checkpoint in ("best", "last") else (label, "")
+def _split_view(baseline: str, views: Mapping[str, View], factors: Factors) -> tuple[str, View]:
+    """Turn `hflip+crf@last` into `hflip` and its view. A policy's own name may hold a + too."""
+    if baseline in views:
+        return baseline.removesuffix(views[baseline].suffix), views[baseline]
+    if any(_factors_named(baseline, own) for own in factors.values()):
+        return baseline, View()
+    fitting = [view for view in views.values() if baseline.endswith(view.suffix)]
+    view = max(fitting, key=lambda view: len(view.suffix), default=View())
+    return baseline.removesuffix(view.suffix), view
 
 
 def _words(label: str, factors: Factors, keys: Sequence[str]) -> list[str]:
@@ -209,9 +235,9 @@ def _words(label: str, factors: Factors, keys: Sequence[str]) -> list[str]:
     return [own[key] if key in COMPONENTS else f"{key}={own[key]}" for key in keys if key in own]
 
 
-def _treatment(label: str, factors: Factors, by: Sequence[str]) -> str:
+def _treatment(label: str, factors: Factors, by: Sequence[str], suffixes: Mapping[str, str]) -> str:
     words = " ".join(_words(label, factors, [key for key in factors[label] if key not in by]))
-    return words and "@".join(filter(None, [words, _split_checkpoint(label)[1]]))
+    return words and words + suffixes.get(label, "")
 
 
 def _factors_named(text: str, own: Mapping[str, str]) -> list[str]:

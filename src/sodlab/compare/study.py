@@ -20,6 +20,18 @@ CURVE_SCORES = ("max_f", "max_e", "f_star", "precision_star", "recall_star", "au
 _DECIMALS = 9
 
 
+class View(NamedTuple):
+    """How a model was tested: its `postprocess` and its other `checkpoint`, each maybe empty."""
+
+    postprocess: str = ""
+    checkpoint: str = ""
+
+    @property
+    def suffix(self) -> str:
+        """What it adds to a label, as in `+crf@last`."""
+        return "".join(sign + part for sign, part in zip("+@", self, strict=True) if part)
+
+
 class StoredResult(NamedTuple):
     """A result on the disk.
 
@@ -32,6 +44,7 @@ class StoredResult(NamedTuple):
         folder: The folder of the run or baseline. Saved maps have none.
         other_checkpoint: Which one was scored, if not the one that the run is tested with.
         origin: For a method without seeds, the folder or file that it was found through.
+        postprocess: The label of its post-processing, which is empty for a plain result.
     """
 
     label: str
@@ -42,6 +55,11 @@ class StoredResult(NamedTuple):
     folder: RunFolder | None = None
     other_checkpoint: Which | None = None
     origin: Path | None = None
+    postprocess: str = ""
+
+    @property
+    def view(self) -> View:
+        return View(self.postprocess, self.other_checkpoint or "")
 
 
 class SeedScores(NamedTuple):

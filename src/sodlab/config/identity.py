@@ -66,13 +66,13 @@ def identity_hash(
     timing = parts["scheduler"].options.items()
     changed = {key: value for key, value in timing if _DEFAULT_TIMING.get(key) != value}
     parts["scheduler"] = replace(parts["scheduler"], options=changed)
-    described |= {key: part.identity(_fingerprint) for key, part in parts.items()}
+    described |= {key: part.identity(path_fingerprint) for key, part in parts.items()}
     described["dataset"] = data_fingerprint
     if settings.val_set is not None:
         assert val_fingerprint
         described |= {"val_set": val_fingerprint, "val_fraction": 0}
     if callbacks := [
-        replace(part, options={}).identity(_fingerprint)
+        replace(part, options={}).identity(path_fingerprint)
         for name, part in callback_components(settings).items()
         if not observes_only(settings.callbacks[name])
     ]:
@@ -80,7 +80,7 @@ def identity_hash(
     if settings.has_pyramid_on_vit:
         described["vit_pyramid"] = True
     if initial_weights:
-        described["init_from"] = _fingerprint(initial_weights)
+        described["init_from"] = path_fingerprint(initial_weights)
     if settings.max_updates:
         del described["epochs"]
     if not _lengthens_list(settings):
@@ -180,7 +180,7 @@ def as_file_name(text: str) -> str:
     return re.sub(r"[^a-z0-9]+", "_", text.lower())[:40]
 
 
-def _fingerprint(path: Path) -> str:
+def path_fingerprint(path: Path) -> str:
     """Return the digest of a file, of the model in a folder, or else of that folder's pictures."""
     if (run := RunFolder(path)).has_record():
         path = run.checkpoint_file(read_settings(run.config_file).checkpoint)

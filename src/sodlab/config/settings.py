@@ -139,6 +139,8 @@ class Settings(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=Tru
     logger: Node
     callbacks: dict[str, Node] = {}
     debug: str | None = None
+    # No part of a run, so it is neither stored nor hashed.
+    postprocess: dict[str, Node] = Field({}, exclude=True)
 
     @property
     def study_folder(self) -> Path:

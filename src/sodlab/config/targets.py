@@ -19,6 +19,7 @@ from sodlab.errors import SodlabError, some_of, suggest
 
 _BUILT_IN_PACKAGES = (
     *(f"sodlab.{subject}" for subject in ("augment", "data", "losses", "models", "training")),
+    "sodlab.inference",
     "torch.optim",
 )
 # A library's classes are built in only in the role of this base class. Anywhere else, loading a

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from sodlab.atomic import given_folder
 from sodlab.config.compose import compose_settings, path_override
+from sodlab.config.postprocess import Pipeline, build_pipeline
 from sodlab.config.settings import Settings
 from sodlab.config.text import read_settings
 from sodlab.console import show, warn
@@ -38,12 +39,12 @@ from sodlab.studies.where import Where
 from sodlab.training.checkpoints import read_checkpoint
 
 _CHANGED_KEYS = ("test_sets", "protocol", "batch_size", "checkpoint", "stale")
-_OPEN_KEYS = (*_CHANGED_KEYS, "data_root", "output_root", "trainer.accelerator")
+_OPEN_KEYS = (*_CHANGED_KEYS, "postprocess", "data_root", "output_root", "trainer.accelerator")
 
 
 @dataclass(frozen=True)
 class _Subject:
-    """A `model` to score, its results' `folder` within the one `given`, and its run's `record`."""
+    """A `model` to score, its plain results' `folder` within the one `given`, and its `record`."""
 
     model: str | Path | RunFolder
     given: Path
@@ -68,6 +69,7 @@ def evaluate(
     A model that cannot be scored does not hold up the others, and is listed at the end.
     """
     chosen, changes, failures = Where(where), _Changes(overrides), _Failures()
+    pipeline = build_pipeline(changes.asked.postprocess)
     found = (subject for model in models for subject in _subjects(model, chosen, changes, failures))
     subjects = {subject.folder: subject for subject in found}.values()
     # Before any scoring. The runs of a sweep have the same sets, which are read only once.
@@ -85,12 +87,13 @@ def evaluate(
         with failures.noted():
             trained_on = partial(training_sets.count_in, subject.settings, subject.record)
             with given_folder(subject.given):
-                _score(subject, test_sets, trained_on, save_maps)
+                _score(subject, pipeline, test_sets, trained_on, save_maps)
             if index:
                 show("")
-            print_results(subject.folder, test_sets)
+            folder = subject.folder.postprocessed(pipeline.record if pipeline else None)
+            print_results(folder, test_sets)
             if save_maps:
-                show(f"Maps: {subject.folder.maps_folder('')}")
+                show(f"Maps: {folder.maps_folder('')}")
     failures.report()
 
 
@@ -141,9 +144,11 @@ def _open_key(override: str) -> str:
     for open_key in _OPEN_KEYS:
         if key == open_key or key.startswith(f"{open_key}."):
             return open_key
+    resizing = f"To test at that size, give 'postprocess=[size]' 'postprocess.size.{override}'."
     raise SodlabError(
         f"'{override}' is neither a file nor a setting of evaluate. "
-        f"Only these can be set: {', '.join(_OPEN_KEYS)}."
+        f"Only these can be set: {', '.join(_OPEN_KEYS)}.",
+        *[resizing] * (key == "image_size"),
     )
 
 
@@ -210,11 +215,15 @@ def _test_sets(settings: Settings) -> dict[str, Inventory]:
 
 
 def _score(
-    subject: _Subject, test_sets: Mapping[str, Inventory], trained_on: TrainedOn, save_maps: bool
+    subject: _Subject,
+    pipeline: Pipeline | None,
+    test_sets: Mapping[str, Inventory],
+    trained_on: TrainedOn,
+    save_maps: bool,
 ) -> None:
-    folder, settings = subject.folder, subject.settings
+    settings = subject.settings
     if isinstance(subject.model, RunFolder):
-        _score_run(subject.model, subject, test_sets, trained_on, save_maps)
+        _score_run(subject.model, subject, pipeline, test_sets, trained_on, save_maps)
         return
     predictor = load_predictor(
         subject.model,
@@ -222,7 +231,10 @@ def _score(
         batch_size=settings.batch_size,
         stale=settings.stale,
     )
-    with folder.locked():
+    if pipeline:
+        predictor = pipeline.around(predictor)
+    folder = subject.folder.postprocessed(predictor.postprocess)
+    with subject.folder.locked():
         had_result = {name for name in test_sets if folder.result_file(name).exists()}
         for name, test_set in test_sets.items():
             # Only a run records the code that its results came from, so a clean set is always
@@ -243,12 +255,13 @@ def _score(
 def _score_run(
     run: RunFolder,
     subject: _Subject,
+    pipeline: Pipeline | None,
     test_sets: Mapping[str, Inventory],
     trained_on: TrainedOn,
     save_maps: bool,
 ) -> None:
     # First without the lock, which a read-only folder would refuse.
-    results = RunResults(run, subject.settings, trained_on, subject.folder)
+    results = RunResults(run, subject.settings, trained_on, subject.folder, pipeline)
     if not (save_maps or results.unscored(test_sets) or results.uncounted(test_sets)):
         return
     with run.locked():

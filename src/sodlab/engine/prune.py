@@ -105,7 +105,7 @@ def _reasons_to_keep(entry: Entry, run: Run, needed: Mapping[Path, Entry]) -> di
         reasons[run.config.checkpoint] = "it was imported, and cannot be trained again"
     if entry.is_launched:
         asked = (entry.jobs[-1].record.config or {}).get("test_sets") or ()
-        if set(asked) - {own.set_name for own in run.results if not own.other_checkpoint}:
+        if set(asked) - {own.set_name for own in run.results if own.is_plain}:
             reasons[run.config.checkpoint] = "a launch has yet to test it"
     for which in get_args(Which):
         if user := needed.get(run.folder.checkpoint_file(which)):

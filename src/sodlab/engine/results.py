@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from sodlab.config.postprocess import Pipeline
 from sodlab.config.settings import Settings
 from sodlab.console import log, show
 from sodlab.data.corruptions import CorruptedSet
@@ -40,6 +41,7 @@ class RunResults:
         settings: Name the checkpoint, and say how it is tested.
         trained_on: Counts the run's training images in a test set.
         folder: Where the results lie, if not in the run's own folder.
+        pipeline: The post-processing, whose results lie in a folder of their own below that.
         verifies: False takes the record's word for the checkpoint, which is then not read.
     """
 
@@ -49,11 +51,13 @@ class RunResults:
         settings: Settings,
         trained_on: TrainedOn,
         folder: RunFolder | None = None,
+        pipeline: Pipeline | None = None,
         *,
         verifies: bool = True,
     ) -> None:
         self._run, self._settings, self._trained_on = run, settings, trained_on
-        self.folder = folder or run
+        self._plain_folder, self._pipeline = folder or run, pipeline
+        self.folder = self._plain_folder.postprocessed(pipeline.record if pipeline else None)
         which = settings.checkpoint
         # Checkpoints are deleted to free a disk, and their results still hold.
         is_read = verifies and run.checkpoint_file(which).exists()
@@ -71,7 +75,7 @@ class RunResults:
         counted = {}
         for name, test_set in test_sets.items():
             if (result := self._current(name, test_set)) and result.trained_on is None:
-                count = self._count(test_set)
+                count = self._count(name, test_set)
                 # A result of format 1 stays as it is, unless there is something to say.
                 if count or (count == 0 and result.model):
                     counted[name] = result.model_copy(update={"trained_on": count})
@@ -96,12 +100,17 @@ class RunResults:
         checkpoint = self._checkpoint or own_checkpoint(run, settings.checkpoint)
         module, trained = module_of(run.checkpoint_file(settings.checkpoint), checkpoint)
         module.to(choose_device(settings.trainer.accelerator))
-        predictor = NetworkPredictor(module, trained.image_size, settings.batch_size)
+        network = NetworkPredictor(module, trained.image_size, settings.batch_size)
+        predictor = self._pipeline.around(network) if self._pipeline else network
         updates = run.record().updates
         for name, test_set in test_sets.items():
             detailed = score_test_set(
                 predictor, self.folder, name, test_set, settings, save_maps=save_maps
             )
+            if self._pipeline:  # without a panel, which would show the network alone
+                run.check_still_held()
+                store_result(self.folder, name, detailed, self._count(name, test_set))
+                continue
             panel = draw_panel(module, test_set.samples, trained.image_size)
             run.check_still_held()
             if logger:  # first, as a stored result is not scored again after a kill
@@ -110,15 +119,19 @@ class RunResults:
                 logger.log_pr_curve(f"test/{name}/pr_curve", detailed.curves, updates)
                 logger.log_panel(f"test/{name}/panel", panel, updates)
                 logger.save()
-            store_result(self.folder, name, detailed, self._count(test_set))
+            store_result(self.folder, name, detailed, self._count(name, test_set))
             save_panel(self.folder.panel_file(f"test/{name}"), panel)
 
-    def _count(self, test_set: Inventory) -> int | None:
+    def _count(self, name: str, test_set: Inventory) -> int | None:
+        """Count the training images in a set, unless a result on the same photographs has."""
+        counted = [self._plain_folder] if self._pipeline else []
         if isinstance(test_set, CorruptedSet):
-            clean = self._current(test_set.clean_name, test_set.clean)
-            if clean and clean.trained_on is not None:
-                return clean.trained_on
-            test_set = test_set.clean
+            name, test_set = test_set.clean_name, test_set.clean
+            counted.append(self.folder)
+        for folder in counted:
+            result = current_result(folder, name, test_set, self._weights, self._settings.protocol)
+            if result and result.trained_on is not None:
+                return result.trained_on
         return known_count(self._trained_on(test_set), self._settings)
 
     def _current(self, name: str, test_set: Inventory) -> Result | None:
@@ -186,10 +199,10 @@ def store_result(
 
 def print_results(folder: RunFolder, test_sets: Mapping[str, Inventory]) -> None:
     """Print the stored scores, and where they are."""
-    if test_sets:
-        print_scores(
-            {name: read_result(folder.result_file(name)) for name in test_sets}, "test set"
-        )
+    if results := {name: read_result(folder.result_file(name)) for name in test_sets}:
+        print_scores(results, "test set")
+        if postprocess := next(iter(results.values())).postprocess:
+            show(f"Post-processing: {postprocess.label}.")
     show(f"{'Run' if folder.has_record() else 'Results'} folder: {folder.path}")
 
 

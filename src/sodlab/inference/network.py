@@ -1,16 +1,27 @@
 """The predictor of a trained network."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
+from threading import Lock
 
 import numpy as np
 
-from sodlab.data.batches import NetworkInput, images_per_prediction
-from sodlab.data.resizing import ImageSize
+from sodlab.data.batches import (
+    MOST_NATIVE_PIXELS,
+    SHORTEST_NATIVE_SIDE,
+    NetworkInput,
+    images_per_prediction,
+)
+from sodlab.data.resizing import ImageSize, Size, as_size, size_of
+from sodlab.errors import SodlabError, first_line
 from sodlab.inference.predictor import Predictor
 from sodlab.models import Network
 from sodlab.training.checkpoints import weights_digest
 from sodlab.training.module import SaliencyModule
+
+# Prediction sets torch's global precision, and passes side by side would only take more memory.
+_one_pass_at_a_time = Lock()
 
 
 class NetworkPredictor(Predictor[NetworkInput]):
@@ -47,3 +58,28 @@ class NetworkPredictor(Predictor[NetworkInput]):
 
     def _predict_batch(self, batch: Sequence[NetworkInput]) -> list[np.ndarray]:
         return [levels.cpu().numpy() for levels in self._module.predict_maps(batch)]
+
+    def _predict_at(self, image: np.ndarray, size: Size | None, scale: float) -> np.ndarray:
+        is_usual = size is None and scale == 1
+        seen = self._image_size if is_usual else self._scaled(size, size_of(image), scale)
+        network_input = NetworkInput.of(image, seen)
+        try:
+            with _one_pass_at_a_time:
+                return self._predict_batch([network_input])[0]
+        except (AssertionError, RuntimeError) as error:  # timm's refusal of a size, and torch's
+            if is_usual:
+                raise
+            height, width = size_of(network_input.image)
+            raise SodlabError(
+                f"The network fails on an input of {width}×{height} ({first_line(error)}). "
+                "Post-process it without another size or scale."
+            ) from error
+
+    def _scaled(self, size: Size | None, own_size: Size, scale: float) -> Size:
+        """Scale the size that is asked for, or the usual one, within the limits of native sizes."""
+        usual = as_size(self._image_size) if self._image_size else None
+        height, width = size or usual or own_size
+        most_scale = math.sqrt(max(MOST_NATIVE_PIXELS, math.prod(usual or ())) / (height * width))
+        scale = min(scale * min(most_scale, 1), most_scale)
+        rows, columns = (max(round(scale * side), SHORTEST_NATIVE_SIDE) for side in (height, width))
+        return rows, columns

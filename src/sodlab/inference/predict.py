@@ -28,6 +28,7 @@ def write_predictions(predictor: Predictor[Any], plan: OutputPlan, rendering: Re
     out, images, faults = plan.folder, plan.images, [*plan.faults]
     out.mkdir(parents=True, exist_ok=True)
     identity = predictor.identity  # once, before the threads ask for it
+    kind = rendering.signed_as(predictor.postprocess)
     scale = predictor.scale.completed_by(map_in_threads(_try_read_scale, images.values()))
     signatures: dict[Path, Signature] = {}
     failed: dict[Path, str] = {}
@@ -38,7 +39,7 @@ def write_predictions(predictor: Predictor[Any], plan: OutputPlan, rendering: Re
             image = read_image(images[target], scale)
             # Relative, so that it survives moving the project, and owes nothing to a user's name.
             place = os.path.relpath(images[target].resolve(), target.parent.resolve())
-            signatures[target] = Signature.of(identity, str(rendering), image, place)
+            signatures[target] = Signature.of(identity, kind, image, place)
             refuse_other_signature(target, signatures[target])  # before the work of predicting
             return image
         except PictureInTheWayError as error:

@@ -8,9 +8,12 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from sodlab.data.io.scales import Scale
+from sodlab.data.resizing import Size, resize_input, resize_map, size_of
 from sodlab.data.threads import map_in_threads
 from sodlab.errors import SodlabError
 from sodlab.inference.images import ImageLike, as_image
+from sodlab.inference.size_limit import limited_size
+from sodlab.runs.results import PostProcessing
 
 Item = TypeVar("Item")
 Input = TypeVar("Input")
@@ -24,6 +27,7 @@ class Predictor(ABC, Generic[Input]):
     Attributes:
         identity: A baseline's name, or the digest of a network's weights.
         scale: How images of more than 8 bits are read: as a network's training set was.
+        postprocess: How results and pictures name its post-processing, if it has any.
 
     Example:
         >>> import sodlab
@@ -35,6 +39,7 @@ class Predictor(ABC, Generic[Input]):
 
     identity: str
     scale = Scale()
+    postprocess: PostProcessing | None = None
     _batch_size = 1
 
     @property
@@ -61,6 +66,16 @@ class Predictor(ABC, Generic[Input]):
     @abstractmethod
     def _predict_batch(self, batch: Sequence[Input]) -> list[np.ndarray]:
         """Return an (H, W) uint8 map per image, at the image's size."""
+
+    def _predict_at(self, image: np.ndarray, size: Size | None, scale: float) -> np.ndarray:
+        """Return an image's (H, W) uint8 map, for post-processing. It must be thread-safe.
+
+        The model sees the image at `scale` times the `size`, or times its usual one.
+        """
+        height, width = limited_size(size or size_of(image))
+        seen = limited_size((max(round(scale * height), 1), max(round(scale * width), 1)))
+        (saliency_map,) = self._predict_batch([self._preprocess(resize_input(image, seen))])
+        return resize_map(saliency_map, size_of(image))
 
 
 def predict_each(

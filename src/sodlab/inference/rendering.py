@@ -11,6 +11,7 @@ from sodlab.data.io.pixels import Picture, in_srgb
 from sodlab.data.io.scales import Scale
 from sodlab.errors import SodlabError
 from sodlab.inference.thresholds import Threshold, binarise
+from sodlab.runs.results import PostProcessing
 
 _DEFAULT_THRESHOLD = 0.5
 _TINT = (255, 0, 128)
@@ -38,6 +39,10 @@ class Rendering:
 
     def __str__(self) -> str:
         return self.kind if self.threshold is None else f"{self.kind} at {self.threshold}"
+
+    def signed_as(self, postprocess: PostProcessing | None) -> str:
+        """Return the kind of picture for its signature, with the map's post-processing."""
+        return f"{self} after {postprocess.name}" if postprocess else str(self)
 
     def render(
         self, saliency_map: np.ndarray, read: Callable[[], Picture], scale: Scale

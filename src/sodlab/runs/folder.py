@@ -11,8 +11,10 @@ from sodlab.atomic import SUPERSEDED, archive, given_folder, remove_partial_file
 from sodlab.errors import SodlabError
 from sodlab.runs.documents import read_document, write_document
 from sodlab.runs.record import RunRecord, Which
-from sodlab.runs.results import result_files
+from sodlab.runs.results import PostProcessing, result_files
 from sodlab.waiting import is_locked, wait_for_lock
+
+_POSTPROCESSED = "postprocess"
 
 
 @dataclass(unsafe_hash=True)
@@ -66,6 +68,19 @@ class RunFolder:
     def other_results(self, which: Which) -> "RunFolder":
         """Return where results and maps go for the checkpoint that the run is not tested with."""
         return RunFolder(self.path / which)
+
+    def postprocessed(self, postprocess: PostProcessing | None) -> "RunFolder":
+        """Return where results and maps go under a post-processing: without any, here."""
+        return RunFolder(self.path / _POSTPROCESSED / postprocess.name) if postprocess else self
+
+    def postprocessed_folders(self) -> list["RunFolder"]:
+        """Return each folder that `postprocessed` has given results."""
+        return list(map(RunFolder, sorted(self.path.glob(f"{_POSTPROCESSED}/*"))))
+
+    def without_postprocessing(self) -> "RunFolder":
+        """Return the folder whose `postprocessed` one this is, or else this one."""
+        is_below = self.path.parent.name == _POSTPROCESSED
+        return RunFolder(self.path.parent.parent) if is_below else self
 
     def has_record(self) -> bool:
         return os.path.lexists(self._record_file)

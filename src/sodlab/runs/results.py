@@ -1,5 +1,6 @@
 """The stored result of one method on one test set. `docs/runs.md` gives the format."""
 
+import re
 from collections.abc import Mapping, Sequence
 from itertools import zip_longest
 from pathlib import Path
@@ -28,6 +29,25 @@ class Corruption(BaseModel, frozen=True):
     clean_set: str
 
 
+class PostProcessing(BaseModel, frozen=True):
+    """The steps that stood between a model and its maps.
+
+    Attributes:
+        label: Their names, with the arguments that are not at their default: `flip+crf`.
+        digest: Of their classes and arguments, and of the user's code and files behind those.
+        steps: Each one's `_target_` and arguments, in their order.
+    """
+
+    label: str
+    digest: str
+    steps: dict[str, dict[str, Any]]
+
+    @property
+    def name(self) -> str:
+        """What its folder and its pictures call it, as in `flip+crf-5f0c1e9b77`."""
+        return re.sub(r"[^\w+-]", "_", f"{'+'.join(self.steps):.50}-{self.digest:.10}")
+
+
 class Result(BaseModel, frozen=True):
     """A set's scores, and what is needed to read them rightly.
 
@@ -48,6 +68,7 @@ class Result(BaseModel, frozen=True):
         trained_on: How many of the images the model was trained or validated on. `None` where
             that is not known.
         corruption: What was done to the images before they were predicted from.
+        postprocess: What was done around the model to give the maps.
     """
 
     n: int
@@ -64,6 +85,7 @@ class Result(BaseModel, frozen=True):
     model: str | None = None
     trained_on: int | None = None
     corruption: Corruption | None = None
+    postprocess: PostProcessing | None = None
 
 
 class IndexEntry(BaseModel, frozen=True):

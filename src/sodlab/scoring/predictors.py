@@ -38,7 +38,7 @@ def score_predictor(
     maps_folder: Path | None = None,
 ) -> DetailedResult:
     """Take every score at each mask's own size. With `maps_folder`, the maps are saved there."""
-    identity = predictor.identity
+    identity, kind = predictor.identity, Rendering().signed_as(predictor.postprocess)
     signatures: dict[str, Signature] = {}
 
     def read(sample: Sample) -> np.ndarray:
@@ -47,7 +47,7 @@ def score_predictor(
         else:
             image = image_for_model(sample, predictor.scale)
         if maps_folder:
-            signatures[sample.name] = Signature.of(identity, str(Rendering()), image, sample.name)
+            signatures[sample.name] = Signature.of(identity, kind, image, sample.name)
         return image
 
     def pair_with_mask(predicted: tuple[Sample, np.ndarray]) -> tuple[np.ndarray, np.ndarray, bool]:
@@ -85,4 +85,5 @@ def score_predictor(
         resized_maps=resized,
         hide_f=test_set.hide_f,
         model=identity,
+        postprocess=predictor.postprocess,
     )

@@ -8,11 +8,12 @@ from typing import get_args
 import pandas as pd
 
 from sodlab.console import warn
-from sodlab.errors import SodlabError
+from sodlab.errors import SodlabError, suggest
 from sodlab.metrics.names import SCORES
 from sodlab.runs.record import Which
 from sodlab.studies.listing import list_study
-from sodlab.studies.table import Table, image_columns, results_table
+from sodlab.studies.postprocessing import PostProcessingLabels
+from sodlab.studies.table import EVERY_POSTPROCESSING, Table, image_columns, results_table
 from sodlab.studies.where import Where
 
 _OF_WHOLE_SETS = (*SCORES, "n", "parameters", "training_seconds", "trained_on")
@@ -23,18 +24,29 @@ def results_frame(
     where: str | Iterable[str],
     per_image: bool,
     checkpoint: Which | None,
+    postprocess: str | None,
 ) -> pd.DataFrame:
     """Return what `sodlab.results` describes."""
     if checkpoint not in (None, *get_args(Which)):
         raise SodlabError(f"checkpoint is '{checkpoint}', but should be best, last or None.")
     if isinstance(where, Mapping):
         raise SodlabError("where takes text such as 'augment=hflip', or a list of such texts.")
+    if not isinstance(postprocess, str | None):
+        raise SodlabError("postprocess takes a label such as 'flip+crf', or 'all'.")
     choice = Where([where] if isinstance(where, str) else where)
     folder = Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib's fails on `~name`)
-    table = results_table(choice.choose(list_study(folder, with_debug_runs=False)), checkpoint)
+    listing = list_study(folder, with_debug_runs=False)
+    labels = PostProcessingLabels.of(listing)
+    if postprocess and postprocess not in (*labels.every, EVERY_POSTPROCESSING):
+        advice = suggest(postprocess, labels.every) or "`sodlab evaluate` makes such results."
+        raise SodlabError(f"No result below {folder} is post-processed by {postprocess}. {advice}")
+    table = results_table(choice.choose(listing), checkpoint, postprocess or "", labels)
     if not table.rows:
         of = f" of its {checkpoint} checkpoint" * bool(checkpoint)
-        raise SodlabError(f"No run below {folder} has a test result{of} yet.", *table.warnings)
+        others = ["postprocess='all' includes post-processed ones."] * bool(labels.every)
+        raise SodlabError(
+            f"No run below {folder} has a test result{of} yet.", *table.warnings, *others
+        )
     for warning in table.warnings:
         warn(warning)
     frame = pd.DataFrame(table.rows, columns=table.header)

@@ -26,6 +26,11 @@ class RunResult(NamedTuple):
     result: Result
     other_checkpoint: Which | None
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is of the checkpoint that the run is tested with, and not post-processed."""
+        return not (self.other_checkpoint or self.result.postprocess)
+
 
 class Run(NamedTuple):
     """A run, finished or not.
@@ -37,7 +42,7 @@ class Run(NamedTuple):
         identity: Its hash, if that is still known.
         config: Its `config.yaml`.
         settings: All that decided its weights, as `columns.Settings`.
-        results: Those of a finished run, of either checkpoint.
+        results: Those of a finished run, of either checkpoint, plain or post-processed.
         foreign: The results in its folder that other weights gave.
     """
 
@@ -118,9 +123,14 @@ def with_code(runs: Sequence[Run]) -> list[Run]:
 
 def _results(folder: RunFolder, other: Which | None) -> Iterator[RunResult]:
     owner = folder.other_results(other) if other else folder
-    for file in sorted(owner.result_file("any").parent.glob("*.json")):
-        if not is_hidden(file.name):
-            yield RunResult(printable(file.stem), file, read_result(file), other)
+    for place in (owner, *owner.postprocessed_folders()):
+        for file in sorted(place.result_file("any").parent.glob("*.json")):
+            if is_hidden(file.name):
+                continue
+            result = read_result(file)
+            # A copy under another name would count as a further seed.
+            if owner.postprocessed(result.postprocess) == place:
+                yield RunResult(printable(file.stem), file, result, other)
 
 
 def _describe_holdout(holdout: Holdout) -> str:

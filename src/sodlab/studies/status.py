@@ -3,6 +3,7 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import starmap
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -14,6 +15,7 @@ from sodlab.runs.results import Result
 from sodlab.runs.score_table import F_FAMILY
 from sodlab.studies.listing import STATES, Entry, Listing, list_each_study
 from sodlab.studies.pace import Pace, describe_duration
+from sodlab.studies.postprocessing import PostProcessingLabels, with_postprocessing
 from sodlab.studies.runs import RunResult
 from sodlab.studies.table import mixtures, typed_values
 from sodlab.studies.where import Where
@@ -43,10 +45,11 @@ def print_status(path: Path, where: Where, score: str, *, as_json: bool) -> None
         for study, listing in whole.items()
         if (own := [entry for entry in listing.entries if entry.path in chosen])
     }
+    labels = {study: PostProcessingLabels.of(listing) for study, listing in whole.items()}
     done = sum(entry.state == "finished" for entry in entries)
     seconds = _seconds_left(entries, every)
     if as_json:
-        runs = [run for listing in studies.values() for run in _as_json(listing)]
+        runs = [run for study in studies for run in _as_json(studies[study], labels[study])]
         content = {"finished": done, "total": len(entries), "seconds_left": seconds, "runs": runs}
         show(*json.dumps(content, indent=2, allow_nan=False).split("\n"))
         return
@@ -54,7 +57,7 @@ def print_status(path: Path, where: Where, score: str, *, as_json: bool) -> None
     for study, listing in studies.items():
         if len(studies) > 1:
             show(str(study))
-        _print_table(listing, score)
+        _print_table(listing, labels[study], score)
         if len(studies) > 1:
             show()
     if any(map(_clean_results, entries)):
@@ -65,14 +68,16 @@ def print_status(path: Path, where: Where, score: str, *, as_json: bool) -> None
     show(*_causes(entries), *_advice(entries), *[progress] * is_under_way, _counts(entries))
 
 
-def _print_table(listing: Listing, score: str) -> None:
+def _print_table(listing: Listing, label_of: PostProcessingLabels, score: str) -> None:
     entries = listing.entries
     is_imported = any(entry.record and entry.record.imported_sha256 for entry in entries)
     has_labels = is_imported or not listing.factors
-    sets = sorted({name for entry in entries for name in _clean_results(entry)})
+    shown = [own for entry in entries for own in _clean_results(entry)]
+    sets = sorted({(own.set_name, label_of(own.result)) for own in shown})
     rows = []
     for entry in entries:
-        record, results = entry.record, _clean_results(entry)
+        record = entry.record
+        results = {(s.set_name, label_of(s.result)): s.result for s in _clean_results(entry)}
         values = [*[entry.label] * has_labels, *map(entry.value, listing.factors)]
         best = [f"{name:.40} {value:.4f}" for name, value in record.best.items()] if record else []
         total = _total_updates(entry)
@@ -88,20 +93,22 @@ def _print_table(listing: Listing, score: str) -> None:
             ]
         )
     header = [*["variant"] * has_labels, *listing.factors, "seed", "state", "updates"]
-    header += ["best on validation", *sets, "folder"]
+    header += ["best on validation", *starmap(with_postprocessing, sets), "folder"]
     print_table(header, rows, labels=len(header))
-    shown = [own for entry in entries for own in _tested(entry) if not own.result.corruption]
     for mixture in mixtures(shown):
         warn(mixture)
     if seen := sorted({own.set_name for own in shown if own.result.trained_on}):
         warn(f"Some runs were trained on images of {some_of(seen)}.")
 
 
-def _as_json(listing: Listing) -> Iterator[dict[str, Any]]:
+def _as_json(listing: Listing, label_of: PostProcessingLabels) -> Iterator[dict[str, Any]]:
     entries = listing.entries
     values = {key: typed_values(entry.value(key) for entry in entries) for key in listing.factors}
     for place, entry in enumerate(entries):
         record = entry.record
+        scores: dict[str, dict[str, dict[str, float]]] = defaultdict(dict)
+        for own in _tested(entry):
+            scores[label_of(own.result)][own.set_name] = own.result.scores
         yield {
             "path": str(entry.path) if _has_folder(entry) else None,
             "label": entry.label or None,
@@ -114,7 +121,8 @@ def _as_json(listing: Listing) -> Iterator[dict[str, Any]]:
             "total_updates": _total_updates(entry),
             "stopped_by": record and record.stopped_by,
             "best": record.best if record else {},
-            "scores": {name: result.scores for name, result in _results(entry).items()},
+            "scores": scores.pop("", {}),
+            "postprocessed": scores,
             "started_at": record and record.started_at,
             "training_seconds": record and record.training_seconds,
             "job_files": [str(job.file.path) for job in entry.jobs],
@@ -132,12 +140,8 @@ def _tested(entry: Entry) -> list[RunResult]:
     return [own for own in found if not own.other_checkpoint]
 
 
-def _results(entry: Entry) -> dict[str, Result]:
-    return {own.set_name: own.result for own in _tested(entry)}
-
-
-def _clean_results(entry: Entry) -> dict[str, Result]:
-    return {name: result for name, result in _results(entry).items() if not result.corruption}
+def _clean_results(entry: Entry) -> list[RunResult]:
+    return [own for own in _tested(entry) if not own.result.corruption]
 
 
 def _score_cell(result: Result | None, score: str) -> str:

@@ -11,7 +11,14 @@ from sodlab.runs.results import result_files
 from sodlab.runs.tables import Cell, read_table
 from sodlab.studies.arguments import as_number
 from sodlab.studies.listing import Entry, Listing
+from sodlab.studies.postprocessing import (
+    NO_POSTPROCESSING,
+    PostProcessingLabels,
+    with_postprocessing,
+)
 from sodlab.studies.runs import RunResult
+
+EVERY_POSTPROCESSING = "all"
 
 _IMAGE_TRAITS = ("tp", "fp", "fn", "tn", "area", "centre_y", "centre_x", "objects")
 
@@ -33,8 +40,21 @@ class Table(NamedTuple):
     warnings: list[str]
 
 
-def results_table(listing: Listing, checkpoint: Which | None = None) -> Table:
-    """Tabulate the finished runs' results of one `checkpoint`; by default, of the tested one."""
+def results_table(
+    listing: Listing,
+    checkpoint: Which | None = None,
+    postprocess: str = "",
+    labels: PostProcessingLabels | None = None,
+) -> Table:
+    """Tabulate the finished runs' results.
+
+    Args:
+        listing: The runs.
+        checkpoint: Whose results; by default, those of the tested one.
+        postprocess: The label of a post-processing, or `all`. By default, the plain results.
+        labels: Those of the post-processings, if the `listing` is only a part of its study.
+    """
+    label_of = labels or PostProcessingLabels.of(listing)
     found = [
         (entry, own)
         for entry in listing.entries
@@ -42,13 +62,16 @@ def results_table(listing: Listing, checkpoint: Which | None = None) -> Table:
         for own in entry.run.results
         if (own.other_checkpoint or entry.run.config.checkpoint)
         == (checkpoint or entry.run.config.checkpoint)
+        and postprocess in (label_of(own.result), EVERY_POSTPROCESSING)
     ]
     columns: dict[str, list[Cell]] = {
         "path": [str(entry.path) for entry, _ in found],
-        "label": [entry.label for entry, _ in found],
+        "label": [with_postprocessing(entry.label, label_of(own.result)) for entry, own in found],
         "seed": [entry.seed for entry, _ in found],
         "set": [own.set_name for _, own in found],
     }
+    if postprocess:
+        columns["postprocess"] = [label_of(own.result) or NO_POSTPROCESSING for _, own in found]
     # The policy is there even before a second one is, so that a script lasts as the study grows.
     for key in dict.fromkeys([*listing.factors, "augment"]):
         columns.setdefault(key, typed_values(entry.value(key) for entry, _ in found))
@@ -66,7 +89,8 @@ def results_table(listing: Listing, checkpoint: Which | None = None) -> Table:
         for key, field in (("corruption", "kind"), ("severity", "severity")):
             columns[key] = [getattr(result.corruption, field, None) for result in results]
     rows = [list(row) for row in zip(*columns.values(), strict=True)]
-    warnings = [*_omissions(listing), *_gaps(listing, found, checkpoint), *mixtures(stored)]
+    gaps = _gaps(listing, found, checkpoint, label_of, postprocess)
+    warnings = [*_omissions(listing), *gaps, *mixtures(stored)]
     if hidden := sorted({own.set_name for own in stored if own.result.hide_f}):
         warnings.append(f"The F scores of {some_of(hidden)} mean nothing, as masks are empty.")
     return Table(list(columns), rows, stored, warnings)
@@ -125,17 +149,23 @@ def _omissions(listing: Listing) -> Iterator[str]:
 
 
 def _gaps(
-    listing: Listing, found: Iterable[tuple[Entry, RunResult]], checkpoint: Which | None
+    listing: Listing,
+    found: Iterable[tuple[Entry, RunResult]],
+    checkpoint: Which | None,
+    label_of: PostProcessingLabels,
+    postprocess: str,
 ) -> Iterator[str]:
     """Name the scored runs that have no row, and the sets that only some runs have."""
     runs, sets = set(), Counter[str]()
     for entry, own in found:
         runs.add(entry.path)
-        sets[own.set_name] += 1
+        sets[with_postprocessing(own.set_name, label_of(own.result))] += 1
     scored = (entry.path for entry in listing.entries if entry.run and entry.run.results)
     if left := [path for path in scored if not (path in runs or path in listing.variants.copies)]:
         which = checkpoint or "tested"
-        yield f"Runs without a result of their {which} checkpoint are left out: {some_of(left)}."
+        is_one_of_several = label_of.every and postprocess != EVERY_POSTPROCESSING
+        result = f"{postprocess or 'plain'} result" if is_one_of_several else "result"
+        yield f"Runs without a {result} of their {which} checkpoint are left out: {some_of(left)}."
     if partial := sorted(name for name, count in sets.items() if count < len(runs)):
         yield f"Only some runs have {some_of(partial)}, so means over all sets cannot be compared."
 

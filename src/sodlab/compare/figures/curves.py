@@ -103,7 +103,7 @@ def _histories(analysis: Analysis) -> dict[str, dict[str, tuple[np.ndarray, np.n
     columns = ["train/loss", f"val/{analysis.primary}", "val/mae"]
     found: dict[str, dict[str, tuple[np.ndarray, np.ndarray]]] = {name: {} for name in columns}
     for label in analysis.labels:
-        runs = [s.folder for s in analysis.study.stored(label) if not s.other_checkpoint]
+        runs = [s.folder for s in analysis.study.stored(label) if not s.view.suffix]
         files = dict.fromkeys(run.history_file for run in runs if run)
         tables = [read_numbers(file, ["updates", *columns]) for file in files if file.exists()]
         for name, variants in found.items():

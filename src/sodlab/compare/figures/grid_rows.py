@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from sodlab.compare.figures.grid import Choice, GridRow
 from sodlab.compare.study import StoredResult, Study
 from sodlab.config.assembly import data_sets
 from sodlab.config.compose import compose_settings, path_override
+from sodlab.config.postprocess import build_pipeline
 from sodlab.config.settings import Settings
 from sodlab.config.text import read_settings
 from sodlab.console import Progress
@@ -25,6 +27,7 @@ from sodlab.data.resizing import resize_map, size_of
 from sodlab.data.sets import Sample
 from sodlab.engine.loading import load_predictor
 from sodlab.errors import SodlabError, describe
+from sodlab.inference.predictor import Predictor
 
 
 def find_samples(
@@ -120,7 +123,7 @@ def _maps(
                 yield row, read_map(file)
                 continue
             if (model := _model_of(first.stored)) not in predictors:
-                predictors[model] = load_predictor(model, accelerator="auto")
+                predictors[model] = _predictor_of(model, first.stored)
             yield row, predictors[model](row.image)
 
 
@@ -132,10 +135,21 @@ def _saved_maps(stored: StoredResult, names: Sequence[str]) -> dict[str, Path]:
     else:
         which = stored.other_checkpoint
         owner = stored.folder.other_results(which) if which else stored.folder
+        owner = owner.postprocessed(stored.result.postprocess)
         if not (folder := owner.maps_folder(stored.set_name)).is_dir():
             return {}
     pairs = pair_by_name([f"{name}.png" for name in names], list_pictures(folder)).pairs
     return {name.removesuffix(".png"): folder / file for name, file in pairs}
+
+
+def _predictor_of(model: str | Path, stored: StoredResult) -> Predictor[Any]:
+    """Load a result's model with its post-processing, which must still be what it was."""
+    record = stored.result.postprocess
+    pipeline = build_pipeline(record.steps if record else {})
+    if record and not (pipeline and pipeline.record.digest == record.digest):
+        raise SodlabError(f"The post-processing that gave {stored.file} has changed since.")
+    predictor = load_predictor(model, accelerator="auto")
+    return pipeline.around(predictor) if pipeline else predictor
 
 
 def _model_of(stored: StoredResult) -> str | Path:

@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from sodlab.compare.caveats import Caveat
-from sodlab.compare.finding.runs import stored_results
+from sodlab.compare.finding.runs import stored_results, with_suffix
 from sodlab.compare.finding.variants import (
     NO_AUGMENTATION,
     StoredStudy,
@@ -22,6 +22,7 @@ from sodlab.runs.documents import read_document
 from sodlab.runs.folder import RunFolder, walk_study
 from sodlab.runs.results import Index, Result, read_result, result_files
 from sodlab.studies.labels import natural_order, printable
+from sodlab.studies.postprocessing import PostProcessingLabels
 from sodlab.studies.runs import Run, read_run
 from sodlab.studies.short_names import short_names
 from sodlab.studies.where import Where
@@ -133,6 +134,8 @@ def _results_in(file: Path) -> Iterator[StoredResult]:
             method, set_name = result.maps.method, printable(result.maps.set)
             yield StoredResult(method, None, set_name, path, result, origin=file.resolve())
             continue
+        if result.postprocess:
+            folder = folder.without_postprocessing()
         for run in (folder, RunFolder(folder.path.parent)):
             if run.has_record():
                 raise SodlabError(f"{path} belongs to a run. Name its folder, {run.path}.")
@@ -170,6 +173,8 @@ def _with_unique_labels(methods: Sequence[StoredResult], taken: set[str]) -> lis
             details.append(f"weights {stored.result.model[:6]}")
         label = f"{stored.label} ({', '.join(details)})" if details else stored.label
         renamed.append(stored._replace(label=printable(label)))
+    label_of = PostProcessingLabels([(stored.label, stored.result) for stored in renamed], taken)
+    renamed = [with_suffix(stored, label_of) for stored in renamed]
 
     uses = Counter((stored.label, stored.set_name) for stored in renamed)
     if twice := [stored for stored in renamed if uses[stored.label, stored.set_name] > 1]:

@@ -8,25 +8,26 @@ from typing import Any
 from sodlab.compare.study import StoredResult
 from sodlab.config.targets import resolve_target, stable_name
 from sodlab.errors import SodlabError
+from sodlab.studies.postprocessing import PostProcessingLabels
 from sodlab.studies.runs import Run, RunResult
 
 _WITH_DEFAULTS = ("backbone", "model", "module", "optimizer", "scheduler")
 
 
 def stored_results(run: Run, label: str) -> list[StoredResult]:
-    """Return a run's results under its variant's label. The other checkpoint's get `@last`."""
+    """Return a run's results under its variant's label, which `with_suffix` completes."""
     return [
         StoredResult(
-            f"{label}@{own.other_checkpoint}" if own.other_checkpoint else label,
-            run.seed,
-            own.set_name,
-            own.file,
-            own.result,
-            run.folder,
-            own.other_checkpoint,
+            label, run.seed, own.set_name, own.file, own.result, run.folder, own.other_checkpoint
         )
         for own in run.results
     ]
+
+
+def with_suffix(stored: StoredResult, label_of: PostProcessingLabels) -> StoredResult:
+    """Add a result's post-processing and other checkpoint to its label: `hflip+crf@last`."""
+    stored = stored._replace(postprocess=label_of(stored.result))
+    return stored._replace(label=stored.label + stored.view.suffix)
 
 
 def with_counts(runs: Sequence[Run]) -> list[Run]:

@@ -5,13 +5,14 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from sodlab.compare.caveats import Caveat, join_names, labels_by_value, who_has_what
-from sodlab.compare.finding.runs import stored_results, with_counts, with_defaults
+from sodlab.compare.finding.runs import stored_results, with_counts, with_defaults, with_suffix
 from sodlab.compare.study import StoredResult
 from sodlab.config.targets import targets_in
 from sodlab.runs.tables import read_table
 from sodlab.studies.factors import Differences, Recipe
 from sodlab.studies.labels import natural_order, printable
 from sodlab.studies.listing import Listing, list_runs
+from sodlab.studies.postprocessing import PostProcessingLabels
 from sodlab.studies.runs import Run
 from sodlab.studies.where import Where
 
@@ -50,6 +51,7 @@ class StoredStudy(NamedTuple):
 def as_variants(runs: Sequence[Run], where: Where | None = None) -> StoredStudy:
     """Return the runs' results by label and seed. Choosing some with `where` changes no label."""
     listing = list_runs(with_counts(runs))
+    label_of = PostProcessingLabels.of(listing)
     listing = where.choose(listing) if where else listing
     chosen = {entry.path for entry in listing.entries}
     labels, grouping = listing.labels, listing.variants
@@ -68,9 +70,9 @@ def as_variants(runs: Sequence[Run], where: Where | None = None) -> StoredStudy:
 
     results: list[StoredResult] = []
     seeds: dict[str, dict[int, str]] = {}
-    family: dict[str, list[str]] = {}  # a variant's label, and that of its other checkpoint
+    family: dict[str, list[str]] = {}  # a variant's label, alone and with each suffix
     for label, own in variants.items():
-        labelled = [stored for run in own for stored in stored_results(run, label)]
+        labelled = [with_suffix(s, label_of) for run in own for s in stored_results(run, label)]
         results += sorted(labelled, key=lambda stored: stored.label)
         family[label] = sorted({stored.label for stored in labelled})
         seeds |= {name: {run.seed: run.why_unscored for run in own} for name in family[label]}

@@ -1,0 +1,4 @@
+flip:
+  _target_: sodlab.inference.Flip
+  horizontal: true
+  vertical: false

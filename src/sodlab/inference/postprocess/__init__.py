@@ -1,0 +1,1 @@
+"""Post-processing: steps that wrap a predictor, a file for each."""

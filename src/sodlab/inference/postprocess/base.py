@@ -1,0 +1,42 @@
+"""What a step of post-processing is given, and what it returns."""
+
+from abc import ABC, abstractmethod
+from typing import Protocol
+
+import numpy as np
+
+from sodlab.data.resizing import Size
+
+
+class Predict(Protocol):
+    """The model, with the steps that are listed before the one that calls it."""
+
+    def __call__(
+        self, image: np.ndarray, *, size: Size | None = None, scale: float = 1.0
+    ) -> np.ndarray:
+        """Return (H, W) float32 saliency in [0, 1] for an (H, W, 3) uint8 RGB image.
+
+        Args:
+            image: Of any size, which the result has too.
+            size: The height and width at which the model sees it, in place of its usual ones.
+            scale: A factor on those.
+        """
+
+
+class PostProcessor(ABC):
+    """A step that changes how a model is asked for an image's saliency, or what it has answered.
+
+    One object serves several threads at once, so it keeps no state.
+
+    Example:
+        >>> import sodlab
+        >>> class Inverted(PostProcessor):
+        ...     def __call__(self, image, predict):
+        ...         return 1 - predict(image)
+        >>> sodlab.load("zeros", postprocess=[Inverted()])(np.zeros((1, 2, 3), np.uint8))
+        array([[255, 255]], dtype=uint8)
+    """
+
+    @abstractmethod
+    def __call__(self, image: np.ndarray, predict: Predict) -> np.ndarray:
+        """Return (H, W) float saliency in [0, 1] for an (H, W, 3) uint8 RGB image."""
