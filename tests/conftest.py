@@ -91,6 +91,14 @@ def real_data():
 
 
 @pytest.fixture
+def reference(real_data):
+    """The authors' checkpoint layouts, and their networks' outputs on seeded weights."""
+    if not (folder := real_data.parent / "reference").is_dir():
+        pytest.skip("there is no folder `reference` beside SODLAB_TEST_DATA")
+    return folder
+
+
+@pytest.fixture
 def trusting(monkeypatch):
     """Lets this process, and those that it starts, build the classes of `tests.probes`."""
     from tests.probes import TRUSTING

@@ -24,14 +24,6 @@ def without_random_weights(monkeypatch):
         monkeypatch.setattr(torch.nn.init, name, lambda tensor, *_, **__: tensor.detach().zero_())
 
 
-@pytest.fixture
-def reference(real_data):
-    """The authors' checkpoint layouts, and their networks' outputs on seeded weights."""
-    if not (folder := real_data.parent / "reference").is_dir():
-        pytest.skip("there is no folder `reference` beside SODLAB_TEST_DATA")
-    return folder
-
-
 @pytest.mark.parametrize(
     ("overrides", "parameters", "frozen", "outputs"),
     sampled(
