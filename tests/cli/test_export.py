@@ -2,6 +2,7 @@ import sys
 from functools import cache
 from pathlib import Path
 
+import cv2
 import numpy as np
 import onnx
 import onnxruntime
@@ -9,6 +10,7 @@ import pytest
 import torch
 from PIL import Image
 
+from sodlab import load
 from sodlab.config.assembly import build_module, stored_config
 from sodlab.config.compose import compose_settings
 from sodlab.data import batches
@@ -52,6 +54,17 @@ class TwoLevels(Network):
     def forward(self, images):
         coarse = 4 * self.down(images - 0.5)
         return Logits(torch.nn.functional.interpolate(coarse, images.shape[2:], mode="bilinear"))
+
+
+class WithGelu(TwoLevels):
+    def __init__(self):
+        super().__init__()
+        self.mlp = torch.nn.Sequential(
+            torch.nn.Linear(3, 8), torch.nn.GELU(), torch.nn.Linear(8, 3)
+        )
+
+    def forward(self, images):
+        return super().forward(self.mlp(8 * images.permute(0, 2, 3, 1) - 4).permute(0, 3, 1, 2))
 
 
 def checkpoint_of(settings):
@@ -135,6 +148,26 @@ def test_a_trained_unet_is_one_file_within_1e_4_of_torch(sodlab, tiny_run):
     expected = torch.nn.functional.interpolate(small, (96, 128), mode="bilinear")[:, 0]
     assert np.ptp(expected.numpy()) > 0.05
     np.testing.assert_allclose(run_onnx("new/model.onnx", batch), expected, atol=1e-4, rtol=0)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("backbone", sampled([None, "test_resnet", "test_vit"], 0))
+def test_at_the_networks_own_size_it_runs_in_opencv(sodlab, monkeypatch, backbone):
+    if backbone:
+        settings = compose_settings([f"backbone.name={backbone}", "image_size=[48,70]"])
+    file = checkpoint_of(settings) if backbone else own_network(WithGelu, monkeypatch, (48, 70))
+    assert sodlab("export", file, "--out", "a.onnx", "--size", 48, 70).status == 0
+    onnx.checker.check_model("a.onnx", full_check=True)
+    # Told here, since OpenCV would end the process.
+    nodes = onnx.load("a.onnx").graph.node
+    quotients = {node.output[0] for node in nodes if node.op_type == "Div"}
+    assert not any(node.op_type == "Erf" and node.input[0] in quotients for node in nodes)
+
+    network, batch = cv2.dnn.readNetFromONNX("a.onnx"), images(2, (48, 70))
+    network.setInput(batch)
+    predicted = np.stack(list(map(load(file), batch)))
+    assert np.ptp(predicted) > 30
+    np.testing.assert_allclose(np.rint(255 * network.forward()), predicted, atol=1, rtol=0)
 
 
 @pytest.mark.slow

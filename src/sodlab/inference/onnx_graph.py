@@ -36,6 +36,13 @@ _NATIVE_SIZE = f"""
     least = Constant <value_int = {SHORTEST_NATIVE_SIDE}> ()
     inner_size = Max (whole, least)
 """
+_MAPS_AS_SALIENCY = """
+    channel_axis = Constant <value = int64[1] {1}> ()
+    unclipped = Squeeze (maps, channel_axis)
+    lowest = Constant <value = float {0}> ()
+    highest = Constant <value = float {1}> ()
+    saliency = Clip (unclipped, lowest, highest)
+"""
 # Tracing keeps only the branches that it takes. At this size no level is a single pixel, and no
 # two levels have one size by chance, so it takes the general ones.
 _TRACED_SIZE = (601, 779)
@@ -68,11 +75,16 @@ def build_model(
 
     sides = "{}, {}".format(*(size or ("height", "width")))
     pixels, maps = network.graph.input[0].name, network.graph.output[0].name
-    graph = onnx.compose.merge_graphs(
-        preprocessing_graph(image_size, sides), network.graph, [("pixels", pixels)]
-    )
-    links = [(maps, "inner_maps"), ("size", "outer_size")]
-    graph = onnx.compose.merge_graphs(graph, _postprocessing_graph(sides), links, name="sodlab")
+    links = [(maps, "inner_maps")]
+    # Nothing is resized then, and OpenCV's DNN module has no antialiased Resize.
+    if size == size_of(inner):
+        before, after = _graphs_without_resizing(sides)
+        _multiply_before_erf(network.graph)
+    else:
+        before, after = preprocessing_graph(image_size, sides), _postprocessing_graph(sides)
+        links.append(("size", "outer_size"))
+    graph = onnx.compose.merge_graphs(before, network.graph, [("pixels", pixels)])
+    graph = onnx.compose.merge_graphs(graph, after, links, name="sodlab")
     graph.doc_string = "images: (N, H, W, 3) uint8 RGB. saliency: (N, H, W) float32 in [0, 1]."
     for node in graph.node:
         del node.metadata_props[:]  # stack traces, with the paths of this machine
@@ -113,13 +125,43 @@ def _postprocessing_graph(sides: str) -> onnx.GraphProto:
             maps_leading = Shape <end = 2> (inner_maps)
             maps_shape = Concat <axis = 0> (maps_leading, outer_size)
             maps = {_RESIZE} (inner_maps, "", "", maps_shape)
-            channel_axis = Constant <value_ints = [1]> ()
-            unclipped = Squeeze (maps, channel_axis)
-            lowest = Constant <value_float = 0.0> ()
-            highest = Constant <value_float = 1.0> ()
-            saliency = Clip (unclipped, lowest, highest)
+            {_MAPS_AS_SALIENCY}
         }}
     """)
+
+
+def _graphs_without_resizing(sides: str) -> tuple[onnx.GraphProto, onnx.GraphProto]:
+    """Return the graphs before and after a network whose own input has the images' `sides`."""
+    before = onnx.parser.parse_graph(f"""
+        before (uint8[batch, {sides}, 3] images) => (float[batch, 3, {sides}] pixels) {{
+            {RESIZED_IMAGES} = Transpose <perm = [0, 3, 1, 2]> (images)
+            pixels = Cast <to = {onnx.TensorProto.FLOAT}> ({RESIZED_IMAGES})
+        }}
+    """)
+    after = onnx.parser.parse_graph(f"""
+        after (float[batch, 1, {sides}] inner_maps) => (float[batch, {sides}] saliency) {{
+            maps = Identity (inner_maps)
+            {_MAPS_AS_SALIENCY}
+        }}
+    """)
+    return before, after
+
+
+def _multiply_before_erf(graph: onnx.GraphProto) -> None:
+    """Write GELU's division by √2 as a product. OpenCV 5.1 crashes on a ViT with the usual form."""
+    erf_inputs = {node.input[0] for node in graph.node if node.op_type == "Erf"}
+    constants = {tensor.name: tensor for tensor in graph.initializer}
+    divisors = set()
+    for node in graph.node:
+        if node.op_type == "Div" and node.output[0] in erf_inputs and node.input[1] in constants:
+            divisors.add(node.input[1])
+            node.op_type, node.input[1] = "Mul", f"{node.input[1]}/inverse"
+    used = {name for node in graph.node for name in node.input}
+    for name in sorted(divisors):
+        inverse = np.asarray(np.reciprocal(onnx.numpy_helper.to_array(constants[name])))
+        graph.initializer.append(onnx.numpy_helper.from_array(inverse, f"{name}/inverse"))
+        if name not in used:
+            graph.initializer.remove(constants[name])
 
 
 def _trace(module: SaliencyModule, size: Size, *, is_size_free: bool) -> onnx.ModelProto:
