@@ -22,20 +22,48 @@ from tests.sampled import sampled
 from tests.tiny import load, read_wandb, train_tiny, wandb_curve, wandb_files
 
 pytestmark = pytest.mark.slow
+STEPS = [(10, 0.25), (20, 0.5), (30, 0.75)]
+HANGS = 0
 
 
 @contextmanager
-def serving(status):
-    """Answer every request with an error, or with `None` never. Yields the URL and the requests."""
+def serving(status=200, *, stream_status=200, rows=0):
+    """Be a W&B server that has so many `rows` of a run. Yields its URL and its (path, body) pairs.
+
+    It answers the stream of logged values with `stream_status`, and all else with `status`.
+    """
     requests, released = [], threading.Event()
+    place = {"name": "sodlab", "entity": {"name": "team"}}
+    earlier = {
+        "name": "abc",
+        "historyLineCount": rows,
+        "historyTail": json.dumps([json.dumps({"_step": rows - 1})]),
+        "eventsLineCount": 0,
+        "logLineCount": 0,
+        "eventsTail": "[]",
+        "summaryMetrics": "{}",
+        "config": "{}",
+        "wandbConfig": '{"t": 1}',
+    }
+    data = {
+        "viewer": {"id": "1", "entity": "team"},
+        "createRunFiles": {"runID": "1", "uploadHeaders": [], "files": []},
+        "model": {**place, "bucket": earlier if rows else None},
+        "upsertBucket": {"bucket": {"id": "1", "name": "abc", "project": place}},
+    }
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
-            requests.append(self.path)
-            if status:
-                self.send_error(status)
-            else:
+            requests.append((self.path, self.rfile.read(int(self.headers["Content-Length"]))))
+            answer = stream_status if self.path.endswith("file_stream") else status
+            if answer == HANGS:
                 released.wait()
+            elif answer != 200:
+                self.send_error(answer)
+            else:
+                self.send_response(200)
+                self.end_headers()
+                self.wfile.write(json.dumps({"data": data}).encode())
 
         def log_message(self, *arguments):
             pass
@@ -45,6 +73,7 @@ def serving(status):
         try:
             yield f"http://127.0.0.1:{server.server_port}", requests
         finally:
+            wandb.teardown()
             released.set()
             server.shutdown()
 
@@ -77,21 +106,24 @@ def client(monkeypatch, tmp_path):
         wandb.teardown()
 
 
-def track_one_score(folder):
+def track_steps(folder):
     logger = WandbLogger(timeout=1)
     logger.start(LoggedRun("abc", "study", "variant", 0, {}, folder))
-    logger.log_metrics({"score": 0.5}, 7)
+    for updates, score in STEPS:
+        logger.log_metrics({"score": score}, updates)
+        if updates == 20:
+            logger.save()
     logger.finalize("success")
     (file,) = folder.glob("wandb/offline-run-*/run-abc.wandb")
     return wandb_curve(file, "score")
 
 
-@pytest.mark.parametrize("status", sampled([None, 401], 0), ids=["hangs", "refuses"])
+@pytest.mark.parametrize("status", sampled([HANGS, 401], 0), ids=["hangs", "refuses"])
 def test_a_useless_server_means_logging_offline(client, tmp_path, capsys, status):
     with serving(status) as (url, requests):
         client(WANDB_BASE_URL=url, WANDB_API_KEY="0" * 40)
-        assert track_one_score(tmp_path) == [(7, 0.5)]
-    assert "/graphql" in requests
+        assert track_steps(tmp_path) == STEPS
+    assert "/graphql" in dict(requests)
     said = capsys.readouterr().err
     assert "W&B cannot be used online" in said
     assert "wandb sync" in said
@@ -101,11 +133,11 @@ def test_a_closed_port_means_logging_offline(client, tmp_path):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         client(WANDB_BASE_URL=f"http://127.0.0.1:{closed.getsockname()[1]}", WANDB_API_KEY="0" * 40)
-        assert track_one_score(tmp_path) == [(7, 0.5)]
+        assert track_steps(tmp_path) == STEPS
 
 
 def test_no_login_means_logging_offline(client, tmp_path, capsys):
-    assert track_one_score(tmp_path) == [(7, 0.5)]
+    assert track_steps(tmp_path) == STEPS
     assert "Not logged in" in capsys.readouterr().err
 
 
@@ -193,79 +225,35 @@ def test_a_key_goes_before_a_variable(client, tmp_path, variables, keys, place):
     logger.finalize("success")
 
 
-@contextmanager
-def accepting(rows, *, stalls):
-    """Be a W&B server that has so many `rows` of a run. Yields its URL and what is streamed."""
-    streamed, released = [], threading.Event()
-    place = {"name": "sodlab", "entity": {"name": "team"}}
-    earlier = {
-        "name": "abc",
-        "historyLineCount": rows,
-        "historyTail": json.dumps([json.dumps({"_step": rows - 1})]),
-        "eventsLineCount": 0,
-        "logLineCount": 0,
-        "eventsTail": "[]",
-        "summaryMetrics": "{}",
-        "config": "{}",
-        "wandbConfig": '{"t": 1}',
-    }
-    data = {
-        "viewer": {"id": "1", "entity": "team"},
-        "createRunFiles": {"runID": "1", "uploadHeaders": [], "files": []},
-        "model": {**place, "bucket": earlier if rows else None},
-        "upsertBucket": {"bucket": {"id": "1", "name": "abc", "project": place}},
-    }
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            body = self.rfile.read(int(self.headers["Content-Length"]))
-            if self.path.endswith("file_stream"):
-                if stalls:
-                    released.wait()
-                    return
-                streamed.append(json.loads(body))
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(json.dumps({"data": data}).encode())
-
-        def log_message(self, *arguments):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}", streamed
-        finally:
-            wandb.teardown()
-            released.set()
-            server.shutdown()
-
-
-def test_a_stalled_upload_is_given_up_and_made_good(client, tmp_path, monkeypatch, capsys):
-    run = LoggedRun("abc", "study", "variant", 0, {}, tmp_path)
-    with accepting(0, stalls=True) as (url, _), monkeypatch.context() as patch:
+@pytest.mark.parametrize("status", [HANGS, 401], ids=["hangs", "refuses"])
+def test_a_failed_upload_is_given_up_and_made_good(client, tmp_path, monkeypatch, capsys, status):
+    run, journal = LoggedRun("abc", "study", "variant", 0, {}, tmp_path), "wandb/unconfirmed.json"
+    with serving(stream_status=status) as (url, _), monkeypatch.context() as patch:
         client(WANDB_BASE_URL=url, WANDB_API_KEY="0" * 40)
-        patch.setattr(wandb_runs, "_MOST_SECONDS_TO_FINISH", 0.5)
+        if status == HANGS:
+            patch.setattr(wandb_runs, "_MOST_SECONDS_TO_FINISH", 0.5)
         (logger := WandbLogger()).start(run)
-        for updates in (10, 20, 30):
-            logger.log_metrics({"score": 0.5}, updates)
+        for updates, score in STEPS:
+            logger.log_metrics({"score": score}, updates)
         logger.save()
-        saved = (tmp_path / "wandb/unconfirmed.json").read_bytes()  # as a kill would leave it
+        saved = (tmp_path / journal).read_bytes()  # as a kill would leave it
         logger.finalize("interrupted")
     (part,) = tmp_path.glob("wandb/run-*")
+    assert wandb_curve(part / "run-abc.wandb", "score") == STEPS
     assert f"To complete it: wandb sync {part}" in capsys.readouterr().err
-    assert (tmp_path / "wandb/unconfirmed.json").read_bytes() == saved
+    assert (tmp_path / journal).read_bytes() == saved
 
-    with accepting(1, stalls=False) as (url, streamed):
+    with serving(rows=1) as (url, requests):
         client(WANDB_BASE_URL=url)
         (logger := WandbLogger()).start(run)
         assert logger.experiment.settings.finish_timeout == 60
         logger.finalize("interrupted")
+    streamed = [json.loads(body) for path, body in requests if path.endswith("file_stream")]
     files = [request.get("files", {}).get("wandb-history.jsonl", {}) for request in streamed]
     rows = [json.loads(row) for file in files for row in file.get("content", [])]
-    assert [row["trainer/global_step"] for row in rows] == [20, 30]
+    assert [(row["trainer/global_step"], row["score"]) for row in rows] == STEPS[1:]
     assert any(request.get("preempting") for request in streamed)
-    assert not (tmp_path / "wandb/unconfirmed.json").exists()
+    assert not (tmp_path / journal).exists()
 
 
 def test_what_is_logged_after_wandbs_process_has_ended_comes_with_the_resume(client, tmp_path):

@@ -115,12 +115,14 @@ def finish_run(run: "wandb.Run", status: str = "success") -> bool:
         status: `success`, `failed` or `interrupted`.
     """
     is_offline, files, run_id = run.offline, Path(run.settings.sync_dir), run.id
+    client_log = Path(run.settings.log_internal)
+    remedy = f"To complete it: wandb sync {shlex.quote(str(files))}"
     try:
         if status == "interrupted":
             run.mark_preempting()
         run.finish(exit_code=int(status != "success"))
     except TimeoutError:
-        warn(f"W&B's upload has stalled. To complete it: wandb sync {shlex.quote(str(files))}")
+        warn(f"W&B's upload has stalled. {remedy}")
         return False
     except OSError:
         # Slurm's SIGTERM ends W&B's own process too, which first writes out what it has.
@@ -130,6 +132,10 @@ def finish_run(run: "wandb.Run", status: str = "success") -> bool:
             wandb.teardown()  # or that would fail at exit, with a traceback
         if status == "success":
             raise
+        return False
+    # After a refusal the client streams no more, and yet finishes as if all were well.
+    if client_log.is_file() and b"filestream: fatal error" in client_log.read_bytes():
+        warn(f"W&B's server has refused the upload. {remedy}")
         return False
     if is_offline and status == "success":
         # A resumed run has a folder for each of its parts.
