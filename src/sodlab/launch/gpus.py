@@ -1,17 +1,19 @@
 """Sharing a machine's GPUs among parallel jobs."""
 
-import itertools
 import os
+import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from sodlab.config.gpus import VISIBLE_VARIABLE, visible_gpus
 from sodlab.console import log
+from sodlab.data.io.fingerprints import fingerprint_of
+from sodlab.waiting import take_lock
 
 _SILENT_ATTEMPTS = 25
 
@@ -29,29 +31,48 @@ def claimed_gpus(
     if len(gpus) < count:
         yield {}
         return
+    names = dict(zip(_uuids(gpus), gpus, strict=True))
     with ExitStack() as held:
-        # One job gathers at a time, or two could each hold half of what they need for ever.
+        # Jobs that see the same GPUs take turns, so that small ones cannot starve a large one.
         with ExitStack() as turn:
-            _gather(["gathering"], 1, turn, gives_up)
-            claimed = _gather(gpus, count, held, gives_up)
-        yield {VISIBLE_VARIABLE: ",".join(claimed)}
+            _gather([f"turn at {sorted(names)}"], 1, turn, gives_up)
+            claimed = _gather([*names], min(count, len(names)), held, gives_up)
+        yield {VISIBLE_VARIABLE: ",".join(names[uuid] for uuid in claimed)}
+
+
+def _uuids(gpus: Sequence[str]) -> list[str]:
+    """Name GPUs alike for every process: each Slurm allocation on a node has its own GPU 0."""
+    listed = []
+    with suppress(OSError, subprocess.SubprocessError):
+        query = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
+        listed = subprocess.check_output(query, text=True, timeout=60).split()
+    by_index = {str(index): uuid for index, uuid in enumerate(listed)}
+    # CUDA also takes the beginning of a UUID.
+    return [
+        by_index.get(name) or next((uuid for uuid in listed if uuid.startswith(name)), name)
+        for name in gpus
+    ]
 
 
 def _gather(
     names: Sequence[str], count: int, held: ExitStack, gives_up: Callable[[], bool]
 ) -> list[str]:
-    """Take the locks of `count` of the names as they become free, and return those names."""
-    locks = Path(tempfile.gettempdir()) / f"sodlab-gpus-{os.getuid()}"
-    taken: list[str] = []
-    for attempt in itertools.count():
-        if len(taken) == count or gives_up():
-            break
-        time.sleep(0.2 * bool(attempt))
-        if attempt == _SILENT_ATTEMPTS:
-            log("Waiting for a GPU that another of your sodlab jobs holds.")
-        for name in names:
-            if name not in taken and len(taken) < count:
+    """Take the locks of `count` of the names once so many are free, and return those names."""
+    user = os.getuid() if hasattr(os, "getuid") else "own"  # Windows has a folder per user
+    locks = Path(tempfile.gettempdir()) / f"sodlab-gpus-{user}"
+    attempts = 0
+    while not gives_up():
+        # All or none, or two jobs could each hold half of what they need for ever.
+        with ExitStack() as tried:
+            taken = []
+            for name in names:
                 with suppress(Timeout):
-                    held.enter_context(FileLock(locks / f"{name.encode().hex()}.lock", 0))
+                    tried.enter_context(take_lock(locks / f"{fingerprint_of(name)}.lock"))
                     taken.append(name)
-    return taken
+                if len(taken) == count:
+                    held.enter_context(tried.pop_all())
+                    return taken
+        if (attempts := attempts + 1) == _SILENT_ATTEMPTS:
+            log("Waiting for a GPU that another of your sodlab jobs holds.")
+        time.sleep(0.2)
+    return []

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path, PureWindowsPath
 from urllib.parse import urlsplit
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from sodlab.atomic import confined, move_folder, scratch_folder, write_atomically
 from sodlab.console import Progress, log
@@ -16,6 +16,7 @@ from sodlab.data.io.downloads import download
 from sodlab.data.io.fingerprints import file_fingerprint
 from sodlab.data.io.listing import MAX_DEPTH, MAX_ENTRIES, is_hidden, is_vacant
 from sodlab.errors import SodlabError
+from sodlab.waiting import take_lock
 
 MAX_ARCHIVE_BYTES = 20_000_000_000
 DIGEST_FILE = ".archive.sha256"
@@ -35,7 +36,7 @@ def fetch_archive(address: str, folder: Path) -> None:
     staging, lock = (folder.with_name(f".{folder.name}.{role}") for role in ("fetching", "lock"))
     with ExitStack() as stack:
         try:
-            stack.enter_context(FileLock(confined(lock), blocking=False))
+            stack.enter_context(take_lock(lock))
         except Timeout:
             raise SodlabError(f"Another process is fetching {folder}. Wait for it.") from None
         if not is_vacant(folder):
