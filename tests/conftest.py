@@ -11,6 +11,7 @@ import pytest
 from filelock import FileLock
 
 from sodlab.config.trust import trust_scope
+from sodlab.launch.arguments import unchecked_help
 from tests import warm_python
 
 os.environ.update(
@@ -37,7 +38,8 @@ def pytest_collection():
     """Keep the libraries' million objects out of every search for garbage, in forks too."""
     gc.disable()
     try:
-        return (yield)
+        with unchecked_help():  # the promises build Hydra's parser
+            return (yield)
     finally:
         gc.freeze()
         gc.enable()

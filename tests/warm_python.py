@@ -51,6 +51,7 @@ def _run(command, environment, streams):
     os.environ.clear()
     os.environ.update(environment)
     multiprocessing.set_start_method(None, force=True)
+    multiprocessing.process._parent_process = None  # or sodlab would take it for one of a pool
     sys.argv = command
     runpy.run_module(command[0], run_name="__main__", alter_sys=True)
 

@@ -1,5 +1,6 @@
 accelerator: auto
 devices: 1
+num_nodes: 1
 precision: auto
 sync_batchnorm: false
 compile: false

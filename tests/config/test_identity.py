@@ -47,6 +47,7 @@ def test_how_a_run_is_carried_out_stays_out_of_the_hash():
         (["trainer.precision=32"], ["trainer.precision=32-true"]),
         (["trainer.sync_batchnorm=true"], ["trainer.sync_batchnorm=true", "trainer.devices=2"]),
         ([], ["~trainer.benchmark", "~trainer.deterministic", "~trainer.tf32"]),
+        (["trainer.devices=4"], ["trainer.devices=2", "trainer.num_nodes=2"]),
         (["model=poolnet"], ["model=poolnet", "trainer.devices=2"]),
     ],
 )

@@ -6,9 +6,12 @@ name: sodlab
 timeout_min: 240
 max_num_timeout: 100
 signal_delay_s: 120
-# One task, in which Lightning starts a process per GPU.
+nodes: ${oc.select:trainer.num_nodes,1}
+# One task on each node, in which Lightning starts a process per GPU.
 tasks_per_node: 1
 gpus_per_node: ${trainer.devices}
-cpus_per_task: 8
-mem_gb: 32
+cpus_per_task: ${times:8,${trainer.devices}}
+mem_gb: ${times:32,${trainer.devices}}
+additional_parameters:
+  export: ${slurm_exports:${hydra.launcher.cpus_per_task}}
 stderr_to_stdout: true

@@ -1,4 +1,4 @@
-"""Counting this machine's GPUs, for the configs of parallel sweeps."""
+"""Counting GPUs and what goes with them, for the configs of launchers."""
 
 import os
 
@@ -19,3 +19,13 @@ def visible_gpus() -> list[str]:
 def parallel_jobs(devices: int) -> int:
     """Return how many jobs of so many GPUs each fit on this machine, and at least 1."""
     return max(len(visible_gpus()) // devices, 1)
+
+
+def times(share: int, devices: int) -> int:
+    """Return what so many devices get together, of which each gets a `share`."""
+    return int(share) * int(devices)
+
+
+def slurm_exports(cores: int | None) -> str:
+    """Return sbatch's `--export`. Slurm 22.05 to 23.02 does not pass a job's cores on to srun."""
+    return f"ALL,SRUN_CPUS_PER_TASK={cores}" if cores else "ALL"

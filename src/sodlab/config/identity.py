@@ -42,7 +42,7 @@ def run_identity(settings: Settings, config_hash: str, holdout: Holdout) -> str:
         config_hash = fingerprint_of([config_hash, holdout.dropped, holdout.regrouped])
     if holdout.val_dropped:
         config_hash = fingerprint_of([config_hash, holdout.val_dropped])
-    shards = norm_shards(settings, settings.trainer.devices)
+    shards = norm_shards(settings, settings.trainer.world_size)
     return _with_devices(config_hash[:_HASH_LENGTH], shards)
 
 
@@ -93,7 +93,7 @@ def deciding_settings(settings: Settings) -> dict[str, Any]:
     described = settings.model_dump(mode="json", exclude=_LEFT_OUT)
     callbacks = settings.callbacks.items()
     described["callbacks"] = {name: node for name, node in callbacks if not observes_only(node)}
-    described["trainer"]["devices"] = norm_shards(settings, settings.trainer.devices)
+    described["trainer"]["devices"] = norm_shards(settings, settings.trainer.world_size)
     described["backbone"].pop("gradient_checkpointing", None)
     described["backbone"] |= _UNTUNED | _tuning(settings.backbone)
     described["vit_pyramid"] = settings.has_pyramid_on_vit is not False

@@ -56,6 +56,7 @@ _MOST = {
     "max_updates": 1_000_000_000,
     "workers": 256,
     "trainer.devices": 64,
+    "trainer.num_nodes": 256,
     "trainer.accumulate_grad_batches": 65_536,
     "trainer.log_every_n_steps": 1_000_000_000,
 }
@@ -188,10 +189,12 @@ class Settings(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=Tru
             )
         if self.trainer.overfit_batches and not self.debug:
             raise SodlabError("trainer.overfit_batches gives no result. Add debug=overfit.")
-        if self.batch_size % (devices := self.trainer.devices):
+        if self.batch_size % (devices := self.trainer.world_size):
+            nodes = self.trainer.num_nodes
             raise SodlabError(
                 f"batch_size={self.batch_size} is shared by the devices, so it must be a multiple "
-                f"of trainer.devices={devices}."
+                f"of trainer.devices={self.trainer.devices}"
+                f"{f' times trainer.num_nodes={nodes}' * (nodes > 1)}."
             )
         if self.image_size is None and self.batch_size > devices and not self.group_by_size:
             raise SodlabError(
@@ -253,7 +256,7 @@ def check_limits(settings: Settings) -> None:
         if isinstance(value := attrgetter(key)(settings), int) and value > most:
             raise SodlabError(f"{key} is {value!s:.40}, but should be at most {most:,}.")
     height, width = _height_and_width(settings.crop_size or settings.image_size)
-    if settings.batch_size // settings.trainer.devices * height * width > _MOST_BATCH_PIXELS:
+    if settings.batch_size // settings.trainer.world_size * height * width > _MOST_BATCH_PIXELS:
         raise SodlabError(
             f"batch_size={settings.batch_size} at {width}×{height} gives a device more than "
             f"{_MOST_BATCH_PIXELS:,} pixels at once. Lower batch_size or image_size."

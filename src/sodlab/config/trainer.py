@@ -23,7 +23,6 @@ OWNED = {
     "default_root_dir": "output_root",
     "enable_checkpointing": "checkpoint, and `sodlab prune` to free the disk",
     "use_distributed_sampler": "trainer.devices, with which each rank gets its share",
-    "num_nodes": "trainer.devices, on one machine",
     "plugins": "trainer.precision, or hydra/launcher",
     "barebones": "logger=none",
     "model_registry": "`sodlab export`",
@@ -34,7 +33,7 @@ OBSERVING = {
     *("accelerator", "devices", "strategy", "log_every_n_steps", "checkpoint_minutes"),
     *("num_sanity_val_steps", "enable_progress_bar", "enable_model_summary", "profiler"),
     *("detect_anomaly", "inference_mode", "enable_autolog_hparams"),
-    "reload_dataloaders_every_n_epochs",
+    *("reload_dataloaders_every_n_epochs", "num_nodes"),
 }
 """The keys that say where and how a run is carried out and watched, and so are not hashed."""
 
@@ -54,6 +53,7 @@ class TrainerSettings(BaseModel, extra="forbid", frozen=True):
     gradient_clip_val: Annotated[float, Field(gt=0)] | None
     log_every_n_steps: Count
     devices: Count = 1
+    num_nodes: Count = 1
     sync_batchnorm: bool = False
     compile: bool = False
     benchmark: bool | None = None
@@ -84,6 +84,11 @@ class TrainerSettings(BaseModel, extra="forbid", frozen=True):
     enable_model_summary: bool = False
     enable_autolog_hparams: bool = True
     reload_dataloaders_every_n_epochs: _Whole = 0
+
+    @property
+    def world_size(self) -> int:
+        """The number of devices on all nodes together."""
+        return self.devices * self.num_nodes
 
     def passed_on(self) -> dict[str, Any]:
         """Return the arguments that the Trainer gets as they are."""

@@ -40,7 +40,7 @@ class DiskEstimate:
         if not plan.updates_left:
             return
         settings, data = plan.run.settings, plan.run.datamodule
-        count = min(settings.batch_size // settings.trainer.devices, 2)
+        count = min(settings.batch_size // settings.trainer.world_size, 2)
         key = repr((settings.model_dump(include=_NETWORK_KEYS), count))
         if key not in self._checkpoints:
             self._checkpoints[key] = _checkpoint_sizes(settings, count)

@@ -46,14 +46,14 @@ def initial_module(
             "This backbone's stem is new, so backbone.freeze keeps it at random weights. "
             "Choose a plain backbone, such as backbone=resnet34, or set init_from."
         )
-    if datamodule.smallest_batch <= options.devices:
+    if datamodule.smallest_batch <= options.world_size:
         allow_single_values(module.network)
     # The smallest batch now, rather than a failure at the end of the first epoch.
     samples = datamodule.train_samples
-    count = math.ceil(datamodule.smallest_batch / options.devices)
+    count = math.ceil(datamodule.smallest_batch / options.world_size)
     batch = TrainingBatch.collate([samples[SampleKey(epoch=0, position=0)]] * min(count, 2))
     dry_run(deepcopy(module), samples.apply_batch_transforms(batch))
-    if options.sync_batchnorm and options.devices > 1:
+    if options.sync_batchnorm and options.world_size > 1:
         # Lightning's conversion would drop the activations that timm fuses into its norms.
         with modes_kept(module.network):
             convert_sync_batchnorm(module.network)

@@ -51,7 +51,7 @@ def load_predictor(
 
     device = choose_device(accelerator)
     module, settings = load_trained(found, stale, imports_anew=True)
-    batch_size = batch_size or settings.batch_size // settings.trainer.devices
+    batch_size = batch_size or settings.batch_size // settings.trainer.world_size
     return NetworkPredictor(module.to(device), settings.image_size, batch_size)
 
 

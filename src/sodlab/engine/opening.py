@@ -80,7 +80,7 @@ def recorded_attempt(run: Run, folder: RunFolder) -> Iterator[Holdout]:
     for sentence in describe_holdout(holdout, run.settings):
         log(sentence)
     write_config(folder.config_file, run.config)
-    devices = run.settings.trainer.devices
+    devices = run.settings.trainer.world_size
     folder.update_record(status="running", error=None, devices=devices, resumed_by=run.job.launch)
     start = time.monotonic() - (folder.record().training_seconds or 0)
     with failure_recorded(folder):

@@ -59,8 +59,8 @@ class Run:
         check_logger(settings)
         self.data = data_of(settings)
 
-        self.datamodule, devices = planned_datamodule(settings, self.data), settings.trainer.devices
-        if 0 < len(self.datamodule.val_split) < devices:
+        self.datamodule = planned_datamodule(settings, self.data)
+        if 0 < len(self.datamodule.val_split) < (devices := settings.trainer.world_size):
             raise SodlabError(
                 f"{devices} devices cannot share {len(self.datamodule.val_split)} validation "
                 f"images. {'Add some to val_set' if self.data.val_set else 'Raise val_fraction'}, "
@@ -75,7 +75,7 @@ class Run:
         """Return the device that it trains on, or refuse what this machine does not have."""
         options = self.settings.trainer
         device = choose_device(options.accelerator)
-        check_devices(options.devices, options.sync_batchnorm, device)
+        check_devices(options.devices, options.sync_batchnorm, device, options.num_nodes)
         return device
 
     def refuse_unfair_start(self) -> None:

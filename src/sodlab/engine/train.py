@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
+from typing import Any, cast
 
 from torch import distributed
 
@@ -12,13 +13,14 @@ from sodlab.config.callbacks import build_callbacks
 from sodlab.config.settings import Settings
 from sodlab.console import log
 from sodlab.data.keys import Purpose
+from sodlab.engine.announcing import announce_fit
 from sodlab.engine.attempts import record_end_of_training, updates_done
 from sodlab.engine.initial_module import initial_module
 from sodlab.engine.opening import open_run, recorded_attempt
 from sodlab.engine.policy_context import PolicyContext
 from sodlab.engine.results import print_results
 from sodlab.engine.run import Run
-from sodlab.engine.trainer import build_trainer
+from sodlab.engine.trainer import build_trainer, describe_hardware
 from sodlab.runs.folder import RunFolder
 from sodlab.studies.jobs import Job
 from sodlab.training.callbacks.control import (
@@ -125,14 +127,17 @@ def fit(
     with quiet_lightning(), tf32_for(options.tf32):
         trainer = build_trainer(settings, folder, datamodule, callbacks, logger)
         log(
-            f"{'Resuming' if done else 'Training'} on "
-            f"{f'{options.devices} × ' * (options.devices > 1)}{trainer.strategy.root_device.type} "
-            f"in {trainer.precision}: {datamodule.train_samples.epoch_size} samples an epoch, "
+            f"{'Resuming' if done else 'Training'} on {describe_hardware(trainer, datamodule)}: "
+            f"{datamodule.train_samples.epoch_size} samples an epoch, "
             f"{len(datamodule.val_split)} for validation, updates {done + 1} to {total}."
         )
+        if options.num_nodes > 1 and trainer.is_global_zero:
+            announce_fit(
+                settings, folder, cast(Any, trainer.strategy).cluster_environment.main_port
+            )
         last = folder.checkpoint_file("last") if done else None
         trainer.fit(module, datamodule, ckpt_path=last, weights_only=True)
-    if options.devices > 1:
+    if options.world_size > 1:
         distributed.destroy_process_group()  # rank 0 goes on alone
 
 

@@ -42,7 +42,7 @@ def build_trainer(
             f"trainer.val_check_interval is {options.val_check_interval}, but an epoch has "
             f"{batches} batches. Lower it, or set trainer.check_val_every_n_epoch."
         )
-    if options.devices > 1:
+    if options.world_size > 1:
         arguments["strategy"] = options.strategy.replace("auto", "ddp")
     if options.profiler:
         arguments["profiler"] = _PROFILERS[options.profiler](folder.path, "profile")
@@ -59,3 +59,15 @@ def build_trainer(
         use_distributed_sampler=False,  # the DataModule gives each rank its share
         logger=cast(Any, logger),
     )
+
+
+def describe_hardware(trainer: Trainer, datamodule: SaliencyDataModule) -> str:
+    """Return a text such as `4 × cuda over 2 nodes in bf16-mixed, with 7 loader workers each`."""
+    kind, ranks, workers = trainer.strategy.root_device.type, trainer.world_size, datamodule.workers
+    text = f"{ranks} × {kind}" if ranks > 1 else kind
+    if trainer.num_nodes > 1:
+        text += f" over {trainer.num_nodes} nodes"
+    text += f" in {trainer.precision}"
+    if workers or kind != "cpu":
+        text += f", with {workers} loader worker{'s' * (workers != 1)}{' each' * (ranks > 1)}"
+    return text

@@ -88,6 +88,8 @@ def _train(settings: Settings, job: Job) -> RunFolder:
 
     from sodlab.engine.train import train
 
+    if settings.trainer.num_nodes > 1:
+        raise SodlabError("sodlab.train uses one machine. For trainer.num_nodes, run the command.")
     # DDP would start the caller's script again. And a caller's own ranks are not this run's.
     if settings.trainer.devices > 1 or distributed.is_initialized():
         return _train_in_worker(settings, job)

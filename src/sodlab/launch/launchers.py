@@ -51,6 +51,15 @@ def check_launcher(hydra: DictConfig, *, is_sweep: bool) -> None:
         )
 
 
+def check_nodes(hydra: Any, *, is_sweep: bool) -> None:
+    """Refuse a job on several nodes in a sweep that each node would plan for itself."""
+    if is_sweep and not is_cluster(hydra):
+        raise SodlabError(
+            "A sweep with trainer.num_nodes above 1 needs hydra/launcher=slurm. In a batch script "
+            "of your own, give each run a command without -m."
+        )
+
+
 def check_search(sweeper: DictConfig, settings: Settings) -> None:
     """Refuse a sweeper plug-in's job if it has no score, or if the worst one would be sought."""
     if not settings.is_validated:

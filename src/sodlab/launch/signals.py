@@ -1,5 +1,6 @@
 """Passing a stop signal on to the workers, and waiting until they have saved."""
 
+import math
 import multiprocessing
 import os
 import signal
@@ -14,8 +15,13 @@ from typing import Any
 from sodlab.console import log
 
 # submitit has Slurm send SIGUSR2 before a time-out, and requeues the job when it gets it.
-# SIGHUP comes when the terminal is closed.
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR2, signal.SIGHUP)
+# SIGHUP comes when the terminal is closed. Windows has neither.
+WARNING_SIGNAL: int | None = getattr(signal, "SIGUSR2", None)
+HANGUP_SIGNAL: int | None = getattr(signal, "SIGHUP", None)
+CAN_TERMINATE_GENTLY = HANGUP_SIGNAL is not None
+"""False on Windows, where terminating a process kills it. A worker there heeds Ctrl-C itself."""
+
+_SECONDS_TO_SAVE_ALONE = 30
 _received: list[int] = []
 
 
@@ -24,13 +30,13 @@ def stoppable() -> Iterator[None]:
     """Have a stop signal end the command, once its parallel jobs, if any, have saved."""
 
     def stop(number: int, frame: FrameType | None) -> None:
-        if number == signal.SIGHUP and _received:
+        if number == HANGUP_SIGNAL and _received:
             return  # both the shell and the kernel send it
         pool = multiprocessing.active_children()
         if not pool or _received:
             sys.exit(128 + number)
         _received.append(number)
-        for process in pool:
+        for process in pool if CAN_TERMINATE_GENTLY else ():
             os.kill(process.pid or 0, signal.SIGTERM)
 
     handlers = _handle_stop_signals(stop)
@@ -59,24 +65,42 @@ def is_stopping() -> bool:
     return bool(_received)
 
 
-def wait_for(worker: subprocess.Popen[bytes]) -> int:
-    """Return a worker's exit status. A stop signal has it save, and a second Ctrl-C kills it."""
-    is_told = False
+def is_interrupted_twice() -> bool:
+    """Say whether a second Ctrl-C has come, after which nothing is waited for."""
+    return _received.count(signal.SIGINT) > 1
+
+
+def wait_for(
+    worker: subprocess.Popen[bytes], is_abandoned: Callable[[], bool] = lambda: False
+) -> int:
+    """Return a worker's exit status. A stop signal has it save, and a second Ctrl-C kills it.
+
+    Once it `is_abandoned` by another node it is stopped too, and soon killed: while it waits for
+    that node's ranks, it heeds no signal.
+    """
+    is_told, deadline = False, math.inf
     while (status := worker.poll()) is None:
-        if _received.count(signal.SIGINT) > 1:
+        if deadline == math.inf and is_abandoned():
+            deadline = time.monotonic() + _SECONDS_TO_SAVE_ALONE
+        if is_interrupted_twice() or time.monotonic() > deadline:
             worker.kill()
-        elif is_stopping() and not is_told:
+        elif (is_stopping() or deadline < math.inf) and CAN_TERMINATE_GENTLY and not is_told:
             worker.terminate()
             is_told = True
         time.sleep(0.05)
     return status
 
 
+def heeded_hangup() -> int | None:
+    """Return SIGHUP, unless the system has none or it is ignored, as under `nohup`."""
+    is_heeded = HANGUP_SIGNAL and signal.getsignal(HANGUP_SIGNAL) != signal.SIG_IGN
+    return HANGUP_SIGNAL if is_heeded else None
+
+
 def _handle_stop_signals(handler: Callable[[int, FrameType | None], None]) -> dict[int, Any]:
-    """Set the handler, and return the earlier ones. Under `nohup`, SIGHUP stays ignored."""
-    ignored = [signal.SIGHUP] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else []
-    heeded = (number for number in _STOP_SIGNALS if number not in ignored)
-    return {number: signal.signal(number, handler) for number in heeded}
+    """Set the handler, and return the earlier ones."""
+    heeded = (signal.SIGINT, signal.SIGTERM, WARNING_SIGNAL, heeded_hangup())
+    return {number: signal.signal(number, handler) for number in heeded if number}
 
 
 def _note(number: int, frame: FrameType | None) -> None:
@@ -94,7 +118,9 @@ def stop_signals_deferred() -> Iterator[None]:
             for number, handler in handlers.items():
                 signal.signal(number, handler)
             if _received:
-                heeded = signal.SIGUSR2 if signal.SIGUSR2 in _received else _received[0]
+                heeded = next(
+                    (number for number in _received if number == WARNING_SIGNAL), _received[0]
+                )
                 _received.clear()
                 signal.raise_signal(heeded)
                 if heeded == signal.SIGTERM:
@@ -109,4 +135,4 @@ def _wait_for_slurm() -> None:
     """
     log("Waiting for Slurm to end or requeue the job.")
     while True:
-        signal.pause()
+        time.sleep(3600)

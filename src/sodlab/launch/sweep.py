@@ -5,8 +5,10 @@ import secrets
 import shlex
 import sys
 import time
+from collections import ChainMap
 from collections.abc import Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from hydra import main as hydra_main
@@ -15,6 +17,7 @@ from hydra._internal.utils import get_args_parser
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.plugins import Plugins
 from hydra.core.utils import JobReturn
+from hydra.plugins.launcher import Launcher
 from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig
 
@@ -32,13 +35,21 @@ from sodlab.config.settings import Settings
 from sodlab.config.upgrade import upgraded
 from sodlab.console import JOB_VARIABLE, log, show
 from sodlab.errors import SodlabError, lines_of
+from sodlab.launch.arguments import unchecked_help
 from sodlab.launch.gpus import claimed_gpus
 from sodlab.launch.jobs import LaunchedJob, compose_jobs, origin_of, plan_jobs
-from sodlab.launch.launchers import check_launcher, check_search, is_cluster, jobs_at_once
+from sodlab.launch.launchers import (
+    check_launcher,
+    check_nodes,
+    check_search,
+    is_cluster,
+    jobs_at_once,
+)
 from sodlab.launch.record import record_job, recorded
 from sodlab.launch.report import count_jobs, count_states, log_refusals, print_jobs, short_path
 from sodlab.launch.signals import is_stopping, outlast_stop_signals_in_pool, stoppable
 from sodlab.launch.skipping import report_if_finished
+from sodlab.launch.slurm import arrays_of, is_slurm, plain_slurm_errors, submit_together
 from sodlab.launch.worker import train_in_worker
 from sodlab.runs.finished import validation_score
 from sodlab.runs.folder import RunFolder
@@ -50,6 +61,7 @@ class JobFailedError(Exception):
     """Tells Hydra that a job has not finished. The job has printed the cause."""
 
 
+@unchecked_help()
 def launch_jobs(arguments: Sequence[str], *, plan: bool = False) -> None:
     """Run or `plan` the job or sweep that Hydra's command line describes. Fail if any job does."""
     launch, launched_at = secrets.token_hex(6), time.time()
@@ -91,7 +103,8 @@ def launch_jobs(arguments: Sequence[str], *, plan: bool = False) -> None:
 
             sys.argv = [meant.get(argument, argument) for argument in sys.argv]
             try:
-                hydra_main(None, PRIMARY_CONFIG, HYDRA_BEHAVIOUR)(task)()
+                with plain_slurm_errors(hydra):
+                    hydra_main(None, PRIMARY_CONFIG, HYDRA_BEHAVIOUR)(task)()
             except JobFailedError:
                 sys.exit(1)
             return
@@ -105,7 +118,7 @@ def launch_jobs(arguments: Sequence[str], *, plan: bool = False) -> None:
 
             plan_only(jobs, on_this_machine=not is_cluster(hydra), at_once=jobs_at_once(hydra))
         else:
-            with recorded(jobs, launch):
+            with recorded(jobs, launch), plain_slurm_errors(hydra):
                 _summarise(jobs, _run_sweep(sweep, jobs), time.time() - launched_at)
 
 
@@ -155,20 +168,31 @@ def _launch(sweep: Sweep, due: Sequence[LaunchedJob]) -> list[bool]:
     """Hand jobs to Hydra's launcher. Its sweeper would also hand over those with nothing to do."""
     if not due:
         return []
-    config, jobs = sweep.config, [job.job for job in due]
+    config, on_slurm = sweep.config, is_slurm(sweep.config.hydra)
+    arrays = arrays_of(config, due) if on_slurm else [(config, [*range(len(due))])]
+    order = [position for _, positions in arrays for position in positions]
+    jobs = [due[position].job for position in order]
 
     def task(job_config: DictConfig) -> float | None:
         return _run_job(job_config, jobs[HydraConfig.get().job.num])
 
+    def launch(launcher: Launcher, positions: list[int]) -> dict[int, JobReturn]:
+        overrides = [due[position].overrides for position in positions]
+        returns = launcher.launch(overrides, initial_job_idx=order.index(positions[0]))
+        return dict(zip(positions, returns, strict=True))
+
     HydraConfig.instance().set_config(config)
     callbacks, config_name = Callbacks(config), config.hydra.job.config_name
-    launcher = Plugins.instance().instantiate_launcher(
-        hydra_context=HydraContext(sweep.loader, callbacks), task_function=task, config=config
-    )
+    context, launches = HydraContext(sweep.loader, callbacks), []
+    for sized, positions in arrays:
+        launcher = Plugins.instance().instantiate_launcher(
+            hydra_context=context, task_function=task, config=sized
+        )
+        launches.append(partial(launch, launcher, positions))
     callbacks.on_multirun_start(config=config, config_name=config_name)
-    returns = launcher.launch([job.overrides for job in due], initial_job_idx=0)
+    returns = ChainMap(*submit_together(launches) if on_slurm else [launches[0]()])
     callbacks.on_multirun_end(config=config, config_name=config_name)
-    return [*map(_has_succeeded, returns)]
+    return [_has_succeeded(returns[position]) for position in range(len(due))]
 
 
 def _has_succeeded(returned: JobReturn) -> bool:
@@ -186,7 +210,13 @@ def _run_job(config: DictConfig, job: Job, *, is_search: bool = False) -> float 
         settings = settings_of(config)
         if is_search:
             check_search(HydraConfig.get().sweeper, settings)
-        run = (not job.file and report_if_finished(settings, job)) or _train(settings, job)
+        if settings.trainer.num_nodes > 1:
+            check_nodes(HydraConfig.get(), is_sweep=is_search or bool(job.file))
+            from sodlab.launch.nodes import train_on_nodes  # which loads torch
+
+            run = train_on_nodes(settings, job)
+        else:
+            run = (not job.file and report_if_finished(settings, job)) or _train(settings, job)
         if run:
             return validation_score(RunFolder(run), settings.monitor, settings.checkpoint)
     except SodlabError as error:

@@ -15,7 +15,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,7 +26,14 @@ from sodlab.atomic import write_atomically
 from sodlab.config.trust import TRUST_VARIABLE, trusted_names
 from sodlab.console import exit_on_mistakes, log
 from sodlab.errors import SodlabError, lines_of
-from sodlab.launch.signals import is_stopping, stop_signals_deferred, wait_for
+from sodlab.launch.signals import (
+    CAN_TERMINATE_GENTLY,
+    WARNING_SIGNAL,
+    heeded_hangup,
+    is_stopping,
+    stop_signals_deferred,
+    wait_for,
+)
 from sodlab.waiting import wait_until_orphaned
 
 if TYPE_CHECKING:
@@ -86,12 +93,15 @@ def started_worker(
 
 
 def train_in_worker(
-    settings: "Settings", job: "Job", environment: Mapping[str, str]
+    settings: "Settings",
+    job: "Job",
+    environment: Mapping[str, str],
+    is_abandoned: Callable[[], bool] = lambda: False,
 ) -> Path | None:
     """Run a job in a `started_worker`, and return its run folder if it has succeeded."""
     with stop_signals_deferred(), started_worker(settings, job, environment) as worker:
-        status = wait_for(worker.process)
-        if status < 0 and not is_stopping():
+        status = wait_for(worker.process, is_abandoned)
+        if status < 0 and not (is_stopping() or is_abandoned()):
             log(
                 f"Error: the job was killed by {signal.Signals(-status).name}. If memory ran out, "
                 "lower batch_size; otherwise the same command resumes it"
@@ -102,7 +112,8 @@ def train_in_worker(
 
 def main() -> None:
     """Train the job in `sys.argv`: a config file, and a `Job` as JSON."""
-    is_further_rank = bool(int(os.environ.get("LOCAL_RANK", 0)))
+    local_rank, node_rank = (int(os.environ.get(name, 0)) for name in ("LOCAL_RANK", "NODE_RANK"))
+    is_further_rank = bool(local_rank or node_rank)
     _handle_signals(is_further_rank)
     # After the handlers, since loading torch takes seconds. Looking for garbage adds two more.
     gc.disable()
@@ -117,14 +128,15 @@ def main() -> None:
     config_file, job_file = map(Path, sys.argv[1:])
     with exit_on_mistakes():
         settings = read_settings(config_file)
-        if is_further_rank:
-            train_further_rank(settings)
-            return
         try:
+            if is_further_rank:
+                train_further_rank(settings)
+                return
             folder = train(settings, Job(**json.loads(job_file.read_bytes())), _train_prerequisite)
         except Exception as error:
             kind = "" if isinstance(error, SodlabError) else f"{type(error).__name__}: "
-            _leave_outcome(job_file, error=lines_of(error, kind))
+            if not local_rank:  # a node's ranks share the file
+                _leave_outcome(job_file, error=lines_of(error, kind))
             raise
         _leave_outcome(job_file, run=str(folder.path))
 
@@ -144,11 +156,12 @@ def _train_prerequisite(settings: "Settings", job: "Job") -> None:
 
 def _handle_signals(is_further_rank: bool) -> None:
     # Ctrl-C and Slurm's warning reach the command too, which passes them on as SIGTERM.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGUSR2, signal.SIG_IGN)
+    signal.signal(signal.SIGINT, signal.SIG_IGN if CAN_TERMINATE_GENTLY else _stop)
+    if WARNING_SIGNAL:
+        signal.signal(WARNING_SIGNAL, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, _stop)
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under `nohup`
-        signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
+    if hangup := heeded_hangup():
+        signal.signal(hangup, lambda *_: signal.raise_signal(signal.SIGTERM))
     # The further ranks save nothing, and the sweep's next job needs their GPUs.
     grace = 0 if is_further_rank else _ORPHAN_GRACE_SECONDS
     threading.Thread(target=_stop_when_orphaned, args=[os.getppid(), grace], daemon=True).start()
@@ -163,7 +176,8 @@ def _stop(number: int, frame: FrameType | None) -> None:
 
 def _kill_loaders() -> None:
     """Kill the loader workers that an error has left. They ignore SIGTERM, so Python would wait."""
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # or torch would report their death
+    if hasattr(signal, "SIGCHLD"):
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # or torch would report their death
     for loader in multiprocessing.active_children():
         loader.kill()
 
@@ -173,7 +187,7 @@ def _stop_when_orphaned(parent: int, grace: float) -> None:
     wait_until_orphaned(parent)
     os.kill(os.getpid(), signal.SIGTERM)
     time.sleep(grace)  # it may be waiting for a process that is gone
-    os.kill(os.getpid(), signal.SIGKILL)
+    os._exit(1)
 
 
 if __name__ == "__main__":

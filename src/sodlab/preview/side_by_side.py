@@ -68,7 +68,9 @@ def _served_epochs(columns: Sequence[Column]) -> list[ServedEpoch]:
         if (run := repr(settings)) not in runs:
             runs[run] = planned_datamodule(settings, checked[sets]).train_samples
         check_epoch(runs[run], epoch)
-        epochs.append(ServedEpoch(runs[run], epoch, settings.batch_size, settings.trainer.devices))
+        epochs.append(
+            ServedEpoch(runs[run], epoch, settings.batch_size, settings.trainer.world_size)
+        )
     return epochs
 
 

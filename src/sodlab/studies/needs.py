@@ -17,7 +17,7 @@ from sodlab.studies.runs import Run
 from sodlab.studies.short_names import is_path
 
 # A judge and the run that it serves may differ in these as they are stored.
-_BESIDE_A_JUDGE = ("dataset", "epoch_size", "trainer.devices")
+_BESIDE_A_JUDGE = ("dataset", "epoch_size", "trainer.devices", "trainer.num_nodes")
 _USUAL_DEPTH = 2  # of a study below its output root, as in `paper/losses`
 
 

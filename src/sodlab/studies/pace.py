@@ -46,6 +46,6 @@ def describe_duration(seconds: float) -> str:
 def _kinds(settings: Settings) -> list[str]:
     """Return ever wider descriptions of what decides a run's speed."""
     batch = settings.batch_size * settings.trainer.accumulate_grad_batches
-    size = (settings.crop_size or settings.image_size, batch, settings.trainer.devices)
+    size = (settings.crop_size or settings.image_size, batch, settings.trainer.world_size)
     network = (settings.model, settings.backbone)
     return [repr((size, network, settings.augment)), repr((size, network)), repr(size)]

@@ -29,15 +29,15 @@ def choose_device(accelerator: str) -> torch.device:
     return torch.device("cpu")
 
 
-def check_devices(count: int, sync_batchnorm: bool, device: torch.device) -> None:
-    """Refuse more GPUs than there are, and synchronised batch norm on the CPU."""
+def check_devices(count: int, sync_batchnorm: bool, device: torch.device, nodes: int = 1) -> None:
+    """Refuse more GPUs than this machine has, and synchronised batch norm on the CPU."""
     if device.type == "cuda":
         if count > (found := torch.cuda.device_count()):
             raise SodlabError(f"trainer.devices is {count}, but torch finds only {found} GPUs.")
         check_gpus(count)
-    if device.type == "mps" and count > 1:
+    if device.type == "mps" and count * nodes > 1:
         raise SodlabError("Apple's MPS is one device. Set trainer.devices=1.")
-    if sync_batchnorm and count > 1 and device.type != "cuda":
+    if sync_batchnorm and count * nodes > 1 and device.type != "cuda":
         raise SodlabError("trainer.sync_batchnorm=true needs GPUs. Set it to false.")
 
 

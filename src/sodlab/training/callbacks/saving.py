@@ -102,11 +102,11 @@ class KeepLast(Checkpoint):
         if trainer.world_size > 1:
             self._group = distributed.new_group(backend="gloo")  # agrees without waiting for a GPU
         self._saved_at = time.monotonic()
-        before = self._folder.record().training_seconds
-        # A run that was begun without a clock gets none, or its pace would be wrong.
-        is_timed = before or not trainer.global_step
-        self._began_at = self._saved_at - (before or 0) if is_timed else None
-        if trainer.is_global_zero:
+        if trainer.is_global_zero:  # on another node, a file that is being replaced may be stale
+            before = self._folder.record().training_seconds
+            # A run that was begun without a clock gets none, or its pace would be wrong.
+            is_timed = before or not trainer.global_step
+            self._began_at = self._saved_at - (before or 0) if is_timed else None
             network = pl_module.get_submodule("network")
             self._folder.update_record(parameters=sum(p.numel() for p in network.parameters()))
 
