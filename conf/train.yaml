@@ -24,11 +24,13 @@ study: ${hydra:runtime.choices.experiment}
 data_root: ${oc.env:SODLAB_DATA,data}
 output_root: outputs
 cache_root: null
+sample_cache_gb: 20
 callbacks: {}
 postprocess: {}
 
 image_size: 256
 crop_size: null
+working_size: auto
 batch_size: 16
 group_by_size: false
 epochs: 20

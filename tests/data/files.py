@@ -1,5 +1,6 @@
 """Pictures and sets for the tests to read."""
 
+import os
 import struct
 import zlib
 
@@ -104,3 +105,11 @@ def fingerprint_of_bytes(inventory, encoding="auto"):
         for pair in inventory.samples
     ]
     return fingerprint_of([encoding, pairs])
+
+
+def edit_unseen(path):
+    """Change a byte near a JPEG or PNG file's end, and keep its size and modification time."""
+    before, content = path.stat(), bytearray(path.read_bytes())
+    content[-3 if path.suffix == ".jpg" else -1] ^= 1
+    path.write_bytes(content)
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))

@@ -8,8 +8,9 @@ import pytest
 from PIL import Image
 
 from sodlab.data import FolderSet
-from sodlab.data.checks.cache import CheckCache, file_stamp
+from sodlab.data.checks.cache import CheckCache
 from sodlab.data.checks.inventories import inspect_sets
+from sodlab.data.io.stamps import file_stamp
 from tests.data.files import (
     box,
     fingerprint_of_bytes,

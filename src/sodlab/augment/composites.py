@@ -71,6 +71,9 @@ class FixedComposites(Composites):
     def needs_context(self) -> bool:
         return bool(self.drop)
 
+    def prepare(self, compositor: Compositor) -> None:
+        compositor.prepare_fixed(self.seed)
+
     def select(
         self, originals: Sequence[Sample], compositor: Compositor, context: RunContext | None
     ) -> list[int]:

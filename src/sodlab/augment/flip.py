@@ -29,6 +29,10 @@ class HorizontalFlip:
     def __call__(
         self, image: np.ndarray, mask: np.ndarray, random: np.random.Generator, epoch: Epoch
     ) -> tuple[np.ndarray, np.ndarray]:
-        if random.random() < value_at(self.probability, epoch):
+        if self.draw(random, epoch):
             return cv2.flip(image, 1), cv2.flip(mask, 1)
         return image, mask
+
+    def draw(self, random: np.random.Generator, epoch: Epoch) -> bool:
+        """Choose whether one sample is mirrored."""
+        return random.random() < value_at(self.probability, epoch)

@@ -16,6 +16,7 @@ from torch import Tensor
 
 from sodlab.augment.schedules import Epoch, Schedule, schedules_in
 from sodlab.augment.steps import BatchStep
+from sodlab.data.torch_seed import seed_torch
 from sodlab.errors import SodlabError, suggest
 
 _REFUSED = {
@@ -73,10 +74,13 @@ class _LibraryStep(ABC):
         if unknown := sorted(self.arguments.keys() - takes.keys()):
             offer = suggest(unknown[0], takes.keys() - {"self"})
             raise SodlabError(f"{transform} takes no argument '{unknown[0]}'. {offer}")
-        # So that a bad value does not wait for its epoch.
+        self.checked_transforms()  # so that a bad value does not wait for its epoch
+
+    def checked_transforms(self) -> list[Any]:
+        """Build the library's transform for each epoch at which its schedules are checked."""
         schedules = [schedule for _, schedule in schedules_in(self.arguments)]
-        for epoch in {Epoch(0, 2)}.union(*(schedule.checked_epochs() for schedule in schedules)):
-            self._built(epoch)
+        epochs = {Epoch(0, 2)}.union(*(schedule.checked_epochs() for schedule in schedules))
+        return [*map(self._built, epochs)]
 
     @abstractmethod
     def _classes(self) -> dict[str, type]:
@@ -138,6 +142,11 @@ class Albumentations(_LibraryStep):
         """The steps that it chooses from or chains; none for a plain transform."""
         given = [*(self.arguments.get("transforms") or ()), *self.arguments.values()]
         return [step for step in given if isinstance(step, Albumentations)]
+
+    @property
+    def is_image_only(self) -> bool:
+        """Whether it leaves the mask alone, as a change of colour does."""
+        return issubclass(self._classes()[self.transform], _albumentations().ImageOnlyTransform)
 
     def __call__(
         self, image: np.ndarray, mask: np.ndarray, random: np.random.Generator, epoch: Epoch
@@ -210,7 +219,7 @@ class Kornia(_LibraryStep, BatchStep):
     ) -> tuple[Tensor, Tensor]:
         pipeline = self._pipeline(epoch)
         with torch.random.fork_rng([images.device] if images.is_cuda else []), self._errors_named():
-            torch.manual_seed(int(randoms[0].integers(2**63)))
+            seed_torch(int(randoms[0].integers(2**63)))
             images, masks = pipeline((images / 255).contiguous(), masks / 255)
         return _as_levels(images), _as_levels(masks)
 

@@ -1,8 +1,10 @@
 """The training Dataset: a split's samples under an augmentation policy."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
+import cv2
 import numpy as np
 import torch
 from torch.utils.data import Dataset
@@ -10,23 +12,27 @@ from torch.utils.data import Dataset
 from sodlab.augment.checks import apply_batch_step, apply_step, failures_located
 from sodlab.augment.composite.base import Entry
 from sodlab.augment.composite.compositor import Composite, Compositor
+from sodlab.augment.composites import FixedComposites
+from sodlab.augment.flip import HorizontalFlip
 from sodlab.augment.no_op_steps import refuse_no_op_steps
 from sodlab.augment.policy import Policy
 from sodlab.augment.schedules import Epoch
 from sodlab.augment.steps import BatchStep
-from sodlab.data.batches import NetworkInput, RaggedBatch, TrainingBatch, aligned_pair
+from sodlab.data.batches import RaggedBatch, TrainingBatch, input_size
 from sodlab.data.file_pairs import FilePair
 from sodlab.data.keys import Purpose, SampleKey, keyed_generator
-from sodlab.data.resizing import ImageSize, as_size, resize_input, size_of
+from sodlab.data.loading import PairLoader
+from sodlab.data.resizing import ImageSize, as_size, size_of
 from sodlab.data.sampling import KeyedSampler, SizeGrouping
 from sodlab.data.sets import Sample
+from sodlab.data.stacking import as_planes, resize_stacked, stack
 from sodlab.data.threads import map_in_threads
 from sodlab.errors import some_of
 
 
 @dataclass
 class AugmentedSamples(Dataset[TrainingBatch]):
-    """Samples that are augmented at their own size, resized, cropped, and augmented as a batch.
+    """Samples that are loaded, augmented, resized, cropped, and augmented as a batch.
 
     Each step draws from the key (seed, epoch, position, step). So neither the loader's workers,
     the batch's other samples nor how much one step draws can move another.
@@ -41,6 +47,7 @@ class AugmentedSamples(Dataset[TrainingBatch]):
         seed: The run's.
         epochs: How many the run begins.
         epoch_size: How many of the entries an epoch serves.
+        load: Gives an original's image and mask; by default, at their own size.
         grouping: Set by `group_by_size`.
     """
 
@@ -53,37 +60,33 @@ class AugmentedSamples(Dataset[TrainingBatch]):
     seed: int
     epochs: int
     epoch_size: int
+    load: PairLoader = field(default_factory=PairLoader)
     grouping: SizeGrouping | None = None
 
     def __post_init__(self) -> None:
         refuse_no_op_steps(self.policy.steps, self.image_size, self.crop_size)
+        # The policy has these first, so their positions are the same there.
+        self._steps: list[Any] = [s for s in self.policy.steps if not isinstance(s, BatchStep)]
 
     def __len__(self) -> int:
         return len(self.entries)
 
     def __getitem__(self, key: SampleKey) -> TrainingBatch:
         """Return a batch of one, after every step but the batch steps."""
-        source = self.source(key)
         composite = self.composite(key)
-        image, mask = (composite or aligned_pair(source))[:2]
-        file = source.image_path if isinstance(source, FilePair) else source.name
-        for index, step in enumerate(self.policy.steps):
-            if not isinstance(step, BatchStep):
-                random = self._random(key, index)
-                shown = f"a composite from {file}" if composite else file
-                with failures_located(f"augment.steps.{index}, on {shown}"):
-                    image, mask = apply_step(step, image, mask, random, self._epoch(key))
-
-        image = NetworkInput.of(image, self.image_size).image
-        mask = resize_input(mask, size_of(image))
+        if all(type(step) is HorizontalFlip for step in self._steps):
+            pair = self._mirrored(key, composite)
+        else:
+            pair = self._resized(stack(*self._augmented(key, composite)))
         if self.crop_size:
             random = keyed_generator(self.seed, Purpose.CROP, *key)
             size = as_size(self.crop_size)
-            corner = random.integers(np.subtract(mask.shape, size), endpoint=True)
-            window = tuple(map(slice, corner, corner + size))
-            image, mask = image[window], mask[window]
-        images = torch.from_numpy(image).permute(2, 0, 1)[None]
-        return TrainingBatch(images, torch.from_numpy(mask)[None, None], [key])
+            corner = random.integers(np.subtract(size_of(pair), size), endpoint=True)
+            pair = pair[*map(slice, corner, corner + size)]
+        planes = as_planes(pair)[None]
+        return TrainingBatch(
+            torch.from_numpy(planes[:, :3]), torch.from_numpy(planes[:, 3:]), [key]
+        )
 
     def apply_batch_transforms(self, batch: TrainingBatch) -> TrainingBatch:
         """Apply the steps that work on the batch, on its device."""
@@ -104,9 +107,13 @@ class AugmentedSamples(Dataset[TrainingBatch]):
         """
 
         def size_at(position: int) -> tuple[int, int]:
-            key = SampleKey(epoch=0, position=position)
-            composite = self.composite(key) if self.entries[position].is_composite else None
-            return size_of(composite.mask if composite else self.source(key).mask())
+            key, entry = SampleKey(epoch=0, position=position), self.entries[position]
+            if entry.is_composite and type(self.policy.composites) is FixedComposites:
+                assert self.compositor
+                return self.compositor.fixed_size(entry.source)
+            if entry.is_composite and (composite := self.composite(key)):
+                return size_of(composite.mask)
+            return self.load.size_of(self.source(key))
 
         sizes = np.array([*map_in_threads(size_at, range(len(self)))])
         self.grouping = SizeGrouping(sizes, batch_size)
@@ -137,6 +144,31 @@ class AugmentedSamples(Dataset[TrainingBatch]):
         """Return the value of each of the policy's schedules in an epoch."""
         schedules = self.policy.schedules().items()
         return {name: schedule.at(Epoch(epoch, self.epochs)) for name, schedule in schedules}
+
+    def _augmented(
+        self, key: SampleKey, composite: Composite | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        source = self.source(key)
+        image, mask = (composite or self.load(source))[:2]
+        file = source.image_path if isinstance(source, FilePair) else source.name
+        shown = f"a composite from {file}" if composite else file
+        for index, step in enumerate(self._steps):
+            random = self._random(key, index)
+            with failures_located(f"augment.steps.{index}, on {shown}"):
+                image, mask = apply_step(step, image, mask, random, self._epoch(key))
+        return image, mask
+
+    def _mirrored(self, key: SampleKey, composite: Composite | None) -> np.ndarray:
+        """Do the same for steps that only mirror, after the resize and on both pictures at once."""
+        pair = stack(*composite[:2]) if composite else self.load.stacked(self.source(key))
+        pair = self._resized(pair)
+        for index, flip in enumerate(self._steps):
+            if flip.draw(self._random(key, index), self._epoch(key)):
+                pair = cv2.flip(pair, 1)
+        return pair
+
+    def _resized(self, pair: np.ndarray) -> np.ndarray:
+        return resize_stacked(pair, input_size(size_of(pair), self.image_size))
 
     def _entry(self, key: SampleKey) -> Entry:
         return self.entries[key.position % len(self)]

@@ -47,7 +47,7 @@ _BACKBONE_OPTIONS = {
 _TYPICAL_SIDE = 224
 _DATAMODULE_KEYS = {
     *("image_size", "crop_size", "batch_size", "group_by_size", "epochs", "max_updates"),
-    *("epoch_size", "train_fraction", "val_fraction", "seed"),
+    *("epoch_size", "train_fraction", "val_fraction", "seed", "working_size", "sample_cache_gb"),
 }
 
 

@@ -31,6 +31,7 @@ _LEFT_OUT: dict[str, Any] = {
     "seed": True,  # which names the folder within
     "vit_pyramid": True,  # which is added where it changes the network
     "overlap": True,  # of which the outcome is added
+    "working_size": True,  # likewise
     "callbacks": True,  # of which those that do not only observe are added
     "trainer": OBSERVING,
 }
@@ -51,6 +52,7 @@ def identity_hash(
     data_fingerprint: str,
     initial_weights: Path | None,
     val_fingerprint: str | None = None,
+    working_side: int | None = None,
 ) -> str:
     """Hash the settings, with data and weight files entering by their content.
 
@@ -59,6 +61,7 @@ def identity_hash(
         data_fingerprint: The training set's.
         initial_weights: The checkpoint that `init_from` leads to.
         val_fingerprint: That of the `val_set`, if there is one.
+        working_side: What `working_size` comes to, if it reduces a photograph of the training set.
     """
     described = settings.model_dump(exclude=_LEFT_OUT, exclude_defaults=True)
     parts = {key: component(settings, key) for key in _COMPONENTS}
@@ -79,6 +82,8 @@ def identity_hash(
         described["callbacks"] = callbacks
     if settings.has_pyramid_on_vit:
         described["vit_pyramid"] = True
+    if working_side:
+        described["working_size"] = working_side
     if initial_weights:
         described["init_from"] = path_fingerprint(initial_weights)
     if settings.max_updates:

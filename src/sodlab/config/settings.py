@@ -36,7 +36,7 @@ Stale = Literal["retrain", "keep"]
 
 INCIDENTAL_KEYS = {
     *("study", "data_root", "output_root", "cache_root", "workers", "logger"),
-    *("test_sets", "protocol", "fresh", "stale"),
+    *("test_sets", "protocol", "fresh", "stale", "sample_cache_gb"),
 }
 """The keys that say where and how a run is carried out, watched and tested, not what it learns."""
 
@@ -104,9 +104,11 @@ class Settings(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=Tru
     data_root: Place
     output_root: Place
     cache_root: Place | None = None
+    sample_cache_gb: Annotated[float, Field(strict=True, ge=0, allow_inf_nan=False)] = 20.0
 
     image_size: SideOrSize | None
     crop_size: SideOrSize | None = None
+    working_size: Literal["auto"] | Side | None = None
     batch_size: Count
     group_by_size: bool = False
     epochs: Count | None

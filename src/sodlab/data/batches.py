@@ -76,12 +76,16 @@ class NetworkInput(NamedTuple):
     @classmethod
     def of(cls, image: np.ndarray, image_size: ImageSize | None) -> "NetworkInput":
         """Resize an image to `image_size`. `None` keeps its own size."""
-        height, width = size_of(image)
-        if image_size:
-            return cls(resize_input(image, as_size(image_size)), (height, width))
-        scale = min(math.sqrt(MOST_NATIVE_PIXELS / (height * width)), 1)
-        rows, columns = (max(int(scale * side), SHORTEST_NATIVE_SIDE) for side in (height, width))
-        return cls(resize_input(image, (rows, columns)), (height, width))
+        return cls(resize_input(image, input_size(size_of(image), image_size)), size_of(image))
+
+
+def input_size(size: Size, image_size: ImageSize | None) -> Size:
+    """Return the size at which the network gets an image of this size."""
+    if image_size:
+        return as_size(image_size)
+    scale = min(math.sqrt(MOST_NATIVE_PIXELS / math.prod(size)), 1)
+    rows, columns = (max(int(scale * side), SHORTEST_NATIVE_SIDE) for side in size)
+    return rows, columns
 
 
 class ScoringBatch(NamedTuple):

@@ -1,5 +1,8 @@
 """A sample whose image and mask are files."""
 
+import hashlib
+import io
+import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -12,8 +15,10 @@ from sodlab.data.io.masks.census import MaskStats
 from sodlab.data.io.masks.decoding import read_mask
 from sodlab.data.io.masks.reading import MaskReading
 from sodlab.data.io.pairing.mask_groups import union_of
-from sodlab.data.io.pictures import read_image
+from sodlab.data.io.pictures import MAX_BYTES, read_image
+from sodlab.data.io.plain import plain_image, plain_mask, plain_pair
 from sodlab.data.io.scales import Scale
+from sodlab.data.io.stamps import file_stamp
 from sodlab.data.resizing import Size
 from sodlab.data.sets import Sample
 from sodlab.data.thumbnails import Thumbnail
@@ -24,6 +29,7 @@ class PairMetadata(NamedTuple):
     """The digests, sizes and statistics of a pair's files, each decoded without regard to its set.
 
     `unrevised_scale` is that on which the image has the pixels that sodlab 0.1 gave it, if any.
+    A plain file is one that `io.plain` decodes rightly, and `stamp` is the files' `file_stamp`.
     """
 
     image_digest: str
@@ -33,9 +39,12 @@ class PairMetadata(NamedTuple):
     image_scale: Scale
     exposure: Exposure
     unrevised_scale: Scale | None
+    is_image_plain: bool
     mask_digests: tuple[str, ...]
     mask_size: Size
     masks: tuple[MaskStats, ...]
+    is_mask_plain: bool
+    stamp: str | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,17 +67,47 @@ class FilePair:
         return (self.mask_path, *self.further_masks)
 
     def image(self) -> np.ndarray:
+        found = self.metadata
+        if found and found.is_image_plain and (data := _read(self.image_path, found.image_digest)):
+            return plain_image(data, found.image_size)
         image = read_image(self.image_path, self.image_scale)
         if self.metadata:
             _check_unchanged(self.image_path, self.metadata.image_digest)
         return image
 
     def mask(self) -> np.ndarray:
+        found = self.metadata
+        if found and found.is_mask_plain and (data := _read(self.mask_path, found.mask_digests[0])):
+            return plain_mask(data, found.mask_size)
         levels = union_of(self.mask_paths, lambda path: read_mask(path, self.mask_reading).levels)
         if self.metadata:
             for path, digest in zip(self.mask_paths, self.metadata.mask_digests, strict=True):
                 _check_unchanged(path, digest)
         return levels
+
+    def plain_pair(self) -> np.ndarray | None:
+        """Return image and mask as (H, W, 4) uint8, if they are plain, unchanged and aligned."""
+        found = self.metadata
+        if found and found.is_image_plain and found.is_mask_plain:
+            image = _read(self.image_path, found.image_digest)
+            mask = _read(self.mask_path, found.mask_digests[0])
+            if image and mask and found.image_size == found.mask_size:
+                return plain_pair(image, mask, found.mask_size)
+        return None
+
+    def stamp(self) -> str | None:
+        """Return the `file_stamp` that its files have now."""
+        return file_stamp(self.image_path, *self.mask_paths)
+
+    def check_unchanged(self) -> None:
+        """Fail as reading would if a file has changed, but read none whose stamp is as it was."""
+        assert self.metadata
+        if self.metadata.stamp and self.metadata.stamp == self.stamp():
+            return
+        paths = (self.image_path, *self.mask_paths)
+        digests = (self.metadata.image_digest, *self.metadata.mask_digests)
+        if not all(map(_read, paths, digests)):
+            self.image(), self.mask()  # which name the cause
 
 
 def image_for_model(sample: Sample, scale: Scale) -> np.ndarray:
@@ -81,6 +120,16 @@ def on_scale(sample: Sample, scale: Scale) -> Sample:
     if isinstance(sample, FilePair):
         return replace(sample, image_scale=scale.completed_by([sample.image_scale]))
     return sample
+
+
+def _read(path: Path, digest: str) -> bytes | None:
+    """Return a file's content, if that has this digest."""
+    try:
+        with io.FileIO(path) as file:
+            content = file.readall() if os.fstat(file.fileno()).st_size <= MAX_BYTES else b""
+    except OSError:
+        return None
+    return content if hashlib.sha256(content).hexdigest() == digest else None
 
 
 def _check_unchanged(path: Path, digest: str) -> None:

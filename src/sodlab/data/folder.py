@@ -3,6 +3,7 @@
 import unicodedata
 from dataclasses import dataclass, replace
 
+from sodlab.data.checks.cache import collector_paused
 from sodlab.data.checks.files import UnequalSizes, check_files, check_sizes
 from sodlab.data.checks.revisions import set_fingerprint
 from sodlab.data.file_pairs import FilePair
@@ -13,7 +14,7 @@ from sodlab.data.io.masks.census import MaskCensus
 from sodlab.data.io.masks.diagnosis import MaskDiagnosis
 from sodlab.data.io.masks.reading import MaskEncoding, MaskForeground, MaskOnes, MaskReading
 from sodlab.data.io.pairing.folders import PairedFolders
-from sodlab.data.io.scales import White
+from sodlab.data.io.scales import Scale, White
 from sodlab.data.sets import Inventory, SaliencySet
 from sodlab.errors import SodlabError
 
@@ -63,7 +64,8 @@ class FolderSet(PairedFolders, SaliencySet):
         findings = Findings(key)
         try:
             reading = MaskReading.of(self.mask_encoding, self.mask_foreground, self.mask_ones)
-            pairs = self.located(findings).find_pairs(findings)
+            with collector_paused():
+                pairs = self.located(findings).find_pairs(findings)
         except SodlabError as error:
             return Inventory(faults=[*findings.faults, str(error)], notes=findings.notes)
 
@@ -71,7 +73,8 @@ class FolderSet(PairedFolders, SaliencySet):
         pairs = check_sizes(pairs, self.unequal_sizes, self.erratum, findings)
         stats = {p.name: (p.metadata.image_scale, p.metadata.exposure) for p in pairs if p.metadata}
         scale = scale_of_set(stats, self.image_white, findings)
-        pairs = [replace(pair, mask_reading=census.reading, image_scale=scale) for pair in pairs]
+        if (census.reading, scale) != (reading, Scale()):
+            pairs = [replace(p, mask_reading=census.reading, image_scale=scale) for p in pairs]
         findings.notes.extend(MaskDiagnosis(census).notes())
         if not pairs and not findings.faults:
             chosen = f" that {self.split} lists" if self.split else ""

@@ -1,7 +1,7 @@
 """Estimating the disk that planned runs will take."""
 
 import io
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import torch
@@ -16,6 +16,7 @@ from sodlab.data.resizing import as_size
 from sodlab.engine.initial_module import dry_run
 from sodlab.engine.plan import Plan
 from sodlab.models.norms import allow_single_values
+from sodlab.training.datamodule import SaliencyDataModule
 
 _TYPICAL_NATIVE_SIDE = 320
 # Measured on runs of the bundled experiments.
@@ -34,6 +35,7 @@ class DiskEstimate:
         self.needed: Counter[str] = Counter()
         self._checkpoints: dict[str, tuple[int, int]] = {}
         self._caches: set[Path] = set()
+        self._photographs: dict[Path, dict[object, int]] = defaultdict(dict)
 
     def add(self, plan: Plan) -> None:
         """Count a run, or raise the error with which its network would be refused."""
@@ -44,12 +46,14 @@ class DiskEstimate:
         key = repr((settings.model_dump(include=_NETWORK_KEYS), count))
         if key not in self._checkpoints:
             self._checkpoints[key] = _checkpoint_sizes(settings, count)
+        self._add_large_photographs(data)
         if composites := data.policy.composites:
             parts = (data.training_set.fingerprint, composites.method, composites.inpainter)
-            folder = cache_folder(data.train_split, *parts, data.cache_root)
+            side = data.pair_loader.working_side
+            folder = cache_folder(data.train_split, *parts, data.cache_root, side)
             if folder not in self._caches:
                 self._caches.add(folder)
-                self.needed["caches"] += bytes_to_build(data.train_split, folder)
+                self.needed["caches"] += bytes_to_build(data.train_split, folder, side)
 
         best, last = self._checkpoints[key]
         callbacks = callback_components(settings).values()
@@ -63,6 +67,13 @@ class DiskEstimate:
         )
         panels = _PANEL * epochs * bool(data.val_split)
         self.needed["results and panels"] += round(_RUN_FILES + panels + results)
+
+    def _add_large_photographs(self, data: SaliencyDataModule) -> None:
+        entries, limit = self._photographs[data.cache_root], data.pair_loader.cache.limit
+        before = min(sum(entries.values()), limit)
+        entries |= data.pair_loader.missing_entries(data.train_split)
+        if added := round(min(sum(entries.values()), limit) - before):
+            self.needed["caches"] += added
 
 
 def _checkpoint_sizes(settings: Settings, count: int) -> tuple[int, int]:

@@ -145,6 +145,7 @@ def _first_record(run: Run, place: Placement) -> RunRecord:
         data_fingerprint=run.data.training_set.fingerprint,
         val_fingerprint=run.data.val_fingerprint,
         holdout=place.holdout,
+        working_size=run.datamodule.pair_loader.working_side,
         results_version=RESULTS_VERSION,
         user_code=run.code,
         code_fingerprint=code_fingerprint(),

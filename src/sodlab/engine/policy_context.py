@@ -7,7 +7,7 @@ from operator import getitem
 from pathlib import Path
 
 from sodlab.augment.context import Decision
-from sodlab.config.assembly import stored_config
+from sodlab.config.assembly import build_datamodule, stored_config
 from sodlab.config.identity import identity_hash
 from sodlab.config.settings import Settings
 from sodlab.config.staleness import staleness
@@ -69,8 +69,10 @@ class PolicyContext:
         needs = f"The policy needs the {settings.augment['name']} run of this seed"
         initial_weights = checkpoint_at(settings.init_from) if settings.init_from else None
         val_fingerprint = self.val_set.fingerprint if self.val_set else None
+        data = build_datamodule(settings, self.training_set, self.holdout, val_set=self.val_set)
+        side = data.pair_loader.working_side
         config_hash = identity_hash(
-            settings, self.training_set.fingerprint, initial_weights, val_fingerprint
+            settings, self.training_set.fingerprint, initial_weights, val_fingerprint, side
         )
         for is_trained in (False, True):
             if (run := place_run(settings, config_hash, self.holdout).folder).path.exists():

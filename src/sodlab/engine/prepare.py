@@ -14,7 +14,10 @@ from sodlab.engine.policy_context import PolicyContext
 from sodlab.errors import SodlabError
 from sodlab.training.datamodule import SaliencyDataModule
 
-_CACHE_KEYS = {"dataset", "train_fraction", "val_set", "val_fraction", "augment"}
+_CACHE_KEYS = {
+    *("dataset", "train_fraction", "val_set", "val_fraction"),
+    *("augment", "image_size", "working_size"),
+}
 
 
 def prepare_jobs(jobs: Sequence[Settings], out: Path | None) -> None:

@@ -67,8 +67,9 @@ class Run:
                 "or lower trainer.devices."
             )
         fingerprint = self.data.training_set.fingerprint
+        side = self.datamodule.pair_loader.working_side
         self.config_hash = identity_hash(
-            settings, fingerprint, self.initial_weights, self.data.val_fingerprint
+            settings, fingerprint, self.initial_weights, self.data.val_fingerprint, side
         )
 
     def checked_device(self) -> torch.device:

@@ -78,6 +78,7 @@ class RunRecord(BaseModel):
     data_fingerprint: str
     val_fingerprint: str | None = None  # of the `val_set`
     holdout: Holdout | None = None
+    working_size: int | None = None  # what that key came to, if it reduced any photograph
     weights: dict[Which, str] = {}  # the digests of a finished run's checkpoints
     imported_sha256: str | None = None  # of the file that `import-weights` made this run from
     results_version: int = 1

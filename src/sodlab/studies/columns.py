@@ -46,7 +46,8 @@ COMPONENTS: dict[str, Callable[[Settings], object]] = {
     "module": _class,
 }
 _DATA = "data_fingerprint"
-_APART_FROM_PLAIN = (*COMPONENTS, _DATA, "epoch_size", "holdout", "code")
+_OPTIONAL = ("epoch_size", "working_size", "holdout", "code")
+_APART_FROM_PLAIN = (*COMPONENTS, _DATA, *_OPTIONAL)
 
 
 def node_of(settings: Settings, key: str) -> Any:
@@ -124,11 +125,16 @@ def columns_of(
     # A variant without one of these is comparable with every value of it.
     optional: dict[str, Column] = defaultdict(dict)
     for name, settings in variants.items():
-        given = {
-            key: settings[key] for key in ("epoch_size", "holdout", "code") if settings.get(key)
-        }
+        given = {key: settings[key] for key in _OPTIONAL if settings.get(key)}
         for key, value in leaves(given, ""):
             optional[key][name] = value
+    # But one policy with and without working copies is two treatments. Only a run knows which.
+    reducing = [
+        settings["augment"] for settings in variants.values() if settings.get("working_size")
+    ]
+    for name, settings in variants.items():
+        if "working_size" in settings and settings["augment"] in reducing:
+            optional["working_size"].setdefault(name, "null")
     yield from optional.items()
 
 

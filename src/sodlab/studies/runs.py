@@ -69,6 +69,7 @@ def read_run(folder: RunFolder) -> Run:
     deciding: dict[str, Any] = deciding_settings(settings) | {
         "data_fingerprint": record.data_fingerprint,
         "holdout": _describe_holdout(record.holdout or Holdout()),
+        "working_size": record.working_size,
         "results_version": results_version_of(record, settings),
     }
     if deciding.get("val_set"):  # which may have been edited in place

@@ -17,15 +17,17 @@ from sodlab.augment.composite.cache import Cache
 from sodlab.augment.composite.compositor import Compositor
 from sodlab.augment.context import RunContext
 from sodlab.augment.samples import AugmentedSamples
+from sodlab.augment.working_size import WorkingSize, log_large_photographs, only_flips, working_side
 from sodlab.data.batches import (
     RaggedBatch,
     ScoringBatch,
-    ScoringSamples,
     TrainingBatch,
     images_per_prediction,
 )
 from sodlab.data.file_pairs import on_scale
+from sodlab.data.loading import PairLoader, ValidationSamples
 from sodlab.data.resizing import ImageSize
+from sodlab.data.sample_cache import GIGABYTE, SampleCache
 from sodlab.data.sampling import KeyedSampler
 from sodlab.data.sets import Inventory
 from sodlab.errors import SodlabError
@@ -51,6 +53,8 @@ class SaliencyDataModule(LightningDataModule):
         accumulate_grad_batches: Batches per update.
         epoch_size: An epoch has as many samples as the `split`, or as the policy's whole `list`.
         crop_size: The size of a random crop of each resized sample.
+        working_size: The shorter side to which large photographs are reduced before the policy
+            works on them. `auto` follows from its steps, and `None` keeps their own size.
         group_by_size: Whether to fill batches with images of one size.
         val_fraction: The share of the set that is held out.
         val_set: Is validated on in place of that share, so that nothing is held out.
@@ -59,7 +63,8 @@ class SaliencyDataModule(LightningDataModule):
         holdout: Departures from that split, where the set has duplicates.
         seed: The key of the order and of every augmentation.
         workers: Loader processes per rank.
-        cache_root: Where composites are cached.
+        cache_root: Where composites and large photographs are cached.
+        sample_cache_gb: The most that those photographs may take there.
         context: The run, for a policy that filters its composites. Without it, none is dropped.
 
     Example:
@@ -80,6 +85,7 @@ class SaliencyDataModule(LightningDataModule):
     accumulate_grad_batches: int = 1
     epoch_size: Literal["split", "list"] = "split"
     crop_size: ImageSize | None = None
+    working_size: WorkingSize = "auto"
     group_by_size: bool = False
     val_fraction: float = 0.1
     val_set: Inventory | None = None
@@ -89,6 +95,7 @@ class SaliencyDataModule(LightningDataModule):
     seed: int = 0
     workers: int = 0
     cache_root: Path = Path("outputs/cache")
+    sample_cache_gb: float = 20
     context: RunContext | None = None
 
     def __post_init__(self) -> None:
@@ -113,20 +120,31 @@ class SaliencyDataModule(LightningDataModule):
         self._start = (0, 0)
 
     @cached_property
+    def pair_loader(self) -> PairLoader:
+        """What loads the originals. Its `working_side` changes pixels, and so enters the hash."""
+        samples, policy = self.training_set.samples, self.policy
+        side = working_side(self.working_size, policy, self.image_size, samples)
+        cache = SampleCache(self.cache_root, self.sample_cache_gb * GIGABYTE)
+        return PairLoader(self.image_size, only_flips(policy), side, cache)
+
+    @cached_property
     def compositor(self) -> Compositor | None:
         """What makes the policy's composites. The first use builds their cache, or waits for it."""
         if not (composites := self.policy.composites):
             return None
         method, fingerprint = composites.method, self.training_set.fingerprint
+        root, side = self.cache_root, self.pair_loader.working_side
         cache = Cache.prepare(
-            self.train_split, fingerprint, method, composites.inpainter, self.cache_root
+            self.train_split, fingerprint, method, composites.inpainter, root, side
         )
-        return Compositor(method, cache)
+        composites.prepare(compositor := Compositor(method, cache))
+        return compositor
 
     @cached_property
     def train_samples(self) -> AugmentedSamples:
         """The training Dataset. The first use runs the policy's filter, which may train a judge."""
-        sources = []
+        side, sources = self.pair_loader.working_side, []
+        log_large_photographs(self.working_size, side, self.policy, self.train_split)
         if self.policy.composites and self.compositor:
             sources = self.policy.composites.select(self.train_split, self.compositor, self.context)
         entries = self.policy.training_list(len(self.train_split), sources)
@@ -140,6 +158,7 @@ class SaliencyDataModule(LightningDataModule):
             self.seed,
             epochs=math.ceil(self._total_updates(entries) / self._epoch_updates(entries)),
             epoch_size=self._epoch_size(entries),
+            load=self.pair_loader,
         )
         if self.group_by_size:
             samples.group_by_size(self.batch_size)
@@ -218,7 +237,7 @@ class SaliencyDataModule(LightningDataModule):
         # Each sample exactly once. DDP's own sampler would repeat some.
         own = self.val_split[rank::world_size]
         return DataLoader(
-            ScoringSamples(own, self.image_size),
+            ValidationSamples(own, self.image_size, self.pair_loader.cache),
             batch_size=images_per_prediction(self.image_size, self.batch_size // world_size),
             sampler=_RankShare(range(len(own))),
             collate_fn=ScoringBatch.collate,

@@ -8,6 +8,8 @@ import threading
 from functools import partial
 from typing import Any
 
+import cv2
+
 from sodlab.waiting import wait_until_orphaned
 
 # Not Python's default, which from 3.14 is a fork server: its workers are not the trainer's
@@ -27,11 +29,16 @@ def worker_options(count: int, *, persistent: bool) -> dict[str, Any]:
         "num_workers": count,
         "multiprocessing_context": START_METHOD,
         "persistent_workers": persistent or not is_forked,
-        "worker_init_fn": partial(_follow_parent, is_forked=is_forked),
+        "worker_init_fn": partial(_set_up_worker, is_forked=is_forked),
     }
 
 
-def _follow_parent(worker: int, *, is_forked: bool) -> None:
+def _set_up_worker(worker: int, *, is_forked: bool) -> None:
+    cv2.setNumThreads(0)  # or each worker would start a thread for every core
+    _follow_parent(is_forked)
+
+
+def _follow_parent(is_forked: bool) -> None:
     """Have a worker end with its parent alone: training needs its loader until it has saved."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     parent = multiprocessing.parent_process()

@@ -40,6 +40,9 @@ class Composites(ABC):
         """Say whether `select` needs a run to choose what is trained on."""
         return False
 
+    def prepare(self, compositor: Compositor) -> None:  # noqa: B027
+        """Do ahead of training what every epoch would repeat."""
+
     def select(
         self, originals: Sequence[Sample], compositor: Compositor, context: RunContext | None
     ) -> list[int]:

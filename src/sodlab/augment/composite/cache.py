@@ -1,11 +1,14 @@
 """The composites' disk cache: each image's object and background, and their matches."""
 
+import math
+import os
 from collections import Counter
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
@@ -27,6 +30,9 @@ from sodlab.console import Progress, log, warn
 from sodlab.data.batches import aligned_pair
 from sodlab.data.boxes import bounding_box, foreground_of
 from sodlab.data.io.fingerprints import fingerprint_of
+from sodlab.data.io.masks.forms import white_where
+from sodlab.data.reducing import reduced_image, shrunk, working_copy, working_copy_size
+from sodlab.data.resizing import Size, resize_input, size_of
 from sodlab.data.sets import Sample
 from sodlab.data.threads import map_in_threads
 from sodlab.errors import SodlabError
@@ -71,6 +77,7 @@ class Cache:
         method: Method,
         inpainter: Inpainter,
         root: Path,
+        working_side: int | None = None,
     ) -> "Cache":
         """Open the cache, after building what it lacks. Other processes wait for the first.
 
@@ -80,12 +87,13 @@ class Cache:
             method: Decides the holes and the matches.
             inpainter: Makes the backgrounds.
             root: The folder of all caches.
+            working_side: The shorter side to which large photographs are reduced, if any.
         """
-        folder = cache_folder(samples, fingerprint, method, inpainter, root)
+        folder = cache_folder(samples, fingerprint, method, inpainter, root, working_side)
         if not (folder / _INDEX).exists():
             with given_folder(root), _lock(folder):
                 if not (folder / _INDEX).exists():
-                    _build(samples, method, inpainter, folder)
+                    _build(samples, method, inpainter, folder, working_side)
 
         flaws, matches = _read(folder, _INDEX, "flaws", "matches")
         if skipped := Counter(map(_Flaw, flaws[flaws != _Flaw.NONE].tolist())):
@@ -101,39 +109,63 @@ class Cache:
         """Return an image's object."""
         return Cutout(*_read(self.folder, _entry(position), "image", "mask"))
 
-    def background(self, position: int) -> list[np.ndarray]:
+    def background(self, position: int, *, with_codes: bool = True) -> list[np.ndarray]:
         """Return an image's (H, W, 3) uint8 background and that one's (H, W) texture codes."""
-        return _read(self.folder, _entry(position), "background", "codes")
+        return _read(self.folder, _entry(position), "background", *["codes"] * with_codes)
+
+    def background_size(self, position: int) -> Size:
+        """Return the size of an image's background, which is not read."""
+        with _opened(self.folder, _entry(position)) as arrays:
+            height, width, _ = arrays.get_slice("background").get_shape()
+        return height, width
+
+    def boxes(self, key: object, compute: Callable[[], np.ndarray]) -> np.ndarray | None:
+        """Return the (N, 4) boxes that are kept under a key; `None` if they cannot be kept."""
+        name = f"boxes-{fingerprint_of(key)[:16]}.safetensors"
+        if not (file := self.folder / name).exists() and os.access(self.folder, os.W_OK):
+            with suppress(OSError, SodlabError), given_folder(self.folder), _lock(self.folder):
+                if not file.exists():
+                    _write(file, {"boxes": compute()})
+        return _read(self.folder, name, "boxes")[0] if file.exists() else None
 
 
 def cache_folder(
-    samples: Sequence[Sample], fingerprint: str, method: Method, inpainter: Inpainter, root: Path
+    samples: Sequence[Sample],
+    fingerprint: str,
+    method: Method,
+    inpainter: Inpainter,
+    root: Path,
+    working_side: int | None = None,
 ) -> Path:
     """Return the folder of the cache that `Cache.prepare` opens with these arguments."""
     key = [
         *(fingerprint, [sample.name for sample in samples], inpainter.fingerprint()),
         *(method.aim.__qualname__, method.hole_margin, method.merge_margin, method.feather),
+        *([working_side] if working_side else []),
     ]
     return root / f"composites-v{_FORMAT}-{fingerprint_of(key)[:16]}"
 
 
-def bytes_to_build(samples: Sequence[Sample], folder: Path) -> int:
+def bytes_to_build(samples: Sequence[Sample], folder: Path, working_side: int | None) -> int:
     """Estimate what a cache has yet to write, from the masks of some of its samples."""
     if (folder / _INDEX).exists():
         return 0
     sizes = []
     for sample in samples[:: max(len(samples) // _MASKS_PER_ESTIMATE, 1)]:
         box = bounding_box(mask := sample.mask())
+        pixels = math.prod(working_copy_size(sample, working_side) or mask.shape)
         # A background with its texture codes, and an object with its mask: four bytes a pixel each.
-        sizes.append(4 * (mask.size + box.height * box.width) if box else 0)
+        sizes.append(4 * (pixels + min(box.height * box.width, pixels)) if box else 0)
     written = sum(file.stat().st_size for file in folder.glob("*/*.safetensors"))
     return max(round(len(samples) * (np.mean(sizes) + 2 * 8 * LENGTH)) - written, 0)
 
 
-def _build(samples: Sequence[Sample], method: Method, inpainter: Inpainter, folder: Path) -> None:
+def _build(
+    samples: Sequence[Sample], method: Method, inpainter: Inpainter, folder: Path, side: int | None
+) -> None:
     def described(position: int) -> list[np.ndarray]:
         if not (file := folder / _entry(position)).exists():
-            _write(file, _taken_apart(samples[position], method, inpainter))
+            _write(file, _taken_apart(samples[position], method, inpainter, side))
         return _read(folder, _entry(position), "flaw", "descriptors")
 
     remove_partial_files(folder)
@@ -156,18 +188,28 @@ def _build(samples: Sequence[Sample], method: Method, inpainter: Inpainter, fold
     _write(folder / _INDEX, {"flaws": np.array(flaws), "matches": matches})
 
 
-def _taken_apart(sample: Sample, method: Method, inpainter: Inpainter) -> dict[str, np.ndarray]:
-    image, mask = aligned_pair(sample)
+def _taken_apart(
+    sample: Sample, method: Method, inpainter: Inpainter, side: int | None
+) -> dict[str, np.ndarray]:
+    original, size = aligned_pair(sample), working_copy_size(sample, side)
+    image, mask = working_copy(*original, size) if size else original
     box, foreground = bounding_box(mask), foreground_of(mask)
     if box is None:
         return _flawed_entry(_Flaw.AN_EMPTY_MASK)
     if min(box.height, box.width) < _SHORTEST_BOX_SIDE or foreground.sum() < _FEWEST_OBJECT_PIXELS:
         return _flawed_entry(_Flaw.A_TINY_OBJECT)
-    hole = Hole.around(foreground, method.hole_margin, method.merge_margin, method.feather)
+    # What is too thin to stay foreground in a working copy would still show in its background.
+    covered = (
+        resize_input(white_where(foreground_of(original[1])), size) > 0 if size else foreground
+    )
+    hole = Hole.around(covered, method.hole_margin, method.merge_margin, method.feather)
     if hole.mask.all():
         return _flawed_entry(_Flaw.NO_BACKGROUND)
 
     background = inpainter.background(sample.name, image, hole)
+    if size and (given := size_of(background)) != size:  # it was made elsewhere
+        background = reduced_image(background, shrunk(given, min(size) / min(given)))
+    cutout = _sharp_cutout(*original, size) if size else Cutout(image[box.window], mask[box.window])
     codes = texture_codes(background)
     descriptors = [describe_object(image, foreground, box), describe(bin_map(background, codes))]
     return {
@@ -175,9 +217,17 @@ def _taken_apart(sample: Sample, method: Method, inpainter: Inpainter) -> dict[s
         "descriptors": np.stack(descriptors),
         "background": background,
         "codes": codes,
-        "image": image[box.window],
-        "mask": mask[box.window],
+        "image": cutout.image,
+        "mask": cutout.mask,
     }
+
+
+def _sharp_cutout(image: np.ndarray, mask: np.ndarray, frame: Size) -> Cutout:
+    """Cut the object from a large photograph, with enough pixels to fill a working copy."""
+    box = bounding_box(mask)
+    assert box
+    size = shrunk(box[2:], math.sqrt(math.prod(frame) / (box.height * box.width)))
+    return Cutout(*working_copy(image[box.window], mask[box.window], size))
 
 
 def _flawed_entry(flaw: _Flaw) -> dict[str, np.ndarray]:
@@ -205,9 +255,15 @@ def _write(path: Path, arrays: dict[str, np.ndarray]) -> None:
 
 
 def _read(folder: Path, file: str, *names: str) -> list[np.ndarray]:
+    with _opened(folder, file) as arrays:
+        return [arrays.get_tensor(name) for name in names]
+
+
+@contextmanager
+def _opened(folder: Path, file: str) -> Iterator[Any]:
     try:
         with safe_open(folder / file, "numpy") as arrays:
-            return [arrays.get_tensor(name) for name in names]
+            yield arrays
     except (OSError, SafetensorError) as error:
         raise SodlabError(
             f"{folder / file} cannot be read ({error}). If it is missing or damaged, delete "

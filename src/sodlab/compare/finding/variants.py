@@ -151,7 +151,7 @@ def _factor_key(key: str, recipes: Mapping[str, Recipe]) -> str:
         others = [{**recipe.settings, "augment": None} for recipe in recipes.values()]
         is_policys = not any(f".{target}".endswith(f".{rest}") for target in targets_in(others))
     else:
-        is_policys = top in ("inpainter", "epoch_size")
+        is_policys = top in ("inpainter", "epoch_size", "working_size")
     return f"augment.{key}" if is_policys else key
 
 

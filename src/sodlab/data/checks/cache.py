@@ -1,6 +1,7 @@
 """Caching the result of each file's check, so that only the first start decodes a set."""
 
-import time
+import gc
+import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -16,22 +17,6 @@ from sodlab.errors import SodlabError
 Entry = TypeVar("Entry")
 
 _JSON = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
-_SECOND = 10**9
-# A file's times advance in ticks, and a second write within one tick would leave them as they are.
-_FINE_TICK, _COARSE_TICK = _SECOND // 50, 2 * _SECOND
-
-
-def file_stamp(*files: Path) -> str | None:
-    """Return the files' sizes, times and inodes as text; `None` if missing or just written."""
-    try:
-        states = [file.stat() for file in files]
-    except OSError:
-        return None
-    for state in states:
-        tick = _FINE_TICK if state.st_ctime_ns % _SECOND else _COARSE_TICK
-        if abs(time.time_ns() - state.st_ctime_ns) < tick:
-            return None
-    return repr([(s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino) for s in states])
 
 
 class CacheTable(Generic[Entry]):
@@ -52,21 +37,42 @@ class CacheTable(Generic[Entry]):
             if file and file.is_file():
                 self._entries = self._format.validate_json(file.read_bytes())
 
+    def get(self, key: object, stamp: str | None) -> Entry | None:
+        """Return the entry stored under this stamp and this key, which is plain data."""
+        stored, entry = self._entries.get(_digest(key), (None, None))
+        return entry if stamp is not None and stored == _digest([stamp, self._version]) else None
+
     def get_or_compute(self, key: object, stamp: str | None, compute: Callable[[], Entry]) -> Entry:
-        """Return the entry stored under this key and stamp, or else compute and store it."""
+        """Return that entry, or else compute and store it."""
         if self._file is None or stamp is None:
             return compute()
-        name, stamp = fingerprint_of(key)[:32], fingerprint_of([stamp, self._version])[:32]
-        if (entry := self._entries.get(name)) is None or entry[0] != stamp:
-            entry = self._entries[name] = stamp, compute()
+        if (entry := self.get(key, stamp)) is None:
+            entry = compute()
+            self._entries[_digest(key)] = _digest([stamp, self._version]), entry
             self._is_dirty = True
-        return entry[1]
+        return entry
 
     def save(self) -> None:
         """Write out what is new. A folder that cannot be written costs only time."""
         if self._file and self._is_dirty:
             with suppress(OSError, SodlabError):
                 write_atomically(self._file, self._format.dump_json(self._entries))
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:32]
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Make many lasting objects without garbage collections, which would each scan all of torch."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 class CheckCache:

@@ -2,15 +2,17 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
 from sodlab.console import Progress
-from sodlab.data.checks.cache import CacheTable, active_cache, file_stamp
+from sodlab.data.checks.cache import CacheTable, active_cache, collector_paused
 from sodlab.data.checks.revisions import unrevised_scale
 from sodlab.data.file_pairs import FilePair, PairMetadata
 from sodlab.data.findings import Findings, named
@@ -21,7 +23,9 @@ from sodlab.data.io.masks.diagnosis import MaskDiagnosis
 from sodlab.data.io.masks.forms import AmbiguousMaskError
 from sodlab.data.io.pairing.mask_groups import union_of
 from sodlab.data.io.pictures import read_picture
+from sodlab.data.io.plain import is_plain_image, is_plain_mask
 from sodlab.data.io.scales import Scale
+from sodlab.data.io.stamps import file_stamp
 from sodlab.data.resizing import Size, size_of
 from sodlab.data.threads import map_in_threads
 from sodlab.data.thumbnails import Thumbnail, thumbnail
@@ -29,26 +33,46 @@ from sodlab.errors import SodlabError, describe
 
 UnequalSizes = Literal["error", "skip", "resize"]
 
+# Threads hide a network disk's delays, but a task for each pair would cost more than its stamp.
+_PAIRS_PER_TASK = 256
+
 
 def check_files(
     pairs: Sequence[FilePair], census: MaskCensus, findings: Findings
 ) -> tuple[list[FilePair], MaskCensus]:
     """Decode every file. Return the readable pairs with their metadata, and the final census."""
-    folder = os.path.commonpath([pair.image_path.parent for pair in pairs]) if pairs else ""
-    table = active_cache().table(folder, PairMetadata)
+    parents = {str(pair.image_path).rpartition(os.sep)[0] + os.sep for pair in pairs}
+    folder, reading = os.path.commonpath([*parents]) if pairs else "", repr(census.reading)
+
+    def key_of(pair: FilePair) -> list[str]:
+        return [str(pair.image_path), *map(str, pair.mask_paths), reading]
+
+    def recall(start: int) -> list[PairMetadata | None]:
+        chunk = pairs[start : start + _PAIRS_PER_TASK]
+        return [table.get(key_of(pair), pair.stamp()) for pair in chunk]
 
     def inspect(pair: FilePair) -> PairMetadata | _PairError:
-        files = (pair.image_path, *pair.mask_paths)
-        key, stamp = [*map(str, files), repr(census.reading)], file_stamp(*files)
+        stamp = pair.stamp()
         try:
-            return table.get_or_compute(key, stamp, lambda: _inspect_pair(pair, census))
+            return table.get_or_compute(
+                key_of(pair), stamp, lambda: _inspect_pair(pair, census, stamp)
+            )
         except _PairError as error:
             return error.with_traceback(None)  # which would keep the pixels alive
 
+    with collector_paused():
+        table = active_cache().table(folder, PairMetadata)
+        chunks = map_in_threads(recall, range(0, len(pairs), _PAIRS_PER_TASK))
+        known = [*chain.from_iterable(chunks)]
+    unknown = [pair for pair, metadata in zip(pairs, known, strict=True) if not metadata]
+    inspected = map_in_threads(inspect, unknown)
+
     readable, ambiguous = [], {}
-    with Progress(f"Checking {findings.key}", len(pairs)) as progress:
-        for pair, result in zip(pairs, map_in_threads(inspect, pairs), strict=True):
-            progress.advance()
+    with Progress(f"Checking {findings.key}", len(unknown)) as progress, closing(inspected):
+        for pair, metadata in zip(pairs, known, strict=True):
+            result = metadata or next(inspected)
+            if not metadata:
+                progress.advance()
             census.masks.update(zip(pair.mask_paths, result.masks, strict=False))
             if isinstance(result, PairMetadata):
                 readable.append(replace(pair, metadata=result))
@@ -65,6 +89,7 @@ def check_files(
                 ambiguous[path.name] = stats
             else:
                 census.masks[path] = stats
+        readable = [_after_recount(pair, census) for pair in readable]
     if ambiguous:
         first, *others = ambiguous
         also = f" Other unclear masks {named(others)}." if others else ""
@@ -121,6 +146,15 @@ class _PairError(Exception):
     masks: tuple[MaskStats, ...]
 
 
+def _after_recount(pair: FilePair, census: MaskCensus) -> FilePair:
+    """Keep a mask from the plain decoder if its set's reading has given it other levels."""
+    assert pair.metadata
+    stats = census.masks.get(pair.mask_path)
+    if stats and stats.checksum == pair.metadata.masks[0].checksum:
+        return pair
+    return replace(pair, metadata=pair.metadata._replace(is_mask_plain=False))
+
+
 def _inspect_mask(census: MaskCensus, table: CacheTable[MaskStats], path: Path) -> MaskStats | str:
     """Return a mask's statistics, or why it cannot be read as its set is."""
     key = [str(path), repr(census.reading)]
@@ -130,7 +164,7 @@ def _inspect_mask(census: MaskCensus, table: CacheTable[MaskStats], path: Path) 
         return str(error)
 
 
-def _inspect_pair(pair: FilePair, census: MaskCensus) -> PairMetadata:
+def _inspect_pair(pair: FilePair, census: MaskCensus, stamp: str | None) -> PairMetadata:
     faults, ambiguity, stats = [], "", []
 
     def read(path: Path) -> np.ndarray:
@@ -152,12 +186,18 @@ def _inspect_pair(pair: FilePair, census: MaskCensus) -> PairMetadata:
         faults.append(describe(error))
     if faults or ambiguity:
         raise _PairError(faults, ambiguity, tuple(stats))
-    return PairMetadata(*of_image, mask_digests, size_of(levels), tuple(stats))
+    has_plain_mask = not pair.further_masks and is_plain_mask(pair.mask_path, levels)
+    of_masks = mask_digests, size_of(levels), tuple(stats), has_plain_mask
+    return PairMetadata(*of_image, *of_masks, stamp)
 
 
-def _inspect_image(path: Path) -> tuple[str, Size, bool, Thumbnail, Scale, Exposure, Scale | None]:
+def _inspect_image(
+    path: Path,
+) -> tuple[str, Size, bool, Thumbnail, Scale, Exposure, Scale | None, bool]:
     digest, picture = picture_fingerprint(path), read_picture(path)
     own = picture.scale
     image = picture.as_image(own)
     exposure, unrevised = Exposure.of(picture.values), unrevised_scale(picture, image)
-    return digest, size_of(image), picture.was_turned, thumbnail(image), own, exposure, unrevised
+    size, was_turned = size_of(image), picture.was_turned
+    plain = not was_turned and is_plain_image(path, image)
+    return digest, size, was_turned, thumbnail(image), own, exposure, unrevised, plain

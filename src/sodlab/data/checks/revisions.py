@@ -6,6 +6,7 @@ decoder calls `Mask.mark_revised`, since only the branch that it took knows.
 """
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
@@ -38,11 +39,16 @@ def unrevised_scale(picture: Picture, image: np.ndarray) -> Scale | None:
     return Scale().completed_by([IN_BYTES.completed_by([own])])
 
 
+@cache
+def _is_part_of(scale: Scale, whole: Scale) -> bool:
+    return scale.completed_by([whole]) == whole
+
+
 def _digest(pair: FilePair, census: MaskCensus) -> str:
     assert pair.metadata
     metadata, scale = pair.metadata, pair.metadata.unrevised_scale
     digest = metadata.image_digest + "".join(metadata.mask_digests)
-    if scale is None or scale.completed_by([pair.image_scale]) != pair.image_scale:
+    if scale is None or not _is_part_of(scale, pair.image_scale):
         digest += f" image on {pair.image_scale.integers} and {pair.image_scale.floats}"
     for path, alone in zip(pair.mask_paths, metadata.masks, strict=True):
         stats = census.masks.get(path, alone)

@@ -29,8 +29,11 @@ def check_samples(key: str, inventory: Inventory) -> Inventory:
         return table.get_or_compute(sample.name, stamp, lambda: _inspect_sample(key, sample))
 
     thumbnails, highest = [], 0
+    is_checked = all(
+        isinstance(sample, FilePair) and sample.metadata for sample in inventory.samples
+    )
     with Progress(f"Hashing {key}", len(inventory.samples)) as progress:
-        for small, level in map_in_threads(inspect, inventory.samples):
+        for small, level in (map if is_checked else map_in_threads)(inspect, inventory.samples):
             thumbnails.append(small)
             highest = max(highest, level)
             progress.advance()

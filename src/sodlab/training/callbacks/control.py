@@ -9,6 +9,7 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 from pytorch_lightning.callbacks import WeightAveraging
 
 from sodlab.data.keys import Purpose, keyed_seed
+from sodlab.data.torch_seed import seed_torch
 from sodlab.errors import SodlabError
 
 # In float16 a few losses may overflow, and the gradient scaler skips those updates.
@@ -45,7 +46,7 @@ class KeyedRandomness(Callback):
 def seed_generators(seed: int, purpose: Purpose, *position: int) -> None:
     """Seed the global generators of torch, NumPy and Python, for one purpose and position."""
     keyed = keyed_seed(seed, purpose, *position)
-    torch.manual_seed(keyed)
+    seed_torch(keyed)
     np.random.seed(keyed >> 31)
     random.seed(keyed)
 

@@ -1,6 +1,7 @@
 """Collecting the statistics of a set's masks, to find the one reading that suits them all."""
 
 import zlib
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -86,7 +87,8 @@ class MaskCensus:
 
     def forms(self) -> dict[str, int]:
         """Count the masks by how they are stored, the commonest form first."""
-        counts = {str(form): len(paths) for form in MaskForm if (paths := self.of_form(form))}
+        found = Counter(stats.form for stats in self.masks.values())
+        counts = {str(form): found[form] for form in MaskForm if found[form]}
         return dict(sorted(counts.items(), key=lambda item: -item[1]))
 
     def is_uniform(self) -> bool:

@@ -24,8 +24,8 @@ class MaskDiagnosis:
         self._census, self._masks, self._reading = census, census.masks, census.reading
         self._white = max((stats.clues.white for stats in census.masks.values()), default=255)
         self._framed = census.where(lambda m: m.is_framed and not m.is_full)
-        drawn = census.where(lambda m: not (m.is_empty or m.is_full))
-        self._looks_inverted = 2 * len(self._framed) > len(drawn) and not census.reading.foreground
+        drawn = sum(not (m.is_empty or m.is_full) for m in census.masks.values())
+        self._looks_inverted = 2 * len(self._framed) > drawn and not census.reading.foreground
         self._encoding = census.setting("mask_encoding")
         self._foreground = self._foreground_key = census.setting("mask_foreground")
         if any(stats.clues.in_alpha for stats in census.masks.values()):
@@ -144,6 +144,9 @@ class MaskDiagnosis:
         )
 
     def _ambiguous_palettes(self) -> Iterator[str]:
+        clues = (m.clues for m in self._masks.values())
+        if not any(clue.first_colour or clue.black_index is not None for clue in clues):
+            return  # before sorting all the paths, which takes a while
         masks = sorted(self._masks.items())
         by_colour = {m.clues.first_colour: path for path, m in masks if m.clues.first_colour}
         by_black = {m.clues.black_index: p for p, m in masks if m.clues.black_index is not None}

@@ -1,0 +1,196 @@
+"""Large photographs under each kind of policy: their pixels, their cost and their runs' hashes."""
+
+import numpy as np
+import pytest
+import torch
+
+from sodlab.augment import (
+    ANDA,
+    IDA,
+    Albumentations,
+    Epoch,
+    FixedComposites,
+    FolderInpainter,
+    GridMask,
+    HorizontalFlip,
+    LinearSchedule,
+    OpenCVInpainter,
+    Policy,
+)
+from sodlab.augment.composite.compositor import Compositor
+from sodlab.augment.working_size import working_side
+from sodlab.config.text import read_settings
+from sodlab.data import Inventory
+from sodlab.data.keys import SampleKey
+from sodlab.engine.run import Run
+from sodlab.studies.jobs import Job
+from sodlab.training.datamodule import SaliencyDataModule
+from tests.augment.sets import photographs
+from tests.data.large import SIZE, inspected, write_large
+from tests.tiny import own_set, own_test_set, same_weights, tiny_settings, train_tiny
+
+TELEA = OpenCVInpainter()
+
+
+def step(transform, **arguments):
+    return Albumentations(transform, {"p": 1} | arguments)
+
+
+def zooming(share):
+    return step("RandomResizedCrop", size=[32, 32], scale=[share, share], ratio=[1, 1])
+
+
+def own_step(image, mask, random, epoch):
+    return image, mask
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return write_large(tmp_path_factory.mktemp("large"), 4)
+
+
+@pytest.fixture(scope="module")
+def large(folder):
+    return inspected(folder)
+
+
+def data(found, root, steps=(), composites=None, **options):
+    options = {"image_size": 32, "batch_size": 4, "epochs": 1, "val_fraction": 0} | options
+    return SaliencyDataModule(found, Policy("test", steps, composites), cache_root=root, **options)
+
+
+def served(module):
+    (batch,) = module.train_dataloader()
+    return torch.cat([batch.images, batch.masks], dim=1).int()
+
+
+@pytest.mark.parametrize(
+    ("steps", "side"),
+    [
+        (lambda: [HorizontalFlip(), step("VerticalFlip"), GridMask()], None),
+        (lambda: [step("ColorJitter"), step("Rotate")], 48),
+        (lambda: [zooming(0.25)], 96),
+        (lambda: [step("Affine", scale=[1, LinearSchedule(1, 3)]), zooming(0.25)], 288),
+        (lambda: [step("OneOf", transforms=[zooming(0.25), step("Affine", scale=3)])], 144),
+        (lambda: [step("CropAndPad", percent=[-0.25, 0.1])], 96),
+        (lambda: [step("SmallestMaxSize", max_size=40), step("RandomCrop", height=8, width=8)], 60),
+        (lambda: [step("RandomCrop", height=64, width=64)], None),
+        (lambda: [step("Affine", translate_px=100)], None),
+        (
+            lambda: [step("CoarseDropout", hole_height_range=[50, 90], hole_width_range=[9, 9])],
+            None,
+        ),
+        (lambda: [own_step], None),
+        (lambda: [zooming(0.001)], None),
+    ],
+)
+def test_the_working_size_follows_from_the_steps(large, steps, side):
+    assert working_side("auto", Policy("test", steps()), 32, large.samples) == side
+
+
+def test_a_step_that_keeps_the_own_size_is_named_with_the_remedy(large, tmp_path, capsys):
+    assert data(large, tmp_path, [own_step]).train_samples.load(large.samples[0])[1].shape == SIZE
+    assert "set working_size" in capsys.readouterr().err
+    reduced = data(large, tmp_path, [own_step], working_size=66).train_samples
+    assert reduced.load(large.samples[0])[1].shape == (66, 88)
+
+
+def test_flips_give_the_pixels_that_they_give_at_the_full_size(large, tmp_path):
+    in_memory = Inventory([Kept(sample) for sample in large.samples])
+    for steps in ([HorizontalFlip()], [HorizontalFlip(), step("VerticalFlip", p=0.5)]):
+        ours, theirs = (served(data(found, tmp_path, steps)) for found in (large, in_memory))
+        assert (ours - theirs).abs().max() <= 2
+    assert len([*tmp_path.glob("samples/*/*")]) == 4
+
+
+class Kept:
+    """A sample that sodlab knows nothing about, and so never reduces."""
+
+    def __init__(self, sample):
+        self.name, self.image, self.mask = sample.name, sample.image, sample.mask
+
+
+def test_a_zooming_crop_is_not_blurred(large, tmp_path):
+    def stripes(size):
+        steps = [step("Affine", scale=4, translate_percent={"x": [1.3, 1.3], "y": [0.5, 0.5]})]
+        module = data(large, tmp_path, steps, image_size=64, working_size=size)
+        image, mask, _ = module.train_samples[SampleKey(0, 0)]
+        return image[0, 0][mask[0, 0] == 255].float().std()
+
+    assert stripes("auto") > 0.8 * stripes(None) > 2 * stripes(96)
+
+
+@pytest.mark.slow
+def test_samples_are_the_same_cold_warm_evicted_and_with_workers(large, tmp_path):
+    steps = [zooming(0.5), HorizontalFlip()]
+    cold = served(data(large, tmp_path, steps, workers=2))
+    first, *others = tmp_path.glob("samples/*/*")
+    assert len(others) == 3
+    assert served(data(large, tmp_path, steps)).equal(cold)
+    first.unlink()
+    assert served(data(large, tmp_path, steps)).equal(cold)
+    assert served(data(large, tmp_path / "none", steps, sample_cache_gb=0)).equal(cold)
+
+
+@pytest.mark.parametrize("is_made_elsewhere", [False, True])
+def test_composites_cost_what_the_network_sees_and_keep_their_objects_sharp(
+    large, folder, tmp_path, is_made_elsewhere
+):
+    inpainter = FolderInpainter(folder / "images") if is_made_elsewhere else TELEA
+    composites = FixedComposites(method=ANDA(size_classes=[(0.7, 0.7)]), inpainter=inpainter)
+    compositor = data(large, tmp_path, composites=composites, image_size=64).compositor
+    image, mask, *_ = compositor.fixed(0, 22, Epoch(0, 1))
+    assert mask.shape == (96, 128)
+    assert image[mask == 255].std() > 90  # in the working copy, a stripe is under one pixel wide
+    assert sum(file.stat().st_size for file in tmp_path.rglob("*.safetensors")) < 4 * 100_000
+
+
+def test_idas_search_is_made_once_and_moves_no_composite(tmp_path, monkeypatch):
+    found = Inventory(photographs(6), "set")
+
+    def prepared(seed):
+        composites = FixedComposites(method=IDA(), inpainter=TELEA, seed=seed)
+        return data(found, tmp_path, composites=composites).compositor
+
+    plain = Compositor(IDA(), prepared(1)._cache)
+    expected = {(n, seed): plain.fixed(n, seed, Epoch(0, 1)) for n in range(6) for seed in (1, 2)}
+    prepared(2)
+    monkeypatch.delattr("sodlab.augment.composite.methods.most_distant_patch")
+    for (source, seed), composite in expected.items():
+        assert np.array_equal(
+            prepared(seed).fixed(source, seed, Epoch(0, 1)).image, composite.image
+        )
+        assert plain.fixed_size(source) == composite.mask.shape
+
+
+@pytest.mark.slow
+def test_only_runs_whose_pixels_change_get_new_hashes(folder, tmp_path):
+    def hashes(*changes):
+        sizes = ("working_size=null", "working_size=auto", "working_size=48", "working_size=64")
+        jobs = [tiny_settings(tmp_path, *changes, size, "overlap=keep") for size in sizes]
+        checked = Run(jobs[0], Job())
+        return [Run(job, Job(), lambda _: checked.data).config_hash for job in jobs]
+
+    own, auto, same, other = hashes(*own_set(folder), "augment=ida_hflip")
+    assert own != auto == same != other
+    assert len(set(hashes(*own_set(folder), "augment=gridmask_hflip"))) == 1
+    assert len(set(hashes("augment=ida_hflip"))) == 1
+
+
+@pytest.mark.slow
+def test_a_stored_run_without_the_key_keeps_its_size_beside_a_new_one(tmp_path, sodlab):
+    small = write_large(tmp_path / "set", 3, size=(620, 850))
+    # Backgrounds from a folder spare the inpainting.
+    run = (*own_set(small), *own_test_set(small), "augment=ida", "overlap=keep", "epochs=1")
+    run = (*run, "inpainter=folder", f"inpainter.folder={small}/images", "epoch_size=list")
+    old = train_tiny(tmp_path / "runs", *run, "working_size=null")
+    config = old.config_file.read_text()
+    old.config_file.write_text(config.replace("working_size: null\n", ""))
+    assert "working_size" not in old.config_file.read_text()
+    repeated = read_settings(old.config_file).model_copy(update={"output_root": tmp_path / "again"})
+    assert Run(repeated, Job()).config_hash == old.record().identity
+
+    new = train_tiny(tmp_path / "runs", *run)
+    assert (old.record().working_size, new.record().working_size) == (None, 48)
+    assert not same_weights(old, new)
+    assert "working_size=48" in sodlab("status", tmp_path / "runs").out
