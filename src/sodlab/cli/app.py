@@ -10,6 +10,7 @@ import typer
 from sodlab.cli import (
     compare,
     data,
+    doctor,
     evaluate,
     export,
     import_weights,
@@ -42,6 +43,7 @@ app.command()(compare.compare)
 app.command()(prune.prune)
 app.command()(import_weights.import_weights)
 app.command()(export.export)
+app.command()(doctor.doctor)
 app.add_typer(data.app, name="data")
 
 

@@ -16,7 +16,7 @@ from sodlab.errors import SodlabError, describe
 def fetch_sets(sets: Mapping[str, SaliencySet], data_root: Path) -> None:
     """Fetch the sets, given by their config keys. One that fails does not hold up the others."""
     failures = []
-    for key, dataset in _members(sets):
+    for key, dataset in members_of(sets):
         if not isinstance(dataset, FolderSet):
             show(f"{key}: nothing to fetch.")
             continue
@@ -29,10 +29,11 @@ def fetch_sets(sets: Mapping[str, SaliencySet], data_root: Path) -> None:
         raise SodlabError("Not every set is in place.", *failures)
 
 
-def _members(sets: Mapping[str, SaliencySet]) -> Iterator[tuple[str, SaliencySet]]:
+def members_of(sets: Mapping[str, SaliencySet]) -> Iterator[tuple[str, SaliencySet]]:
+    """Yield each set with its config key, and for a joined set its members."""
     for key, dataset in sets.items():
         if isinstance(dataset, JoinedSet):
-            yield from _members(dataset.members(key))
+            yield from members_of(dataset.members(key))
         else:
             yield key, dataset
 
