@@ -5,7 +5,7 @@ LOWEST := .venv-lowest
 # Each worker takes neighbouring tests, which share fixtures, and helps the other once it is idle.
 PARALLEL := --numprocesses 2 --dist worksteal
 
-.PHONY: install quickstart test test-all test-lowest quick lint
+.PHONY: install quickstart test test-all test-lowest quick lint gpu-check
 
 install: $(INSTALLED)
 
@@ -32,6 +32,13 @@ test-lowest:
 
 quick: $(INSTALLED)
 	$(BIN)/pytest $(PARALLEL) -m "not (slow or exhaustive)"
+
+# Installs nothing. It uses the PYTHON that you name, or else .venv's, or else python3.
+CHECKED_PYTHON := $(if $(filter file,$(origin PYTHON)),$(or $(wildcard $(BIN)/python),$(PYTHON)),$(PYTHON))
+
+gpu-check:
+	$(CHECKED_PYTHON) -m benchmarks.gpu_check $(if $(REPORT),--report "$(REPORT)") \
+		$(if $(MINUTES),--minutes $(MINUTES)) $(if $(JOBS),--jobs $(JOBS)) $(PARTS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

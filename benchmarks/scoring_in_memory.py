@@ -2,7 +2,7 @@
 
     python benchmarks/scoring_in_memory.py MAPS MASKS
 
-`docs/metrics.md` says how to install PySODMetrics.
+`docs/metrics.md` says how to install PySODMetrics. `--without-peer` times sodlab alone.
 """
 
 import argparse
@@ -18,6 +18,8 @@ from scoring_peer import Pair, peer_scores, read_pairs
 from sodlab.metrics import SaliencyMetrics
 
 Job = Callable[[], dict[str, float]]
+
+NAMES = ("mae", "s_measure", "adaptive_e", "mean_e", "max_e", "adaptive_f", "mean_f", "max_f")
 
 
 def sodlab_job(pairs: list[Pair], names: list[str], batch: int, device: str) -> Job:
@@ -35,10 +37,13 @@ def sodlab_job(pairs: list[Pair], names: list[str], batch: int, device: str) -> 
     return job
 
 
-def compare(pairs: list[Pair], repeats: int, *, weighted: bool) -> None:
+def compare(pairs: list[Pair], repeats: int, *, weighted: bool, with_peer: bool) -> None:
     """Print each contestant's best time. They take turns, so that noise hits all alike."""
-    names = list(peer_scores(pairs[:1], weighted=weighted))
-    jobs: dict[str, Job] = {"PySODMetrics": partial(peer_scores, pairs, weighted=weighted)}
+    names = [*NAMES, *["weighted_f"] * weighted]
+    jobs: dict[str, Job] = {}
+    if with_peer:
+        jobs["PySODMetrics"] = partial(peer_scores, pairs, weighted=weighted)
+        peer_scores(pairs[:1], weighted=weighted)  # imports it
     for batch in (32, 8, 1):
         jobs[f"CPU, batches of {batch}"] = sodlab_job(pairs, names, batch, "cpu")
     if torch.cuda.is_available():
@@ -55,10 +60,11 @@ def compare(pairs: list[Pair], repeats: int, *, weighted: bool) -> None:
 
     print(f"\nMAE, S, E and F{', with weighted F' if weighted else ''}")
     print(f"{'':20} {'ms per map':>10} {'times faster':>13} {'largest difference':>19}")
+    first = next(iter(jobs))
     for label in jobs:
-        gap = max(abs(scores[label][name] - scores["PySODMetrics"][name]) for name in names)
+        gap = max(abs(scores[label][name] - scores[first][name]) for name in names)
         milliseconds = 1000 * seconds[label] / len(pairs)
-        gain = seconds["PySODMetrics"] / seconds[label]
+        gain = seconds[first] / seconds[label]
         print(f"{label:20} {milliseconds:10.3f} {gain:13.1f} {gap:19.1e}")
 
 
@@ -68,6 +74,7 @@ def main() -> None:
     parser.add_argument("maps", type=Path, help="a folder of PNG maps")
     parser.add_argument("masks", type=Path, help="a folder of masks with the same names and sizes")
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--without-peer", action="store_true")
     arguments = parser.parse_args()
 
     cv2.setNumThreads(1)
@@ -78,7 +85,7 @@ def main() -> None:
     pixels = sum(mask.size for _, mask in pairs) // len(pairs)
     print(f"{len(pairs)} maps of {pixels:,} pixels on average. GPU: {gpu}.")
     for weighted in (False, True):
-        compare(pairs, arguments.repeats, weighted=weighted)
+        compare(pairs, arguments.repeats, weighted=weighted, with_peer=not arguments.without_peer)
 
 
 if __name__ == "__main__":

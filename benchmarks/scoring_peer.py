@@ -13,7 +13,6 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import py_sod_metrics as peer
 
 Pair = tuple[np.ndarray, np.ndarray]
 
@@ -33,6 +32,8 @@ def read_pairs(maps: Path, masks: Path) -> Iterator[Pair]:
 
 def peer_scores(pairs: Iterable[Pair], *, weighted: bool) -> dict[str, float]:
     """Return MAE, S, E, F and perhaps weighted F, under sodlab's names."""
+    import py_sod_metrics as peer  # here, so that `read_pairs` works without it
+
     measures = [peer.MAE(), peer.Smeasure(), peer.Emeasure(), peer.Fmeasure()]
     if weighted:
         measures.append(peer.WeightedFmeasure())

@@ -2,6 +2,7 @@
 
     python -m benchmarks.training_runs duts_cpu data_root=DATA   # and ida_online beside hflip
     python -m benchmarks.training_runs poolnet data_root=DATA
+    python -m benchmarks.training_runs waiting data_root=DATA    # how long the device lacks data
 
 Further overrides go to sodlab's side. Both sides are timed from the end of their first update to
 the end of their last, so starting up, validation and testing are left out.
@@ -10,14 +11,17 @@ the end of their last, so starting up, validation and testing are left out.
 import argparse
 import io
 import tempfile
+import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import redirect_stderr, redirect_stdout
 from functools import partial
 from itertools import islice
+from unittest.mock import patch
 
 import torch
 from torch import Tensor
 from torch.optim.optimizer import register_optimizer_step_post_hook
+from torch.utils.data.dataloader import _BaseDataLoaderIter
 
 from benchmarks.training_steps import DEVICE, now
 from sodlab.config.assembly import build_module
@@ -45,7 +49,7 @@ def seconds_per_update(works: dict[str, Callable[[], object]], rounds: int) -> d
                 work()
             best[label] = min(best[label], (ends[-1] - ends[0]) / (len(ends) - 1))
     for label, seconds in best.items():
-        print(f"{label:32} {seconds:8.3f} s an update")
+        print(f"{label:32} {seconds:8.4f} s an update")
     return best
 
 
@@ -132,14 +136,65 @@ def poolnet(overrides: Sequence[str], rounds: int, updates: int = 3) -> None:
     print(f"sodlab is {plain / ours:.2f} times as fast.")
 
 
+class Mark:
+    """The moment at which the device reaches this point of its queue, taken without waiting."""
+
+    def __init__(self) -> None:
+        self._time = time.perf_counter()
+        if DEVICE == "cuda":
+            self._event = torch.cuda.Event(enable_timing=True)
+            self._event.record()
+
+    def seconds_until(self, later: "Mark") -> float:
+        if DEVICE == "cuda":
+            later._event.synchronize()
+            return self._event.elapsed_time(later._event) / 1000
+        return later._time - self._time
+
+
+def waiting(overrides: Sequence[str], rounds: int, updates: int | None = None) -> None:
+    """Time how long the device is idle while the default recipe asks its loader for a batch.
+
+    A busy GPU passes the marks before and after a fetch together, so only a wait that holds it up
+    counts. Of the last of `rounds` epochs, the first fifth is left out: the workers are starting.
+    """
+    unvalidated = ["val_fraction=0", "checkpoint=last", "backbone.pretrained=false"]
+    length = f"max_updates={updates}" if updates else f"epochs={rounds}"
+    settings = compose_settings([*unvalidated, length, *overrides])
+    fetch, epochs = _BaseDataLoaderIter.__next__, []
+
+    def marked_fetch(loader: _BaseDataLoaderIter) -> object:
+        before, batch = Mark(), fetch(loader)
+        if loader._num_yielded == 1:
+            epochs.append([])
+        epochs[-1].append((before, Mark(), loader._num_workers))
+        return batch
+
+    with (
+        patch.object(_BaseDataLoaderIter, "__next__", marked_fetch),
+        redirect_stdout(io.StringIO()),
+        redirect_stderr(io.StringIO()),
+    ):
+        train(settings)
+    epoch = max(reversed(epochs), key=len)  # the last whole one
+    (_, start, workers), *fetches = epoch[len(epoch) // 5 :]
+    total = start.seconds_until(fetches[-1][1])
+    idle = sum(before.seconds_until(after) for before, after, _ in fetches)
+    rate = len(fetches) * settings.batch_size / total
+    print(f"{settings.augment['name']}: {rate:,.0f} samples a second, with {workers} workers.")
+    print(f"The device waits for data {idle / total:.1%} of the time, over {len(fetches)} batches.")
+
+
 if __name__ == "__main__":
-    benchmarks = {work.__name__: work for work in (duts_cpu, poolnet)}
+    benchmarks = {work.__name__: work for work in (duts_cpu, poolnet, waiting)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("work", choices=benchmarks)
     parser.add_argument("overrides", nargs="*")
     parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--updates", type=int)
     options = parser.parse_args()
+    length = {"updates": options.updates} if options.updates else {}
     print(f"On the {DEVICE}, with {torch.get_num_threads()} threads.")
     with tempfile.TemporaryDirectory() as scratch:
         untested = ["test_sets=[]", "fresh=true", f"output_root='{scratch}'", "logger.mode=offline"]
-        benchmarks[options.work]([*untested, *options.overrides], options.rounds)
+        benchmarks[options.work]([*untested, *options.overrides], options.rounds, **length)

@@ -4,6 +4,8 @@ python -m benchmarks.training_steps poolnet    # the whole network, at 300×400
 python -m benchmarks.training_steps profile    # where that step spends its time and arithmetic
 python -m benchmarks.training_steps loss       # the hybrid loss on BASNet's eight outputs
 python -m benchmarks.training_steps layers     # enlarging and convolving, in each network
+
+`--shrink N` divides the sides of every map by N, to try the script out.
 """
 
 import argparse
@@ -61,29 +63,32 @@ def race(label: str, plain: Callable[[], Tensor], ours: Callable[[], Tensor], re
             forward().backward()
             row[column] = now() - start
     slow, fast = times[1:].amin(dim=0).tolist()
-    print(f"{label:24} plain {slow:7.3f} s, sodlab {fast:7.3f} s: {slow / fast:5.2f} times as fast")
+    both = f"plain {1000 * slow:8.2f} ms, sodlab {1000 * fast:8.2f} ms"
+    print(f"{label:24} {both}: {slow / fast:5.2f} times as fast")
 
 
-def poolnet_losses() -> tuple[Callable[[], Tensor], Callable[[], Tensor]]:
+def poolnet_losses(shrink: int) -> tuple[Callable[[], Tensor], Callable[[], Tensor]]:
     """Return the plain forward pass of PoolNet on Res2Net-50, and sodlab's."""
     module = build_module(compose_settings(["model=poolnet"]), fetch_weights=False).to(DEVICE)
     plain = written_plainly(module.network)
-    images = torch.randint(256, (1, 3, 300, 400), dtype=torch.uint8, device=DEVICE)
-    masks = torch.rand(1, 1, 300, 400, device=DEVICE).round()
+    images = torch.randint(
+        256, (1, 3, 300 // shrink, 400 // shrink), dtype=torch.uint8, device=DEVICE
+    )
+    masks = torch.rand(1, 1, *images.shape[2:], device=DEVICE).round()
     return (
         lambda: module.loss(plain(images / 255).final, masks).total,
         lambda: module.loss(module(images).final, masks).total,
     )
 
 
-def poolnet(repeats: int) -> None:
+def poolnet(repeats: int, shrink: int) -> None:
     """Time PoolNet."""
-    race("PoolNet", *poolnet_losses(), repeats)
+    race("PoolNet", *poolnet_losses(shrink), repeats)
 
 
-def profile(repeats: int) -> None:
+def profile(repeats: int, shrink: int) -> None:
     """Count PoolNet's arithmetic, and divide its time among the kinds of operator."""
-    for label, forward in zip(("plain", "sodlab"), poolnet_losses(), strict=True):
+    for label, forward in zip(("plain", "sodlab"), poolnet_losses(shrink), strict=True):
         with FlopCounterMode(display=False) as counter:  # which also warms up
             forward().backward()
         with torch.profiler.profile() as profiler:
@@ -95,25 +100,27 @@ def profile(repeats: int) -> None:
                 kind = next(k for k, parts in OPERATORS.items() if any(p in op.key for p in parts))
                 own = op.self_device_time_total if DEVICE == "cuda" else op.self_cpu_time_total
                 seconds[kind] += own / 1e6 / repeats
-        print(f"{label}: {counter.get_total_flops() / 1e9:.0f} GFLOP, {seconds.total():.2f} s")
+        print(f"{label}: {counter.get_total_flops() / 1e9:.0f} GFLOP, {seconds.total():.4f} s")
         for kind in OPERATORS:
-            print(f"  {kind:22} {seconds[kind]:6.2f} s {seconds[kind] / seconds.total():4.0%}")
+            print(f"  {kind:22} {seconds[kind]:8.4f} s {seconds[kind] / seconds.total():4.0%}")
 
 
-def loss(repeats: int) -> None:
+def loss(repeats: int, shrink: int) -> None:
     """Time the loss on a batch of BASNet's recipe."""
-    outputs = [torch.randn(8, 1, 224, 224, device=DEVICE, requires_grad=True) for _ in range(8)]
-    masks = torch.rand(8, 1, 224, 224, device=DEVICE).round()
+    shape = (8, 1, 224 // shrink, 224 // shrink)
+    outputs = [torch.randn(shape, device=DEVICE, requires_grad=True) for _ in range(8)]
+    masks = torch.rand(shape, device=DEVICE).round()
     ours = WeightedSum({"bce": BCE(), "ssim": SSIM(), "iou": IoU()})
     race("Hybrid", lambda: hybrid_loss(outputs, masks), lambda: ours(outputs, masks).total, repeats)
 
 
-def layers(repeats: int) -> None:
+def layers(repeats: int, shrink: int) -> None:
     """Time single layers, both sides with channels last."""
 
     def compare(
         label: str, count: int, before: int, after: int, size: tuple, new_size: tuple
     ) -> None:
+        size, new_size = ([side // shrink for side in sides] for sides in (size, new_size))
         layer = EnlargingConv(before, after).to(DEVICE, memory_format=torch.channels_last)
         features = torch.randn(count, *size, before, device=DEVICE).permute(0, 3, 1, 2)
         features.requires_grad_()
@@ -132,8 +139,10 @@ def layers(repeats: int) -> None:
 if __name__ == "__main__":
     works = {work.__name__: work for work in (poolnet, profile, loss, layers)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("work", choices=works)
+    parser.add_argument("works", choices=works, nargs="+")
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--shrink", type=int, default=1)
     options = parser.parse_args()
     print(f"On the {DEVICE}, with {torch.get_num_threads()} threads.")
-    works[options.work](options.repeats)
+    for work in options.works:
+        works[work](options.repeats, options.shrink)

@@ -47,10 +47,20 @@ def pytest_collection():
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Mark the slow tests of the promises, whose files stay as they are."""
+    """Mark the slow tests of the promises, whose files stay as they are, and the GPU tests."""
     for item in items:
+        if item.get_closest_marker("gpu"):
+            item.add_marker(pytest.mark.exhaustive)
         if item.path.parent.name == "promises" and item.name.startswith(_SLOW_PROMISES):
             item.add_marker(pytest.mark.slow)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not os.environ.get("SODLAB_REHEARSE_GPU"):
+        import torch
+
+        if not torch.cuda.is_available():
+            pytest.skip("needs a GPU; `make gpu-check` rehearses it on the CPU")
 
 
 _SLOW_PROMISES = (

@@ -19,7 +19,8 @@ from sodlab.data.io.pictures import read_image
 from sodlab.training import UNetModule
 
 PROBED = "module._target_=tests.probes.ProbeModule"
-TRUSTING = {"SODLAB_TRUST": "tests", "PYTHONPATH": str(Path(__file__).parents[1])}
+_PATHS = filter(None, [str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH")])
+TRUSTING = {"SODLAB_TRUST": "tests", "PYTHONPATH": os.pathsep.join(_PATHS)}
 
 
 class ProbeModule(UNetModule):

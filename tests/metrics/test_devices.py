@@ -5,10 +5,9 @@ import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from sodlab.metrics import SCORES, SaliencyMetrics, saliency_scores
+from sodlab.metrics import SCORES, SaliencyMetrics
 from sodlab.metrics.protocols import protocol_named
 from sodlab.metrics.tally import measure
-from tests.metrics.samples import floats, random_pairs, tensors
 
 PROTOCOLS = ["pysodmetrics", "ida", "basnet"]
 
@@ -61,18 +60,3 @@ def test_an_update_costs_the_same_operations_for_any_batch_size():
 
     # The one read is the check for logits.
     assert cost(2) == cost(50) == (1, cost(3)[1])
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@pytest.mark.parametrize("protocol", PROTOCOLS)
-def test_a_gpu_gives_the_cpus_scores_without_waiting(protocol):
-    maps, masks = map(tensors, random_pairs(0, count=70, largest=200))
-    on_gpu = [[plane.cuda() for plane in side] for side in (maps, masks)]
-    metrics = SaliencyMetrics(protocol=protocol).cuda()
-    torch.cuda.set_sync_debug_mode("error")
-    try:
-        metrics.update(*on_gpu)
-    finally:
-        torch.cuda.set_sync_debug_mode("default")
-    expected = floats(saliency_scores(maps, masks, protocol=protocol))
-    assert floats(metrics.compute()) == pytest.approx(expected, abs=1e-6)
