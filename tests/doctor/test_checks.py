@@ -1,5 +1,6 @@
 """Each check of the machine can fail, and then names a remedy."""
 
+import errno
 import shutil
 from contextlib import nullcontext
 from types import SimpleNamespace
@@ -61,6 +62,16 @@ def test_a_root_that_cannot_be_written(tmp_path):
 def test_locks_that_exclude_nobody(monkeypatch, tmp_path):
     monkeypatch.setattr("fcntl.flock", lambda *_: None)
     with pytest.raises(SodlabError, match=r"(?s)Locks.*do not work.*Set output_root"):
+        storage.check_locks(tmp_path, "output_root")
+    assert not any(tmp_path.iterdir())
+
+
+def test_a_file_system_without_locks(monkeypatch, tmp_path):
+    def flock(*_):
+        raise OSError(errno.ENOSYS, "Function not implemented")
+
+    monkeypatch.setattr("fcntl.flock", flock)
+    with pytest.raises(SodlabError, match=r"has no locks.*`flock`"):
         storage.check_locks(tmp_path, "output_root")
     assert not any(tmp_path.iterdir())
 

@@ -43,7 +43,7 @@ def check_shared_memory(settings: Settings, gpus: int) -> Outcome:
     options, processes = settings.trainer, max(gpus, settings.trainer.devices)
     workers = processes * choose_workers(settings.workers, options.accelerator, processes)
     size = as_size(settings.crop_size or settings.image_size or _TYPICAL_NATIVE_SIDE)
-    pixels = settings.batch_size // options.devices * math.prod(size)
+    pixels = settings.batch_size // options.world_size * math.prod(size)
     needed = workers * _BATCHES_PER_WORKER * pixels * _BYTES_PER_PIXEL
     free = shutil.disk_usage(_SHARED_MEMORY).free
     found = (

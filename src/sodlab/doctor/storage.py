@@ -8,7 +8,7 @@ from pathlib import Path
 from sodlab.atomic import scratch_folder, write_atomically
 from sodlab.doctor.outcome import Outcome
 from sodlab.errors import SodlabError
-from sodlab.waiting import is_locked, wait_for_lock
+from sodlab.waiting import is_locked, take_lock
 
 # A run of BASNet keeps 1.4 GB of checkpoints.
 _LEAST_BYTES, _AMPLE_BYTES = 10**9, 20 * 10**9
@@ -30,7 +30,7 @@ def check_locks(root: Path, key: str) -> Outcome:
     try:
         with scratch_folder(_nearest_existing(root) / name) as folder:
             write_atomically(folder / "file", name)
-            with wait_for_lock(lock := folder / ".lock", "checking locks"):
+            with take_lock(lock := folder / ".lock"):
                 excludes = is_locked(lock)
             is_released = not is_locked(lock)
     except OSError as error:
