@@ -56,14 +56,20 @@ class TwoLevels(Network):
         return Logits(torch.nn.functional.interpolate(coarse, images.shape[2:], mode="bilinear"))
 
 
-class WithGelu(TwoLevels):
+class VitLike(TwoLevels):
+    """Has a GELU, and a position embedding that is shrunk with antialiasing."""
+
     def __init__(self):
         super().__init__()
+        self.positions = torch.nn.Parameter(torch.randn(1, 3, 150, 150))
         self.mlp = torch.nn.Sequential(
             torch.nn.Linear(3, 8), torch.nn.GELU(), torch.nn.Linear(8, 3)
         )
 
     def forward(self, images):
+        images = images + torch.nn.functional.interpolate(
+            self.positions, images.shape[2:], mode="bicubic", antialias=True
+        )
         return super().forward(self.mlp(8 * images.permute(0, 2, 3, 1) - 4).permute(0, 3, 1, 2))
 
 
@@ -110,12 +116,21 @@ def run_onnx(file, batch):
 @pytest.mark.parametrize(
     ("name", "is_own_size"),
     sampled(
-        [("own", True), ("hed", False), ("basnet", False), ("dss", True), ("poolnet", True)], 0
+        [
+            ("own", True),
+            ("hed", False),
+            ("basnet", False),
+            ("dss", True),
+            ("poolnet", True),
+            ("vit", True),
+        ],
+        0,
     ),
 )
 def test_each_architecture_agrees_on_equal_pixels(sodlab, monkeypatch, name, is_own_size):
     monkeypatch.setattr(poolnet, "_MOST_LEVELS", 2)  # each takes ten seconds to trace
     small = [f"model={name}", "backbone.name=test_resnet", "model.width=0.05"]
+    small = ["backbone.name=test_vit"] if name == "vit" else small
     small += OWN_SIZE if is_own_size else ["image_size=64"]
     is_own = name == "own"
     file = own_network(TwoLevels, monkeypatch) if is_own else checkpoint_of(compose_settings(small))
@@ -155,7 +170,7 @@ def test_a_trained_unet_is_one_file_within_1e_4_of_torch(sodlab, tiny_run):
 def test_at_the_networks_own_size_it_runs_in_opencv(sodlab, monkeypatch, backbone):
     if backbone:
         settings = compose_settings([f"backbone.name={backbone}", "image_size=[48,70]"])
-    file = checkpoint_of(settings) if backbone else own_network(WithGelu, monkeypatch, (48, 70))
+    file = checkpoint_of(settings) if backbone else own_network(VitLike, monkeypatch, (48, 70))
     assert sodlab("export", file, "--out", "a.onnx", "--size", 48, 70).status == 0
     onnx.checker.check_model("a.onnx", full_check=True)
     # Told here, since OpenCV would end the process.

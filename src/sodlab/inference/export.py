@@ -1,7 +1,5 @@
 """Exporting a trained module to ONNX, and checking the result against the module."""
 
-import os
-
 import numpy as np
 import onnx
 
@@ -11,6 +9,7 @@ from sodlab.data.resizing import ImageSize, Size, resize_input
 from sodlab.data.synthetic import Scene
 from sodlab.errors import SodlabError, first_line
 from sodlab.inference.onnx_graph import RESIZED_IMAGES, build_model
+from sodlab.inference.onnx_session import open_session
 from sodlab.training import SaliencyModule
 
 # None is the size that is traced. The second is below the least that a network is given.
@@ -64,13 +63,7 @@ def _max_differences(
     The module gets the model's own resized images. A network can turn one level of rounding in
     them into several, and a tolerance that allowed for this would let a wrong export through.
     """
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read on import
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = 4  # errors are raised too
-    providers = ["CPUExecutionProvider"]
-    session = onnxruntime.InferenceSession(model.SerializeToString(), options, providers)
+    session = open_session(model)
     in_images, in_maps = [], []
     for count, shape in zip((3, 1, 1), [size] if size else _CHECKED_SIZES, strict=False):
         images = [resize_input(Scene(0, i, "clutter").image(), shape) for i in range(count)]

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from sodlab.data.batches import MOST_NATIVE_PIXELS, SHORTEST_NATIVE_SIDE, NetworkInput
 from sodlab.data.resizing import ImageSize, Size, as_size, size_of
+from sodlab.inference.onnx_opencv import adapt_to_opencv
 from sodlab.runs.documents import FORMAT
 from sodlab.training import SaliencyModule
 
@@ -44,8 +45,9 @@ _MAPS_AS_SALIENCY = """
     saliency = Clip (unclipped, lowest, highest)
 """
 # Tracing keeps only the branches that it takes. At this size no level is a single pixel, and no
-# two levels have one size by chance, so it takes the general ones.
-_TRACED_SIZE = (601, 779)
+# two levels have one size by chance, so it takes the general ones. The height is one over a
+# multiple of 32, so that no level is exactly twice the next, as a ViT's pyramid would make it.
+_TRACED_SIZE = (609, 779)
 
 
 class _Saliency(nn.Module):
@@ -71,15 +73,15 @@ def build_model(
     """
     inner = NetworkInput.of(np.zeros((*(size or _TRACED_SIZE), 3), np.uint8), image_size).image
     network = _trace(module, size_of(inner), is_size_free=not (image_size or size))
+    if is_own_size := size == size_of(inner):
+        adapt_to_opencv(network)
     network = onnx.compose.add_prefix(network, "network/")
 
     sides = "{}, {}".format(*(size or ("height", "width")))
     pixels, maps = network.graph.input[0].name, network.graph.output[0].name
     links = [(maps, "inner_maps")]
-    # Nothing is resized then, and OpenCV's DNN module has no antialiased Resize.
-    if size == size_of(inner):
+    if is_own_size:  # the resizes would change nothing, and OpenCV's DNN module fails on them
         before, after = _graphs_without_resizing(sides)
-        _multiply_before_erf(network.graph)
     else:
         before, after = preprocessing_graph(image_size, sides), _postprocessing_graph(sides)
         links.append(("size", "outer_size"))
@@ -145,23 +147,6 @@ def _graphs_without_resizing(sides: str) -> tuple[onnx.GraphProto, onnx.GraphPro
         }}
     """)
     return before, after
-
-
-def _multiply_before_erf(graph: onnx.GraphProto) -> None:
-    """Write GELU's division by √2 as a product. OpenCV 5.1 crashes on a ViT with the usual form."""
-    erf_inputs = {node.input[0] for node in graph.node if node.op_type == "Erf"}
-    constants = {tensor.name: tensor for tensor in graph.initializer}
-    divisors = set()
-    for node in graph.node:
-        if node.op_type == "Div" and node.output[0] in erf_inputs and node.input[1] in constants:
-            divisors.add(node.input[1])
-            node.op_type, node.input[1] = "Mul", f"{node.input[1]}/inverse"
-    used = {name for node in graph.node for name in node.input}
-    for name in sorted(divisors):
-        inverse = np.asarray(np.reciprocal(onnx.numpy_helper.to_array(constants[name])))
-        graph.initializer.append(onnx.numpy_helper.from_array(inverse, f"{name}/inverse"))
-        if name not in used:
-            graph.initializer.remove(constants[name])
 
 
 def _trace(module: SaliencyModule, size: Size, *, is_size_free: bool) -> onnx.ModelProto:
