@@ -15,7 +15,7 @@ def doctor(
 
     It checks the driver, a step of each network against the CPU, cores, shared memory, free space,
     locks, the data and W&B's mode, as `sodlab train` would meet them with these overrides. The exit
-    status is non-zero if a check fails. It leaves no file, and without --online contacts no server.
+    status is non-zero if a check fails. Without --online it contacts no server.
 
     \b
     Examples:
