@@ -44,7 +44,7 @@ def find_stages(backbone: Backbone, size: tuple[int, int] = (224, 224)) -> Stage
     norms = {name: part for name, part in backbone.named_modules() if isinstance(part, BatchNorm)}
     blocks = _transformer_blocks(backbone)
     made_by: dict[nn.Module, Any] = {}
-    embedding = []
+    embedding: list[Any] = []
 
     def note(layer: nn.Module, inputs: tuple[Any, ...], output: Any) -> None:
         made_by[layer] = (output if isinstance(output, Tensor) else output[0]).grad_fn
