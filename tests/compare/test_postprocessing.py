@@ -56,6 +56,13 @@ def test_one_variant_is_held_against_its_own_postprocessing(tmp_path):
     assert pairs(analysis_of(tmp_path, baseline=refined)) == {((plain,), (refined,))}
 
 
+@pytest.mark.slow
+def test_postprocessings_of_different_sets_are_shown_without_a_verdict(compare, tmp_path):
+    (run,) = write_study(tmp_path, {"hflip": 0}, [0], {"sod": 6}).values()
+    postprocess(run, 0.1)
+    assert [row["test_set"] for row in compare().rows("scores", score="mae")] == ["sod", "ecssd"]
+
+
 def test_no_label_stands_for_two_things(tmp_path):
     runs = write_study(tmp_path, {"none": 0, "ida": 0, "ida+crf": 0}, [0, 1], SMALL)
     postprocess(runs["ida", 0], 0)
