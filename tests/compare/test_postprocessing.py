@@ -60,7 +60,10 @@ def test_one_variant_is_held_against_its_own_postprocessing(tmp_path):
 def test_postprocessings_of_different_sets_are_shown_without_a_verdict(compare, tmp_path):
     (run,) = write_study(tmp_path, {"hflip": 0}, [0], {"sod": 6}).values()
     postprocess(run, 0.1)
-    assert [row["test_set"] for row in compare().rows("scores", score="mae")] == ["sod", "ecssd"]
+    assert sorted(row["test_set"] for row in compare().rows("scores", score="mae")) == [
+        "ecssd",
+        "sod",
+    ]
 
 
 def test_no_label_stands_for_two_things(tmp_path):

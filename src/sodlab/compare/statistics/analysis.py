@@ -105,9 +105,13 @@ class Analysis:
     def shared_sets(self) -> list[str]:
         """The sets that the baseline and every run have. Other results do not narrow them."""
         study = self.study
-        needed = [
-            label for label in self.rivals if label in self.baselines or study.seeds(label)
-        ] or [max(self.rivals, key=lambda label: len(study.results[label]))]
+
+        def is_run(label: str) -> bool:
+            first = study.stored(label)[0]
+            return first.seed is not None and first.postprocess == self.design.view.postprocess
+
+        needed = [label for label in self.rivals if label in self.baselines or is_run(label)]
+        needed = needed or [max(self.rivals, key=lambda label: len(study.results[label]))]
         return [
             name
             for name in study.sets
