@@ -18,7 +18,7 @@ from sodlab.augment import (
     Policy,
 )
 from sodlab.augment.composite.compositor import Compositor
-from sodlab.augment.working_size import working_side
+from sodlab.augment.working_size import _ZOOMS, _needed_side, working_side
 from sodlab.config.text import read_settings
 from sodlab.data import Inventory
 from sodlab.data.keys import SampleKey
@@ -86,6 +86,24 @@ def served(module):
 )
 def test_the_working_size_follows_from_the_steps(large, steps, side):
     assert working_side("auto", Policy("test", steps()), 32, large.samples) == side
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_every_listed_transform_gives_a_zoom():
+    needed = {
+        "Resize": {"height": 8, "width": 8},
+        "RandomResizedCrop": {"size": [8, 8]},
+        "LongestMaxSize": {"max_size": [8, 16]},
+        "SmallestMaxSize": {"max_size_hw": [8, None]},
+        "CropAndPad": {"percent": -0.1},
+    }
+    sides = {
+        name: _needed_side(Policy("test", [step(name, **needed.get(name, {}))]), 32)
+        for name in _ZOOMS
+    }
+    assert [name for name, side in sides.items() if not side] == ["RandomSunFlare"]
+    assert [sides[name] for name in needed] == [12, 49, 24, 12, 60]
+    assert (sides["ShiftScaleRotate"], sides["RandomCropFromBorders"]) == (53, 60)
 
 
 def test_a_step_that_keeps_the_own_size_is_named_with_the_remedy(large, tmp_path, capsys):
@@ -193,4 +211,6 @@ def test_a_stored_run_without_the_key_keeps_its_size_beside_a_new_one(tmp_path, 
     new = train_tiny(tmp_path / "runs", *run)
     assert (old.record().working_size, new.record().working_size) == (None, 48)
     assert not same_weights(old, new)
-    assert "working_size=48" in sodlab("status", tmp_path / "runs").out
+    heading, _, *rows = sodlab("status", tmp_path / "runs").out.splitlines()
+    assert heading.startswith("working_size")
+    assert {row.split()[0] for row in rows[:2]} == {"48", "null"}
