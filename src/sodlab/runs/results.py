@@ -12,6 +12,9 @@ from sodlab.atomic import confined, encoded, remove, write_atomically
 from sodlab.runs.documents import document_text, read_document
 from sodlab.runs.tables import Cell, table_text
 
+NO_POSTPROCESSING = "none"
+"""What tables call the post-processing of a plain result."""
+
 
 class SavedMaps(BaseModel, frozen=True):
     """What `sodlab score` was given: a `method`'s maps of a `set`, in an absolute `folder`."""

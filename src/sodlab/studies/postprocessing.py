@@ -7,8 +7,6 @@ from sodlab.runs.results import PostProcessing, Result
 from sodlab.studies.labels import printable
 from sodlab.studies.listing import Listing
 
-NO_POSTPROCESSING = "none"
-
 _DIGEST_LENGTH = 6
 
 

@@ -7,15 +7,11 @@ from typing import NamedTuple
 from sodlab.errors import SodlabError, some_of
 from sodlab.runs.documents import damaged
 from sodlab.runs.record import Which
-from sodlab.runs.results import result_files
+from sodlab.runs.results import NO_POSTPROCESSING, result_files
 from sodlab.runs.tables import Cell, read_table
 from sodlab.studies.arguments import as_number
 from sodlab.studies.listing import Entry, Listing
-from sodlab.studies.postprocessing import (
-    NO_POSTPROCESSING,
-    PostProcessingLabels,
-    with_postprocessing,
-)
+from sodlab.studies.postprocessing import PostProcessingLabels, with_postprocessing
 from sodlab.studies.runs import RunResult
 
 EVERY_POSTPROCESSING = "all"
