@@ -112,3 +112,13 @@ def test_every_way_to_a_device_refuses(tiny_run, old_driver, sodlab, tmp_path):
     with pytest.raises(SodlabError, match="cu126"):
         package.train(*overrides("seed=5"))
     assert not list(tmp_path.rglob("seed5"))
+
+
+@pytest.mark.exhaustive
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine whose CUDA cannot start")
+def test_a_cluster_job_fails_without_a_requeue(sodlab, tmp_path, monkeypatch):
+    monkeypatch.setenv("SLURM_GPUS_ON_NODE", "1")
+    launcher = ("hydra/launcher=submitit_local", "hydra.launcher.gpus_per_node=1")
+    assert sodlab("train", "-m", *launcher, *overrides()).status == 1
+    logs = "".join(file.read_text() for file in tmp_path.glob("outputs/.sweeps/**/*_log.*"))
+    assert (logs.count("This machine has a GPU, but"), "Requeued" in logs) == (1, False), logs

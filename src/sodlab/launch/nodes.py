@@ -5,6 +5,7 @@ skip, resume or start over, and tests. The others only join the fits that it ann
 until it has ended, since Slurm may end a job as soon as one of its tasks has.
 """
 
+import json
 import os
 import socket
 import time
@@ -36,7 +37,6 @@ _HOW_TO_START = (
 )
 # The keys of the store. Each node also sets `device <rank>`, by which it answers the roll call.
 _SETTINGS, _FAILURE, _END, _PRESENT = "settings", "failure", "end", "present"
-_FAILED = "failed"  # at `_END`, in place of the run folder
 
 
 class Node(NamedTuple):
@@ -78,7 +78,7 @@ def lead(node: Node, settings: Settings, job: Job) -> Path | None:
         environment = {STORE_VARIABLE: str(node.port)}
         run = train_in_worker(settings, job, environment, lambda: store.check([_FAILURE]))
         if run:
-            store.set(_END, os.fsencode(run))
+            store.set(_END, json.dumps(str(run)))
         elif store.check([_FAILURE]):
             log(f"Error: {store.get(_FAILURE).decode()}")
         return run
@@ -104,7 +104,7 @@ def follow(node: Node, settings: Settings) -> Path | None:
                 fits += 1
                 with suppress(SodlabError), _failure_shared(store, node):
                     _join(Fit.parse(store.get(key)), store, node)
-        if (end := os.fsdecode(store.get(_END))) != _FAILED:
+        if end := json.loads(store.get(_END)):
             return Path(end)
     log("Error: the job has not finished. The first node's log has the cause.")
     return None
@@ -123,7 +123,7 @@ def _hosted(node: Node) -> Iterator[TCPStore]:
     try:
         yield store
     finally:
-        store.compare_set(_END, "", _FAILED)
+        store.compare_set(_END, "", json.dumps(None))
         _poll(lambda: not store.add(_PRESENT, 0), 5)
 
 
