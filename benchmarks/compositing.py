@@ -21,7 +21,7 @@ import numpy as np
 
 from sodlab.augment import IDA, Epoch, OpenCVInpainter
 from sodlab.augment.composite.cache import Cache
-from sodlab.augment.composite.compositor import Compositor
+from sodlab.augment.composite.compositor import CacheCompositor
 from sodlab.augment.composite.descriptor import LENGTH
 from sodlab.augment.composite.inpainting import Hole, Inpainter
 from sodlab.augment.composite.matching import match
@@ -78,7 +78,7 @@ def speed(samples: Sequence[Sample]) -> None:
             Cache.prepare(samples, "", IDA(), OpenCVInpainter(), Path(root))
         with timed("sodlab, preparing without inpainting"):
             cache = Cache.prepare(samples, "", IDA(), ready, Path(root))
-        compositor = Compositor(IDA(), cache)
+        compositor = CacheCompositor(IDA(), cache)
         with timed("sodlab, a composite from the cache"):
             for source in compositor.sources:
                 compositor.fixed(source, 22, Epoch(0, 1))

@@ -8,6 +8,7 @@ from sodlab.augment import (
     ANDA,
     IDA,
     Albumentations,
+    CopyPaste,
     Epoch,
     FixedComposites,
     FolderInpainter,
@@ -16,8 +17,9 @@ from sodlab.augment import (
     LinearSchedule,
     OpenCVInpainter,
     Policy,
+    ScaleJitter,
 )
-from sodlab.augment.composite.compositor import Compositor
+from sodlab.augment.composite.compositor import CacheCompositor
 from sodlab.augment.working_size import _ZOOMS, _needed_side, working_side
 from sodlab.config.text import read_settings
 from sodlab.data import Inventory
@@ -70,6 +72,7 @@ def served(module):
         (lambda: [HorizontalFlip(), step("VerticalFlip"), GridMask()], None),
         (lambda: [step("ColorJitter"), step("Rotate")], 48),
         (lambda: [zooming(0.25)], 96),
+        (lambda: [ScaleJitter(max_scale=LinearSchedule(1, 2))], 96),
         (lambda: [step("Affine", scale=[1, LinearSchedule(1, 3)]), zooming(0.25)], 288),
         (lambda: [step("OneOf", transforms=[zooming(0.25), step("Affine", scale=3)])], 144),
         (lambda: [step("CropAndPad", percent=[-0.25, 0.1])], 96),
@@ -163,6 +166,12 @@ def test_composites_cost_what_the_network_sees_and_keep_their_objects_sharp(
     assert sum(file.stat().st_size for file in tmp_path.rglob("*.safetensors")) < 4 * 100_000
 
 
+def test_copy_paste_gets_working_copies_in_their_own_proportions(large, tmp_path):
+    samples = data(large, tmp_path, [HorizontalFlip()], CopyPaste(share=1)).train_samples
+    height, width = samples.composite(SampleKey(0, 0)).mask.shape
+    assert (min(height, width), height / width) == (48, pytest.approx(SIZE[0] / SIZE[1], abs=0.02))
+
+
 def test_idas_search_is_made_once_and_moves_no_composite(tmp_path, monkeypatch):
     found = Inventory(photographs(6), "set")
 
@@ -170,7 +179,7 @@ def test_idas_search_is_made_once_and_moves_no_composite(tmp_path, monkeypatch):
         composites = FixedComposites(method=IDA(), inpainter=TELEA, seed=seed)
         return data(found, tmp_path, composites=composites).compositor
 
-    plain = Compositor(IDA(), prepared(1)._cache)
+    plain = CacheCompositor(IDA(), prepared(1)._cache)
     expected = {(n, seed): plain.fixed(n, seed, Epoch(0, 1)) for n in range(6) for seed in (1, 2)}
     prepared(2)
     monkeypatch.delattr("sodlab.augment.composite.methods.most_distant_patch")

@@ -22,6 +22,8 @@ SAMPLE = (
 CHOOSE_A_NETWORK = ("backbone=", "model=", "experiment=")
 REQUIRED = {
     "dataset=folder": ["dataset.images=images", "dataset.masks=masks"],
+    "inpainter=deepfill": ["inpainter.weights=states.pth"],  # unused, as a policy would load it
+    "inpainter=pconv": ["inpainter.weights=pconv.h5"],
     "inpainter=folder": ["augment=ida", "inpainter.folder=backgrounds"],
     "inpainter=lama": ["augment=ida"],
     "inpainter=onnx": ["augment=ida", "inpainter.file=model.onnx"],

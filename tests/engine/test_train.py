@@ -16,9 +16,9 @@ from sodlab.engine.train import train
 from sodlab.engine.trained import load_trained
 from sodlab.errors import SodlabError
 from sodlab.metrics import SCORES
+from sodlab.precision import in_float32
 from sodlab.runs.folder import runs_below
 from sodlab.runs.results import read_result
-from sodlab.training.hardware import in_float32
 from tests.probes import PROBED
 from tests.sampled import sampled
 from tests.tiny import (

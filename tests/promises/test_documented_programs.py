@@ -47,6 +47,7 @@ CONTEXTS = (
     "augment=ida_online",
     "augment=ida_gridmask_hflip_filtered",
     "inpainter=onnx inpainter.file=model.onnx augment=ida",
+    "inpainter=deepfill inpainter.weights=states.pth augment=ida",
     "dataset=folder dataset.images=images dataset.masks=masks",
     "test_sets=[ecssd,soc]",
     "hydra/launcher=local_gpus",

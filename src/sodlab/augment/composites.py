@@ -1,4 +1,4 @@
-"""The two ways in which composites enter training: added once, or drawn afresh."""
+"""The two ways in which ANDA's and IDA's composites enter training: added once, or drawn afresh."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,14 +6,21 @@ from pathlib import Path
 
 import numpy as np
 
-from sodlab.augment.composite.base import Composites, Entry
-from sodlab.augment.composite.compositor import Composite, Compositor, FixedSample
+from sodlab.augment.composite.base import (
+    Composite,
+    Composites,
+    Entry,
+    FreshComposites,
+    TrainingSplit,
+)
+from sodlab.augment.composite.cache import Cache, bytes_to_build, cache_folder
+from sodlab.augment.composite.compositor import CacheCompositor, FixedSample
 from sodlab.augment.composite.filtering import hardest
 from sodlab.augment.composite.inpainting import Inpainter
 from sodlab.augment.composite.methods import Method
 from sodlab.augment.context import RunContext
 from sodlab.augment.policy import Policy
-from sodlab.augment.schedules import Epoch, Scheduled, check_range, value_at
+from sodlab.augment.schedules import Epoch, Scheduled, check_range
 from sodlab.console import log
 from sodlab.data.sets import Sample
 from sodlab.errors import SodlabError
@@ -21,8 +28,33 @@ from sodlab.errors import SodlabError
 _JUDGE_KEY = "composites.judge"
 
 
+class InpaintedComposites(Composites[CacheCompositor]):
+    """Composites of objects and inpainted backgrounds, both of which are cached."""
+
+    method: Method
+    inpainter: Inpainter
+
+    def compositor(self, split: TrainingSplit) -> CacheCompositor:
+        return CacheCompositor(self.method, Cache.prepare(*self._cache_arguments(split)))
+
+    def cache_folder(self, split: TrainingSplit) -> Path:
+        return cache_folder(*self._cache_arguments(split))
+
+    def bytes_to_build(self, split: TrainingSplit) -> int:
+        return bytes_to_build(split.samples, self.cache_folder(split), split.load.working_side)
+
+    def parts(self) -> list[object]:
+        return [self, self.method]
+
+    def _cache_arguments(
+        self, split: TrainingSplit
+    ) -> tuple[Sequence[Sample], str, Method, Inpainter, Path, int | None]:
+        samples, fingerprint, load, root = split
+        return samples, fingerprint, self.method, self.inpainter, root, load.working_side
+
+
 @dataclass(frozen=True, kw_only=True)
-class FixedComposites(Composites):
+class FixedComposites(InpaintedComposites):
     """Adds one composite per original to the training list, as the papers do.
 
     Attributes:
@@ -58,7 +90,9 @@ class FixedComposites(Composites):
                 "run folder, or set drop=0 and judge=null."
             )
 
-    def as_samples(self, originals: Sequence[Sample], compositor: Compositor) -> list[FixedSample]:
+    def as_samples(
+        self, originals: Sequence[Sample], compositor: CacheCompositor
+    ) -> list[FixedSample]:
         """Return every composite, dropped or not, under the name of its object's image."""
         return [
             FixedSample(originals[source].name, compositor, source, self.seed)
@@ -71,11 +105,13 @@ class FixedComposites(Composites):
     def needs_context(self) -> bool:
         return bool(self.drop)
 
-    def prepare(self, compositor: Compositor) -> None:
+    def compositor(self, split: TrainingSplit) -> CacheCompositor:
+        compositor = super().compositor(split)
         compositor.prepare_fixed(self.seed)
+        return compositor
 
     def select(
-        self, originals: Sequence[Sample], compositor: Compositor, context: RunContext | None
+        self, originals: Sequence[Sample], compositor: CacheCompositor, context: RunContext | None
     ) -> list[int]:
         samples, dropped = self.as_samples(originals, compositor), set()
         if self.drop and context:
@@ -90,13 +126,13 @@ class FixedComposites(Composites):
         return originals * self.originals + [Entry(source, True) for source in sources]
 
     def composite(
-        self, entry: Entry, compositor: Compositor, random: np.random.Generator, epoch: Epoch
+        self, entry: Entry, compositor: CacheCompositor, random: np.random.Generator, epoch: Epoch
     ) -> Composite | None:
         return compositor.fixed(entry.source, self.seed, epoch) if entry.is_composite else None
 
 
 @dataclass(frozen=True, kw_only=True)
-class OnlineComposites(Composites):
+class OnlineComposites(InpaintedComposites, FreshComposites[CacheCompositor]):
     """Replaces originals by fresh composites of their objects, so that an epoch is no longer.
 
     Attributes:
@@ -114,16 +150,3 @@ class OnlineComposites(Composites):
     method: Method
     inpainter: Inpainter
     share: Scheduled
-
-    def __post_init__(self) -> None:
-        check_range("share", self.share, 0, 1)
-
-    def entries(self, count: int, sources: Sequence[int]) -> list[Entry]:
-        return [Entry(source) for source in range(count)]
-
-    def composite(
-        self, entry: Entry, compositor: Compositor, random: np.random.Generator, epoch: Epoch
-    ) -> Composite | None:
-        if entry.source in compositor.sources and random.random() < value_at(self.share, epoch):
-            return compositor.fresh(entry.source, random, epoch)
-        return None

@@ -9,10 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sodlab.augment.schedules import Epoch, Scheduled, check_range, extremes, value_at
-from sodlab.augment.steps import BatchStep
+from sodlab.augment.schedules import Epoch, Scheduled, check_order, check_range, value_at
+from sodlab.augment.steps import MEAN_COLOUR, BatchStep, check_colour
 from sodlab.data.resizing import Size
-from sodlab.errors import SodlabError
 
 
 class Grid(NamedTuple):
@@ -72,18 +71,14 @@ class GridMask(BatchStep):
     min_period: Scheduled = 0.32
     max_period: Scheduled = 0.75
     max_angle: Scheduled = 0.0
-    fill: tuple[int, int, int] = (124, 116, 104)
+    fill: tuple[int, int, int] = MEAN_COLOUR
 
     def __post_init__(self) -> None:
         for name in ("probability", "keep", "min_period", "max_period"):
             check_range(name, getattr(self, name), 0, 1)
         check_range("max_angle", self.max_angle, 0, 360)
-        for level in self.fill:
-            check_range("fill", level, 0, 255)
-        if min(extremes(self.min_period)) > max(extremes(self.max_period)):
-            raise SodlabError(
-                f"min_period={self.min_period} is above max_period={self.max_period}."
-            )
+        check_colour("fill", self.fill)
+        check_order("min_period", self.min_period, "max_period", self.max_period)
 
     def draw(self, size: Size, random: np.random.Generator, epoch: Epoch) -> Grid:
         """Choose the grid of one image."""

@@ -17,7 +17,7 @@ class Policy:
     Attributes:
         name: What run folders and the logger call it.
         steps: What it applies, in order. Those that work on the batch come last.
-        composites: `FixedComposites` or `OnlineComposites`. They get the steps as originals do.
+        composites: Such as `FixedComposites` or `CopyPaste`. They get the steps as originals do.
 
     Example:
         >>> from sodlab.augment import GridMask, HorizontalFlip, LinearSchedule
@@ -51,7 +51,7 @@ class Policy:
         """Return every schedule under a name of its own, such as `gridmask_probability`."""
         parts: list[tuple[str, object]] = [(name_of(step), step) for step in self.steps]
         if self.composites:
-            parts += [("composites", self.composites), ("composites", self.composites.method)]
+            parts += [("composites", part) for part in self.composites.parts()]
         named: dict[str, Schedule] = {}
         for part_name, part in parts:
             for path, schedule in schedules_in(getattr(part, "__dict__", {}), part_name):

@@ -10,8 +10,8 @@ import torch
 from torch.utils.data import Dataset
 
 from sodlab.augment.checks import apply_batch_step, apply_step, failures_located
-from sodlab.augment.composite.base import Entry
-from sodlab.augment.composite.compositor import Composite, Compositor
+from sodlab.augment.composite.base import Composite, Compositor, Entry
+from sodlab.augment.composite.compositor import CacheCompositor
 from sodlab.augment.composites import FixedComposites
 from sodlab.augment.flip import HorizontalFlip
 from sodlab.augment.no_op_steps import refuse_no_op_steps
@@ -109,7 +109,7 @@ class AugmentedSamples(Dataset[TrainingBatch]):
         def size_at(position: int) -> tuple[int, int]:
             key, entry = SampleKey(epoch=0, position=position), self.entries[position]
             if entry.is_composite and type(self.policy.composites) is FixedComposites:
-                assert self.compositor
+                assert isinstance(self.compositor, CacheCompositor)
                 return self.compositor.fixed_size(entry.source)
             if entry.is_composite and (composite := self.composite(key)):
                 return size_of(composite.mask)
@@ -129,7 +129,7 @@ class AugmentedSamples(Dataset[TrainingBatch]):
             yield from map(self.apply_batch_transforms, RaggedBatch.collate(singles, size).parts)
 
     def source(self, key: SampleKey) -> Sample:
-        """Return the original that a key stands for, or whose object its composite shows."""
+        """Return the original that a key stands for, or of which its composite is made."""
         return self.originals[self._entry(key).source]
 
     def composite(self, key: SampleKey) -> Composite | None:

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
+import numpy as np
+
 from sodlab.errors import SodlabError
 
 _LONG_RUN = 30
@@ -130,6 +132,14 @@ def value_at(value: Scheduled, epoch: Epoch) -> float:
     return value.at(epoch) if isinstance(value, Schedule) else value
 
 
+def draw_between(
+    low: Scheduled, high: Scheduled, random: np.random.Generator, epoch: Epoch
+) -> float:
+    """Draw uniformly between two ends, which schedules may have swapped in this epoch."""
+    ends = value_at(low, epoch), value_at(high, epoch)
+    return random.uniform(min(ends), max(ends))
+
+
 def extremes(value: Scheduled) -> tuple[float, float]:
     """Return the lowest and the highest number of a constant or a schedule."""
     numbers = [*map(value.at, value.checked_epochs())] if isinstance(value, Schedule) else [value]
@@ -154,3 +164,9 @@ def check_range(name: str, value: Scheduled, lowest: float, highest: float) -> N
         if not lowest <= end <= highest:
             verb = "reaches" if isinstance(value, Schedule) else "is"
             raise SodlabError(f"{name} must lie in [{lowest:g}, {highest:g}], but {verb} {end}.")
+
+
+def check_order(low_name: str, low: Scheduled, high_name: str, high: Scheduled) -> None:
+    """Refuse a range whose lower end always lies above its upper one."""
+    if min(extremes(low)) > max(extremes(high)):
+        raise SodlabError(f"{low_name}={low} is above {high_name}={high}.")

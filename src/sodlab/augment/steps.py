@@ -7,8 +7,11 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 from torch import Tensor
 
-from sodlab.augment.schedules import Epoch
+from sodlab.augment.schedules import Epoch, check_range
 from sodlab.errors import SodlabError
+
+MEAN_COLOUR = (124, 116, 104)
+"""ImageNet's, which normalising makes 0."""
 
 
 @runtime_checkable
@@ -55,6 +58,12 @@ def name_of(step: object) -> str:
 def is_built_in(step: object) -> bool:
     """Say whether a step's class is sodlab's, and not a user's."""
     return type(step).__module__.startswith("sodlab.")
+
+
+def check_colour(name: str, colour: Sequence[int]) -> None:
+    """Refuse a colour whose levels do not fit in 8 bits."""
+    for level in colour:
+        check_range(name, level, 0, 255)
 
 
 def refuse_bare_transform(package: str, name: str) -> None:

@@ -23,7 +23,10 @@ _COMPONENTS = ("augment", "backbone", "model", "module", "loss", "optimizer", "s
 _WITH_PADDED_POOLS = re.compile(r"\.(DSS|HED) |res2|resnest|inception|nasnet|poolformer")
 # The networks that have no batch norm outside their backbone.
 _WITHOUT_OWN_NORMS = ("sodlab.models.DSS", "sodlab.models.HED", "sodlab.models.PoolNet")
-_ONLINE_COMPOSITES = "sodlab.augment.OnlineComposites"
+# Those that replace originals. Any other kind is taken to add to them.
+_FRESH_COMPOSITES = [
+    f"sodlab.augment.{name}" for name in ("CopyPaste", "Mosaic", "OnlineComposites")
+]
 _UNTUNED = {"freeze": False, "freeze_norms": None, "layer_decay": 1.0}
 _DEFAULT_TIMING = {"interval": "epoch", "frequency": 1}
 _LEFT_OUT: dict[str, Any] = {
@@ -123,7 +126,7 @@ def _tuning(backbone: Node) -> Node:
 def _lengthens_list(settings: Settings) -> bool:
     """Say whether the policy adds to the training list, without which `epoch_size` is idle."""
     composites = settings.augment.get("composites")
-    return isinstance(composites, dict) and composites.get("_target_") != _ONLINE_COMPOSITES
+    return isinstance(composites, dict) and composites.get("_target_") not in _FRESH_COMPOSITES
 
 
 def identity_of(folder: RunFolder, settings: Settings) -> str | None:

@@ -7,7 +7,6 @@ from pathlib import Path
 import torch
 from pytorch_lightning.callbacks import WeightAveraging
 
-from sodlab.augment.composite.cache import bytes_to_build, cache_folder
 from sodlab.config.assembly import build_module
 from sodlab.config.callbacks import callback_components
 from sodlab.config.settings import Settings
@@ -48,12 +47,10 @@ class DiskEstimate:
             self._checkpoints[key] = _checkpoint_sizes(settings, count)
         self._add_large_photographs(data)
         if composites := data.policy.composites:
-            parts = (data.training_set.fingerprint, composites.method, composites.inpainter)
-            side = data.pair_loader.working_side
-            folder = cache_folder(data.train_split, *parts, data.cache_root, side)
-            if folder not in self._caches:
+            folder = composites.cache_folder(data.composite_sources)
+            if folder and folder not in self._caches:
                 self._caches.add(folder)
-                self.needed["caches"] += bytes_to_build(data.train_split, folder, side)
+                self.needed["caches"] += composites.bytes_to_build(data.composite_sources)
 
         best, last = self._checkpoints[key]
         callbacks = callback_components(settings).values()

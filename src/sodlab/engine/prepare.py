@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sodlab.augment import FixedComposites
+from sodlab.augment.composite.compositor import CacheCompositor
 from sodlab.augment.composite.export import FOLDERS, write_composites
 from sodlab.config.assembly import component
 from sodlab.config.settings import Settings
@@ -24,19 +25,19 @@ def prepare_jobs(jobs: Sequence[Settings], out: Path | None) -> None:
     """Build every job's cache, write the composites to `out`, and fetch the backbones' weights."""
     if out:
         _check_export(jobs, out)
-    with_composites = {
+    with_caches = {
         repr((job.model_dump(include=_CACHE_KEYS), job.cache_folder, _dropped_for(job))): job
         for job in jobs
-        if job.augment.get("composites")
+        if "inpainter" in (job.augment.get("composites") or ())
     }
-    for job in with_composites.values():
+    for job in with_caches.values():
         datamodule = planned_datamodule(job)
         assert datamodule.compositor
         show(f"{datamodule.policy.name}: {len(datamodule.compositor.sources)} objects are ready.")
         if out:
             _export(job, datamodule, out)
-    if not with_composites:
-        show("No policy makes composites, so there is no cache to build.")
+    if not with_caches:
+        show("No policy inpaints, so there is no cache to build.")
     if not out:
         _fetch_weights(jobs)
 
@@ -67,7 +68,7 @@ def _check_export(jobs: Sequence[Settings], out: Path) -> None:
 def _export(settings: Settings, datamodule: SaliencyDataModule, out: Path) -> None:
     composites, compositor = datamodule.policy.composites, datamodule.compositor
     assert isinstance(composites, FixedComposites)
-    assert compositor
+    assert isinstance(compositor, CacheCompositor)
     context = PolicyContext(
         settings, datamodule.training_set, datamodule.val_set, datamodule.holdout
     )

@@ -15,6 +15,7 @@ from sodlab.config.steps import UNSET, unparked_key
 from sodlab.console import Progress
 from sodlab.errors import SodlabError, first_line
 from sodlab.runs.record import Origin
+from sodlab.studies.arguments import INPAINTER
 from sodlab.studies.jobs import Job
 
 if TYPE_CHECKING:
@@ -86,7 +87,7 @@ def origin_of(config: DictConfig, swept: Iterable[str], launched_at: float) -> O
         for group, option in hydra.runtime.choices.items()
         if isinstance(option, str) and "/" not in group and "@" not in group
     }
-    if "composites" not in (config.get("augment") or ()):
+    if not OmegaConf.select(config, INPAINTER, throw_on_resolution_failure=False):
         choices.pop("inpainter", None)
     overrides = {}
     for override in OmegaConf.to_container(hydra.overrides.task) or ():

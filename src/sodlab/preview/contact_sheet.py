@@ -21,7 +21,7 @@ class Row(NamedTuple):
 
     Attributes:
         name: Its source's.
-        source: The original, or the image that a composite's object comes from.
+        source: The original, or the image that a composite stands for.
         image: What the network gets.
         mask: What it is to predict.
         background: A composite's, before the object was pasted.

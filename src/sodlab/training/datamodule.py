@@ -13,8 +13,7 @@ from torch import distributed
 from torch.utils.data import DataLoader, DistributedSampler
 
 from sodlab.augment import Policy
-from sodlab.augment.composite.cache import Cache
-from sodlab.augment.composite.compositor import Compositor
+from sodlab.augment.composite.base import Compositor, TrainingSplit
 from sodlab.augment.context import RunContext
 from sodlab.augment.samples import AugmentedSamples
 from sodlab.augment.working_size import WorkingSize, log_large_photographs, only_flips, working_side
@@ -125,20 +124,20 @@ class SaliencyDataModule(LightningDataModule):
         samples, policy = self.training_set.samples, self.policy
         side = working_side(self.working_size, policy, self.image_size, samples)
         cache = SampleCache(self.cache_root, self.sample_cache_gb * GIGABYTE)
-        return PairLoader(self.image_size, only_flips(policy), side, cache)
+        keeps_shapes = policy.composites and policy.composites.loads_originals
+        return PairLoader(self.image_size, only_flips(policy) and not keeps_shapes, side, cache)
+
+    @property
+    def composite_sources(self) -> TrainingSplit:
+        """All that the policy's composites may draw on."""
+        fingerprint = self.training_set.fingerprint
+        return TrainingSplit(self.train_split, fingerprint, self.pair_loader, self.cache_root)
 
     @cached_property
     def compositor(self) -> Compositor | None:
-        """What makes the policy's composites. The first use builds their cache, or waits for it."""
-        if not (composites := self.policy.composites):
-            return None
-        method, fingerprint = composites.method, self.training_set.fingerprint
-        root, side = self.cache_root, self.pair_loader.working_side
-        cache = Cache.prepare(
-            self.train_split, fingerprint, method, composites.inpainter, root, side
-        )
-        composites.prepare(compositor := Compositor(method, cache))
-        return compositor
+        """What makes the policy's composites. The first use builds any cache, or waits for it."""
+        composites = self.policy.composites
+        return composites.compositor(self.composite_sources) if composites else None
 
     @cached_property
     def train_samples(self) -> AugmentedSamples:

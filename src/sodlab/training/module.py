@@ -23,7 +23,7 @@ from sodlab.metrics import SaliencyMetrics
 from sodlab.metrics.inputs import quantise, scoring_device
 from sodlab.models import Backbone, Logits, Network
 from sodlab.models.pyramid import pyramid_parameters
-from sodlab.training.hardware import in_float32
+from sodlab.precision import in_float32
 from sodlab.training.schedules import Rate, TorchScheduler
 
 ParameterGroup = dict[str, Any]

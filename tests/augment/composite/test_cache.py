@@ -9,7 +9,7 @@ import pytest
 
 from sodlab.augment import ANDA, IDA, Epoch, OpenCVInpainter
 from sodlab.augment.composite.cache import Cache
-from sodlab.augment.composite.compositor import Compositor
+from sodlab.augment.composite.compositor import CacheCompositor
 from sodlab.data import FolderSet
 from sodlab.data.boxes import bounding_box
 from sodlab.data.findings import Findings
@@ -63,14 +63,14 @@ def test_unusable_masks_are_skipped_with_a_count(tmp_path, capsys, method):
     assert (cache.sources.tolist(), cache.matches.tolist()) == ([1, 4], [[4], [1]])
     counts = "2 with an empty mask, 3 with a tiny object, 1 with no background"
     assert f"6 of 8 images give no composite: {counts}." in capsys.readouterr().err
-    assert not Compositor(method, prepared(tmp_path, samples[:1], method)).sources
+    assert not CacheCompositor(method, prepared(tmp_path, samples[:1], method)).sources
     assert "Warning: 1 of 1 images" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("method", [IDA(), ANDA()])
 def test_a_set_of_one_image_uses_its_own_background(tmp_path, method):
     cache = prepared(tmp_path, photographs(1), method)
-    composite = Compositor(method, cache).fixed(0, 22, FIRST)
+    composite = CacheCompositor(method, cache).fixed(0, 22, FIRST)
     assert np.array_equal(composite.background, cache.background(0)[0])
     assert bounding_box(composite.mask) == composite.box
 
@@ -82,7 +82,7 @@ def test_a_set_of_one_image_uses_its_own_background(tmp_path, method):
 def test_fixed_composites_take_the_size_classes_in_turn(tmp_path, method, areas):
     mask = np.pad(np.full((60, 60), 255, np.uint8), 30)
     samples = [Pair(str(seed), photograph(seed, (120, 120)), mask) for seed in range(6)]
-    compositor = Compositor(method, prepared(tmp_path, samples, method))
+    compositor = CacheCompositor(method, prepared(tmp_path, samples, method))
     made = [[compositor.fixed(index, seed, FIRST) for index in range(6)] for seed in range(20)]
     found = np.mean([[composite.mask.mean() / 255 for composite in row] for row in made], axis=0)
     assert found == pytest.approx(areas, rel=0.08)
@@ -90,7 +90,7 @@ def test_fixed_composites_take_the_size_classes_in_turn(tmp_path, method, areas)
 
 def test_fresh_composites_draw_on_eight_backgrounds_and_every_size_class(tmp_path):
     cache = prepared(tmp_path, photographs(12))
-    compositor, random = Compositor(IDA(), cache), np.random.default_rng(0)
+    compositor, random = CacheCompositor(IDA(), cache), np.random.default_rng(0)
     made = [compositor.fresh(3, random, FIRST) for _ in range(80)]
     allowed = {cache.background(position)[0].tobytes() for position in cache.matches[3]}
     assert len(allowed) == 8
@@ -150,7 +150,7 @@ def test_a_place_that_cannot_hold_the_cache(tmp_path):
 def test_idas_boxes_on_duts_have_the_papers_sizes_and_spread_wider(tmp_path, real_data):
     images, masks = (real_data / f"DUTS-TR/DUTS-TR-{kind}" for kind in ("Image", "Mask"))
     samples = FolderSet(images=images, masks=masks).find_pairs(Findings("dataset"))[::22]
-    compositor = Compositor(IDA(), prepared(tmp_path, samples))
+    compositor = CacheCompositor(IDA(), prepared(tmp_path, samples))
     made = [compositor.fixed(source, 22, FIRST).mask for source in compositor.sources]
 
     def boxes(masks):

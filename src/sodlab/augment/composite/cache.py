@@ -2,13 +2,13 @@
 
 import math
 import os
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
@@ -22,7 +22,7 @@ from sodlab.augment.composite.descriptor import (
     describe_object,
     texture_codes,
 )
-from sodlab.augment.composite.inpainting import Hole, Inpainter
+from sodlab.augment.composite.inpainting import Hole, Inpainter, Scene
 from sodlab.augment.composite.matching import match
 from sodlab.augment.composite.methods import Method
 from sodlab.augment.composite.sizing import Cutout
@@ -31,7 +31,13 @@ from sodlab.data.batches import aligned_pair
 from sodlab.data.boxes import bounding_box, foreground_of
 from sodlab.data.io.fingerprints import fingerprint_of
 from sodlab.data.io.masks.forms import white_where
-from sodlab.data.reducing import reduced_image, shrunk, working_copy, working_copy_size
+from sodlab.data.reducing import (
+    checked_size,
+    reduced_image,
+    shrunk,
+    working_copy,
+    working_copy_size,
+)
 from sodlab.data.resizing import Size, resize_input, size_of
 from sodlab.data.sets import Sample
 from sodlab.data.threads import map_in_threads
@@ -53,6 +59,14 @@ class _Flaw(IntEnum):
     AN_EMPTY_MASK = 1
     A_TINY_OBJECT = 2
     NO_BACKGROUND = 3
+
+
+class _Object(NamedTuple):
+    """An image's object, with its descriptor, and the scene that it is to be painted out of."""
+
+    cutout: Cutout
+    descriptor: np.ndarray
+    scene: Scene
 
 
 @dataclass(frozen=True)
@@ -163,21 +177,29 @@ def bytes_to_build(samples: Sequence[Sample], folder: Path, working_side: int | 
 def _build(
     samples: Sequence[Sample], method: Method, inpainter: Inpainter, folder: Path, side: int | None
 ) -> None:
-    def described(position: int) -> list[np.ndarray]:
-        if not (file := folder / _entry(position)).exists():
-            _write(file, _taken_apart(samples[position], method, inpainter, side))
-        return _read(folder, _entry(position), "flaw", "descriptors")
+    def write_entries(positions: list[int]) -> int:
+        entries = _entries([samples[position] for position in positions], method, inpainter, side)
+        for position, arrays in zip(positions, entries, strict=True):
+            _write(folder / _entry(position), arrays)
+        return len(positions)
 
     remove_partial_files(folder)
     log(f"Preparing the composites of {len(samples)} images in {folder}.")
+    missing = {
+        at: sample for at, sample in enumerate(samples) if not (folder / _entry(at)).exists()
+    }
+    with Progress("Inpainting", len(missing)) as progress:
+        for count in map_in_threads(write_entries, _batches(missing, inpainter, side)):
+            progress.advance(count)
+    inpainter.release()
+
     flaws, descriptors, usable = [], np.empty((2, len(samples), LENGTH)), 0
-    with Progress("Inpainting", len(samples)) as progress:
-        for flaw, pair in map_in_threads(described, range(len(samples))):
-            flaws.append(flaw.item())
-            if flaws[-1] == _Flaw.NONE:
-                descriptors[:, usable] = pair
-                usable += 1
-            progress.advance()
+    for position in range(len(samples)):
+        flaw, pair = _read(folder, _entry(position), "flaw", "descriptors")
+        flaws.append(flaw.item())
+        if flaws[-1] == _Flaw.NONE:
+            descriptors[:, usable] = pair
+            usable += 1
 
     sources, blocks = np.flatnonzero(np.equal(flaws, _Flaw.NONE)), []
     with Progress("Matching", usable) as progress:
@@ -188,38 +210,62 @@ def _build(
     _write(folder / _INDEX, {"flaws": np.array(flaws), "matches": matches})
 
 
-def _taken_apart(
-    sample: Sample, method: Method, inpainter: Inpainter, side: int | None
-) -> dict[str, np.ndarray]:
+def _batches(
+    samples: Mapping[int, Sample], inpainter: Inpainter, side: int | None
+) -> Iterator[list[int]]:
+    """Group the samples' positions by size, as many at a time as the inpainter takes."""
+    waiting: dict[Size, list[int]] = defaultdict(list)
+    for position, sample in samples.items():
+        size = working_copy_size(sample, side) or checked_size(sample) or size_of(sample.mask())
+        waiting[size].append(position)
+        if len(waiting[size]) == inpainter.batch_size(size):
+            yield waiting.pop(size)
+    yield from waiting.values()
+
+
+def _entries(
+    samples: Sequence[Sample], method: Method, inpainter: Inpainter, side: int | None
+) -> Iterator[dict[str, np.ndarray]]:
+    """Yield what the cache keeps of each sample of a batch."""
+    objects = [_cut_out(sample, method, side) for sample in samples]
+    scenes = [found.scene for found in objects if isinstance(found, _Object)]
+    backgrounds = iter(inpainter.backgrounds(scenes) if scenes else [])
+    for sample, found in zip(samples, objects, strict=True):
+        if isinstance(found, _Flaw):
+            yield {"flaw": np.array([found]), "descriptors": np.zeros((2, LENGTH))}
+            continue
+        background, size = next(backgrounds), working_copy_size(sample, side)
+        if size and (given := size_of(background)) != size:  # it was made elsewhere
+            background = reduced_image(background, shrunk(given, min(size) / min(given)))
+        codes = texture_codes(background)
+        yield {
+            "flaw": np.array([_Flaw.NONE]),
+            "descriptors": np.stack([found.descriptor, describe(bin_map(background, codes))]),
+            "background": background,
+            "codes": codes,
+            "image": found.cutout.image,
+            "mask": found.cutout.mask,
+        }
+
+
+def _cut_out(sample: Sample, method: Method, side: int | None) -> _Object | _Flaw:
     original, size = aligned_pair(sample), working_copy_size(sample, side)
     image, mask = working_copy(*original, size) if size else original
     box, foreground = bounding_box(mask), foreground_of(mask)
     if box is None:
-        return _flawed_entry(_Flaw.AN_EMPTY_MASK)
+        return _Flaw.AN_EMPTY_MASK
     if min(box.height, box.width) < _SHORTEST_BOX_SIDE or foreground.sum() < _FEWEST_OBJECT_PIXELS:
-        return _flawed_entry(_Flaw.A_TINY_OBJECT)
+        return _Flaw.A_TINY_OBJECT
     # What is too thin to stay foreground in a working copy would still show in its background.
     covered = (
         resize_input(white_where(foreground_of(original[1])), size) > 0 if size else foreground
     )
     hole = Hole.around(covered, method.hole_margin, method.merge_margin, method.feather)
     if hole.mask.all():
-        return _flawed_entry(_Flaw.NO_BACKGROUND)
+        return _Flaw.NO_BACKGROUND
 
-    background = inpainter.background(sample.name, image, hole)
-    if size and (given := size_of(background)) != size:  # it was made elsewhere
-        background = reduced_image(background, shrunk(given, min(size) / min(given)))
     cutout = _sharp_cutout(*original, size) if size else Cutout(image[box.window], mask[box.window])
-    codes = texture_codes(background)
-    descriptors = [describe_object(image, foreground, box), describe(bin_map(background, codes))]
-    return {
-        "flaw": np.array([_Flaw.NONE]),
-        "descriptors": np.stack(descriptors),
-        "background": background,
-        "codes": codes,
-        "image": cutout.image,
-        "mask": cutout.mask,
-    }
+    return _Object(cutout, describe_object(image, foreground, box), Scene(sample.name, image, hole))
 
 
 def _sharp_cutout(image: np.ndarray, mask: np.ndarray, frame: Size) -> Cutout:
@@ -228,10 +274,6 @@ def _sharp_cutout(image: np.ndarray, mask: np.ndarray, frame: Size) -> Cutout:
     assert box
     size = shrunk(box[2:], math.sqrt(math.prod(frame) / (box.height * box.width)))
     return Cutout(*working_copy(image[box.window], mask[box.window], size))
-
-
-def _flawed_entry(flaw: _Flaw) -> dict[str, np.ndarray]:
-    return {"flaw": np.array([flaw]), "descriptors": np.zeros((2, LENGTH))}
 
 
 def _lock(folder: Path) -> AbstractContextManager[object]:

@@ -1,10 +1,10 @@
 """Making a composite from the cache: sizing, placing and blending, in a few milliseconds."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
+from sodlab.augment.composite.base import Composite
 from sodlab.augment.composite.blending import paste
 from sodlab.augment.composite.cache import Cache
 from sodlab.augment.composite.methods import IDA, Method
@@ -16,23 +16,7 @@ from sodlab.data.resizing import Size, size_of
 from sodlab.data.threads import map_in_threads
 
 
-class Composite(NamedTuple):
-    """A composite, and what it is made of.
-
-    Attributes:
-        image: (H, W, 3) uint8 RGB.
-        mask: (H, W) uint8.
-        background: (H, W, 3) uint8 RGB, before the object was pasted.
-        box: Where it was pasted.
-    """
-
-    image: np.ndarray
-    mask: np.ndarray
-    background: np.ndarray
-    box: Box
-
-
-class Compositor:
+class CacheCompositor:
     """Makes composites of the cache's objects.
 
     Attributes:
@@ -50,7 +34,9 @@ class Compositor:
             return
 
         def box_of(source: int) -> Box:
-            return self.fixed(source, seed, Epoch(0, 2)).box
+            box = self.fixed(source, seed, Epoch(0, 2)).box
+            assert box
+            return box
 
         def search() -> np.ndarray:
             boxes = []
@@ -104,7 +90,7 @@ class FixedSample:
     """A fixed composite as a sample of a set, as it is in a run's first epoch."""
 
     name: str
-    compositor: Compositor
+    compositor: CacheCompositor
     source: int
     seed: int
 

@@ -2,6 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +15,7 @@ import numpy as np
 from sodlab.data.io.fingerprints import file_fingerprint, pictures_fingerprint
 from sodlab.data.io.listing import list_pictures, stem_of
 from sodlab.data.io.pictures import read_image
-from sodlab.data.resizing import resize_input, size_of
+from sodlab.data.resizing import Size, resize_input, size_of
 from sodlab.errors import SodlabError, first_line
 
 
@@ -41,6 +42,14 @@ class Hole(NamedTuple):
         return cv2.blendLinear(filled, image, self.weight, 1 - self.weight)
 
 
+class Scene(NamedTuple):
+    """What an inpainter is given: a sample's `name`, its (H, W, 3) uint8 RGB `image` and `hole`."""
+
+    name: str
+    image: np.ndarray
+    hole: Hole
+
+
 class Inpainter(ABC):
     """A source of backgrounds. Several threads call it at once."""
 
@@ -51,6 +60,17 @@ class Inpainter(ABC):
     @abstractmethod
     def background(self, name: str, image: np.ndarray, hole: Hole) -> np.ndarray:
         """Return the (H, W, 3) uint8 RGB background of the sample called `name`."""
+
+    def batch_size(self, size: Size) -> int:
+        """Return how many images of this size `backgrounds` takes at once."""
+        return 1
+
+    def backgrounds(self, scenes: Sequence[Scene]) -> list[np.ndarray]:
+        """Return the backgrounds of one or more scenes of equal size."""
+        return [self.background(*scene) for scene in scenes]
+
+    def release(self) -> None:  # noqa: B027
+        """Free the memory that making backgrounds has taken."""
 
 
 @dataclass(frozen=True)

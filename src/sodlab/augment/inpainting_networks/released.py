@@ -22,7 +22,7 @@ _DEEPFILL_STAGES = {
     "decoder": ("allconv", 11),
 }
 # Keras' names of a layer's arrays, each with how ours ends.
-_KERAS_ARRAYS = {
+_KERAS_ARRAYS: dict[str, str | tuple[str, ...]] = {
     "img_kernel": "conv.weight",
     "kernel": "head.weight",
     "bias": ("conv.bias", "head.bias"),
@@ -120,7 +120,7 @@ def _authors_name(network: DeepFill, name: str) -> str:
     stage, position, *_, kind = name.split(".")
     prefix, first = _DEEPFILL_STAGES[stage]
     layer = network.get_submodule(f"{stage}.{position}")
-    conv = getattr(layer, "conv", layer)
+    conv: Any = getattr(layer, "conv", layer)
     if getattr(layer, "upsample", False):
         suffix = "_upsample.conv"
     else:

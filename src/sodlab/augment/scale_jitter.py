@@ -1,0 +1,66 @@
+"""Scale jitter (Ghiasi et al., 2021): a random resize, then a crop or a pad to the old size."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from sodlab.augment.composite.placement import uniform_box
+from sodlab.augment.schedules import (
+    Epoch,
+    Scheduled,
+    check_order,
+    check_range,
+    draw_between,
+    value_at,
+)
+from sodlab.augment.steps import MEAN_COLOUR, check_colour
+from sodlab.data.reducing import shrunk
+from sodlab.data.resizing import size_of
+from sodlab.data.stacking import resize_stacked, stack, unstack
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScaleJitter:
+    """Zooms in on any part of a sample, or shrinks it to any place within its frame.
+
+    Attributes:
+        probability: That a sample is scaled.
+        min_scale: The lower end of the range from which the factor is drawn uniformly.
+        max_scale: Its upper end.
+        fill: The padding's RGB colour, by default ImageNet's mean. It is background in the mask.
+
+    Example:
+        >>> image, mask = np.zeros((8, 8, 3), np.uint8), np.full((8, 8), 255, np.uint8)
+        >>> step = ScaleJitter(min_scale=0.5, max_scale=0.5)
+        >>> float(step(image, mask, np.random.default_rng(0), Epoch(0, 1))[1].mean() / 255)
+        0.25
+    """
+
+    probability: Scheduled = 1.0
+    min_scale: Scheduled = 0.5
+    max_scale: Scheduled = 1.5
+    fill: tuple[int, int, int] = MEAN_COLOUR
+
+    def __post_init__(self) -> None:
+        check_range("probability", self.probability, 0, 1)
+        check_range("min_scale", self.min_scale, 0.01, 10)
+        check_range("max_scale", self.max_scale, 0.01, 10)
+        check_order("min_scale", self.min_scale, "max_scale", self.max_scale)
+        check_colour("fill", self.fill)
+
+    def __call__(
+        self, image: np.ndarray, mask: np.ndarray, random: np.random.Generator, epoch: Epoch
+    ) -> tuple[np.ndarray, np.ndarray]:
+        if random.random() >= value_at(self.probability, epoch):
+            return image, mask
+        scale, frame = draw_between(self.min_scale, self.max_scale, random, epoch), size_of(mask)
+        box = uniform_box(shrunk(frame, min(scale, 1 / scale)), frame, random)
+        if scale >= 1:  # cropping first spares the pixels that would be cut off
+            return unstack(resize_stacked(stack(image[box.window], mask[box.window]), frame))
+        small = resize_stacked(stack(image, mask), (box.height, box.width))
+        bottom, right = frame[0] - box.top - box.height, frame[1] - box.left - box.width
+        borders = (box.top, bottom, box.left, right)
+        return unstack(
+            cv2.copyMakeBorder(small, *borders, cv2.BORDER_CONSTANT, value=(*self.fill, 0))
+        )
