@@ -17,6 +17,7 @@ def test_each_group_is_known_to_take_one_choice_or_several():
         "test_sets",
         "loss",
         "callbacks",
+        "postprocess",
         "hydra",
         *JOINED_GROUPS,
     }
