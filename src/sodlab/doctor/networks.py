@@ -24,8 +24,8 @@ from sodlab.doctor.outcome import Outcome
 from sodlab.errors import SodlabError
 from sodlab.metrics import saliency_scores
 from sodlab.metrics.inputs import quantise, scoring_device
+from sodlab.precision import in_float32
 from sodlab.training import SaliencyModule
-from sodlab.training.hardware import in_float32
 
 NETWORKS = ("unet", "dss", "basnet", "poolnet")
 
