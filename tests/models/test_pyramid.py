@@ -6,13 +6,15 @@ import torch
 from safetensors.torch import save_file
 from timm.models import is_model_in_modules
 
+from sodlab.config.assembly import build_module
 from sodlab.config.identity import identity_hash
 from sodlab.config.upgrade import names_single_stride_trunk
 from sodlab.errors import SodlabError
+from sodlab.losses import BCE
 from sodlab.models import Backbone, UNet
 from sodlab.models.backbone import without_pyramids
 from tests.sampled import sampled
-from tests.tiny import tiny_settings, train_tiny
+from tests.tiny import load, tiny_settings, train_tiny
 
 # One of each of timm's families whose features have a single stride.
 TRUNKS = {
@@ -34,6 +36,17 @@ TRUNKS = {
     "vitamin": "vitamin_small_224",
     "volo": "volo_d1_224",
 }
+
+
+class FixedViT(Backbone):
+    def __init__(self, name, pretrained, weights, image_size=None):
+        super().__init__("test_vit", pretrained, weights, image_size=image_size)
+
+
+class Perceptual(BCE):
+    def __init__(self, features: Backbone):
+        super().__init__()
+        self.features = features
 
 
 @pytest.mark.slow
@@ -95,6 +108,36 @@ def test_the_pyramid_enters_only_the_hash_of_a_run_that_has_one(tmp_path):
         return {identity_hash(choice, "data", None) for choice in settings}
 
     assert (len(hashes("test_resnet")), len(hashes("test_vit"))) == (1, 2)
+
+
+@pytest.mark.slow
+def test_a_vit_that_the_hash_knows_nothing_of_gets_no_pyramid(tmp_path, monkeypatch, capfd):
+    """Else a stored run would not open, and a new seed of other layers would share its hash."""
+    monkeypatch.setenv("SODLAB_TRUST", "tests")
+    run = train_tiny(tmp_path, f"backbone._target_={__name__}.FixedViT", "max_updates=1")
+    assert not [name for name in load(run)["state_dict"] if "pyramid" in name]
+    assert "test_vit gets no pyramid" in capfd.readouterr().err
+
+    features = "{_target_:sodlab.models.Backbone,name:test_vit,pretrained:false}"
+    term = f"+loss.terms.own={{_target_:{__name__}.Perceptual,features:{features}}}"
+    settings = tiny_settings(tmp_path, "backbone.name=test_vit", term)
+    module = build_module(settings, fetch_weights=False)
+    strides = [part.strides for part in module.modules() if isinstance(part, Backbone)]
+    assert strides == [[2, 4, 8, 16, 32], [16, 16, 16]]
+
+
+def test_a_subclass_may_have_a_pyramid_of_its_own():
+    backbone = Backbone("test_resnet", pretrained=False)
+    backbone.pyramid = torch.nn.Conv2d(8, 8, 1)
+    assert len(backbone(torch.rand(2, 3, 32, 32))) == 5
+
+
+def test_one_level_of_a_pyramid_is_no_plain_vit():
+    class LastLevel(Backbone):
+        def _trunk_options(self):
+            return {"out_indices": (4,)}
+
+    assert LastLevel("test_resnet", pretrained=False).strides == [32]
 
 
 @pytest.mark.slow

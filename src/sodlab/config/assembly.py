@@ -125,17 +125,21 @@ def build_module(
     parts = {key: component(settings, key) for key in _ROLES if key != "augment"}
     for key in ["backbone", "model"] * (not fetch_weights) + ["loss"] * (not trains):
         parts[key] = parts[key].with_arguments(Backbone, pretrained=False, weights=None)
-    with without_pyramids() if settings.has_pyramid_on_vit is False else nullcontext():
+    # Only where the hash says so: a ViT that is named in a user's code keeps its layers.
+    with nullcontext() if settings.has_pyramid_on_vit else without_pyramids():
         backbone = parts["backbone"].build(image_size=settings.image_size)
         network = parts["model"].build(backbone=backbone)
     if trains or freezes:
         _apply_options(backbone, network, parts["backbone"].options, settings)
-    return parts["module"].build(
-        network=network,
-        loss=parts["loss"].build(),
-        optimizer=lambda groups: parts["optimizer"].build(params=groups, **_fused_option(settings)),
-        rate=_rate(parts["scheduler"], total_updates),
-    )
+    with without_pyramids():  # a perceptual loss or a teacher wants pretrained features alone
+        return parts["module"].build(
+            network=network,
+            loss=parts["loss"].build(),
+            optimizer=lambda groups: parts["optimizer"].build(
+                params=groups, **_fused_option(settings)
+            ),
+            rate=_rate(parts["scheduler"], total_updates),
+        )
 
 
 def stored_config(settings: Settings) -> dict[str, Any]:

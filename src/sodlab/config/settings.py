@@ -160,7 +160,7 @@ class Settings(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=Tru
 
     @property
     def has_pyramid_on_vit(self) -> bool | None:
-        """`vit_pyramid`, or `None` with a backbone for which it changes nothing."""
+        """`vit_pyramid`, or `None` where the config names no trunk that could get one."""
         return self.vit_pyramid if names_single_stride_trunk([self.backbone, self.model]) else None
 
     @property

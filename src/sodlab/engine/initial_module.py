@@ -15,7 +15,7 @@ from sodlab.data.batches import TrainingBatch
 from sodlab.data.keys import Purpose, SampleKey, keyed_seed
 from sodlab.engine.trained import load_weights
 from sodlab.errors import SodlabError, first_line
-from sodlab.models import BASNetBackbone
+from sodlab.models import Backbone, BASNetBackbone
 from sodlab.models.norms import allow_single_values
 from sodlab.models.stages import modes_kept
 from sodlab.training import SaliencyModule
@@ -46,6 +46,11 @@ def initial_module(
             "This backbone's stem is new, so backbone.freeze keeps it at random weights. "
             "Choose a plain backbone, such as backbone=resnet34, or set init_from."
         )
+    if settings.vit_pyramid and (trunk := _trunk_without_pyramid(module)):
+        warn(
+            f"{trunk} gets no pyramid, as the config does not name it. Pass it to your class as "
+            "`name`, or set vit_pyramid=false to do without."
+        )
     if datamodule.smallest_batch <= options.world_size:
         allow_single_values(module.network)
     # The smallest batch now, rather than a failure at the end of the first epoch.
@@ -71,7 +76,7 @@ def _start_from(file: Path, module: SaliencyModule, settings: Settings) -> None:
         stored = checked_settings(checkpoint.get("config"))
         if _layers_of(stored) != _layers_of(settings):
             raise
-        if stored.vit_pyramid != settings.vit_pyramid:
+        if stored.has_pyramid_on_vit != settings.has_pyramid_on_vit:
             remedy = f"vit_pyramid={str(stored.vit_pyramid).lower()}"
         elif stored.image_size != settings.image_size:
             remedy = f"image_size={json.dumps(stored.image_size, separators=(',', ':'))}"
@@ -85,6 +90,11 @@ def _start_from(file: Path, module: SaliencyModule, settings: Settings) -> None:
 def _layers_of(settings: Settings) -> list[object]:
     architecture = str(settings.backbone.get("name")).partition(".")[0]
     return [settings.model, architecture, settings.backbone.get("detail", True)]
+
+
+def _trunk_without_pyramid(module: SaliencyModule) -> str | None:
+    backbones = (part for part in module.network.modules() if isinstance(part, Backbone))
+    return next((b.architecture for b in backbones if b.is_single_stride and not b.pyramid), None)
 
 
 def _has_new_stem(module: SaliencyModule) -> bool:

@@ -41,6 +41,8 @@ class Backbone(nn.Module):
         architecture: `name` without its tag.
         channels: The channels of each level.
         strides: How many input pixels one pixel of each level spans.
+        is_single_stride: Whether the trunk keeps one stride throughout.
+        pyramid: What is added to such a trunk, or `None`.
         frozen_norms: The names of the batch norms that keep their statistics in training.
         lr_scales: Parameters' names, each with the factor that layer-wise decay puts on its rate.
 
@@ -58,6 +60,7 @@ class Backbone(nn.Module):
 
     mean: Tensor
     std: Tensor
+    is_single_stride = False
     frozen_norms: tuple[str, ...] = ()
     lr_scales: tuple[tuple[str, float], ...] = ()
 
@@ -82,12 +85,13 @@ class Backbone(nn.Module):
             options["strict_img_size"] = False
         # Random weights first, so that a later failure can only be the pretrained weights'.
         trunk = create_random(name, options)
-        has_pyramid = len(set(trunk.feature_info.reduction())) == 1 and _ADDS_PYRAMIDS.get()
+        self.is_single_stride = len({level["reduction"] for level in trunk.feature_info.info}) == 1
+        has_pyramid = self.is_single_stride and _ADDS_PYRAMIDS.get()
         if has_pyramid:
             options = self._single_stride_options(trunk, config, image_size) | self._trunk_options()
         elif not detail:
             raise SodlabError(
-                f"{self.architecture} has its own pyramid, so backbone.detail would change "
+                f"No pyramid is added to {self.architecture}, so backbone.detail would change "
                 "nothing. Leave it out."
             )
         if pretrained:
@@ -172,7 +176,9 @@ class Backbone(nn.Module):
             ) from error
         if self._channels_come_last:
             levels = [level.permute(0, 3, 1, 2) for level in levels]
-        return list(levels) if self.pyramid is None else self.pyramid(levels, normalised)
+        if isinstance(self.pyramid, SimplePyramid):  # a subclass may have a `pyramid` of its own
+            return self.pyramid(levels, normalised)
+        return list(levels)
 
 
 @contextmanager
