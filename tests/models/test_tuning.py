@@ -41,6 +41,13 @@ def test_the_decay_goes_by_stage_and_joins_a_modules_own_factors(tmp_path):
     assert [rates[f"backbone.trunk.{name}"] for name in names] == [1 / 16, 0.5, 1, 1]
 
 
+def test_the_logged_rate_is_the_undecayed_one(tmp_path):
+    changes = "module._target_=sodlab.training.SaliencyModule", "backbone.layer_decay=0.5"
+    settings = tiny_settings(tmp_path, "optimizer.lr=1", "scheduler=constant", *changes)
+    module = build_module(settings, fetch_weights=False)
+    assert module.configure_optimizers()["optimizer"].param_groups[0]["lr"] == 1
+
+
 def test_only_a_decay_that_changes_something_changes_the_hash(tmp_path):
     def described(*changes):
         settings = tiny_settings(tmp_path, *changes)

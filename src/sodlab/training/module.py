@@ -210,7 +210,8 @@ def _with_layer_decay(groups: list[ParameterGroup], network: Network) -> list[Pa
     split = []
     for group in groups:
         alike = defaultdict(list)
-        for parameter in group["params"]:
+        # The undecayed come first, since the first group's rate is the one that is logged.
+        for parameter in sorted(group["params"], key=lambda parameter: parameter in scales):
             alike[scales.get(parameter, 1) * group.get("lr_scale", 1)].append(parameter)
         split += [group | {"params": part, "lr_scale": scale} for scale, part in alike.items()]
     return split
