@@ -67,6 +67,7 @@ def pipeline_of(texts: Iterable[str]) -> Pipeline | None:
     words = [word.strip() for text in listed for word in _WORD.findall(text)]
     words = [word.removeprefix(f"{_KEY}.") for word in words if word]
     steps, settings = [], []
+    _refuse_repeated([word for word in words if "=" not in word])
     for word in words:
         key, is_setting, _ = word.partition("=")
         step, _, argument = key.lstrip("+").partition(".")
@@ -85,6 +86,26 @@ def pipeline_of(texts: Iterable[str]) -> Pipeline | None:
         return build_pipeline(compose_settings([chosen, *settings]).postprocess)
     except SodlabError as error:  # which speaks of the keys of a config
         raise SodlabError(*(_as_typed(str(line)) for line in error.args)) from error
+
+
+def check_step_overrides(overrides: Iterable[str]) -> None:
+    """Refuse a step that is listed twice, and a setting where no step is chosen."""
+    given = dict(override.lstrip("+").partition("=")[::2] for override in overrides)
+    own = {key: value for key, value in given.items() if key.startswith(f"{_KEY}.")}
+    if _KEY in given:
+        _refuse_repeated([word.strip() for word in _WORD.findall(given[_KEY].strip("[]"))])
+    elif own and not any("_target_" in key + value for key, value in own.items()):
+        steps = ",".join(dict.fromkeys(key.split(".")[1] for key in own))
+        raise SodlabError(f"No post-processing is chosen. Add '{_KEY}=[{steps:.80}]'.")
+
+
+def _refuse_repeated(names: list[str]) -> None:
+    """Hydra would merge the two, so that the step ran once."""
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise SodlabError(
+            f"The step '{repeated[0]:.80}' is listed twice. To run it twice, give it a second name "
+            f"in a file in conf/{_KEY}/."
+        )
 
 
 def _as_typed(message: str) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from sodlab.atomic import given_folder
 from sodlab.config.compose import compose_settings, path_override
-from sodlab.config.postprocess import Pipeline, build_pipeline
+from sodlab.config.postprocess import Pipeline, build_pipeline, check_step_overrides
 from sodlab.config.settings import Settings
 from sodlab.config.text import read_settings
 from sodlab.console import show, warn
@@ -122,6 +122,7 @@ class _Changes:
         self._overrides, self.keys = overrides, set(map(_open_key, overrides))
         if "data_root" in self.keys and "test_sets" not in self.keys:
             raise SodlabError("With another data_root, name the sets too: 'test_sets=[ecssd]'.")
+        check_step_overrides(overrides)
         self.asked = compose_settings(overrides)
         is_given = "data_root" in self.keys or "SODLAB_DATA" in os.environ
         self.data_root = self.asked.data_root if is_given else None
