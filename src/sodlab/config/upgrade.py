@@ -8,7 +8,7 @@ _RENAMED_LOGGERS = {
     "sodlab.training.TensorBoardTracker": "sodlab.training.TensorBoardLogger",
     "sodlab.training.WandbTracker": "sodlab.training.WandbLogger",
 }
-# By name, because results are read without torch. These are timm 1.0.32's, which format 1 had.
+# By name, because results are read without torch. A test holds this to timm's list.
 _SINGLE_STRIDE_TRUNKS = re.compile(
     r"(test_|flexi|naflex|sam|con|deepseek_|gemma4_|qwen3_)?vit(\d|_|$|\.)|vitamin|deit|beit|eva"
     r"|aimv2|cait|xcit|tnt_|volo|(conv|g)?mixer|gmlp|resmlp"
@@ -29,7 +29,7 @@ def upgraded(config: Any) -> Any:
 
 
 def names_single_stride_trunk(node: Any) -> bool:
-    """Say whether a part of a config names a timm model that format 1 used without a pyramid."""
+    """Say whether a part of a config names a timm model that keeps one stride."""
     if isinstance(node, dict):
         name = node.get("name")
         if isinstance(name, str) and _SINGLE_STRIDE_TRUNKS.match(name):
