@@ -1,17 +1,21 @@
 """Only the first start decodes a set, and nothing stale is ever recalled."""
 
 import os
+import re
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 
+import sodlab.data
 from sodlab.data import FolderSet, Inventory, SaliencySet
 from sodlab.data.checks.cache import CheckCache
 from sodlab.data.checks.inventories import inspect_sets
 from sodlab.data.io.stamps import file_stamp
+from sodlab.engine.data import _CHECKING_CODE
 from sodlab.errors import SodlabError
 from tests.data.files import photograph, save
 
@@ -60,6 +64,16 @@ def test_a_second_start_decodes_only_what_has_changed(inspect, tmp_path):
     changed, opened = inspect()
     assert opened == {"2.bmp"}
     assert changed.fingerprint != first.fingerprint
+
+
+def test_the_readers_version_covers_all_code_that_a_check_can_reach():
+    files = Path(sodlab.data.__file__).parent.rglob("*.py")
+    source = "".join(file.read_text(encoding="utf-8") for file in files)
+    imported = re.findall(r"(?m)^ *(?:from|import) (sodlab\S*)", source)
+    others = {name for name in imported if not name.startswith(_CHECKING_CODE)}
+    assert others == {
+        f"sodlab.{name}" for name in ("atomic", "console", "errors", "seals", "waiting")
+    }
 
 
 def test_another_reader_or_a_damaged_memory_means_a_new_look(inspect, tmp_path):

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from importlib.metadata import version
 from typing import TYPE_CHECKING
 
+import cv2
+
 from sodlab.config.assembly import build_datamodule, data_sets
 from sodlab.config.settings import Settings
 from sodlab.data.checks.cache import CheckCache
@@ -17,6 +19,8 @@ if TYPE_CHECKING:
     from sodlab.training.datamodule import SaliencyDataModule
 
 _DECIDING_KEYS = {"dataset", "train_fraction", "val_set", "val_fraction", "test_sets", "overlap"}
+# All that a check's result depends on. An edit to a network or a loss decodes no set again.
+_CHECKING_CODE = ("sodlab.data", "sodlab.engine.overlap", "sodlab.metrics.conventions")
 
 
 class RunData:
@@ -92,5 +96,5 @@ def _test_sets_among(inventories: Mapping[str, Inventory]) -> dict[str, Inventor
 
 def check_cache_of(settings: Settings, *, read_only: bool = False) -> CheckCache:
     """Return what earlier commands have found out about the files, with this reader."""
-    reader = f"{code_fingerprint()} {version('pillow')}"
+    reader = " ".join([*map(code_fingerprint, _CHECKING_CODE), version("pillow"), cv2.__version__])
     return CheckCache(settings.cache_folder, reader, read_only=read_only)
