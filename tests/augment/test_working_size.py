@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 
 from sodlab.augment import (
     ANDA,
@@ -15,6 +16,7 @@ from sodlab.augment import (
     GridMask,
     HorizontalFlip,
     LinearSchedule,
+    Mosaic,
     OpenCVInpainter,
     Policy,
     ScaleJitter,
@@ -28,6 +30,7 @@ from sodlab.engine.run import Run
 from sodlab.studies.jobs import Job
 from sodlab.training.datamodule import SaliencyDataModule
 from tests.augment.sets import photographs
+from tests.data.files import save
 from tests.data.large import SIZE, inspected, write_large
 from tests.tiny import own_set, own_test_set, same_weights, tiny_settings, train_tiny
 
@@ -44,6 +47,11 @@ def zooming(share):
 
 def own_step(image, mask, random, epoch):
     return image, mask
+
+
+@pytest.fixture(autouse=True)
+def any_disk_has_room(monkeypatch):
+    monkeypatch.setattr("sodlab.data.sample_cache._LEFT_FOR_CHECKPOINTS", 0)
 
 
 @pytest.fixture(scope="module")
@@ -122,6 +130,62 @@ def test_flips_give_the_pixels_that_they_give_at_the_full_size(large, tmp_path):
         ours, theirs = (served(data(found, tmp_path, steps)) for found in (large, in_memory))
         assert (ours - theirs).abs().max() <= 2
     assert len([*tmp_path.glob("samples/*/*")]) == 4
+
+
+@pytest.mark.parametrize("size", [(75, 100), (37, 29), (620, 850)])
+def test_resized_samples_are_within_two_levels_of_the_first_releases(tmp_path, size):
+    """That release read with Pillow, mirrored, and then resized with Pillow's bilinear filter."""
+    random = np.random.default_rng(0)
+    blocks = Image.fromarray(random.integers(0, 2, (20, 20, 3), np.uint8) * 255)
+    picture = blocks.resize(size[::-1], Image.Resampling.NEAREST)
+    files = tmp_path / "images/0.jpg", tmp_path / "masks/0.png"
+    for file, pixels in zip(files, (picture, picture.getchannel(0)), strict=True):
+        save(file, np.array(pixels))
+    mirrored = [Image.open(file).transpose(Image.Transpose.FLIP_LEFT_RIGHT) for file in files]
+    expected = np.dstack([part.resize((64, 48), Image.Resampling.BILINEAR) for part in mirrored])
+
+    found, flip = inspected(tmp_path), HorizontalFlip(1.0)
+    for steps in ([flip], [step("HorizontalFlip")], [flip, own_step]):
+        (sample,) = served(data(found, tmp_path, steps, image_size=(48, 64)))
+        assert np.abs(sample.permute(1, 2, 0).numpy() - expected).max() <= 2
+
+
+@pytest.mark.parametrize("composites", [CopyPaste(share=0), Mosaic(share=0)])
+def test_what_composites_leave_alone_has_the_pixels_of_the_baseline(large, tmp_path, composites):
+    baseline = served(data(large, tmp_path, [HorizontalFlip()]))
+    assert served(data(large, tmp_path, [HorizontalFlip()], composites)).equal(baseline)
+
+
+@pytest.mark.parametrize(("image_size", "side"), [(None, 66), (64, 33)])
+def test_a_working_size_that_the_network_sees_holds_for_flips_too(
+    large, tmp_path, image_size, side
+):
+    flips, others = (
+        data(large, tmp_path, steps, image_size=image_size, working_size=side)
+        for steps in ([HorizontalFlip(1.0)], [HorizontalFlip(1.0), own_step])
+    )
+    assert flips.pair_loader.working_side == side  # and so it enters the hash
+    assert (served(flips) - served(others)).abs().max() <= 2
+
+
+def test_the_entries_that_are_foreseen_are_those_that_are_written(large, tmp_path):
+    module = data(large, tmp_path, [HorizontalFlip()], CopyPaste(share=1), val_fraction=0.25)
+    served(module), list(module.val_dataloader())
+    for sample in module.train_split:
+        module.train_samples.load(sample)
+    written = {file: file.stat().st_size for file in tmp_path.glob("samples/*/*")}
+    assert (module.cache_entries(), len(written)) == (written, 3 + 3 + 1)
+
+
+def test_a_cache_without_room_is_named_with_the_remedy(large, tmp_path, capsys, monkeypatch):
+    def said(**options):
+        assert data(large, tmp_path, **options).train_samples
+        return capsys.readouterr().err
+
+    assert not said() + said(sample_cache_gb=0)
+    assert "Set sample_cache_gb=1." in said(sample_cache_gb=1e-4)
+    monkeypatch.setattr("sodlab.data.sample_cache._LEFT_FOR_CHECKPOINTS", 10**18)
+    assert "Set cache_root" in said()
 
 
 class Kept:
@@ -205,7 +269,7 @@ def test_only_runs_whose_pixels_change_get_new_hashes(folder, tmp_path):
 
 
 @pytest.mark.slow
-def test_a_stored_run_without_the_key_keeps_its_size_beside_a_new_one(tmp_path, sodlab):
+def test_a_stored_run_without_the_key_keeps_its_size_beside_a_new_one(tmp_path, sodlab, capfd):
     small = write_large(tmp_path / "set", 3, size=(620, 850))
     # Backgrounds from a folder spare the inpainting.
     run = (*own_set(small), *own_test_set(small), "augment=ida", "overlap=keep", "epochs=1")
@@ -217,7 +281,9 @@ def test_a_stored_run_without_the_key_keeps_its_size_beside_a_new_one(tmp_path, 
     repeated = read_settings(old.config_file).model_copy(update={"output_root": tmp_path / "again"})
     assert Run(repeated, Job()).config_hash == old.record().identity
 
+    assert "working_size=null" not in capfd.readouterr().err
     new = train_tiny(tmp_path / "runs", *run)
+    assert f"{old.path} has these settings" in capfd.readouterr().err
     assert (old.record().working_size, new.record().working_size) == (None, 48)
     assert not same_weights(old, new)
     heading, _, *rows = sodlab("status", tmp_path / "runs").out.splitlines()

@@ -79,8 +79,12 @@ _SIZES = {
 }
 
 
-def only_flips(policy: Policy) -> bool:
-    """Say whether a policy's steps give the same pixels before and after the resize."""
+def resizes_first(policy: Policy, image_size: ImageSize | None, side: int | None) -> bool:
+    """Say whether originals go straight to the network's size, with no working copy.
+
+    Flips give the same pixels before and after the resize. But a working copy of a `side` so small
+    that the network sees the difference must be given to every policy alike.
+    """
 
     def flips(step: object) -> bool:
         if type(step) is Albumentations:
@@ -88,18 +92,20 @@ def only_flips(policy: Policy) -> bool:
             return all(map(flips, inner)) if inner else step.transform in _FLIPS
         return type(step) is HorizontalFlip
 
-    return all(map(flips, _on_samples(policy)))
+    if not all(map(flips, _on_samples(policy))):
+        return False
+    return not side or side >= (_needed_side(policy, image_size) or _OWN_SIZE)
 
 
 def working_side(
     wanted: WorkingSize, policy: Policy, image_size: ImageSize | None, samples: Sequence[Sample]
 ) -> int | None:
     """Return the shorter side of large photographs' working copies; `None` if none gets one."""
-    if wanted is None or (only_flips(policy) and not policy.composites):
-        return None
-    if not (large := _large(samples)):
+    if wanted is None or not (large := _large(samples)):
         return None
     side = _needed_side(policy, image_size) if wanted == "auto" else wanted
+    if resizes_first(policy, image_size, side) and not policy.composites:
+        return None
     return side if any(working_copy_size(sample, side) for sample in large) else None
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
@@ -56,15 +57,13 @@ class PairLoader:
         copy = None if self.resizes_first else working_copy_size(sample, self.working_side)
         return copy or checked_size(sample) or size_of(sample.mask())
 
-    def missing_entries(self, samples: Iterable[Sample]) -> dict[object, int]:
-        """Return the bytes that loading these samples would add to the cache, by entry."""
-        return {
-            (sample.image_path, sample.mask_path, reduction): self.cache.missing_bytes(
-                sample, *reduction, 4
-            )
-            for sample in samples
-            if isinstance(sample, FilePair) and (reduction := self._reduction(sample))
-        }
+    def cache_entries(self, samples: Iterable[Sample]) -> dict[Path, int]:
+        """Return the bytes of each file that loading these samples would keep in the cache."""
+        entries: dict[Path, int] = {}
+        for sample in samples:
+            if reduction := self._reduction(sample):
+                entries |= self.cache.entry_of(sample, *reduction, 4)
+        return entries
 
     def _reduction(self, sample: Sample) -> tuple[str, Size] | None:
         if not (isinstance(sample, FilePair) and sample.metadata):
@@ -95,3 +94,12 @@ class ValidationSamples(ScoringSamples):
             sample, _SCORED, size, 3, lambda: resize_input(sample.image(), size)
         )
         return ScoringBatch([sample.name], [NetworkInput(image, own)], [sample.mask()])
+
+    def cache_entries(self) -> dict[Path, int]:
+        """Return the bytes of each file that an epoch would keep in the cache."""
+        entries: dict[Path, int] = {}
+        for sample in self.samples:
+            if isinstance(sample, FilePair) and sample.metadata:
+                size = input_size(sample.metadata.image_size, self.image_size)
+                entries |= self.cache.entry_of(sample, _SCORED, size, 3)
+        return entries

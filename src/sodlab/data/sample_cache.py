@@ -1,11 +1,13 @@
 """The disk cache of large photographs at a smaller size. It changes speed, and never a pixel."""
 
+import math
 import os
 import re
 import shutil
 import time
 import zlib
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +16,7 @@ import numpy as np
 import PIL
 
 from sodlab.atomic import confined, given_folder, open_atomically, remove
+from sodlab.console import warn
 from sodlab.data.file_pairs import FilePair
 from sodlab.data.io.fingerprints import fingerprint_of
 from sodlab.data.reducing import is_large
@@ -73,10 +76,30 @@ class SampleCache:
             self._write(file, pixels)
         return pixels
 
-    def missing_bytes(self, sample: Sample, recipe: str, size: Size, channels: int) -> int:
-        """Return what `get_or_compute` would write, if there were no limit."""
+    def entry_of(self, sample: Sample, recipe: str, size: Size, channels: int) -> dict[Path, int]:
+        """Return the file in which `get_or_compute` keeps its result, if any, with its bytes."""
         file = self._file(sample, recipe, size)
-        return size[0] * size[1] * channels if file and not os.path.lexists(file) else 0
+        return {file: size[0] * size[1] * channels + _CHECKSUM_BYTES} if file else {}
+
+    def warn_of_shortage(self, entries: Mapping[Path, int]) -> None:
+        """Say so if some of a run's entries will find no room, since that slows it many times."""
+        if not (self.root and (missing := sum(unwritten(entries).values()))):
+            return
+        slow = "Some large photographs will be decoded in each epoch, as"
+        shards: Counter[Path] = Counter()
+        for file, size in entries.items():
+            shards[file.parent] += size
+        if (needed := max(shards.values()) * _SHARDS) > self.limit:
+            enough = math.ceil(needed / GIGABYTE)
+            warn(f"{slow} the cache is too small for them. Set sample_cache_gb={enough}.")
+            return
+        with suppress(OSError):
+            is_full = shutil.disk_usage(self.root).free < missing + _LEFT_FOR_CHECKPOINTS
+            if is_full or not os.access(self.root, os.W_OK):
+                warn(
+                    f"{slow} {self.root} is read-only, or would have less than "
+                    f"{_LEFT_FOR_CHECKPOINTS // GIGABYTE} GB free. Set cache_root to another disk."
+                )
 
     def _file(self, sample: Sample, recipe: str, size: Size) -> Path | None:
         if not (self.root and self.limit and isinstance(sample, FilePair) and sample.metadata):
@@ -122,6 +145,11 @@ class SampleCache:
                 remove(shard / name)
                 excess -= size
         return excess <= 0
+
+
+def unwritten(entries: Mapping[Path, int]) -> dict[Path, int]:
+    """Return those of the entries that the cache does not hold yet."""
+    return {file: size for file, size in entries.items() if not os.path.lexists(file)}
 
 
 def _read(file: Path, shape: tuple[int, int, int]) -> np.ndarray | None:

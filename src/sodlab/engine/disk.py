@@ -12,6 +12,7 @@ from sodlab.config.callbacks import callback_components
 from sodlab.config.settings import Settings
 from sodlab.data.batches import TrainingBatch
 from sodlab.data.resizing import as_size
+from sodlab.data.sample_cache import unwritten
 from sodlab.engine.initial_module import dry_run
 from sodlab.engine.plan import Plan
 from sodlab.models.norms import allow_single_values
@@ -34,7 +35,7 @@ class DiskEstimate:
         self.needed: Counter[str] = Counter()
         self._checkpoints: dict[str, tuple[int, int]] = {}
         self._caches: set[Path] = set()
-        self._photographs: dict[Path, dict[object, int]] = defaultdict(dict)
+        self._photographs: dict[Path, dict[Path, int]] = defaultdict(dict)
 
     def add(self, plan: Plan) -> None:
         """Count a run, or raise the error with which its network would be refused."""
@@ -68,7 +69,7 @@ class DiskEstimate:
     def _add_large_photographs(self, data: SaliencyDataModule) -> None:
         entries, limit = self._photographs[data.cache_root], data.pair_loader.cache.limit
         before = min(sum(entries.values()), limit)
-        entries |= data.pair_loader.missing_entries(data.train_split)
+        entries |= unwritten(data.cache_entries())
         if added := round(min(sum(entries.values()), limit) - before):
             self.needed["caches"] += added
 

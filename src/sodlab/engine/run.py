@@ -14,8 +14,10 @@ from sodlab.config.loggers import build_logger, check_logger
 from sodlab.config.settings import Settings
 from sodlab.config.staleness import package_digests
 from sodlab.config.user_code import user_code
+from sodlab.console import warn
 from sodlab.data.sets import Inventory
 from sodlab.engine.data import RunData, planned_datamodule
+from sodlab.engine.placement import place_run
 from sodlab.engine.results import RunResults
 from sodlab.engine.trained import checkpoint_at
 from sodlab.errors import SodlabError
@@ -66,11 +68,28 @@ class Run:
                 f"images. {'Add some to val_set' if self.data.val_set else 'Raise val_fraction'}, "
                 "or lower trainer.devices."
             )
-        fingerprint = self.data.training_set.fingerprint
         side = self.datamodule.pair_loader.working_side
-        self.config_hash = identity_hash(
-            settings, fingerprint, self.initial_weights, self.data.val_fingerprint, side
+        self.config_hash = self._hash_at(side)
+        if side and settings.working_size == "auto":
+            self._warn_of_run_at_own_size()
+
+    def _hash_at(self, working_side: int | None) -> str:
+        fingerprint, val_fingerprint = self.data.training_set.fingerprint, self.data.val_fingerprint
+        return identity_hash(
+            self.settings, fingerprint, self.initial_weights, val_fingerprint, working_side
         )
+
+    def _warn_of_run_at_own_size(self) -> None:
+        """Name the run that this command led to in sodlab 0.1, before another begins beside it."""
+        reduced, own = (
+            place_run(self.settings, config_hash, self.data.holdout).folder
+            for config_hash in (self.config_hash, self._hash_at(None))
+        )
+        if own.has_record() and not reduced.has_record():
+            warn(
+                f"{own.path} has these settings, but large photographs at their own size. This is "
+                "another run. To go on with that one, add working_size=null."
+            )
 
     def checked_device(self) -> torch.device:
         """Return the device that it trains on, or refuse what this machine does not have."""

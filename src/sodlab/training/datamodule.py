@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sized
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Literal
@@ -16,7 +16,12 @@ from sodlab.augment import Policy
 from sodlab.augment.composite.base import Compositor, TrainingSplit
 from sodlab.augment.context import RunContext
 from sodlab.augment.samples import AugmentedSamples
-from sodlab.augment.working_size import WorkingSize, log_large_photographs, only_flips, working_side
+from sodlab.augment.working_size import (
+    WorkingSize,
+    log_large_photographs,
+    resizes_first,
+    working_side,
+)
 from sodlab.data.batches import (
     RaggedBatch,
     ScoringBatch,
@@ -124,14 +129,22 @@ class SaliencyDataModule(LightningDataModule):
         samples, policy = self.training_set.samples, self.policy
         side = working_side(self.working_size, policy, self.image_size, samples)
         cache = SampleCache(self.cache_root, self.sample_cache_gb * GIGABYTE)
-        keeps_shapes = policy.composites and policy.composites.loads_originals
-        return PairLoader(self.image_size, only_flips(policy) and not keeps_shapes, side, cache)
+        is_direct = resizes_first(policy, self.image_size, side)
+        return PairLoader(self.image_size, is_direct, side, cache)
 
     @property
     def composite_sources(self) -> TrainingSplit:
         """All that the policy's composites may draw on."""
-        fingerprint = self.training_set.fingerprint
-        return TrainingSplit(self.train_split, fingerprint, self.pair_loader, self.cache_root)
+        load = replace(self.pair_loader, resizes_first=False)  # which would change proportions
+        return TrainingSplit(self.train_split, self.training_set.fingerprint, load, self.cache_root)
+
+    def cache_entries(self) -> dict[Path, int]:
+        """Return the bytes of each file that training and validation would keep in the cache."""
+        entries = self.pair_loader.cache_entries(self.train_split)
+        if self.policy.composites and self.policy.composites.loads_originals:
+            entries |= self.composite_sources.load.cache_entries(self.train_split)
+        validation = ValidationSamples(self.val_split, self.image_size, self.pair_loader.cache)
+        return entries | validation.cache_entries()
 
     @cached_property
     def compositor(self) -> Compositor | None:
@@ -144,6 +157,7 @@ class SaliencyDataModule(LightningDataModule):
         """The training Dataset. The first use runs the policy's filter, which may train a judge."""
         side, sources = self.pair_loader.working_side, []
         log_large_photographs(self.working_size, side, self.policy, self.train_split)
+        self.pair_loader.cache.warn_of_shortage(self.cache_entries())
         if self.policy.composites and self.compositor:
             sources = self.policy.composites.select(self.train_split, self.compositor, self.context)
         entries = self.policy.training_list(len(self.train_split), sources)

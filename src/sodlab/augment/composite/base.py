@@ -75,7 +75,7 @@ class Composites(ABC, Generic[OwnCompositor]):
     """A policy's composites: how they are made, and how they join the originals."""
 
     loads_originals: ClassVar[bool] = False
-    """Whether they are made of what `TrainingSplit.load` gives, which must then keep its shape."""
+    """Whether they are made of what `TrainingSplit.load` gives, which the cache must then hold."""
 
     @abstractmethod
     def compositor(self, split: TrainingSplit) -> OwnCompositor:
