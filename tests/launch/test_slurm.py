@@ -4,12 +4,14 @@ import re
 
 import pytest
 
+from tests.launch.test_search import search  # noqa: F401
 from tests.tiny import overrides
 
 pytestmark = pytest.mark.slow
 
 # Keeps each batch file, and refuses once it has them all.
 REFUSING = """#!/bin/sh
+echo "$SRUN_CPUS_PER_TASK" > inherited
 /bin/cp "$1" "batch-$$.tmp" && /bin/mv "batch-$$.tmp" "batch-$$.sh"
 until set -- batch-*.sh; [ $# -ge "$ARRAYS" ]; do /bin/sleep 0.05; done
 echo "sbatch: error: invalid partition specified: nowhere" >&2
@@ -41,16 +43,26 @@ def test_a_refused_submission_is_one_line(submit):
 
 
 def test_each_job_asks_for_what_its_devices_need(submit, tmp_path):
-    submit("trainer.devices=1,2", "trainer.num_nodes=2", "seed=0,1", arrays=2)
-    keys = ("gpus-per-node", "nodes", "cpus-per-task", "mem", "export", "array")
+    setup = "hydra.launcher.setup=['export OWN=$HOME']"
+    outcome = submit("trainer.devices=1,2", "trainer.num_nodes=2", "seed=0,1", setup, arrays=2)
+    assert "Slurm refused" in outcome.err
+    keys = ("gpus-per-node", "nodes", "cpus-per-task", "mem", "array")
+    keys += ("SRUN_CPUS_PER_TASK", "OWN", "export")
     files = [
-        dict(re.findall(r"#SBATCH --([\w-]+)=(.*)", file.read_text()))
+        dict(re.findall(r"(?:#SBATCH --|export )([\w-]+)=(.*)", file.read_text()))
         for file in tmp_path.glob("batch-*.sh")
     ]
     assert sorted(tuple(map(file.get, keys)) for file in files) == [
-        ("1", "2", "8", "32GB", "ALL,SRUN_CPUS_PER_TASK=8", "0-1%2"),
-        ("2", "2", "16", "64GB", "ALL,SRUN_CPUS_PER_TASK=16", "0-1%2"),
+        ("1", "2", "8", "32GB", "0-1%2", "8", "$HOME", None),
+        ("2", "2", "16", "64GB", "0-1%2", "16", "$HOME", None),
     ]
+
+
+def test_a_sweepers_jobs_get_their_cores_too(submit, search, tmp_path, monkeypatch):  # noqa: F811
+    monkeypatch.setenv("ARRAYS", "1")
+    monkeypatch.setenv("SRUN_CPUS_PER_TASK", "1")
+    assert "Slurm refused" in search("hydra/launcher=slurm", "trainer.devices=2").err
+    assert (tmp_path / "inherited").read_text() == "16\n"
 
 
 def test_a_machine_without_slurm_is_told_so(submit, tmp_path):

@@ -12,6 +12,4 @@ tasks_per_node: 1
 gpus_per_node: ${trainer.devices}
 cpus_per_task: ${times:8,${trainer.devices}}
 mem_gb: ${times:32,${trainer.devices}}
-additional_parameters:
-  export: ${slurm_exports:${hydra.launcher.cpus_per_task}}
 stderr_to_stdout: true

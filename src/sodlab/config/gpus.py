@@ -24,8 +24,3 @@ def parallel_jobs(devices: int) -> int:
 def times(share: int, devices: int) -> int:
     """Return what so many devices get together, of which each gets a `share`."""
     return int(share) * int(devices)
-
-
-def slurm_exports(cores: int | None) -> str:
-    """Return sbatch's `--export`. Slurm 22.05 to 23.02 does not pass a job's cores on to srun."""
-    return f"ALL,SRUN_CPUS_PER_TASK={cores}" if cores else "ALL"

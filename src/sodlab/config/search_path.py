@@ -20,7 +20,7 @@ from omegaconf import OmegaConf
 from omegaconf._utils import get_yaml_loader
 
 from sodlab.atomic import confined
-from sodlab.config.gpus import parallel_jobs, slurm_exports, times
+from sodlab.config.gpus import parallel_jobs, times
 from sodlab.config.groups import settle_defaults
 from sodlab.config.lists import join_members, members_of
 from sodlab.config.overrides import checked_override
@@ -277,7 +277,7 @@ def register_search_path(config_dir: str | None = None, stored: Path | None = No
     for plugin in (_CheckedSource, _StoredSource, _ProjectSource, _ListSource, _ProjectsFirst):
         Plugins.instance().register(plugin)
     OmegaConf.register_new_resolver("sweeps_in", _sweeps_in, replace=True)
-    for resolver in (parallel_jobs, slurm_exports, times):
+    for resolver in (parallel_jobs, times):
         OmegaConf.register_new_resolver(resolver.__name__, resolver, replace=True)
 
 

@@ -8,7 +8,7 @@ from copy import deepcopy
 from multiprocessing.pool import ThreadPool
 from typing import TypeVar
 
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig, OmegaConf, read_write
 
 from sodlab.console import log
 from sodlab.errors import SodlabError, first_line
@@ -39,8 +39,19 @@ def arrays_of(
         sized = deepcopy(config)
         for key, value in keys:
             OmegaConf.update(sized, f"trainer.{key}", value, force_add=True)
+        # Not sbatch's `--export`, with which Slurm also loads a login shell's variables, and holds
+        # the job if that fails.
+        with read_write(launcher := sized.hydra.launcher):
+            launcher.setup = launcher.setup or []
+            for name, value in srun_variables(launcher).items():
+                launcher.setup.insert(0, f"export {name}={value}")
         arrays.append((sized, positions))
     return arrays
+
+
+def srun_variables(launcher: DictConfig) -> dict[str, str]:
+    """Return what gives srun a job's cores, which Slurm 22.05 to 23.02 does not pass on to it."""
+    return {"SRUN_CPUS_PER_TASK": str(launcher.cpus_per_task)} if launcher.cpus_per_task else {}
 
 
 def submit_together(launches: Sequence[Callable[[], Outcome]]) -> list[Outcome]:

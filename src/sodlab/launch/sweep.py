@@ -49,7 +49,13 @@ from sodlab.launch.record import record_job, recorded
 from sodlab.launch.report import count_jobs, count_states, log_refusals, print_jobs, short_path
 from sodlab.launch.signals import is_stopping, outlast_stop_signals_in_pool, stoppable
 from sodlab.launch.skipping import report_if_finished
-from sodlab.launch.slurm import arrays_of, is_slurm, plain_slurm_errors, submit_together
+from sodlab.launch.slurm import (
+    arrays_of,
+    is_slurm,
+    plain_slurm_errors,
+    srun_variables,
+    submit_together,
+)
 from sodlab.launch.worker import train_in_worker
 from sodlab.runs.finished import validation_score
 from sodlab.runs.folder import RunFolder
@@ -101,6 +107,8 @@ def launch_jobs(arguments: Sequence[str], *, plan: bool = False) -> None:
                         raise  # for the sweeper, which may go on
                     sys.exit(1)  # or Hydra would add its own words to the cause
 
+            if is_search and is_slurm(hydra):  # the sweeper submits, and jobs inherit these
+                os.environ.update(srun_variables(hydra.launcher))
             sys.argv = [meant.get(argument, argument) for argument in sys.argv]
             try:
                 with plain_slurm_errors(hydra):
