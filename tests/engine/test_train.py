@@ -149,8 +149,12 @@ def test_a_falling_error_improves(tmp_path):
 @pytest.mark.parametrize("minutes", [0, 10])
 def test_nan_fails_the_run_and_keeps_the_last_good_checkpoint(tmp_path, monkeypatch, minutes):
     monkeypatch.setenv("PROBE", "poison 1 0")
+    unregistered = []
+    monkeypatch.setattr("atexit.unregister", unregistered.append)
     with pytest.raises(SodlabError, match=r"NaN.*Lower optimizer\.lr"):
         train_tiny(tmp_path, PROBED, f"trainer.checkpoint_minutes={minutes}")
+    # A rank that has failed must not wait at its exit for NCCL's other ranks.
+    assert "_destroy_dist_connection" in [hook.__name__ for hook in unregistered]
     (run,) = runs_below(tmp_path)
     assert run.record().status == "failed"
     assert "NaN" in run.record().error

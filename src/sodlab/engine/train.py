@@ -1,11 +1,13 @@
 """The story of one run: open its folder, build the parts, `trainer.fit`, and test."""
 
+import atexit
 import os
 from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, cast
 
+from lightning_fabric.utilities.distributed import _destroy_dist_connection
 from torch import distributed
 
 from sodlab.config.assembly import build_datamodule
@@ -136,7 +138,12 @@ def fit(
                 settings, folder, cast(Any, trainer.strategy).cluster_environment.main_port
             )
         last = folder.checkpoint_file("last") if done else None
-        trainer.fit(module, datamodule, ckpt_path=last, weights_only=True)
+        try:
+            trainer.fit(module, datamodule, ckpt_path=last, weights_only=True)
+        except Exception:
+            # Closing NCCL waits for the other ranks, while they wait for this one's gradients.
+            atexit.unregister(_destroy_dist_connection)
+            raise
     if options.world_size > 1:
         distributed.destroy_process_group()  # rank 0 goes on alone
 
