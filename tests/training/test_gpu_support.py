@@ -12,12 +12,13 @@ CUDA_13 = ["sm_75", "sm_80", "sm_86", "sm_90", "sm_100", "sm_120"]
 
 
 @pytest.fixture
-def old_driver(monkeypatch):
+def old_driver(monkeypatch, tmp_path):
     def init():
         raise RuntimeError("The NVIDIA driver on your system is too old (found version 12040). Go")
 
     for name in ("CUDA_VISIBLE_DEVICES", "SLURM_GPUS_ON_NODE"):
         monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr("sodlab.training.gpu_support._DEVICE_FILES", tmp_path)
     monkeypatch.setattr("torch.cuda._raw_device_count_nvml", lambda: 1)
     monkeypatch.setattr("torch.cuda.is_available", lambda: False)
     monkeypatch.setattr("torch.backends.cuda.is_built", lambda: True)
@@ -55,6 +56,23 @@ def test_a_gpu_that_nvml_does_not_count_is_noticed(old_driver, monkeypatch, give
     assert choose_device("auto").type == "cpu"
     monkeypatch.setenv(*given)
     with pytest.raises(SodlabError, match="cannot use it"):
+        choose_device("auto")
+
+
+def test_a_gpu_is_noticed_while_nvml_cannot_start(old_driver, monkeypatch, tmp_path):
+    monkeypatch.setattr("torch.cuda._raw_device_count_nvml", lambda: -1)
+    (tmp_path / "nvidiactl").touch()
+    assert choose_device("auto").type == "cpu"
+    (tmp_path / "nvidia0").touch()
+    with pytest.raises(SodlabError, match=r"(?s)cannot use it.*reboot"):
+        choose_device("auto")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    assert choose_device("auto").type == "cpu"
+
+
+def test_an_index_beyond_the_gpus_is_refused(old_driver, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1,0")
+    with pytest.raises(SodlabError, match="begins with GPU 1, but the last one here is 0"):
         choose_device("auto")
 
 

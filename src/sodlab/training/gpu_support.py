@@ -4,11 +4,14 @@ import os
 import re
 import warnings
 from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
 
 import torch
 
 from sodlab.errors import SodlabError, first_line
 
+_DEVICE_FILES = Path("/dev")
 _CPU_INSTEAD = (
     "To use the CPU, choose the accelerator cpu, as in trainer.accelerator=cpu, "
     'or set CUDA_VISIBLE_DEVICES="".'
@@ -26,8 +29,11 @@ def check_gpus(count: int = 1) -> None:
         SodlabError: With the remedy, if torch has no CUDA, the driver is too old or broken, or the
             build has no kernels for a GPU.
     """
-    if not torch.cuda.is_available() and not _has_gpus():
-        return
+    if not torch.cuda.is_available():
+        with warnings.catch_warnings(action="ignore"):  # a login node may have NVML and no driver
+            _check_visible_index()
+            if not _has_gpus():
+                return
     if not torch.backends.cuda.is_built():
         raise SodlabError(
             f"This machine has a GPU, but torch {torch.__version__} was built without CUDA.",
@@ -42,6 +48,8 @@ def check_gpus(count: int = 1) -> None:
             f"({first_line(error).partition('. ')[0]}).",
             "A build for CUDA 13, as PyPI's is, needs NVIDIA's driver 580 or later; `nvidia-smi` "
             f"shows yours. Update it, or with 525 or later, {_INSTALL_CU126}.",
+            "If `nvidia-smi` fails too, reboot after an update of the driver, or give a container "
+            "the GPU, as with Docker's --gpus or Apptainer's --nv.",
             _CPU_INSTEAD,
         ) from None
     if torch.version.cuda:  # ROCm names its architectures otherwise
@@ -52,10 +60,25 @@ def check_gpus(count: int = 1) -> None:
 def _has_gpus() -> bool:
     """Say whether this process was given a GPU, without asking CUDA."""
     visible = os.environ.get("CUDA_VISIBLE_DEVICES", "0")
-    # NVML counts no MIG instance, and nothing once the driver and its library differ.
     is_allocated = os.environ.get("SLURM_GPUS_ON_NODE", "0") != "0" and visible not in ("", "-1")
-    with warnings.catch_warnings(action="ignore"):  # a login node may have NVML and no driver
-        return is_allocated or visible.startswith("MIG-") or torch.cuda._device_count_nvml() > 0
+    if is_allocated or visible.startswith("MIG-"):  # NVML counts no MIG instance
+        return True
+    if (count := torch.cuda._device_count_nvml()) >= 0:
+        return count > 0
+    # NVML does not start once the driver and its library differ, or in a container without them.
+    return any(os.access(file, os.R_OK | os.W_OK) for file in _DEVICE_FILES.glob("nvidia[0-9]*"))
+
+
+def _check_visible_index() -> None:
+    """Refuse a first index beyond the GPUs that there are, for which CUDA hides them all."""
+    first = os.environ.get("CUDA_VISIBLE_DEVICES", "").partition(",")[0]
+    with suppress(OSError, AttributeError):  # there is no NVML
+        if first.isdecimal() and 0 < (count := torch.cuda._raw_device_count_nvml()) <= int(first):
+            raise SodlabError(
+                f"CUDA_VISIBLE_DEVICES begins with GPU {first}, but the last one here is "
+                f"{count - 1}. Correct it, or unset it. In a Slurm job, leave it as it is given.",
+                _CPU_INSTEAD,
+            )
 
 
 def _check_kernels(index: int) -> None:
