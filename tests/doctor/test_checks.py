@@ -31,6 +31,20 @@ def test_every_visible_gpu_needs_kernels(monkeypatch):
         check_driver(settings)
 
 
+def test_the_cpu_is_refused_what_a_run_would_be():
+    two_nodes = ["trainer.accelerator=cpu", "trainer.num_nodes=2", "trainer.sync_batchnorm=true"]
+    with pytest.raises(SodlabError, match="needs GPUs"):
+        check_driver(compose_settings(two_nodes))
+
+
+def test_jobs_side_by_side_each_have_a_runs_workers(monkeypatch, tmp_path):
+    monkeypatch.setattr(loaders, "_SHARED_MEMORY", tmp_path)
+    monkeypatch.setattr("sodlab.training.hardware.usable_cores", lambda: 16)
+    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
+    pretend_free(monkeypatch, 1e10)
+    assert " 32 workers" in loaders.check_shared_memory(compose_settings([]), 4).message
+
+
 def test_cores_are_shared_by_the_gpus(monkeypatch):
     monkeypatch.setattr(loaders, "usable_cores", lambda: 8)
     assert [loaders.check_cores(gpus).status for gpus in (0, 1, 4)] == ["skipped", "ok", "warning"]
@@ -92,10 +106,14 @@ def test_a_preset_may_be_absent_but_not_damaged(tmp_path):
 
 
 def test_a_chosen_set_must_be_there(tmp_path):
-    chosen = chosen_sets(compose_settings([f"data_root='{tmp_path}'", "test_sets=[ecssd]"]))
+    chosen = chosen_sets(compose_settings([f"data_root='{tmp_path}'", "test_sets=[ecssd]"]), [])
     assert list(chosen) == ["test_sets.ecssd"]
     with pytest.raises(SodlabError, match="data_root"):
         check_set(*chosen.popitem())
+
+
+def test_the_default_set_is_required_once_it_is_named():
+    assert list(chosen_sets(compose_settings([]), ["dataset=duts"])) == ["dataset"]
 
 
 @pytest.mark.slow

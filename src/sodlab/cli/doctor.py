@@ -27,4 +27,4 @@ def doctor(
     settings = compose_settings(overrides or [])  # before torch is loaded, so a refusal is quick
     from sodlab.doctor.command import check_machine
 
-    check_machine(settings, online=online)
+    check_machine(settings, overrides or [], online=online)

@@ -1,7 +1,7 @@
 """Running every check of `sodlab doctor`, and printing each as it ends."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from sodlab.config.settings import Settings
@@ -19,7 +19,7 @@ from sodlab.training.hardware import choose_device, choose_precision
 Check = Callable[[], Outcome]
 
 
-def check_machine(settings: Settings, *, online: bool) -> None:
+def check_machine(settings: Settings, overrides: Sequence[str], *, online: bool) -> None:
     """Print the outcome of each check, and raise an error at the end if any has failed."""
     statuses = {"driver": _run("driver", partial(check_driver, settings))}
     checks = _device_checks(settings, has_driver=statuses["driver"] != "FAILED")
@@ -29,7 +29,8 @@ def check_machine(settings: Settings, *, online: bool) -> None:
         checks["cache space"] = partial(check_space, settings.cache_root, "cache_root")
         checks["cache locks"] = partial(check_locks, settings.cache_root, "cache_root")
     checks["data presets"] = partial(check_presets, settings)
-    checks |= {key: partial(check_set, key, part) for key, part in chosen_sets(settings).items()}
+    for key, dataset in chosen_sets(settings, overrides).items():
+        checks[key] = partial(check_set, key, dataset)
     checks["W&B"] = partial(check_wandb, settings, online=online)
     statuses |= {name: _run(name, check) for name, check in checks.items()}
 

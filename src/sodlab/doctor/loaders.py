@@ -41,7 +41,7 @@ def check_shared_memory(settings: Settings, gpus: int) -> Outcome:
     if not _SHARED_MEMORY.is_dir():
         return Outcome("skipped", f"This system has no {_SHARED_MEMORY}.")
     options, processes = settings.trainer, max(gpus, settings.trainer.devices)
-    workers = processes * choose_workers(settings.workers, options.accelerator, processes)
+    workers = processes * choose_workers(settings.workers, options.accelerator, options.devices)
     size = as_size(settings.crop_size or settings.image_size or _TYPICAL_NATIVE_SIDE)
     pixels = settings.batch_size // options.world_size * math.prod(size)
     needed = workers * _BATCHES_PER_WORKER * pixels * _BYTES_PER_PIXEL

@@ -1,6 +1,6 @@
 """Checking which data sets are in place, by the names of their files alone."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from sodlab.config.assembly import data_sets
 from sodlab.config.compose import compose_settings, path_override
@@ -45,8 +45,10 @@ def check_presets(settings: Settings) -> Outcome:
     )
 
 
-def chosen_sets(settings: Settings) -> dict[str, FolderSet]:
-    """Return the sets of files that the overrides choose, which the default training set is not."""
+def chosen_sets(settings: Settings, overrides: Sequence[str]) -> dict[str, FolderSet]:
+    """Return the sets of files that the overrides choose, and not those that are mere defaults."""
+    if any(override.lstrip("+").startswith(("dataset=", "experiment=")) for override in overrides):
+        return _folder_sets(data_sets(settings))
     default = data_sets(compose_settings([path_override("data_root", settings.data_root)]))
     return _folder_sets(
         {k: part for k, part in data_sets(settings).items() if part != default.get(k)}
