@@ -30,7 +30,8 @@ FIND_DEVICE = """
 import torch
 from sodlab.training.hardware import choose_device
 device = choose_device("auto")
-print(f"torch {torch.__version__}, cuDNN {torch.backends.cudnn.version()}")
+cudnn = torch.backends.cudnn.version()
+print(f"torch {torch.__version__}, CUDA {torch.version.cuda}, cuDNN {cudnn}")
 print("device:", torch.cuda.get_device_name(device) if device.type == "cuda" else "none")
 """
 REHEARSAL = (
@@ -118,7 +119,7 @@ def check(options: argparse.Namespace, scratch: Path) -> bool:
     parts, notes = [machine], []
 
     def save(part: Part | None = None) -> None:
-        system = f"Python {platform.python_version()}, {os.cpu_count()} cores"
+        system = f"Python {platform.python_version()}, {len(os.sched_getaffinity(0))} cores"
         title = f"# GPU check\n\n{system}, {(time.monotonic() - start) / 60:.1f} minutes."
         options.report.write_text(report("\n\n".join([title, *notes]), parts))
         if part:

@@ -9,9 +9,11 @@ python -m benchmarks.training_steps layers     # enlarging and convolving, in ea
 """
 
 import argparse
+import sys
 import time
 from collections import Counter
 from collections.abc import Callable
+from contextlib import nullcontext
 
 import torch
 import torch.nn.functional as F
@@ -54,7 +56,13 @@ def now() -> float:
     return time.perf_counter()
 
 
-def race(label: str, plain: Callable[[], Tensor], ours: Callable[[], Tensor], repeats: int) -> None:
+def race(
+    label: str,
+    plain: Callable[[], Tensor],
+    ours: Callable[[], Tensor],
+    repeats: int,
+    note: str = "",
+) -> None:
     """Print the best time of each. They take turns, after a round to warm up."""
     times = torch.zeros(1 + repeats, 2)
     for row in times:
@@ -64,7 +72,7 @@ def race(label: str, plain: Callable[[], Tensor], ours: Callable[[], Tensor], re
             row[column] = now() - start
     slow, fast = times[1:].amin(dim=0).tolist()
     both = f"plain {1000 * slow:8.2f} ms, sodlab {1000 * fast:8.2f} ms"
-    print(f"{label:24} {both}: {slow / fast:5.2f} times as fast")
+    print(f"{label:24} {both}: {slow / fast:5.2f} times as fast{note}")
 
 
 def poolnet_losses(shrink: int) -> tuple[Callable[[], Tensor], Callable[[], Tensor]]:
@@ -100,6 +108,8 @@ def profile(repeats: int, shrink: int) -> None:
                 kind = next(k for k, parts in OPERATORS.items() if any(p in op.key for p in parts))
                 own = op.self_device_time_total if DEVICE == "cuda" else op.self_cpu_time_total
                 seconds[kind] += own / 1e6 / repeats
+        if not seconds.total():
+            sys.exit("The profiler saw no kernel. This machine does not let CUPTI trace its GPU.")
         print(f"{label}: {counter.get_total_flops() / 1e9:.0f} GFLOP, {seconds.total():.4f} s")
         for kind in OPERATORS:
             print(f"  {kind:22} {seconds[kind]:8.4f} s {seconds[kind] / seconds.total():4.0%}")
@@ -115,7 +125,7 @@ def loss(repeats: int, shrink: int) -> None:
 
 
 def layers(repeats: int, shrink: int) -> None:
-    """Time single layers, both sides with channels last."""
+    """Time both ways through single layers, with channels last, and say which one a run takes."""
 
     def compare(
         label: str, count: int, before: int, after: int, size: tuple, new_size: tuple
@@ -123,17 +133,30 @@ def layers(repeats: int, shrink: int) -> None:
         size, new_size = ([side // shrink for side in sides] for sides in (size, new_size))
         layer = EnlargingConv(before, after).to(DEVICE, memory_format=torch.channels_last)
         features = torch.randn(count, *size, before, device=DEVICE).permute(0, 3, 1, 2)
-        features.requires_grad_()
+        features, target = features.to(dtype).requires_grad_(), torch.empty(1, 1, *new_size)
+        mixed = torch.autocast(DEVICE, dtype) if dtype != torch.float32 else nullcontext()
 
         def plain() -> Tensor:
-            enlarged = F.interpolate(features, new_size, mode="bilinear", align_corners=True)
-            return F.conv2d(enlarged, layer.weight, padding=1).square().sum()
+            with mixed:
+                enlarged = F.interpolate(features, new_size, mode="bilinear", align_corners=True)
+                return F.conv2d(enlarged, layer.weight, padding=1).square().sum()
 
-        target = torch.empty(1, 1, *new_size)
-        race(label, plain, lambda: layer.mix_first(features, target).square().sum(), repeats)
+        def mixing_first() -> Tensor:
+            with mixed:
+                return layer.mix_first(features, target).square().sum()
 
-    for label, shape in LAYERS.items():
-        compare(label, *shape)
+        with mixed:
+            mixes_first = label.startswith("PoolNet") and layer.saves_work(features, target)
+        note = f"; a run {'mixes first' if mixes_first else 'is plain'}"
+        race(label, plain, mixing_first, repeats, note)
+
+    dtypes = [torch.float32]
+    if DEVICE == "cuda":
+        dtypes.append(torch.bfloat16 if torch.cuda.is_bf16_supported(False) else torch.float16)
+    for dtype in dtypes:
+        print(f"Enlarging and convolving in {dtype}, where sodlab's side always mixes first:")
+        for label, shape in LAYERS.items():
+            compare(label, *shape)
 
 
 if __name__ == "__main__":

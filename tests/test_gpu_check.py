@@ -9,7 +9,7 @@ import psutil
 import pytest
 import torch
 
-from benchmarks import gpu_check
+from benchmarks import gpu_check, training_steps
 from benchmarks.parts import Part, report, run_parts
 from tests.tiny import wait_until
 
@@ -59,6 +59,14 @@ def test_every_file_of_gpu_tests_is_a_part(tmp_path):
     assert names == {"doctor", *(file.stem for file in ROOT.glob("tests/gpu/test_*.py"))}
 
 
+@on_a_cpu
+@pytest.mark.slow
+def test_both_ways_of_enlarging_are_timed_beside_the_choice(capsys):
+    training_steps.layers(repeats=1, shrink=8)
+    out = capsys.readouterr().out
+    assert (out.count("fast; a run mixes first"), out.count("fast; a run is plain")) == (2, 4)
+
+
 def make_gpu_check(folder, *variables):
     file = folder / "report.md"
     command = ["make", "gpu-check", f"PYTHON={sys.executable}", f"REPORT={file}", "MINUTES=120"]
@@ -70,7 +78,7 @@ def make_gpu_check(folder, *variables):
 
 
 @on_a_cpu
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_one_part_is_rehearsed(tmp_path):
     text = make_gpu_check(tmp_path, "PARTS=test_scoring")
     assert "| test_scoring | partly skipped |" in text

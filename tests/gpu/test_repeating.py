@@ -32,6 +32,7 @@ def test_a_killed_run_resumes_exactly(tmp_path, sodlab_process, monkeypatch, pre
 @pytest.mark.parametrize("name", NETWORKS)
 def test_each_network_repeats(tmp_path, name):
     changes = (*network(name), DETERMINISTIC, "trainer.precision=auto", "epochs=1", "workers=0")
+    changes += ("optimizer.lr=1e-4",)  # at the quickstart's, DSS would overflow float16
     first, second = (train_tiny(tmp_path / folder, *changes) for folder in "ab")
     assert same_weights(first, second)
     assert history(first) == history(second)

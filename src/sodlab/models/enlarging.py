@@ -31,7 +31,7 @@ class EnlargingConv(nn.Conv2d):
     def forward(self, features: Tensor, target: Tensor) -> Tensor:  # type: ignore[override]
         """Bring (N, C, h, w) features to the height and width of `target`."""
         # An exported file serves every size, so it cannot choose by size.
-        if not torch.compiler.is_exporting() and self._saves_work(features, target):
+        if not torch.compiler.is_exporting() and self.saves_work(features, target):
             return self.mix_first(features, target)
         return super().forward(resize_like(features, target, align_corners=True))
 
@@ -47,7 +47,7 @@ class EnlargingConv(nn.Conv2d):
         whole = _shifted_resizers(height, rows, self.weight).flatten(1) @ wide
         return whole.view(count, rows, columns, -1).permute(0, 3, 1, 2)
 
-    def _saves_work(self, features: Tensor, target: Tensor) -> bool:
+    def saves_work(self, features: Tensor, target: Tensor) -> bool:
         """Count multiplications. The matrices are dense, so on very large maps they lose."""
         (height, width), (rows, columns) = features.shape[2:], target.shape[2:]
         mixing = 9 * self.in_channels * height * width
