@@ -43,8 +43,8 @@ def arrays_of(
         # the job if that fails.
         with read_write(launcher := sized.hydra.launcher):
             launcher.setup = launcher.setup or []
-            for name, value in srun_variables(launcher).items():
-                launcher.setup.insert(0, f"export {name}={value}")
+            for name, text in srun_variables(launcher).items():
+                launcher.setup.insert(0, f"export {name}={text}")
         arrays.append((sized, positions))
     return arrays
 
