@@ -74,7 +74,11 @@ def test_the_bundled_policies_differ_in_nothing_but_what_their_names_say():
     names = sorted(file.stem for file in Path(__file__).parents[2].glob("conf/augment/*.yaml"))
     policies = {name: settings(f"augment={name}") for name in names}
     found = described(policies)
-    assert (list(found.labels.values()), found.unnamed) == (names, [])
+    assert list(found.labels.values()) == names
+    # Two of them jitter colours at different strengths, which a comparison has to say.
+    assert {key.rpartition(".")[0] for key in found.unnamed} == {"augment.ColorJitter.arguments"}
+    del policies["zoom_colour_hflip"]
+    assert described(policies).unnamed == []
     assert "ida_gridmask_hflip_2to1" in names
 
 
