@@ -8,7 +8,6 @@ from sodlab.config.identity import deciding_settings, identity_hash
 from sodlab.errors import SodlabError
 from sodlab.models import Backbone
 from sodlab.models.checkpointing import checkpoint_gradients
-from tests.sampled import sampled
 from tests.tiny import same_weights, tiny_settings, train_tiny
 
 pytestmark = pytest.mark.slow
@@ -61,7 +60,7 @@ def test_only_a_decay_that_changes_something_changes_the_hash(tmp_path):
         described("backbone.layer_decay=1.5")
 
 
-@pytest.mark.parametrize("name", sampled(["test_vit", "test_resnet", "vgg11"], 0, 1))
+@pytest.mark.parametrize("name", ["test_vit", "test_resnet"])
 def test_checkpointing_keeps_fewer_activations(name):
     def kept_values(backbone):
         kept = []

@@ -20,7 +20,7 @@ from sodlab.models.pyramid import SimplePyramid, count_cells
 
 # These take any multiple of their patch size, once they are told to.
 _SWIN_FAMILIES = ["swin_transformer", "swin_transformer_v2", "swin_transformer_v2_cr"]
-_TAPPED_BLOCKS = 4
+_TAPS = 4
 _ADDS_PYRAMIDS = ContextVar("adds_pyramids", default=True)
 
 
@@ -41,7 +41,7 @@ class Backbone(nn.Module):
         architecture: `name` without its tag.
         channels: The channels of each level.
         strides: How many input pixels one pixel of each level spans.
-        is_single_stride: Whether the trunk keeps one stride throughout.
+        is_single_stride: Whether all the trunk's features have one stride.
         pyramid: What is added to such a trunk, or `None`.
         frozen_norms: The names of the batch norms that keep their statistics in training.
         lr_scales: Parameters' names, each with the factor that layer-wise decay puts on its rate.
@@ -85,7 +85,10 @@ class Backbone(nn.Module):
             options["strict_img_size"] = False
         # Random weights first, so that a later failure can only be the pretrained weights'.
         trunk = create_random(name, options)
-        self.is_single_stride = len({level["reduction"] for level in trunk.feature_info.info}) == 1
+        # A subclass may have chosen one level of a pyramid, so then all of them count.
+        strides = [level["reduction"] for level in trunk.feature_info.info]
+        offered = strides if "out_indices" in options else trunk.feature_info.reduction()
+        self.is_single_stride = len(set(offered)) == 1
         has_pyramid = self.is_single_stride and _ADDS_PYRAMIDS.get()
         if has_pyramid:
             options = self._single_stride_options(trunk, config, image_size) | self._trunk_options()
@@ -122,9 +125,11 @@ class Backbone(nn.Module):
         self, trunk: Any, config: PretrainedCfg, image_size: int | tuple[int, int] | None
     ) -> dict[str, Any]:
         """Return the arguments by which timm taps such a trunk, and has it take other sizes."""
-        depth, patch = len(trunk.feature_info.info), trunk.feature_info.reduction()[0]
-        ends = {math.ceil(depth * (tap + 1) / _TAPPED_BLOCKS) - 1 for tap in range(_TAPPED_BLOCKS)}
-        options: dict[str, Any] = {"features_only": True, "out_indices": sorted(ends)}
+        levels, patch = trunk.feature_info.info, trunk.feature_info.reduction()[0]
+        ends = {math.ceil(len(levels) * (tap + 1) / _TAPS) - 1 for tap in range(_TAPS)}
+        # VOLO begins at a finer stride.
+        taps = sorted(end for end in ends if levels[end]["reduction"] == patch)
+        options: dict[str, Any] = {"features_only": True, "out_indices": taps}
         if any(hasattr(part, "dynamic_img_size") for part in trunk.children()):
             return options | {"dynamic_img_size": True}
         if not config.fixed_input_size:
