@@ -23,8 +23,8 @@ def test_compiled_gradients_are_the_cpus(device, monkeypatch, network):
         return layer_gradients(module, module.loss(outputs, masks / 255).total)
 
     module = small_module(network, *BACKBONE)
-    for stage in module.network.backbone.trunk.children():
-        if isinstance(stage, torch.nn.Sequential):
+    for name, stage in module.network.backbone.trunk.named_children():
+        if name.startswith("layer"):
             del stage[1:]  # a stage's first block has its pool, and the others take minutes
     compiled = deepcopy(module).to(device)
     compiled.compile_training()
