@@ -1,4 +1,4 @@
-"""When checkpoints are saved: after each epoch, every few minutes, and on a stop signal."""
+"""When checkpoints are saved: after validated epochs, every few minutes, and on a stop signal."""
 
 import signal
 import sys
@@ -119,10 +119,14 @@ class KeepLast(Checkpoint):
         period = trainer.enable_validation and trainer.val_check_batch
         is_validated = period and (batch_idx + 1) % period == 0
         if has_updated and not (ends_epoch or is_validated):
-            self._save_if(trainer, time.monotonic() - self._saved_at >= self._seconds)
+            self._save_if(trainer, self._is_overdue())
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self._save_if(trainer, True)
+        # Validation is spaced out where epochs are short, and a save after each would be costly.
+        epochs = trainer.current_epoch + 1
+        ends_period = epochs % (trainer.check_val_every_n_epoch or 1) == 0
+        ends_run = epochs == trainer.max_epochs or trainer.should_stop
+        self._save_if(trainer, ends_period or ends_run or self._is_overdue())
 
     def on_load_checkpoint(
         self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
@@ -133,6 +137,9 @@ class KeepLast(Checkpoint):
     def on_train_end(self, *_: Any) -> None:
         if self._signal == signal.SIGINT:  # which came during the last save
             sys.exit(128 + self._signal)
+
+    def _is_overdue(self) -> bool:
+        return time.monotonic() - self._saved_at >= self._seconds
 
     def _note_signal(self, number: int, _: Any) -> None:
         if number == self._signal == signal.SIGINT:
