@@ -4,7 +4,7 @@
     python benchmarks/scoring_folders.py MAPS MASKS --counts 5000 50000
     python benchmarks/scoring_folders.py MAPS MASKS --counts 20 --size 3840 2160
 
-The files are repeated, as links, up to each count. `docs/metrics.md` says how to install
+The files are repeated, as links, up to each count. `docs/benchmarks.md` says how to install
 PySODMetrics, which only `--peer` needs.
 """
 

@@ -2,7 +2,7 @@
 
     python benchmarks/scoring_in_memory.py MAPS MASKS
 
-`docs/metrics.md` says how to install PySODMetrics. `--without-peer` times sodlab alone.
+`docs/benchmarks.md` says how to install PySODMetrics. `--without-peer` times sodlab alone.
 """
 
 import argparse

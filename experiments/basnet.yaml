@@ -1,5 +1,5 @@
 # @package _global_
-# BASNet (Qin et al., CVPR 2019). docs/models.md lists the departures from the paper.
+# BASNet (Qin et al., CVPR 2019). docs/departures.md lists the departures from the paper.
 defaults:
   - override /model: basnet
   - override /dataset: duts

@@ -1,5 +1,5 @@
 # @package _global_
-# DSS (Hou et al., CVPR 2017). docs/models.md lists the departures from the paper.
+# DSS (Hou et al., CVPR 2017). docs/departures.md lists the departures from the paper.
 defaults:
   - override /model: dss
   - override /dataset: msra_b

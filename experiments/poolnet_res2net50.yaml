@@ -1,6 +1,6 @@
 # @package _global_
 # PoolNet (Liu et al., CVPR 2019) on Res2Net-50, without the edge branch.
-# docs/models.md lists the departures from the paper.
+# docs/departures.md lists the departures from the paper.
 defaults:
   - override /model: poolnet
   - override /dataset: duts

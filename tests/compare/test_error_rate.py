@@ -1,6 +1,6 @@
 """How often simulated studies get a false verdict, and how often they find a true difference.
 
-With `-s`, each test prints its rate. `docs/comparing.md` has a summary.
+With `-s`, each test prints its rate. `docs/results.md` has a summary.
 """
 
 from itertools import product
