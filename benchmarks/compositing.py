@@ -20,6 +20,7 @@ import cv2
 import numpy as np
 
 from sodlab.augment import IDA, Epoch, OpenCVInpainter
+from sodlab.augment.composite.base import TrainingSplit
 from sodlab.augment.composite.cache import Cache
 from sodlab.augment.composite.compositor import CacheCompositor
 from sodlab.augment.composite.descriptor import LENGTH
@@ -27,6 +28,7 @@ from sodlab.augment.composite.inpainting import Hole, Inpainter
 from sodlab.augment.composite.matching import match
 from sodlab.data import FolderSet
 from sodlab.data.findings import Findings
+from sodlab.data.loading import PairLoader
 from sodlab.data.sets import Sample
 
 
@@ -74,10 +76,11 @@ def speed(samples: Sequence[Sample]) -> None:
 
     ready = Ready({sample.name: made for sample, made in zip(samples, backgrounds, strict=True)})
     with tempfile.TemporaryDirectory() as root:
+        split = TrainingSplit(samples, "", PairLoader(), Path(root))
         with timed("sodlab, preparing with inpainting"):
-            Cache.prepare(samples, "", IDA(), OpenCVInpainter(), Path(root))
+            Cache.prepare(split, IDA(), OpenCVInpainter())
         with timed("sodlab, preparing without inpainting"):
-            cache = Cache.prepare(samples, "", IDA(), ready, Path(root))
+            cache = Cache.prepare(split, IDA(), ready)
         compositor = CacheCompositor(IDA(), cache)
         with timed("sodlab, a composite from the cache"):
             for source in compositor.sources:

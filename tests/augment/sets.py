@@ -5,7 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from sodlab.augment import Policy
+from sodlab.augment.composite.base import TrainingSplit
 from sodlab.augment.samples import AugmentedSamples
+from sodlab.data.loading import PairLoader
 from tests.data.files import box, photograph
 
 FILTERED = (
@@ -29,6 +31,10 @@ class Pair(NamedTuple):
 
 def photographs(count):
     return [Pair(f"photo{seed}", photograph(seed), box()) for seed in range(count)]
+
+
+def split_of(samples, cache_root=None, fingerprint="set"):
+    return TrainingSplit(samples, fingerprint, PairLoader(), cache_root)
 
 
 def lopsided(count):

@@ -35,22 +35,16 @@ class InpaintedComposites(Composites[CacheCompositor]):
     inpainter: Inpainter
 
     def compositor(self, split: TrainingSplit) -> CacheCompositor:
-        return CacheCompositor(self.method, Cache.prepare(*self._cache_arguments(split)))
+        return CacheCompositor(self.method, Cache.prepare(split, self.method, self.inpainter))
 
     def cache_folder(self, split: TrainingSplit) -> Path:
-        return cache_folder(*self._cache_arguments(split))
+        return cache_folder(split, self.method, self.inpainter)
 
     def bytes_to_build(self, split: TrainingSplit) -> int:
-        return bytes_to_build(split.samples, self.cache_folder(split), split.load.working_side)
+        return bytes_to_build(split, self.cache_folder(split))
 
     def parts(self) -> list[object]:
         return [self, self.method]
-
-    def _cache_arguments(
-        self, split: TrainingSplit
-    ) -> tuple[Sequence[Sample], str, Method, Inpainter, Path, int | None]:
-        samples, fingerprint, load, root = split
-        return samples, fingerprint, self.method, self.inpainter, root, load.working_side
 
 
 @dataclass(frozen=True, kw_only=True)

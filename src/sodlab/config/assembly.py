@@ -98,6 +98,7 @@ def build_datamodule(
         val_set=val_set,
         holdout=holdout,
         workers=choose_workers(settings.workers, options.accelerator, options.devices),
+        accelerator=options.accelerator,
         cache_root=settings.cache_folder,
         context=context,
     )

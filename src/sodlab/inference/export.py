@@ -9,7 +9,7 @@ from sodlab.data.resizing import ImageSize, Size, resize_input
 from sodlab.data.synthetic import Scene
 from sodlab.errors import SodlabError, first_line
 from sodlab.inference.onnx_graph import RESIZED_IMAGES, build_model
-from sodlab.inference.onnx_session import open_session
+from sodlab.onnx_session import open_session
 from sodlab.training import SaliencyModule
 
 # None is the size that is traced. The second is below the least that a network is given.
@@ -63,7 +63,7 @@ def _max_differences(
     The module gets the model's own resized images. A network can turn one level of rounding in
     them into several, and a tolerance that allowed for this would let a wrong export through.
     """
-    session = open_session(model)
+    session = open_session(model.SerializeToString())
     in_images, in_maps = [], []
     for count, shape in zip((3, 1, 1), [size] if size else _CHECKED_SIZES, strict=False):
         images = [resize_input(Scene(0, i, "clutter").image(), shape) for i in range(count)]

@@ -5,7 +5,7 @@ import onnx
 import onnxscript.optimizer
 from onnx.numpy_helper import from_array, to_array
 
-from sodlab.inference.onnx_session import open_session
+from sodlab.onnx_session import open_session
 
 
 def adapt_to_opencv(network: onnx.ModelProto) -> None:
@@ -25,7 +25,7 @@ def _precompute_constant_resizes(network: onnx.ModelProto) -> None:
         elif node.op_type == "Resize":
             (name,) = node.output
             part = onnx.utils.Extractor(network).extract_model([], [name])
-            (values,) = open_session(part).run(None, {})
+            (values,) = open_session(part.SerializeToString()).run(None, {})
             graph.initializer.append(from_array(values, name))
             graph.node.remove(node)
 

@@ -36,6 +36,7 @@ from sodlab.data.sampling import KeyedSampler
 from sodlab.data.sets import Inventory
 from sodlab.errors import SodlabError
 from sodlab.runs.record import Holdout
+from sodlab.training.hardware import choose_device
 from sodlab.training.loader_workers import worker_options
 from sodlab.training.split import split_samples
 
@@ -67,6 +68,7 @@ class SaliencyDataModule(LightningDataModule):
         holdout: Departures from that split, where the set has duplicates.
         seed: The key of the order and of every augmentation.
         workers: Loader processes per rank.
+        accelerator: Where an inpainter's network runs, until there is a Trainer to say so.
         cache_root: Where composites and large photographs are cached.
         sample_cache_gb: The most that those photographs may take there.
         context: The run, for a policy that filters its composites. Without it, none is dropped.
@@ -98,6 +100,7 @@ class SaliencyDataModule(LightningDataModule):
     holdout: Holdout = field(default_factory=Holdout)
     seed: int = 0
     workers: int = 0
+    accelerator: str = "auto"
     cache_root: Path = Path("outputs/cache")
     sample_cache_gb: float = 20
     context: RunContext | None = None
@@ -136,7 +139,13 @@ class SaliencyDataModule(LightningDataModule):
     def composite_sources(self) -> TrainingSplit:
         """All that the policy's composites may draw on."""
         load = replace(self.pair_loader, resizes_first=False)  # which would change proportions
-        return TrainingSplit(self.train_split, self.training_set.fingerprint, load, self.cache_root)
+        device = (
+            partial(torch.device, self.trainer.strategy.root_device)
+            if self.trainer
+            else partial(choose_device, self.accelerator)
+        )
+        fingerprint = self.training_set.fingerprint
+        return TrainingSplit(self.train_split, fingerprint, load, self.cache_root, device)
 
     def cache_entries(self) -> dict[Path, int]:
         """Return the bytes of each file that training and validation would keep in the cache."""

@@ -14,7 +14,7 @@ from sodlab.data import FolderSet
 from sodlab.data.boxes import bounding_box
 from sodlab.data.findings import Findings
 from sodlab.errors import SodlabError
-from tests.augment.sets import Pair, photographs
+from tests.augment.sets import Pair, photographs, split_of
 from tests.data.files import box, photograph
 
 FIRST, TELEA = Epoch(0, 2), OpenCVInpainter()
@@ -36,7 +36,7 @@ class Watched(OpenCVInpainter):
 
 
 def prepared(root, samples, method=IDA(), inpainter=TELEA, fingerprint="set"):  # noqa: B008
-    return Cache.prepare(samples, fingerprint, method, inpainter, root)
+    return Cache.prepare(split_of(samples, root, fingerprint), method, inpainter)
 
 
 def content(cache):

@@ -1,15 +1,11 @@
 """Copy-paste and mosaic, on images whose colours tell where each pixel came from."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 
 from sodlab.augment import CopyPaste, Epoch, LinearSchedule, Mosaic
-from sodlab.augment.composite.base import TrainingSplit
 from sodlab.data.boxes import bounding_box
-from sodlab.data.loading import PairLoader
-from tests.augment.sets import Pair
+from tests.augment.sets import Pair, split_of
 
 
 def marked(number, size=(40, 60), level=255):
@@ -20,7 +16,7 @@ def marked(number, size=(40, 60), level=255):
 
 
 def made(method, samples, seed=0, epoch=0):
-    compositor = method.compositor(TrainingSplit(samples, "set", PairLoader(), Path("unused")))
+    compositor = method.compositor(split_of(samples))
     return compositor.fresh(0, np.random.default_rng(seed), Epoch(epoch, 2))
 
 

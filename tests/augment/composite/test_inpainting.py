@@ -1,8 +1,10 @@
 import pickle
+from functools import partial
 
 import numpy as np
 import onnx
 import pytest
+import torch
 
 from sodlab.augment import ANDA, IDA, FolderInpainter, OnnxInpainter, OpenCVInpainter
 from sodlab.augment.composite.inpainting import Hole
@@ -93,6 +95,16 @@ def test_a_model_that_does_not_fit_its_settings(tmp_path, settings, message):
     inpainter = OnnxInpainter(file=save_model(tmp_path / "m.onnx", 32), **{"side": 32} | settings)
     with pytest.raises(SodlabError, match=message):
         inpainter.background("scene", SCENE, HOLE)
+
+
+def test_onnx_runtime_gets_a_gpu_only_if_the_run_has_one(tmp_path, monkeypatch):
+    cuda, cpu, given = "CUDAExecutionProvider", "CPUExecutionProvider", []
+    monkeypatch.setattr("onnxruntime.get_available_providers", lambda: [cuda, cpu])
+    monkeypatch.setattr("onnxruntime.InferenceSession", lambda *every: given.append(every[2]))
+    for device in ("cpu", "cuda:1"):
+        with OnnxInpainter(file=tmp_path / "model.onnx").loaded(partial(torch.device, device)):
+            pass
+    assert given == [[cpu], [(cuda, {"device_id": 1}), cpu]]
 
 
 def test_a_file_that_is_no_model(tmp_path):

@@ -2,19 +2,22 @@
 
 import pickle
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import pytest
 import torch
+from pytorch_lightning import Trainer
 
 from sodlab.augment import IDA, DeepFillInpainter, PConvInpainter
 from sodlab.augment.composite.cache import Cache
 from sodlab.augment.composite.inpainting import Hole, Scene
+from sodlab.engine.data import planned_datamodule
 from sodlab.errors import SodlabError
 from tests.augment.composite.released import blank_pconv_weights, deepfill_weights, write_keras
-from tests.augment.sets import Pair
+from tests.augment.sets import Pair, split_of
 from tests.data.files import photograph
-from tests.tiny import overrides
+from tests.tiny import overrides, tiny_settings
 
 pytestmark = pytest.mark.slow
 
@@ -89,7 +92,8 @@ def test_the_cache_is_built_in_batches_of_one_size(states, tmp_path):
         Pair(name, image, 255 * hole.mask * (name != "scene2")) for name, image, hole in scenes
     ]
     batched, single = AsOnAGpu(weights=states), DeepFillInpainter(weights=states)
-    first, second = (Cache.prepare(samples, "", IDA(), way, tmp_path) for way in (batched, single))
+    split = split_of(samples, tmp_path)
+    first, second = (Cache.prepare(split, IDA(), way) for way in (batched, single))
     assert sorted(batched.batches) == [["scene0", "scene3"], ["scene1"], ["scene4", "scene5"]]
     assert "_network" not in vars(batched)
     for source in (0, 1, 3, 4, 5):
@@ -98,11 +102,46 @@ def test_the_cache_is_built_in_batches_of_one_size(states, tmp_path):
         )
 
 
-def test_a_gpus_batches_shrink_as_the_pictures_grow(states, monkeypatch):
+@pytest.fixture
+def loads(monkeypatch):
+    """The devices that networks are loaded on, on a machine that seems to have a GPU."""
+    devices = []
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr("sodlab.training.hardware.check_gpus", lambda: None)
+    monkeypatch.setattr(DeepFillInpainter, "_network_on", lambda _, at: devices.append(str(at)))
+    monkeypatch.setattr(DeepFillInpainter, "backgrounds", lambda _, at: [s.image for s in at])
+    return devices
+
+
+def test_a_gpus_batches_shrink_as_the_pictures_grow(states, loads):
     inpainter = DeepFillInpainter(weights=states)
-    for has_gpu, counts in ((False, [1, 1, 1]), (True, [8, 2, 1])):
-        monkeypatch.setattr(torch.cuda, "is_available", lambda has_gpu=has_gpu: has_gpu)
-        assert [inpainter.batch_size((side, side)) for side in (64, 1024, 4000)] == counts
+    for device, counts in (("cuda:1", [8, 2, 1]), ("cpu", [1, 1, 1]), ("mps", [1, 1, 1])):
+        with inpainter.loaded(partial(torch.device, device)):
+            assert [inpainter.batch_size((side, side)) for side in (64, 1024, 4000)] == counts
+    assert loads == ["cuda:1", "cpu", "cpu"]
+
+
+def test_the_network_is_on_the_runs_device_which_names_no_cache(states, loads, tmp_path):
+    def planned(accelerator):
+        changes = ("augment=ida_online", "inpainter=deepfill", f"inpainter.weights={states}")
+        root = tmp_path / accelerator
+        return planned_datamodule(
+            tiny_settings(root, *changes, f"trainer.accelerator={accelerator}")
+        )
+
+    on_cpu, on_gpu = planned("cpu"), planned("auto")
+    assert on_cpu.compositor.sources == on_gpu.compositor.sources
+    assert loads == ["cpu", "cuda:0"]
+    first, second = tmp_path.rglob("composites-*")
+    assert first.name == second.name
+    on_gpu.trainer = Trainer(accelerator="cpu", logger=False)
+    assert on_gpu.composite_sources.choose_device().type == "cpu"
+
+
+def test_an_absent_gpu_stops_no_other_inpainter(tmp_path, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    settings = tiny_settings(tmp_path, "augment=ida_online", "trainer.accelerator=gpu")
+    assert planned_datamodule(settings).compositor.sources
 
 
 def test_pconv_gets_half_the_picture_on_a_white_square(tmp_path):

@@ -1,11 +1,13 @@
 """What a policy's composites are given, and what they offer to training."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from pathlib import Path
 from typing import ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
+import torch
 
 from sodlab.augment.context import RunContext
 from sodlab.augment.schedules import Epoch, Scheduled, check_range, value_at
@@ -22,12 +24,15 @@ class TrainingSplit(NamedTuple):
         fingerprint: That of the set which they are a part of.
         load: Gives a sample's image and mask, with large photographs reduced.
         cache_root: The folder of all caches.
+        choose_device: Gives the run's device, or refuses one that is absent. So it is called only
+            when a network has work to do.
     """
 
     samples: Sequence[Sample]
     fingerprint: str
     load: PairLoader
     cache_root: Path
+    choose_device: Callable[[], torch.device] = partial(torch.device, "cpu")
 
     def stacked(self, position: int) -> np.ndarray:
         """Return a sample as (H, W, 4) uint8, with the mask last."""

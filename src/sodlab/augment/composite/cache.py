@@ -15,6 +15,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from sodlab.atomic import given_folder, open_atomically, remove_partial_files
+from sodlab.augment.composite.base import TrainingSplit
 from sodlab.augment.composite.descriptor import (
     LENGTH,
     bin_map,
@@ -84,30 +85,13 @@ class Cache:
     matches: np.ndarray
 
     @classmethod
-    def prepare(
-        cls,
-        samples: Sequence[Sample],
-        fingerprint: str,
-        method: Method,
-        inpainter: Inpainter,
-        root: Path,
-        working_side: int | None = None,
-    ) -> "Cache":
-        """Open the cache, after building what it lacks. Other processes wait for the first.
-
-        Args:
-            samples: The training split.
-            fingerprint: That of the set which the split is a part of.
-            method: Decides the holes and the matches.
-            inpainter: Makes the backgrounds.
-            root: The folder of all caches.
-            working_side: The shorter side to which large photographs are reduced, if any.
-        """
-        folder = cache_folder(samples, fingerprint, method, inpainter, root, working_side)
+    def prepare(cls, split: TrainingSplit, method: Method, inpainter: Inpainter) -> "Cache":
+        """Open the cache, after building what it lacks. Other processes wait for the first."""
+        folder = cache_folder(split, method, inpainter)
         if not (folder / _INDEX).exists():
-            with given_folder(root), _lock(folder):
+            with given_folder(split.cache_root), _lock(folder):
                 if not (folder / _INDEX).exists():
-                    _build(samples, method, inpainter, folder, working_side)
+                    _build(split, method, inpainter, folder)
 
         flaws, matches = _read(folder, _INDEX, "flaws", "matches")
         if skipped := Counter(map(_Flaw, flaws[flaws != _Flaw.NONE].tolist())):
@@ -116,7 +100,7 @@ class Cache:
                 for flaw, count in sorted(skipped.items())
             )
             say = log if len(matches) else warn
-            say(f"{skipped.total()} of {len(samples)} images give no composite: {counts}.")
+            say(f"{skipped.total()} of {len(flaws)} images give no composite: {counts}.")
         return cls(folder, np.flatnonzero(flaws == _Flaw.NONE), matches)
 
     def cutout(self, position: int) -> Cutout:
@@ -143,40 +127,33 @@ class Cache:
         return _read(self.folder, name, "boxes")[0] if file.exists() else None
 
 
-def cache_folder(
-    samples: Sequence[Sample],
-    fingerprint: str,
-    method: Method,
-    inpainter: Inpainter,
-    root: Path,
-    working_side: int | None = None,
-) -> Path:
+def cache_folder(split: TrainingSplit, method: Method, inpainter: Inpainter) -> Path:
     """Return the folder of the cache that `Cache.prepare` opens with these arguments."""
     key = [
-        *(fingerprint, [sample.name for sample in samples], inpainter.fingerprint()),
+        *(split.fingerprint, [sample.name for sample in split.samples], inpainter.fingerprint()),
         *(method.aim.__qualname__, method.hole_margin, method.merge_margin, method.feather),
-        *([working_side] if working_side else []),
+        *([side] if (side := split.load.working_side) else []),
     ]
-    return root / f"composites-v{_FORMAT}-{fingerprint_of(key)[:16]}"
+    return split.cache_root / f"composites-v{_FORMAT}-{fingerprint_of(key)[:16]}"
 
 
-def bytes_to_build(samples: Sequence[Sample], folder: Path, working_side: int | None) -> int:
+def bytes_to_build(split: TrainingSplit, folder: Path) -> int:
     """Estimate what a cache has yet to write, from the masks of some of its samples."""
     if (folder / _INDEX).exists():
         return 0
-    sizes = []
+    samples, sizes = split.samples, []
     for sample in samples[:: max(len(samples) // _MASKS_PER_ESTIMATE, 1)]:
         box = bounding_box(mask := sample.mask())
-        pixels = math.prod(working_copy_size(sample, working_side) or mask.shape)
+        pixels = math.prod(working_copy_size(sample, split.load.working_side) or mask.shape)
         # A background with its texture codes, and an object with its mask: four bytes a pixel each.
         sizes.append(4 * (pixels + min(box.height * box.width, pixels)) if box else 0)
     written = sum(file.stat().st_size for file in folder.glob("*/*.safetensors"))
     return max(round(len(samples) * (np.mean(sizes) + 2 * 8 * LENGTH)) - written, 0)
 
 
-def _build(
-    samples: Sequence[Sample], method: Method, inpainter: Inpainter, folder: Path, side: int | None
-) -> None:
+def _build(split: TrainingSplit, method: Method, inpainter: Inpainter, folder: Path) -> None:
+    samples, side = split.samples, split.load.working_side
+
     def write_entries(positions: list[int]) -> int:
         entries = _entries([samples[position] for position in positions], method, inpainter, side)
         for position, arrays in zip(positions, entries, strict=True):
@@ -188,10 +165,9 @@ def _build(
     missing = {
         at: sample for at, sample in enumerate(samples) if not (folder / _entry(at)).exists()
     }
-    with Progress("Inpainting", len(missing)) as progress:
+    with inpainter.loaded(split.choose_device), Progress("Inpainting", len(missing)) as progress:
         for count in map_in_threads(write_entries, _batches(missing, inpainter, side)):
             progress.advance(count)
-    inpainter.release()
 
     flaws, descriptors, usable = [], np.empty((2, len(samples), LENGTH)), 0
     for position in range(len(samples)):

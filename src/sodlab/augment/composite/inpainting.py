@@ -1,8 +1,8 @@
 """Step 1: making a background of an image, by painting its object away."""
 
-import os
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,12 +11,14 @@ from unicodedata import normalize
 
 import cv2
 import numpy as np
+import torch
 
 from sodlab.data.io.fingerprints import file_fingerprint, pictures_fingerprint
 from sodlab.data.io.listing import list_pictures, stem_of
 from sodlab.data.io.pictures import read_image
 from sodlab.data.resizing import Size, resize_input, size_of
 from sodlab.errors import SodlabError, first_line
+from sodlab.onnx_session import open_session
 
 
 class Hole(NamedTuple):
@@ -69,8 +71,42 @@ class Inpainter(ABC):
         """Return the backgrounds of one or more scenes of equal size."""
         return [self.background(*scene) for scene in scenes]
 
-    def release(self) -> None:  # noqa: B027
-        """Free the memory that making backgrounds has taken."""
+    @contextmanager
+    def loaded(self, choose_device: Callable[[], torch.device]) -> Iterator[None]:
+        """Hold what making backgrounds needs, for the length of the block."""
+        yield
+
+
+class DeviceInpainter(Inpainter):
+    """An inpainter with a network, which is on the CPU unless it is `loaded` on a CUDA device."""
+
+    _device = torch.device("cpu")
+
+    @contextmanager
+    def loaded(self, choose_device: Callable[[], torch.device]) -> Iterator[None]:
+        self._unload()
+        try:
+            if (device := choose_device()).type == "cuda":
+                vars(self)["_device"] = device  # no field, which would enter the hash
+            _ = self._network  # or several threads would each load one
+            yield
+        finally:
+            self._unload()
+            torch.cuda.empty_cache()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_network"}
+
+    @cached_property
+    def _network(self) -> Any:
+        return self._network_on(self._device)
+
+    @abstractmethod
+    def _network_on(self, device: torch.device) -> Any: ...
+
+    def _unload(self) -> None:
+        for name in ("_network", "_device"):
+            vars(self).pop(name, None)
 
 
 @dataclass(frozen=True)
@@ -97,7 +133,7 @@ class OpenCVInpainter(Inpainter):
 
 
 @dataclass(frozen=True, kw_only=True)
-class OnnxInpainter(Inpainter):
+class OnnxInpainter(DeviceInpainter):
     """An inpainting network with one output, (1, 3, H, W).
 
     Attributes:
@@ -142,7 +178,7 @@ class OnnxInpainter(Inpainter):
         pixels = resize_input(image, size).transpose(2, 0, 1)[None, order] / np.float32(255)
         # Any pixel that resizing mixes with the hole belongs to it.
         mask = (resize_input(hole.mask * 255, size) > 0).astype(np.float32)[None, None]
-        session = self._session
+        session = self._network
         try:
             output = session.run(None, {self.image_input: pixels, self.mask_input: mask})[0]
         except Exception as error:  # onnxruntime's errors share no other base
@@ -166,9 +202,6 @@ class OnnxInpainter(Inpainter):
         filled = np.rint(levels.clip(0, 255)).astype(np.uint8)
         return hole.merge(image, resize_input(filled, size_of(image)))
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_session"}
-
     @cached_property
     def _path(self) -> Path:
         if self.file:
@@ -184,22 +217,15 @@ class OnnxInpainter(Inpainter):
                 "another machine, and set inpainter.file=FILE inpainter.hub_file=null."
             ) from error
 
-    @cached_property
-    def _session(self) -> Any:
-        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    def _network_on(self, device: torch.device) -> Any:
+        file, gpu = self._path, device.index if device.type == "cuda" else None
         try:
-            import onnxruntime
+            return open_session(file, gpu=gpu, threads=1)  # the images are shared among threads
         except ImportError:
             raise SodlabError("This inpainter needs ONNX. Run: pip install onnxruntime") from None
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # the images are already shared among threads
-        available = onnxruntime.get_available_providers()
-        providers = [p for p in ("CUDAExecutionProvider", "CPUExecutionProvider") if p in available]
-        try:
-            return onnxruntime.InferenceSession(self._path, options, providers)
         except Exception as error:
             raise SodlabError(
-                f"{self._path} cannot be loaded as an ONNX model ({first_line(error)}). "
+                f"{file} cannot be loaded as an ONNX model ({first_line(error)}). "
                 "Check inpainter.file."
             ) from error
 

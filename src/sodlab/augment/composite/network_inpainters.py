@@ -5,16 +5,14 @@ import threading
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from sodlab.augment.composite.inpainting import Hole, Inpainter, Scene
+from sodlab.augment.composite.inpainting import DeviceInpainter, Hole, Scene
 from sodlab.augment.inpainting_networks import deepfill, pconv
 from sodlab.augment.inpainting_networks.released import load_deepfill, load_pconv
 from sodlab.augment.schedules import check_range
@@ -32,8 +30,8 @@ _ONE_PASS_AT_A_TIME = threading.Lock()
 
 
 @dataclass(frozen=True, kw_only=True)
-class NetworkInpainter(Inpainter):
-    """An inpainting network with released weights, on the first GPU if there is one.
+class NetworkInpainter(DeviceInpainter):
+    """An inpainting network with released weights.
 
     Attributes:
         weights: The released file.
@@ -51,7 +49,7 @@ class NetworkInpainter(Inpainter):
         return f"{type(self).__name__} {file_fingerprint(self.weights)} {self.max_side}"
 
     def batch_size(self, size: Size) -> int:
-        if _device().type == "cpu":
+        if self._device.type == "cpu":
             return 1
         return min(max(_BATCH_PIXELS // math.prod(size), 1), _LARGEST_BATCH)
 
@@ -68,7 +66,7 @@ class NetworkInpainter(Inpainter):
             # Any pixel that resizing mixes with the hole belongs to it.
             planes[index, 3] = 255 * (resize_input(hole.mask * 255, size) > 0)
 
-        with _ONE_PASS_AT_A_TIME, torch.inference_mode(), in_float32(device := _device()):
+        with _ONE_PASS_AT_A_TIME, torch.inference_mode(), in_float32(device := self._device):
             images, holes = (torch.from_numpy(planes).to(device) / 255).split([3, 1], dim=1)
             fills = self._fill(images, holes)[: len(scenes)].permute(0, 2, 3, 1).cpu().numpy()
 
@@ -80,16 +78,8 @@ class NetworkInpainter(Inpainter):
             backgrounds.append(hole.merge(image, filled))
         return backgrounds
 
-    def release(self) -> None:
-        if vars(self).pop("_network", None):
-            torch.cuda.empty_cache()
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_network"}
-
-    @cached_property
-    def _network(self) -> nn.Module:
-        return self._load().to(_device())
+    def _network_on(self, device: torch.device) -> nn.Module:
+        return self._load().to(device)
 
     @abstractmethod
     def _load(self) -> nn.Module: ...
@@ -161,7 +151,3 @@ class PConvInpainter(NetworkInpainter):
         squares = F.pad(halves, (0, side - width, 0, side - height), value=1)
         filled = self._network(*squares.split([3, 1], dim=1))[..., :height, :width]
         return F.interpolate(filled, size, mode="bilinear")
-
-
-def _device() -> torch.device:
-    return torch.device("cuda", 0) if torch.cuda.is_available() else torch.device("cpu")
