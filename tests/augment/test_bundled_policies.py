@@ -11,6 +11,7 @@ from sodlab.data.batches import TrainingBatch
 from sodlab.data.sampling import KeyedSampler
 from sodlab.engine.data import planned_datamodule
 from sodlab.errors import SodlabError
+from tests.augment.sets import lopsided, under
 from tests.data.files import box, photograph, save
 from tests.probes import PROBED
 from tests.sampled import sampled
@@ -70,6 +71,32 @@ def test_workers_change_no_sample(tmp_path, chain):
     assert torch.equal(torch.cat(served), epoch_of(samples, 1))
 
 
+@pytest.mark.parametrize("chain", CHAINS)
+def test_a_loader_resumes_within_an_epoch(tmp_path, chain):
+    settings = tiny_settings(tmp_path, chain, f"augment.steps.mixup.alpha={RAMP}", "batch_size=4")
+    whole, resumed = planned_datamodule(settings), planned_datamodule(settings)
+    resumed.resume_after(whole.planned_epoch_updates + 1)
+    batches = [resumed.on_after_batch_transfer(batch, 0) for batch in resumed.train_dataloader()]
+    served = torch.cat([torch.cat(batch[:2], dim=1) for batch in batches])
+    assert torch.equal(served, epoch_of(whole.train_samples, 1)[4:])
+
+
+@pytest.mark.parametrize("name", ["gridmask", "hide_and_seek", "scale_jitter"])
+def test_a_fill_follows_its_schedule(name):
+    red = "{_target_:sodlab.augment.LinearSchedule,start:10,end:21}"
+    changes = [
+        f"augment={name}",
+        "augment.steps.0.probability=1",
+        f"+augment.steps.0.fill=[{red},7,7]",
+    ]
+    policy = component(compose_settings(changes), "augment").build()
+    samples = under(policy.steps, lopsided(8), epochs=4)
+    for epoch, level in enumerate([10, 14, 17, 21]):
+        pixels = epoch_of(samples, epoch)[:, :3].movedim(1, -1)
+        assert pixels[pixels[..., 1] == 7][:, 0].mode().values == level
+    assert [*policy.schedules()] == [f"{name.replace('_', '')}_fill_0"]
+
+
 @pytest.mark.usefixtures("trusting")
 @pytest.mark.parametrize("chain", sampled(CHAINS, 0))
 def test_a_run_resumes_exactly_with_other_workers(tmp_path, monkeypatch, chain):
@@ -125,8 +152,9 @@ def test_neither_the_inpainter_nor_epoch_size_enters_their_hash(policy):
             ("mixup", "steps.0.alpha=-1", "alpha must lie in"),
             ("scale_jitter", "steps.0.min_scale=0", "min_scale must lie in"),
             ("hide_and_seek", "steps.0.divisions=0", "divisions must lie in"),
+            ("hide_and_seek", "steps.0.divisions=2.5", "divisions must be a whole number"),
         ],
-        *(0, 2, 3),
+        *(0, 2, 3, 6),
     ),
 )
 def test_bad_settings_are_named(name, change, message):

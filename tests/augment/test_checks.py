@@ -7,7 +7,14 @@ import pytest
 import torch
 from PIL import Image
 
-from sodlab.augment import Albumentations, BatchStep, HorizontalFlip, Kornia, StepSchedule
+from sodlab.augment import (
+    Albumentations,
+    BatchStep,
+    HorizontalFlip,
+    Kornia,
+    LinearSchedule,
+    StepSchedule,
+)
 from sodlab.errors import SodlabError
 from tests.augment.sets import Pair, lopsided, photographs, under
 from tests.data.files import box, photograph
@@ -188,3 +195,27 @@ def test_a_crop_larger_than_one_image_names_its_file_and_a_remedy_that_works(sod
     assert f"augment.steps.0, on {tmp_path / 'images' / 'small.png'}: RandomCrop fails" in err
     assert "pad_if_needed: true" in err
     assert preview("{height:40,width:40,pad_if_needed:true}").status == 0
+
+
+def cutout(heights, widths):
+    arguments = {"hole_height_range": heights, "hole_width_range": widths, "fill": 7, "p": 1}
+    return Albumentations("CoarseDropout", arguments)
+
+
+@pytest.mark.parametrize(
+    ("heights", "widths"),
+    [
+        ([16, 16], [0.4, 0.4]),
+        ([0.4, 0.4], [16, 16]),
+        ([0.4, 1], [0.4, 1]),
+        ([LinearSchedule(0.1, 1)] * 2, [LinearSchedule(0.1, 1)] * 2),
+    ],
+)
+def test_holes_in_both_shares_and_pixels_are_refused(heights, widths):
+    with pytest.raises(SodlabError, match="cannot mix shares and pixels"):
+        batch_of(cutout(heights, widths))
+
+
+@pytest.mark.parametrize(("heights", "widths"), [([16, 16], [1, 16]), ([0.2, 0.4], [0.5, 1])])
+def test_holes_in_one_unit_erase(heights, widths):
+    assert (batch_of(cutout(heights, widths)).images == 7).any()

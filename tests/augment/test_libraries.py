@@ -157,8 +157,8 @@ def test_an_argument_follows_its_schedule(library, name):
     [
         (Albumentations, "Blurr", {}, "Did you mean 'Blur'"),
         (Albumentations, "Blur", {"blur_limt": 3}, "Did you mean 'blur_limit'"),
-        (Albumentations, "Blur", {"p": LinearSchedule(0, 2)}, "Blur fails"),
-        (Albumentations, "Blur", {"blur_limit": LinearSchedule(3, 7)}, "integer"),
+        (Albumentations, "Blur", {"p": LinearSchedule(0, 2)}, r"Blur fails \(p has .* to 1\)"),
+        (Albumentations, "Blur", {"blur_limit": LinearSchedule(3, 7)}, "integer.*StepSchedule"),
         (Albumentations, "Normalize", {}, "normalises its input itself"),
         (Albumentations, "Lambda", {}, "any function"),
         (Albumentations, "TextImage", {"font_path": "font.ttf"}, "draws on files"),
@@ -181,6 +181,7 @@ def test_only_real_transforms_with_sound_arguments_are_built(library, name, argu
     [
         ("ToGray", {"num_output_channels": 1, "p": 1}, "ToGray must give image and mask as"),
         ("RandomCrop", {"height": 64, "width": 64}, "RandomCrop fails"),
+        ("Erasing", {"scale": [0.35, 0.4], "p": 1}, "hold the smallest `scale` at every `ratio`"),
     ],
 )
 def test_a_transform_that_does_not_fit_the_sample_is_named(name, arguments, message):

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from sodlab.augment.schedules import Epoch, Scheduled, check_order, check_range, value_at
-from sodlab.augment.steps import MEAN_COLOUR, BatchStep, check_colour
+from sodlab.augment.steps import MEAN_COLOUR, BatchStep, Colour, check_colour, colour_at
 from sodlab.data.resizing import Size
 
 
@@ -71,7 +71,7 @@ class GridMask(BatchStep):
     min_period: Scheduled = 0.32
     max_period: Scheduled = 0.75
     max_angle: Scheduled = 0.0
-    fill: tuple[int, int, int] = MEAN_COLOUR
+    fill: Colour = MEAN_COLOUR
 
     def __post_init__(self) -> None:
         for name in ("probability", "keep", "min_period", "max_period"):
@@ -97,5 +97,6 @@ class GridMask(BatchStep):
     ) -> tuple[Tensor, Tensor]:
         size = (images.shape[2], images.shape[3])
         erased = holes([self.draw(size, random, epoch) for random in randoms], size, images.device)
-        fill = torch.tensor(self.fill, dtype=images.dtype).to(images.device, non_blocking=True)
+        fill = torch.tensor(colour_at(self.fill, epoch), dtype=images.dtype)
+        fill = fill.to(images.device, non_blocking=True)
         return torch.where(erased[:, None], fill[:, None, None], images), masks

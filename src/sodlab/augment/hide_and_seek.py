@@ -7,8 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sodlab.augment.schedules import Epoch, Scheduled, check_range, value_at
-from sodlab.augment.steps import MEAN_COLOUR, BatchStep, check_colour
+from sodlab.augment.schedules import Epoch, Schedule, Scheduled, check_range, value_at
+from sodlab.augment.steps import MEAN_COLOUR, BatchStep, Colour, check_colour, colour_at
+from sodlab.errors import SodlabError
 
 _MOST_DIVISIONS = 256
 
@@ -34,11 +35,13 @@ class HideAndSeek(BatchStep):
     probability: Scheduled = 0.5
     divisions: Scheduled = 4.0
     hide: Scheduled = 0.5
-    fill: tuple[int, int, int] = MEAN_COLOUR
+    fill: Colour = MEAN_COLOUR
 
     def __post_init__(self) -> None:
         check_range("probability", self.probability, 0, 1)
         check_range("divisions", self.divisions, 1, _MOST_DIVISIONS)
+        if not isinstance(self.divisions, Schedule) and self.divisions % 1:
+            raise SodlabError(f"divisions must be a whole number, but is {self.divisions}.")
         check_range("hide", self.hide, 0, 1)
         check_colour("fill", self.fill)
 
@@ -58,5 +61,6 @@ class HideAndSeek(BatchStep):
             for side in images.shape[2:]
         )
         erased = patches.to(images.device, non_blocking=True)[:, rows][:, :, columns]
-        fill = torch.tensor(self.fill, dtype=images.dtype).to(images.device, non_blocking=True)
+        fill = torch.tensor(colour_at(self.fill, epoch), dtype=images.dtype)
+        fill = fill.to(images.device, non_blocking=True)
         return torch.where(erased[:, None], fill[:, None, None], images), masks

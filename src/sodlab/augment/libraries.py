@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from pydantic import ValidationError
 from torch import Tensor
 
 from sodlab.augment.schedules import Epoch, Schedule, schedules_in
@@ -41,6 +42,16 @@ _REFUSED = {
 # kornia does not warp masks with these, so the mask goes along as a fourth channel.
 _WARPS_WITHOUT_MASKS = ("RandomFisheye", "RandomThinPlateSpline")
 _RESAMPLING_FLAGS = ("resample", "align_corners", "antialias")
+# For transforms that fail on some images only.
+_REMEDIES = {
+    **dict.fromkeys(
+        ["CenterCrop", "Crop", "RandomCrop"], "Give it `pad_if_needed: true`, or a smaller size."
+    ),
+    "Erasing": (
+        "Check its arguments: every image must hold the smallest `scale` at every `ratio`, so "
+        "lower the one or narrow the other."
+    ),
+}
 
 
 class _Fill(NamedTuple):
@@ -118,7 +129,7 @@ class _LibraryStep(ABC):
         try:
             yield
         except Exception as error:  # each transform fails in its own way
-            cause = " ".join(str(error).split())[:300] or type(error).__name__
+            cause = " ".join(_cause_of(error).split())[:300] or type(error).__name__
             remedy = remedy or "Check its arguments."
             raise SodlabError(f"{self.transform} fails ({cause}). {remedy}") from error
 
@@ -154,10 +165,7 @@ class Albumentations(_LibraryStep):
         pipeline = self._pipeline(epoch)
         # Its own stream would be the same in every loader worker, and in every epoch.
         pipeline.set_random_seed(int(random.integers(2**32)))
-        can_pad = self.transform in ("CenterCrop", "Crop", "RandomCrop")
-        with self._errors_named(
-            "Give it `pad_if_needed: true`, or a smaller size." if can_pad else ""
-        ):
+        with self._errors_named(_REMEDIES.get(self.transform, "")):
             augmented = pipeline(image=image, mask=mask)
         return augmented["image"], augmented["mask"]
 
@@ -250,6 +258,20 @@ class Kornia(_LibraryStep, BatchStep):
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_latest": None}  # loader workers need no pipeline
+
+
+def _cause_of(error: Exception) -> str:
+    """Return a library's message, or the argument that albumentations' schema has refused."""
+    if not isinstance(error.__cause__, ValidationError):
+        return str(error)
+    first, *others = error.__cause__.errors()
+    # An argument of several possible types has a fault for each.
+    faults = [first, *(fault for fault in others if fault["loc"][:1] == first["loc"][:1])]
+    messages = (fault["msg"].removeprefix("Value error, ").rstrip(".") for fault in faults)
+    cause = "; ".join(dict.fromkeys(messages))
+    if any(fault["type"] == "int_from_float" for fault in faults):
+        cause += "; of the schedules, only StepSchedule keeps it whole"
+    return f"{first['loc'][0]} has {first['input']!r}: {cause}" if first["loc"] else cause
 
 
 def _albumentations() -> Any:

@@ -57,6 +57,7 @@ def refuse_no_op_steps(
         _refuse_undone(step, on_samples[index + 1 :], image_size)
     for leaf in _leaves(steps):
         _refuse_without_strength(leaf)
+        _refuse_holes_in_two_units(leaf)
     if size := crop_size or image_size:
         on_batch = [step for step in steps if isinstance(step, BatchStep)]
         _refuse_frame_of_same_size(on_batch, *as_size(size))
@@ -119,6 +120,20 @@ def _refuse_without_strength(step: object) -> None:
                 f"augment.steps: {step.transform} changes nothing by default. "
                 f"Give it {' or '.join(needed)} in its `arguments`."
             )
+
+
+def _refuse_holes_in_two_units(step: object) -> None:
+    """CoarseDropout takes its unit from the greatest height alone, and a share for 0 pixels."""
+    if not (isinstance(step, Albumentations) and step.transform == "CoarseDropout"):
+        return
+    ranges = [(made.hole_height_range, made.hole_width_range) for made in step.checked_transforms()]
+    has_pixels = any(heights[1] >= 1 or widths[1] > 1 for heights, widths in ranges)
+    if has_pixels and any(0 < end < 1 for heights, widths in ranges for end in (*heights, *widths)):
+        raise SodlabError(
+            "augment.steps: CoarseDropout cannot mix shares and pixels, and a height of 1 is a "
+            "pixel. Give hole_height_range and hole_width_range both in shares below 1, or both in "
+            "pixels, in every epoch."
+        )
 
 
 def _refuse_frame_of_same_size(steps: Sequence[BatchStep], height: int, width: int) -> None:

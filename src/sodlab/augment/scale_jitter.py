@@ -14,7 +14,7 @@ from sodlab.augment.schedules import (
     draw_between,
     value_at,
 )
-from sodlab.augment.steps import MEAN_COLOUR, check_colour
+from sodlab.augment.steps import MEAN_COLOUR, Colour, check_colour, colour_at
 from sodlab.data.reducing import shrunk
 from sodlab.data.resizing import size_of
 from sodlab.data.stacking import resize_stacked, stack, unstack
@@ -40,7 +40,7 @@ class ScaleJitter:
     probability: Scheduled = 1.0
     min_scale: Scheduled = 0.5
     max_scale: Scheduled = 1.5
-    fill: tuple[int, int, int] = MEAN_COLOUR
+    fill: Colour = MEAN_COLOUR
 
     def __post_init__(self) -> None:
         check_range("probability", self.probability, 0, 1)
@@ -60,7 +60,5 @@ class ScaleJitter:
             return unstack(resize_stacked(stack(image[box.window], mask[box.window]), frame))
         small = resize_stacked(stack(image, mask), (box.height, box.width))
         bottom, right = frame[0] - box.top - box.height, frame[1] - box.left - box.width
-        borders = (box.top, bottom, box.left, right)
-        return unstack(
-            cv2.copyMakeBorder(small, *borders, cv2.BORDER_CONSTANT, value=(*self.fill, 0))
-        )
+        borders, fill = (box.top, bottom, box.left, right), (*colour_at(self.fill, epoch), 0)
+        return unstack(cv2.copyMakeBorder(small, *borders, cv2.BORDER_CONSTANT, value=fill))

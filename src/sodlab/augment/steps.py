@@ -7,9 +7,11 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 from torch import Tensor
 
-from sodlab.augment.schedules import Epoch, check_range
+from sodlab.augment.schedules import Epoch, Schedule, check_range, value_at
 from sodlab.errors import SodlabError
 
+Colour = tuple[int | Schedule, int | Schedule, int | Schedule]
+"""RGB levels from 0 to 255, each a constant or a schedule."""
 MEAN_COLOUR = (124, 116, 104)
 """ImageNet's, which normalising makes 0."""
 
@@ -60,10 +62,15 @@ def is_built_in(step: object) -> bool:
     return type(step).__module__.startswith("sodlab.")
 
 
-def check_colour(name: str, colour: Sequence[int]) -> None:
+def check_colour(name: str, colour: Colour) -> None:
     """Refuse a colour whose levels do not fit in 8 bits."""
     for level in colour:
         check_range(name, level, 0, 255)
+
+
+def colour_at(colour: Colour, epoch: Epoch) -> list[int]:
+    """Return a colour's whole levels in an epoch."""
+    return [round(value_at(level, epoch)) for level in colour]
 
 
 def refuse_bare_transform(package: str, name: str) -> None:
