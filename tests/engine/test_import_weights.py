@@ -120,6 +120,7 @@ class _MakesAFolder:
         ({"weight": torch.tensor([torch.nan])}, "NaN or infinity in weight"),
         ({"fuse.fuse.weight": torch.ones(1)}, "edge branch"),
         ({"inconv.weight": torch.ones(1)}, "does not fit poolnet_resnet50: these tensors"),
+        ({"refunet.conv0.weight": torch.ones(64, 1, 3, 3)}, "`sodlab import-weights basnet`"),
     ],
 )
 def test_another_kind_of_file_is_refused_and_leaves_nothing(content, message, sodlab, tmp_path):

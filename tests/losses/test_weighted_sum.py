@@ -39,3 +39,20 @@ def test_the_hybrid_loss_has_the_value_and_gradients_of_its_plain_form(shape):
         *(torch.autograd.grad(loss, outputs) for loss in (ours, plain)), strict=True
     ):
         torch.testing.assert_close(found, expected, rtol=0, atol=1e-4 * expected.abs().max().item())
+
+
+def test_each_output_has_its_weight():
+    outputs, masks = list(torch.randn(3, 2, 1, 8, 8)), torch.rand(2, 1, 8, 8)
+    total, terms = WeightedSum({"bce": BCE(weight=3)}, [0.5, 2, 0.5])(outputs, masks)
+    first, second, third = (BCE()(logits, masks) for logits in outputs)
+    torch.testing.assert_close(terms["bce"], (first + third) / 2 + 2 * second)
+    torch.testing.assert_close(total, 3 * terms["bce"])
+
+
+@pytest.mark.parametrize(
+    ("weights", "message"),
+    [([1, 1], "has 2 numbers, but the network has 1"), ([], "above"), ([1, -1], "at least 0")],
+)
+def test_output_weights_that_do_not_fit_are_refused(weights, message):
+    with pytest.raises(SodlabError, match=message):
+        WeightedSum({"bce": BCE()}, weights)(torch.zeros(1, 1, 2, 2), torch.zeros(1, 1, 2, 2))

@@ -97,6 +97,8 @@ def test_an_experiments_settings_for_another_model_are_removed_as_the_error_says
 def test_bad_module_settings_are_refused():
     with pytest.raises(SodlabError, match="bias_lr_scale must be at least 0"):
         module_of("dss", "module.bias_lr_scale=-1")
+    with pytest.raises(SodlabError, match="UNet needs a backbone"):
+        build_module(compose_settings(["backbone=none"]), fetch_weights=False)
     with pytest.raises(SodlabError, match="needs a DSS or HED, not a UNet"):
         module_of("unet", "module._target_=sodlab.training.DSSModule")
 

@@ -1,24 +1,29 @@
 """`sodlab import-weights`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
-Recipe = Literal["basnet", "poolnet_res2net50", "poolnet_resnet50", "poolnet_vgg16"]
-
 
 def import_weights(
-    recipe: Annotated[
-        Recipe, typer.Argument(metavar="RECIPE", help="The experiment that the file belongs to.")
-    ],
-    file: Annotated[Path, typer.Argument(help="The authors' .pth file.")],
+    recipe: Annotated[str, typer.Argument(metavar="RECIPE", help="The network in the file.")],
+    file: Annotated[Path, typer.Argument(help="The authors' .pth or .safetensors file.")],
     out: Annotated[Path, typer.Option(help="The new run folder.", file_okay=False)],
+    overrides: Annotated[
+        list[str] | None,
+        typer.Argument(help="Where the file departs from the recipe, such as image_size=1024."),
+    ] = None,
 ) -> None:
     """Turn the authors' checkpoint into a run folder, with the preprocessing that it needs.
 
-    RECIPE is basnet, poolnet_res2net50, poolnet_resnet50 or poolnet_vgg16. The folder works with
-    predict, evaluate and init_from. Only tensors are read from the file, never code.
+    The folder works with predict, evaluate and init_from. Only tensors are read from the file,
+    never code.
+
+    \b
+    RECIPE is one of:
+      basnet
+      poolnet_res2net50, poolnet_resnet50, poolnet_vgg16
 
     \b
     Example:
@@ -26,4 +31,4 @@ def import_weights(
     """
     from sodlab.engine import import_weights
 
-    import_weights.import_weights(recipe, file, out)
+    import_weights.import_weights(recipe, file, out, overrides or ())

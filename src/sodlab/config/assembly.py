@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
+from inspect import Parameter, signature
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -124,6 +125,7 @@ def build_module(
     from sodlab.models.backbone import Backbone, without_pyramids
 
     parts = {key: component(settings, key) for key in _ROLES if key != "augment"}
+    _check_backbone_fits(parts["model"], parts["backbone"])
     for key in ["backbone", "model"] * (not fetch_weights) + ["loss"] * (not trains):
         parts[key] = parts[key].with_arguments(Backbone, pretrained=False, weights=None)
     # Only where the hash says so: a ViT that is named in a user's code keeps its layers.
@@ -154,6 +156,18 @@ def stored_config(settings: Settings) -> dict[str, Any]:
     config["dataset"], config["val_set"] = sets["dataset"], sets.get("val_set")
     config["test_sets"] = {name: sets[f"test_sets.{name}"] for name in settings.test_sets}
     return config
+
+
+def _check_backbone_fits(model: Component[Any], backbone: Component[Any]) -> None:
+    """Refuse `backbone=none` where one is needed, and a backbone that a run would only name."""
+    from sodlab.models import NoBackbone
+
+    name, taken = model.kind.__name__, signature(model.kind).parameters.get("backbone")
+    if issubclass(backbone.kind, NoBackbone):
+        if taken and taken.default is Parameter.empty:
+            raise SodlabError(f"{name} needs a backbone. Choose one, such as backbone=resnet18.")
+    elif not taken and model.target.startswith("sodlab."):  # a user's has always been let through
+        raise SodlabError(f"{name} has no backbone. Set backbone=none.")
 
 
 def _apply_options(

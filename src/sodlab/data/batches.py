@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,15 @@ from torch import Tensor
 from torch.utils.data import Dataset, default_collate
 
 from sodlab.data.keys import SampleKey
-from sodlab.data.resizing import ImageSize, Size, as_size, resize_input, size_of
+from sodlab.data.resizing import (
+    ImageSize,
+    InputResize,
+    Size,
+    as_size,
+    resize_input,
+    resize_test_input,
+    size_of,
+)
 from sodlab.data.sets import Sample
 
 # An image's own size is kept within these, which no benchmark image leaves.
@@ -67,16 +75,39 @@ def image_count(batch: TrainingBatch | RaggedBatch) -> int:
     return sum(len(part.images) for part in batch.parts)
 
 
+class InputHandling(NamedTuple):
+    """How a module wants an image to `resize`, and whether it `keeps_original` beside that."""
+
+    resize: InputResize = "antialiased"
+    keeps_original: bool = False
+
+
+USUAL_HANDLING = InputHandling()
+
+
 class NetworkInput(NamedTuple):
-    """An `image` as (H, W, 3) uint8 at the network's size, and the `size` that it had before."""
+    """An image as a network gets it.
+
+    Attributes:
+        image: (H, W, 3) levels from 0 to 255, at the network's size.
+        size: The height and width that it had before.
+        original: The uint8 image at that size, for a module that asks for it.
+    """
 
     image: np.ndarray
     size: Size
+    original: np.ndarray | None = None
 
     @classmethod
-    def of(cls, image: np.ndarray, image_size: ImageSize | None) -> "NetworkInput":
+    def of(
+        cls,
+        image: np.ndarray,
+        image_size: ImageSize | None,
+        handling: InputHandling = USUAL_HANDLING,
+    ) -> "NetworkInput":
         """Resize an image to `image_size`. `None` keeps its own size."""
-        return cls(resize_input(image, input_size(size_of(image), image_size)), size_of(image))
+        resized = resize_test_input(image, input_size(size_of(image), image_size), handling.resize)
+        return cls(resized, size_of(image), image if handling.keeps_original else None)
 
 
 def input_size(size: Size, image_size: ImageSize | None) -> Size:
@@ -114,10 +145,11 @@ class ScoringSamples(Dataset[ScoringBatch]):
 
     samples: Sequence[Sample]
     image_size: ImageSize | None
+    handling: InputHandling = field(default=USUAL_HANDLING, kw_only=True)
 
     def __getitem__(self, position: int) -> ScoringBatch:
         sample = self.samples[position]
-        network_input = NetworkInput.of(sample.image(), self.image_size)
+        network_input = NetworkInput.of(sample.image(), self.image_size, self.handling)
         return ScoringBatch([sample.name], [network_input], [np.array(sample.mask())])
 
 

@@ -6,7 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from sodlab.data.batches import NetworkInput, ScoringBatch, ScoringSamples, aligned_pair, input_size
+from sodlab.data.batches import (
+    USUAL_HANDLING,
+    NetworkInput,
+    ScoringBatch,
+    ScoringSamples,
+    aligned_pair,
+    input_size,
+)
 from sodlab.data.file_pairs import FilePair
 from sodlab.data.reducing import checked_size, is_large, working_copy, working_copy_size
 from sodlab.data.resizing import ImageSize, Size, resize_input, size_of
@@ -86,7 +93,10 @@ class ValidationSamples(ScoringSamples):
 
     def __getitem__(self, position: int) -> ScoringBatch:
         sample = self.samples[position]
-        if not (isinstance(sample, FilePair) and sample.metadata):
+        if (
+            not (isinstance(sample, FilePair) and sample.metadata)
+            or self.handling != USUAL_HANDLING
+        ):
             return super().__getitem__(position)
         own = sample.metadata.image_size
         size = input_size(own, self.image_size)

@@ -25,6 +25,11 @@ def export_onnx(
 
     The arguments are those of `build_model`, and the `name` of the network for messages.
     """
+    if module.needs_originals:
+        raise SodlabError(
+            f"{name} cannot be exported, as its test procedure also reads each image at its own "
+            "size. Turn that off in its config, or export it to a folder."
+        )
     remedy = (
         "Change the network's forward, so that torch.export can follow it."
         if size or image_size
@@ -69,8 +74,10 @@ def _max_differences(
         images = [resize_input(Scene(0, i, "clutter").image(), shape) for i in range(count)]
         saliency, planes = session.run(None, {"images": np.stack(images)})
         resized = planes.transpose(0, 2, 3, 1)
-        expected = [NetworkInput.of(image, image_size).image for image in images]
+        expected = [
+            NetworkInput.of(image, image_size, module.input_handling).image for image in images
+        ]
         maps = module.predict_maps([NetworkInput(image, shape) for image in resized])
-        in_images.append(np.abs(resized.astype(int) - expected).max())
+        in_images.append(np.abs(resized.astype(float) - expected).max())
         in_maps.append(np.abs(np.rint(255 * saliency) - np.stack(maps)).max())
     return float(np.max(in_images)), float(np.max(in_maps))

@@ -54,7 +54,7 @@ class NetworkPredictor(Predictor[NetworkInput]):
         return f"<sodlab {type(self._module.network).__name__} on {self._module.device}>"
 
     def _preprocess(self, image: np.ndarray) -> NetworkInput:
-        return NetworkInput.of(image, self._image_size)
+        return NetworkInput.of(image, self._image_size, self._module.input_handling)
 
     def _predict_batch(self, batch: Sequence[NetworkInput]) -> list[np.ndarray]:
         return [levels.cpu().numpy() for levels in self._module.predict_maps(batch)]
@@ -62,7 +62,7 @@ class NetworkPredictor(Predictor[NetworkInput]):
     def _predict_at(self, image: np.ndarray, size: Size | None, scale: float) -> np.ndarray:
         is_usual = size is None and scale == 1
         seen = self._image_size if is_usual else self._scaled(size, size_of(image), scale)
-        network_input = NetworkInput.of(image, seen)
+        network_input = NetworkInput.of(image, seen, self._module.input_handling)
         try:
             with _one_pass_at_a_time:
                 return self._predict_batch([network_input])[0]

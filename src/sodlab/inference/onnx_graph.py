@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from importlib.metadata import version
+from typing import cast
 
 import numpy as np
 import onnx
@@ -13,17 +14,34 @@ import torch
 from torch import Tensor, nn
 
 from sodlab.data.batches import MOST_NATIVE_PIXELS, SHORTEST_NATIVE_SIDE, NetworkInput
-from sodlab.data.resizing import ImageSize, Size, as_size, size_of
+from sodlab.data.resizing import ImageSize, InputResize, Size, as_size, size_of
 from sodlab.inference.onnx_opencv import adapt_to_opencv
 from sodlab.runs.documents import FORMAT
-from sodlab.training import SaliencyModule
+from sodlab.training import PredictionProcedure, SaliencyModule
 
 OPSET = 18
 RESIZED_IMAGES = "resized_images"
-"""The name, within the model, of the (N, 3, H, W) uint8 images at the network's size."""
+"""The name, within the model, of the (N, 3, H, W) levels of the images at the network's size."""
 
 # Pillow's and torch's bilinear filter. On uint8, ONNX Runtime also rounds much as Pillow does.
 _RESIZE = 'Resize <mode = "linear", antialias = 1, exclude_outside = 1>'
+_PLAIN_RESIZE = 'Resize <mode = "linear">'
+_MAP_RESIZES = {
+    "antialiased": _RESIZE,
+    "bilinear": _PLAIN_RESIZE,
+    "corners": 'Resize <mode = "linear", coordinate_transformation_mode = "align_corners">',
+}
+_INPUT_ROUNDINGS = {"bilinear": "Identity", "truncated": "Floor", "opencv": "Round"}
+_MIN_MAX = """
+    pixel_axes = Constant <value = int64[2] {2, 3}> ()
+    low = ReduceMin (probabilities, pixel_axes)
+    high = ReduceMax (probabilities, pixel_axes)
+    above_low = Sub (probabilities, low)
+    span = Sub (high, low)
+    stretched = Div (above_low, span)
+    varies = Greater (high, low)
+    finished = Where (varies, stretched, probabilities)
+"""
 # The size that `NetworkInput.of` gives an image under `image_size=None`.
 _NATIVE_SIZE = f"""
     sides = Cast <to = {onnx.TensorProto.DOUBLE}> (size)
@@ -39,7 +57,7 @@ _NATIVE_SIZE = f"""
 """
 _MAPS_AS_SALIENCY = """
     channel_axis = Constant <value = int64[1] {1}> ()
-    unclipped = Squeeze (maps, channel_axis)
+    unclipped = Squeeze (finished, channel_axis)
     lowest = Constant <value = float {0}> ()
     highest = Constant <value = float {1}> ()
     saliency = Clip (unclipped, lowest, highest)
@@ -51,14 +69,14 @@ _TRACED_SIZE = (609, 779)
 
 
 class _Saliency(nn.Module):
-    """From (N, 3, H, W) levels in 0-255 to (N, 1, H, W) saliency."""
+    """From (N, 3, H, W) levels in 0-255 to the (N, 1, h, w) values that are resized to a map."""
 
     def __init__(self, module: SaliencyModule) -> None:
         super().__init__()
         self.module = module
 
     def forward(self, pixels: Tensor) -> Tensor:
-        return self.module.saliency(self.module.network(pixels / 255))
+        return self.module.procedure.before_resize(cast(Tensor, self.module.infer(pixels)))
 
 
 def build_model(
@@ -75,15 +93,18 @@ def build_model(
     network = _trace(module, size_of(inner), is_size_free=not (image_size or size))
     if is_own_size := size == size_of(inner):
         adapt_to_opencv(network)
+    map_size = tuple(side.dim_value for side in network.graph.output[0].type.tensor_type.shape.dim)
     network = onnx.compose.add_prefix(network, "network/")
 
     sides = "{}, {}".format(*(size or ("height", "width")))
     pixels, maps = network.graph.input[0].name, network.graph.output[0].name
     links = [(maps, "inner_maps")]
-    if is_own_size:  # the resizes would change nothing, and OpenCV's DNN module fails on them
-        before, after = _graphs_without_resizing(sides)
+    procedure = module.procedure
+    if size and is_own_size:  # OpenCV's DNN module fails on resizes to a size that is computed
+        before, after = _graphs_at_own_size(size, procedure, resizes_maps=map_size[2:] != size)
     else:
-        before, after = preprocessing_graph(image_size, sides), _postprocessing_graph(sides)
+        before = preprocessing_graph(image_size, sides, procedure.input_resize)
+        after = _postprocessing_graph(sides, procedure)
         links.append(("size", "outer_size"))
     graph = onnx.compose.merge_graphs(before, network.graph, [("pixels", pixels)])
     graph = onnx.compose.merge_graphs(graph, after, links, name="sodlab")
@@ -103,9 +124,18 @@ def build_model(
     return model
 
 
-def preprocessing_graph(image_size: ImageSize | None, sides: str) -> onnx.GraphProto:
+def preprocessing_graph(
+    image_size: ImageSize | None, sides: str, method: InputResize = "antialiased"
+) -> onnx.GraphProto:
     """Return the graph from `images` of the declared `sides` to the network's float `pixels`."""
     fixed = f"inner_size = Constant <value_ints = {list(as_size(image_size or 0))}> ()"
+    resize = f'{RESIZED_IMAGES} = {_RESIZE} (planes, "", "", inner_shape)'
+    if method != "antialiased":
+        resize = f"""
+            levels = Cast <to = {onnx.TensorProto.FLOAT}> (planes)
+            unrounded = {_PLAIN_RESIZE} (levels, "", "", inner_shape)
+            {RESIZED_IMAGES} = {_INPUT_ROUNDINGS[method]} (unrounded)
+        """
     return onnx.parser.parse_graph(f"""
         before (uint8[batch, {sides}, 3] images) => (float[batch, 3, ?, ?] pixels, int64[2] size) {{
             size = Shape <start = 1, end = 3> (images)
@@ -113,27 +143,46 @@ def preprocessing_graph(image_size: ImageSize | None, sides: str) -> onnx.GraphP
             planes = Transpose <perm = [0, 3, 1, 2]> (images)
             leading = Shape <end = 2> (planes)
             inner_shape = Concat <axis = 0> (leading, inner_size)
-            {RESIZED_IMAGES} = {_RESIZE} (planes, "", "", inner_shape)
+            {resize}
             pixels = Cast <to = {onnx.TensorProto.FLOAT}> ({RESIZED_IMAGES})
         }}
     """)
 
 
-def _postprocessing_graph(sides: str) -> onnx.GraphProto:
+def _postprocessing_graph(sides: str, procedure: PredictionProcedure) -> onnx.GraphProto:
     """Return the graph from the network's `inner_maps` to `saliency` at the `outer_size`."""
     return onnx.parser.parse_graph(f"""
         after (float[batch, 1, ?, ?] inner_maps, int64[2] outer_size)
         => (float[batch, {sides}] saliency) {{
             maps_leading = Shape <end = 2> (inner_maps)
             maps_shape = Concat <axis = 0> (maps_leading, outer_size)
-            maps = {_RESIZE} (inner_maps, "", "", maps_shape)
-            {_MAPS_AS_SALIENCY}
+            maps = {_MAP_RESIZES[procedure.map_resize]} (inner_maps, "", "", maps_shape)
+            {_after_resize(procedure)}
         }}
     """)
 
 
-def _graphs_without_resizing(sides: str) -> tuple[onnx.GraphProto, onnx.GraphProto]:
-    """Return the graphs before and after a network whose own input has the images' `sides`."""
+def _after_resize(procedure: PredictionProcedure) -> str:
+    """Return the nodes from resized `maps` to `saliency`, which is not rounded to 8 bits."""
+    return f"""
+        probabilities = {"Sigmoid" if procedure.resized == "logits" else "Identity"} (maps)
+        {_MIN_MAX if procedure.min_max == "after_resize" else "finished = Identity (probabilities)"}
+        {_MAPS_AS_SALIENCY}
+    """
+
+
+def _graphs_at_own_size(
+    size: Size, procedure: PredictionProcedure, *, resizes_maps: bool
+) -> tuple[onnx.GraphProto, onnx.GraphProto]:
+    """Return the graphs before and after a network whose own input has the images' `size`."""
+    sides, resize = "{}, {}".format(*size), "maps = Identity (inner_maps)"
+    if resizes_maps:
+        resize = f"""
+            maps_leading = Shape <end = 2> (inner_maps)
+            outer_size = Constant <value_ints = {list(size)}> ()
+            maps_shape = Concat <axis = 0> (maps_leading, outer_size)
+            maps = {_MAP_RESIZES[procedure.map_resize]} (inner_maps, "", "", maps_shape)
+        """
     before = onnx.parser.parse_graph(f"""
         before (uint8[batch, {sides}, 3] images) => (float[batch, 3, {sides}] pixels) {{
             {RESIZED_IMAGES} = Transpose <perm = [0, 3, 1, 2]> (images)
@@ -141,9 +190,9 @@ def _graphs_without_resizing(sides: str) -> tuple[onnx.GraphProto, onnx.GraphPro
         }}
     """)
     after = onnx.parser.parse_graph(f"""
-        after (float[batch, 1, {sides}] inner_maps) => (float[batch, {sides}] saliency) {{
-            maps = Identity (inner_maps)
-            {_MAPS_AS_SALIENCY}
+        after (float[batch, 1, ?, ?] inner_maps) => (float[batch, {sides}] saliency) {{
+            {resize}
+            {_after_resize(procedure)}
         }}
     """)
     return before, after

@@ -3,7 +3,8 @@
 from sodlab.models.backbone import Backbone
 from sodlab.models.basnet import BASNet
 from sodlab.models.dss import DSS, HED
-from sodlab.models.network import Logits, Network
+from sodlab.models.network import AuxiliaryLossNetwork, Logits, Network
+from sodlab.models.no_backbone import NoBackbone
 from sodlab.models.poolnet import PoolNet
 from sodlab.models.trunks import BASNetBackbone, PoolNetBackbone
 from sodlab.models.unet import UNet
@@ -11,11 +12,13 @@ from sodlab.models.unet import UNet
 __all__ = [
     "DSS",
     "HED",
+    "AuxiliaryLossNetwork",
     "BASNet",
     "BASNetBackbone",
     "Backbone",
     "Logits",
     "Network",
+    "NoBackbone",
     "PoolNet",
     "PoolNetBackbone",
     "UNet",

@@ -13,10 +13,10 @@ from timm.models import PretrainedCfg, is_model_in_modules
 from torch import Tensor, nn
 
 from sodlab.errors import SodlabError, suggest
-from sodlab.models.layers import resize_to
+from sodlab.models.layers import count_cells, resize_to
 from sodlab.models.padded_pools import correct_padded_pools
 from sodlab.models.pretrained import create_pretrained, create_random
-from sodlab.models.pyramid import SimplePyramid, count_cells
+from sodlab.models.pyramid import SimplePyramid
 
 # These take any multiple of their patch size, once they are told to.
 _SWIN_FAMILIES = ["swin_transformer", "swin_transformer_v2", "swin_transformer_v2_cr"]

@@ -35,6 +35,11 @@ def resize_like(features: Tensor, target: Tensor, *, align_corners: bool = False
     return resize_to(features, target.shape[2:], align_corners=align_corners)
 
 
+def count_cells(size: Sequence[int], stride: int) -> list[int]:
+    """Return how many cells of a stride cover a height and a width."""
+    return [(side + stride - 1) // stride for side in size]
+
+
 def scale_channels(channels: int, width: float) -> int:
     """Return a paper's number of channels, multiplied by a network's `width`."""
     if not 0 < width <= _GREATEST_WIDTH:

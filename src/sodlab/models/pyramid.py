@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from timm.layers import LayerNorm2d
 from torch import Tensor, nn
 
-from sodlab.models.layers import resize_to
+from sodlab.models.layers import count_cells, resize_to
 
 _TOKEN_CHANNELS = {4: 64, 8: 128, 16: 256, 32: 256}  # by stride
 _FUSED_CHANNELS = 256
@@ -68,11 +68,6 @@ class SimplePyramid(nn.Module):
         finest = self.detail[0](resize_to(images, [4 * side for side in sizes[4]]))
         joined = torch.cat([levels[0], self.detail[1](finest)], dim=1)
         return [resize_to(finest, sizes[2]), joined, *levels[1:]]
-
-
-def count_cells(size: Sequence[int], stride: int) -> list[int]:
-    """Return how many cells of a stride cover a height and a width."""
-    return [(side + stride - 1) // stride for side in size]
 
 
 def pyramid_parameters(module: nn.Module) -> set[nn.Parameter]:

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from sodlab.errors import SodlabError
 from sodlab.models.backbone import Backbone
-from sodlab.models.layers import conv_norm_relu, resize_like, scale_channels
+from sodlab.models.layers import conv_norm_relu, count_cells, resize_like, scale_channels
 from sodlab.models.network import Logits, Network
 
 _MOST_CHANNELS = 4096
@@ -76,7 +76,6 @@ class UNet(Network):
                 skip = levels[self._skips[stride]]
                 features = torch.cat([F.interpolate(features, skip.shape[2:]), skip], dim=1)
             else:
-                size = [(side + stride - 1) // stride for side in images.shape[2:]]
-                features = F.interpolate(features, size)
+                features = F.interpolate(features, count_cells(images.shape[2:], stride))
             features = stage(features)
         return Logits(resize_like(self.head(features).float(), images))

@@ -8,6 +8,7 @@ from sodlab.training.loggers.mlflow import MLFlowLogger
 from sodlab.training.loggers.tensorboard import TensorBoardLogger
 from sodlab.training.loggers.wandb import WandbLogger
 from sodlab.training.module import SaliencyModule
+from sodlab.training.procedure import PredictionProcedure
 from sodlab.training.schedules import ConstantRate, CosineRate, PolyRate, Rate, StepRate
 
 __all__ = [
@@ -19,6 +20,7 @@ __all__ = [
     "NoLogger",
     "PolyRate",
     "PoolNetModule",
+    "PredictionProcedure",
     "Rate",
     "SaliencyModule",
     "StepRate",

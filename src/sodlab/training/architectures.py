@@ -11,6 +11,7 @@ from sodlab.errors import SodlabError
 from sodlab.losses import WeightedSum
 from sodlab.models import DSS, Logits, Network
 from sodlab.training.module import ParameterGroup, SaliencyModule, checked_scale
+from sodlab.training.procedure import PredictionProcedure, min_max_normalise
 from sodlab.training.schedules import Rate
 
 _DSS_TESTED_STRIDES = (4, 8, 16)
@@ -60,8 +61,9 @@ class DSSModule(_BackboneModule):
         backbone_lr_scale: float = 1.0,
         bias_lr_scale: float = 1.0,
         score_lr_scale: float = 1.0,
+        procedure: PredictionProcedure | None = None,
     ) -> None:
-        super().__init__(network, loss, optimizer, rate, backbone_lr_scale)
+        super().__init__(network, loss, optimizer, rate, backbone_lr_scale, procedure)
         if not isinstance(network, DSS):
             raise SodlabError(f"DSSModule needs a DSS or HED, not a {type(network).__name__}.")
         self._side_strides = network.strides
@@ -71,7 +73,7 @@ class DSSModule(_BackboneModule):
     def saliency(self, logits: Logits) -> Tensor:
         sides = zip(self._side_strides, logits.sides, strict=True)
         middle = [side for stride, side in sides if stride in _DSS_TESTED_STRIDES]
-        return _min_max_normalise(torch.stack([logits.final, *middle]).sigmoid().mean(dim=0))
+        return min_max_normalise(torch.stack([logits.final, *middle]).sigmoid().mean(dim=0))
 
     def parameter_groups(self) -> list[ParameterGroup]:
         biases = {p for name, p in self.named_parameters() if name.endswith(".bias")}
@@ -101,7 +103,7 @@ class BASNetModule(_BackboneModule):
     """
 
     def saliency(self, logits: Logits) -> Tensor:
-        return _min_max_normalise(logits.final.sigmoid())
+        return min_max_normalise(logits.final.sigmoid())
 
 
 class PoolNetModule(_BackboneModule):
@@ -119,9 +121,3 @@ class PoolNetModule(_BackboneModule):
         update = self.global_step
         if update and self._rate(update - 1) > self._rate(update) == self._rate(update + 1):
             optimizer.state.clear()
-
-
-def _min_max_normalise(saliency: Tensor) -> Tensor:
-    """Min-max normalise each of the (N, 1, H, W) maps. A constant one stays as it is."""
-    low, high = saliency.amin((1, 2, 3), keepdim=True), saliency.amax((1, 2, 3), keepdim=True)
-    return torch.where(high > low, (saliency - low) / (high - low), saliency)

@@ -23,6 +23,7 @@ from sodlab.augment.working_size import (
     working_side,
 )
 from sodlab.data.batches import (
+    USUAL_HANDLING,
     RaggedBatch,
     ScoringBatch,
     TrainingBatch,
@@ -258,8 +259,10 @@ class SaliencyDataModule(LightningDataModule):
         rank, world_size = _rank_and_world_size()
         # Each sample exactly once. DDP's own sampler would repeat some.
         own = self.val_split[rank::world_size]
+        module = self.trainer.lightning_module if self.trainer else None
+        handling = getattr(module, "input_handling", USUAL_HANDLING)
         return DataLoader(
-            ValidationSamples(own, self.image_size, self.pair_loader.cache),
+            ValidationSamples(own, self.image_size, self.pair_loader.cache, handling=handling),
             batch_size=images_per_prediction(self.image_size, self.batch_size // world_size),
             sampler=_RankShare(range(len(own))),
             collate_fn=ScoringBatch.collate,

@@ -7,23 +7,30 @@ from typing import Any, cast
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from pytorch_lightning import LightningModule
 from pytorch_lightning.utilities.types import OptimizerLRSchedulerConfig
 from torch import Tensor
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LambdaLR
 
-from sodlab.data.batches import NetworkInput, RaggedBatch, ScoringBatch, TrainingBatch, image_count
+from sodlab.data.batches import (
+    InputHandling,
+    NetworkInput,
+    RaggedBatch,
+    ScoringBatch,
+    TrainingBatch,
+    image_count,
+)
 from sodlab.data.io.scales import Scale
-from sodlab.data.resizing import Size, resize_map, size_of
+from sodlab.data.resizing import resize_map, size_of
 from sodlab.errors import SodlabError
-from sodlab.losses import WeightedSum
+from sodlab.losses import Loss, WeightedSum
 from sodlab.metrics import SaliencyMetrics
-from sodlab.metrics.inputs import quantise, scoring_device
-from sodlab.models import Backbone, Logits, Network
+from sodlab.metrics.inputs import scoring_device
+from sodlab.models import AuxiliaryLossNetwork, Backbone, Logits, Network
 from sodlab.models.pyramid import pyramid_parameters
 from sodlab.precision import in_float32
+from sodlab.training.procedure import PredictionProcedure
 from sodlab.training.schedules import Rate, TorchScheduler
 
 ParameterGroup = dict[str, Any]
@@ -35,8 +42,8 @@ _MOST_PIXELS_PER_PASS = 2**20
 class SaliencyModule(LightningModule):
     """The base LightningModule, which trains a network and predicts its saliency maps.
 
-    Subclasses override `supervised`, `saliency` and `parameter_groups`. It takes (N, 3, H, W)
-    uint8 RGB images, and returns `Logits` of (N, 1, H, W).
+    Subclasses override `supervised`, `saliency` and `parameter_groups`, or else `compute_loss` and
+    `infer`. It takes (N, 3, H, W) uint8 RGB images, and returns `Logits` of (N, 1, H, W).
 
     Args:
         network: What is trained.
@@ -45,9 +52,11 @@ class SaliencyModule(LightningModule):
         rate: A `Rate`, which is stretched over the Trainer's updates, a function that gives the
             learning rate's factor for an update, or a `TorchScheduler`.
         backbone_lr_scale: The backbone's learning rate, as a factor on that of the rest.
+        procedure: How images are resized for prediction, and outputs become maps.
 
     Attributes:
         image_scale: The white level at which training images of more than 8 bits were read.
+        needs_originals: Whether `infer` also gets each image at its own size.
 
     Example:
         >>> from sodlab.losses import BCE
@@ -60,6 +69,7 @@ class SaliencyModule(LightningModule):
     """
 
     image_scale = Scale()
+    needs_originals = False
 
     def __init__(
         self,
@@ -68,15 +78,22 @@ class SaliencyModule(LightningModule):
         optimizer: Callable[[list[ParameterGroup]], Optimizer],
         rate: Rate | Callable[[int], float],
         backbone_lr_scale: float = 1.0,
+        procedure: PredictionProcedure | None = None,
     ) -> None:
         super().__init__()
         self._backbone_lr_scale = checked_scale("backbone_lr_scale", backbone_lr_scale)
         self.network = network.to(memory_format=torch.channels_last)
         self.loss = loss
+        self.procedure = procedure or PredictionProcedure()
         self.validation_metrics = SaliencyMetrics()
         self._build_optimizer = optimizer
         self._rate = partial(self._factor_of, rate) if isinstance(rate, Rate) else rate
-        self._run_compiled: Callable[[Tensor], Logits] | None = None
+        self._run_compiled: Callable[[Tensor], Any] | None = None
+
+    @property
+    def input_handling(self) -> InputHandling:
+        """How an image becomes the `NetworkInput` that `predict_maps` takes."""
+        return InputHandling(self.procedure.input_resize, self.needs_originals)
 
     def supervised(self, logits: Logits) -> Sequence[Tensor]:
         """Return the outputs that the loss is applied to."""
@@ -112,12 +129,49 @@ class SaliencyModule(LightningModule):
 
     def forward(self, images: Tensor) -> Logits:
         """Run the network on (N, 3, H, W) uint8 RGB images."""
-        run = self._run_compiled if self.training and self._run_compiled else self.network
-        return run((images / 255).contiguous(memory_format=torch.channels_last))
+        is_plain = not isinstance(self.network, AuxiliaryLossNetwork)
+        compiled = self._run_compiled if self.training and is_plain else None
+        return (compiled or self.network)(as_network_images(images))
+
+    def compute_loss(self, batch: TrainingBatch) -> Loss:
+        """Return the loss of a batch of one size, for a training step and for the dry run."""
+        network, masks = self.network, batch.masks / 255
+        if not isinstance(network, AuxiliaryLossNetwork):
+            outputs = self.supervised(self(batch.images))
+            with in_float32(self.device):  # SSIM's variances are differences of convolutions
+                return self.loss(outputs, masks)
+        images = as_network_images(batch.images)
+        logits, auxiliaries = (self._run_compiled or network.forward_with_auxiliaries)(images)
+        with in_float32(self.device):
+            total, terms = self.loss(self.supervised(logits), network.targets(masks))
+            further = network.auxiliary_losses(auxiliaries, images, masks)
+        if taken := further.keys() & {*terms, "loss"}:
+            raise SodlabError(
+                f"{type(network).__name__} has an auxiliary loss named {min(taken)}, as the loss "
+                "or one of its terms is. Rename one of them."
+            )
+        return Loss(total + sum(further.values()), terms | further)
+
+    def infer(
+        self, images: Tensor, originals: Sequence[np.ndarray] = ()
+    ) -> Tensor | Sequence[Tensor]:
+        """Return what the `procedure` resizes: a (1, h, w) saliency or logits per image.
+
+        Args:
+            images: (N, 3, H, W) RGB levels from 0 to 255, at the network's size.
+            originals: With `needs_originals`, each as (H, W, 3) uint8 at its own size.
+        """
+        logits = self(images)
+        return logits.final if self.procedure.resized == "logits" else self.saliency(logits)
 
     def compile_training(self) -> None:
         """Train through `torch.compile`. Prediction and checkpoints stay as they are."""
-        self._run_compiled = torch.compile(self.network.forward)
+        network = self.network
+        self._run_compiled = torch.compile(
+            network.forward_with_auxiliaries
+            if isinstance(network, AuxiliaryLossNetwork)
+            else network.forward
+        )
 
     @torch.no_grad()
     def predict_maps(self, inputs: Sequence[NetworkInput]) -> list[Tensor]:
@@ -131,25 +185,24 @@ class SaliencyModule(LightningModule):
             for group in _equally_sized(inputs):
                 images = [inputs[index].image for index in group]
                 batch = torch.from_numpy(np.stack(images)).to(self.device).permute(0, 3, 1, 2)
-                saliency = self.saliency(self(batch))
-                if not saliency.isfinite().all():
+                originals = (inputs[index].original for index in group)
+                outputs = self.infer(batch, [image for image in originals if image is not None])
+                if not torch.stack([output.isfinite().all() for output in outputs]).all():
                     raise SodlabError(
                         "The network predicts NaN or infinity, so its training has diverged. "
                         "Lower optimizer.lr, or set trainer.gradient_clip_val=1."
                     )
-                for index, values in zip(group, saliency, strict=True):
-                    maps[index] = _as_map(values, inputs[index].size)
+                for index, output in zip(group, outputs, strict=True):
+                    maps[index] = self.procedure.as_map(output, inputs[index].size)
         return [maps[index] for index in range(len(inputs))]
 
     def training_step(self, batch: TrainingBatch | RaggedBatch) -> Tensor:
         count = image_count(batch)
         means: dict[str, Any] = defaultdict(int)
-        for images, masks, _ in batch.parts:
-            outputs = self.supervised(self(images))
-            with in_float32(self.device):  # SSIM's variances are differences of convolutions
-                total, terms = self.loss(outputs, masks / 255)
+        for part in batch.parts:
+            total, terms = self.compute_loss(part)
             for name, value in {**terms, "loss": total}.items():
-                means[f"train/{name}"] += len(images) / count * value
+                means[f"train/{name}"] += len(part.images) / count * value
         self.log_dict(means, batch_size=count)
         # As under accumulation, an image weighs no more for being in an epoch's short last batch.
         share = count / batch.full_count if isinstance(batch, RaggedBatch) else 1
@@ -195,6 +248,13 @@ class SaliencyModule(LightningModule):
         # Lightning's estimate would start the loader before a resumed epoch is known.
         total = getattr(getattr(self.trainer, "datamodule", None), "total_updates", None)
         return rate.factor_at(update, int(total or self.trainer.estimated_stepping_batches))
+
+
+def as_network_images(levels: Tensor) -> Tensor:
+    """Return (N, 3, H, W) levels from 0 to 255 as a network takes them, in [0, 1]."""
+    if torch.compiler.is_exporting():  # ONNX has one memory layout
+        return levels / 255
+    return (levels / 255).contiguous(memory_format=torch.channels_last)
 
 
 def _with_layer_decay(groups: list[ParameterGroup], network: Network) -> list[ParameterGroup]:
@@ -246,8 +306,3 @@ def _equally_sized(inputs: Sequence[NetworkInput]) -> Iterator[list[int]]:
     for (height, width), indices in alike.items():
         most = max(_MOST_PIXELS_PER_PASS // (height * width), 1)
         yield from (indices[start : start + most] for start in range(0, len(indices), most))
-
-
-def _as_map(saliency: Tensor, size: Size) -> Tensor:
-    shrinks = size[0] < saliency.shape[1] or size[1] < saliency.shape[2]
-    return quantise(F.interpolate(saliency[None], size, mode="bilinear", antialias=shrinks))[0, 0]

@@ -25,7 +25,8 @@ def draw_panel(
     columns = []
     for sample in samples[:_COLUMNS]:
         image = image_for_model(sample, module.image_scale)
-        (prediction,) = module.predict_maps([NetworkInput.of(image, image_size)])
+        network_input = NetworkInput.of(image, image_size, module.input_handling)
+        (prediction,) = module.predict_maps([network_input])
         pictures = (image, sample.mask(), prediction.cpu().numpy())
         columns.append(np.concatenate([_tile(picture) for picture in pictures]))
     return np.concatenate(columns, axis=1)
