@@ -45,3 +45,21 @@ def hybrid_loss(outputs, masks):
         iou = (p * g).sum((1, 2, 3)) / (p + g - p * g).sum((1, 2, 3))
         total += F.binary_cross_entropy_with_logits(logits, g) + 1 - ssim.mean() + 1 - iou.mean()
     return total
+
+
+def u2net_loss(network, images, masks):
+    """U²-Net's and IS-Net's loss: the mean BCE of each output."""
+    final, sides = network(images)
+    return sum(F.binary_cross_entropy_with_logits(logits, masks) for logits in (final, *sides))
+
+
+def f3net_loss(network, images, masks):
+    """F3Net's loss, with the pixels' weights from a dense 31×31 pool for each output."""
+    final, sides = network(images)
+    total = 0
+    for logits, share in zip((final, *sides), (2, 2, 2, 4, 8, 16), strict=True):
+        weights, p = 1 + 5 * (F.avg_pool2d(masks, 31, 1, 15) - masks).abs(), logits.sigmoid()
+        overlap, both = ((weights * maps).sum((1, 2, 3)) for maps in (p * masks, p + masks))
+        iou = (overlap + 1) / (both - overlap + 1)
+        total += (F.binary_cross_entropy_with_logits(logits, masks) + 1 - iou.mean()) / share
+    return total

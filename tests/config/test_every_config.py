@@ -21,6 +21,7 @@ SAMPLE = (
 )
 CHOOSE_A_NETWORK = ("backbone=", "model=", "experiment=")
 REQUIRED = {
+    "backbone=none": ["model=u2netp"],
     "dataset=folder": ["dataset.images=images", "dataset.masks=masks"],
     "inpainter=deepfill": ["inpainter.weights=states.pth"],  # unused, as a policy would load it
     "inpainter=pconv": ["inpainter.weights=pconv.h5"],
@@ -101,3 +102,9 @@ def test_a_model_chooses_its_backbone_and_loss_unless_told(overrides, backbone, 
 def test_a_recipes_rate_drops_where_the_authors_does(experiment, total, drop):
     rate = component(compose_settings([f"experiment={experiment}"]), "scheduler").build()
     assert [rate.factor_at(update, total) for update in (drop - 1, drop)] == [1, 0.1]
+
+
+def test_f3nets_rate_is_the_authors_in_each_epoch():
+    rate = component(compose_settings(["experiment=f3net"]), "scheduler").build()
+    found = [rate.factor_at(update, total=64) for update in range(64)]
+    assert found == pytest.approx([1 - abs(2 * (at // 2 + 1) / 33 - 1) for at in range(64)])

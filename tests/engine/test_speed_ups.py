@@ -6,10 +6,7 @@ import torch
 from PIL import Image
 
 import sodlab
-from sodlab.config.assembly import build_module
-from sodlab.config.compose import compose_settings
-from sodlab.data.batches import NetworkInput, TrainingBatch
-from sodlab.data.keys import SampleKey
+from sodlab.data.batches import NetworkInput
 from sodlab.data.synthetic import Scene
 from sodlab.engine.trained import load_trained
 from sodlab.errors import SodlabError
@@ -118,21 +115,6 @@ def test_gradients_can_be_clipped_in_mixed_precision(tmp_path):
     moments = load(run)["optimizer_states"][0]["state"].values()
     gradient = 10 * torch.cat([moment["exp_avg"].flatten() for moment in moments])
     assert gradient.norm().item() == pytest.approx(0.001, rel=0.01)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("model", ["unet", "dss", "basnet", "poolnet"])
-@pytest.mark.filterwarnings("ignore:You are trying to `self.log")
-def test_a_step_never_waits_for_the_device(model):
-    """Meta tensors hold no values, so reading one back raises."""
-    chosen = [f"model={model}", "backbone=resnet18", "backbone.name=test_resnet", "model.width=0.1"]
-    module = build_module(compose_settings(chosen), fetch_weights=False).to("meta")
-    images = torch.empty(2, 3, 64, 64, dtype=torch.uint8, device="meta")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(torch, "autocast", lambda *_, **__: torch.enable_grad())  # meta has none
-        loss = module.training_step(TrainingBatch(images, images[:, :1], [SampleKey(0, 0)] * 2))
-    loss.backward()
-    assert all(p.grad.is_meta for p in module.parameters() if p.requires_grad)
 
 
 @pytest.mark.slow

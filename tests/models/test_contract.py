@@ -26,6 +26,9 @@ BACKBONES = {
     "basnet": (BASNetBackbone, "resnet18"),
     "poolnet": (PoolNetBackbone, "resnet18"),
 }
+WITH_BACKBONE = [kind for kind in NETWORKS if "backbone" in inspect.signature(kind).parameters]
+# These stand for the others that have no backbone, which are made of the same blocks.
+SAMPLE_WITHOUT = (models.U2Net,)
 # Every network is tried on the ResNet and the ViT, and every other family under one network.
 SAMPLE = {
     "convnext": models.BASNet,
@@ -43,6 +46,15 @@ def pair(kind, family):
     return pytest.param(kind, family, marks=() if family == "resnet" else marks)
 
 
+def alone(kind):
+    marks = pytest.mark.slow if kind in SAMPLE_WITHOUT else pytest.mark.exhaustive
+    return pytest.param(kind, None, marks=marks)
+
+
+PAIRS = [pair(kind, family) for family in BACKBONES for kind in WITH_BACKBONE]
+PAIRS += [alone(kind) for kind in NETWORKS if kind not in WITH_BACKBONE]
+
+
 @cache
 def backbone_of(family):
     kind, name = BACKBONES[family]
@@ -50,10 +62,14 @@ def backbone_of(family):
     return kind(name, pretrained=False, image_size=64)
 
 
+def backbones_for(kind, family):
+    return [deepcopy(backbone_of(family))] if kind in WITH_BACKBONE else []
+
+
 def build(kind, family, seed=0):
-    backbone = deepcopy(backbone_of(family))
+    backbones = backbones_for(kind, family)
     torch.manual_seed(seed)
-    return kind(backbone, width=1 / 4 if kind is UNet else 1 / 16)
+    return kind(*backbones, width=1 / 16 if backbones and kind is not UNet else 1 / 4)
 
 
 def images_of(*shape):
@@ -70,7 +86,7 @@ def outputs_of(network, images):
     return torch.cat([final, *sides], dim=1)
 
 
-@pytest.mark.parametrize(("kind", "family"), [pair(k, f) for f in BACKBONES for k in NETWORKS])
+@pytest.mark.parametrize(("kind", "family"), PAIRS)
 class TestEveryPair:
     @torch.no_grad()
     def test_odd_and_thin_images_keep_their_size(self, kind, family):
@@ -84,7 +100,7 @@ class TestEveryPair:
         trainable = {name: p for name, p in network.named_parameters() if p.requires_grad}
         assert [name for name, p in trainable.items() if p.grad is None] == []
         assert [name for name, p in trainable.items() if not p.grad.isfinite().all()] == []
-        assert next(network.backbone.parameters()).grad.any()
+        assert next(getattr(network, "backbone", network).parameters()).grad.any()
 
     @torch.no_grad()
     def test_saved_weights_give_the_same_outputs(self, kind, family, tmp_path):
@@ -113,7 +129,7 @@ class TestEveryPair:
         torch.testing.assert_close(mixed, expected, rtol=0, atol=0.1 * scale)
 
 
-@pytest.mark.parametrize("kind", NETWORKS)
+@pytest.mark.parametrize("kind", WITH_BACKBONE)
 @torch.no_grad()
 def test_one_pixel_works_or_the_minimum_is_stated(kind):
     assert outputs_of(build(kind, "resnet").eval(), images_of(1, 1, 1)).shape[2:] == (1, 1)
@@ -125,4 +141,4 @@ def test_one_pixel_works_or_the_minimum_is_stated(kind):
 @pytest.mark.parametrize("width", [0, -1, 64, float("nan")])
 def test_a_width_that_is_no_factor_is_refused(kind, width):
     with pytest.raises(SodlabError, match=r"must lie in \(0, 4\]"):
-        kind(deepcopy(backbone_of("resnet")), width=width)
+        kind(*backbones_for(kind, "resnet"), width=width)

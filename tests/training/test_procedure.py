@@ -8,13 +8,13 @@ import torch
 import torch.nn.functional as F
 from PIL import Image
 from pytorch_lightning import Trainer
+from sodlab.inference.onnx_session import open_session
 
 from sodlab.data import SyntheticSet
 from sodlab.data.batches import InputHandling, NetworkInput
 from sodlab.errors import SodlabError
 from sodlab.inference.export import export_onnx
 from sodlab.inference.network import NetworkPredictor
-from sodlab.inference.onnx_session import open_session
 from sodlab.losses import BCE, WeightedSum
 from sodlab.models import Logits, Network
 from sodlab.training import PredictionProcedure, SaliencyDataModule, SaliencyModule

@@ -11,6 +11,7 @@ from sodlab.augment.gridmask import GridMask
 from sodlab.augment.hide_and_seek import HideAndSeek
 from sodlab.augment.libraries import Albumentations, Kornia
 from sodlab.augment.mixing import CutMix, Mixup
+from sodlab.augment.multi_scale import MultiScale
 from sodlab.augment.policy import Policy
 from sodlab.augment.scale_jitter import ScaleJitter
 from sodlab.augment.schedules import (
@@ -22,6 +23,7 @@ from sodlab.augment.schedules import (
     value_at,
 )
 from sodlab.augment.steps import BatchStep, Step
+from sodlab.augment.trim import RandomTrim
 
 __all__ = [
     "ANDA",
@@ -42,11 +44,13 @@ __all__ = [
     "LinearSchedule",
     "Mixup",
     "Mosaic",
+    "MultiScale",
     "OnlineComposites",
     "OnnxInpainter",
     "OpenCVInpainter",
     "PConvInpainter",
     "Policy",
+    "RandomTrim",
     "ScaleJitter",
     "Schedule",
     "Step",

@@ -37,7 +37,7 @@ _FRAMES_IN_PIXELS = {
 }
 _BLIND_TO_SIZE = {
     *("HorizontalFlip", "VerticalFlip", "Transpose", "RandomRotate90", "D4", "SquareSymmetry"),
-    *("NoOp", "ScaleJitter", *_RESIZES),
+    *("NoOp", "ScaleJitter", "RandomTrim", *_RESIZES),
 }
 _KORNIA_FRAMES = {"CenterCrop", "RandomCrop", "PadTo", *_FIXED_RESIZES}
 

@@ -15,6 +15,7 @@ from sodlab.augment.policy import Policy
 from sodlab.augment.scale_jitter import ScaleJitter
 from sodlab.augment.schedules import extremes
 from sodlab.augment.steps import BatchStep, name_of
+from sodlab.augment.trim import RandomTrim
 from sodlab.console import log
 from sodlab.data.reducing import checked_size, is_large, working_copy_size
 from sodlab.data.resizing import ImageSize, as_size
@@ -146,6 +147,8 @@ def _needed_side(policy: Policy, image_size: ImageSize | None) -> int | None:
 def _zoom(step: object) -> float:
     if type(step) is ScaleJitter:
         return max(1, *extremes(step.min_scale), *extremes(step.max_scale))
+    if type(step) is RandomTrim:
+        return _enlargement(1 - max(extremes(step.max_share)))
     if type(step) is not Albumentations:
         return 1 if type(step) is HorizontalFlip else _OWN_SIZE
     if inner := [*map(_zoom, step.inner_steps)]:

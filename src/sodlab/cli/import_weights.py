@@ -24,6 +24,8 @@ def import_weights(
     RECIPE is one of:
       basnet
       poolnet_res2net50, poolnet_resnet50, poolnet_vgg16
+      u2net, u2netp, isnet, isnet_gt_encoder
+      f3net
 
     \b
     Example:

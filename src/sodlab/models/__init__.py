@@ -3,10 +3,13 @@
 from sodlab.models.backbone import Backbone
 from sodlab.models.basnet import BASNet
 from sodlab.models.dss import DSS, HED
+from sodlab.models.f3net import F3Net
+from sodlab.models.isnet import ISNet, ISNetMaskEncoder
 from sodlab.models.network import AuxiliaryLossNetwork, Logits, Network
 from sodlab.models.no_backbone import NoBackbone
 from sodlab.models.poolnet import PoolNet
 from sodlab.models.trunks import BASNetBackbone, PoolNetBackbone
+from sodlab.models.u2net import U2Net, U2NetP
 from sodlab.models.unet import UNet
 
 __all__ = [
@@ -16,10 +19,15 @@ __all__ = [
     "BASNet",
     "BASNetBackbone",
     "Backbone",
+    "F3Net",
+    "ISNet",
+    "ISNetMaskEncoder",
     "Logits",
     "Network",
     "NoBackbone",
     "PoolNet",
     "PoolNetBackbone",
+    "U2Net",
+    "U2NetP",
     "UNet",
 ]

@@ -7,15 +7,15 @@ skip's size, as here, gives the same there and takes any size.
 from collections.abc import Sequence
 from itertools import pairwise
 
-import torch
-import torch.nn.functional as F
 from timm.models.resnet import BasicBlock, downsample_conv
 from torch import Tensor, nn
 
 from sodlab.models.backbone import Backbone
 from sodlab.models.layers import (
     OCTAVES,
+    concat_skip,
     conv_norm_relu,
+    halve,
     levels_by_stride,
     resize_like,
     scale_channels,
@@ -51,6 +51,7 @@ class BASNet(Network):
         - Output: `Logits`, each (N, 1, H, W) float32, with seven `sides`, or six without `refine`.
 
     Example:
+        >>> import torch
         >>> network = BASNet(Backbone("test_resnet", pretrained=False), width=0.125)
         >>> final, sides = network(torch.rand(2, 3, 40, 56))
         >>> final.shape, len(sides)
@@ -92,7 +93,7 @@ class BASNet(Network):
         features = self.bridge(skips[-1])
         scores = [self.bridge_head(features)]
         for stage, head, skip in zip(self.stages, self.heads, reversed(skips), strict=True):
-            features = stage(_concat_skip(features, skip))
+            features = stage(concat_skip(features, skip))
             scores.append(head(features))
         finest, *others = (resize_like(score.float(), images) for score in reversed(scores))
         if self.refiner is None:
@@ -105,7 +106,7 @@ class BASNet(Network):
             if stride in self._levels:
                 levels.append(own[self._levels[stride]])
             else:
-                source = _halve(levels[-1]) if levels else self.backbone.normalise(images)
+                source = halve(levels[-1]) if levels else self.backbone.normalise(images)
                 levels.append(self.added_levels[str(stride)](source))
         return levels
 
@@ -127,10 +128,10 @@ class _Refiner(nn.Module):
     def forward(self, logits: Tensor) -> Tensor:
         skips: list[Tensor] = []
         for layer in self.encoder:
-            skips.append(layer(_halve(skips[-1]) if skips else self.entry(logits)))
+            skips.append(layer(halve(skips[-1]) if skips else self.entry(logits)))
         features = skips.pop()
         for layer in self.decoder:
-            features = layer(_concat_skip(features, skips.pop()))
+            features = layer(concat_skip(features, skips.pop()))
         return logits + self.exit(features)
 
 
@@ -148,11 +149,3 @@ def _residual_stage(in_channels: int, channels: int) -> nn.Sequential:
         BasicBlock(channels, channels),
         BasicBlock(channels, channels),
     )
-
-
-def _halve(features: Tensor) -> Tensor:
-    return F.max_pool2d(features, 2, ceil_mode=True)
-
-
-def _concat_skip(features: Tensor, skip: Tensor) -> Tensor:
-    return torch.cat([resize_like(features, skip), skip], dim=1)

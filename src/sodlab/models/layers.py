@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -33,6 +34,16 @@ def resize_to(features: Tensor, size: Sequence[int], *, align_corners: bool = Fa
 def resize_like(features: Tensor, target: Tensor, *, align_corners: bool = False) -> Tensor:
     """Resize (N, C, h, w) features bilinearly to the height and width of `target`."""
     return resize_to(features, target.shape[2:], align_corners=align_corners)
+
+
+def halve(features: Tensor) -> Tensor:
+    """Max-pool (N, C, h, w) features over 2×2 windows. An odd side rounds up."""
+    return F.max_pool2d(features, 2, ceil_mode=True)
+
+
+def concat_skip(features: Tensor, skip: Tensor) -> Tensor:
+    """Resize features to a skip connection, and put its channels after theirs."""
+    return torch.cat([resize_like(features, skip), skip], dim=1)
 
 
 def count_cells(size: Sequence[int], stride: int) -> list[int]:

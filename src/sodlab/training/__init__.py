@@ -2,21 +2,38 @@
 
 from typing import TYPE_CHECKING
 
-from sodlab.training.architectures import BASNetModule, DSSModule, PoolNetModule, UNetModule
+from sodlab.training.architectures import (
+    BASNetModule,
+    DSSModule,
+    F3NetModule,
+    PoolNetModule,
+    UNetModule,
+)
+from sodlab.training.isnet import ISNetModule, MaskEncoderModule
 from sodlab.training.loggers.base import NoLogger
 from sodlab.training.loggers.mlflow import MLFlowLogger
 from sodlab.training.loggers.tensorboard import TensorBoardLogger
 from sodlab.training.loggers.wandb import WandbLogger
 from sodlab.training.module import SaliencyModule
 from sodlab.training.procedure import PredictionProcedure
-from sodlab.training.schedules import ConstantRate, CosineRate, PolyRate, Rate, StepRate
+from sodlab.training.schedules import (
+    ConstantRate,
+    CosineRate,
+    PolyRate,
+    Rate,
+    StepRate,
+    TriangularRate,
+)
 
 __all__ = [
     "BASNetModule",
     "ConstantRate",
     "CosineRate",
     "DSSModule",
+    "F3NetModule",
+    "ISNetModule",
     "MLFlowLogger",
+    "MaskEncoderModule",
     "NoLogger",
     "PolyRate",
     "PoolNetModule",
@@ -25,6 +42,7 @@ __all__ = [
     "SaliencyModule",
     "StepRate",
     "TensorBoardLogger",
+    "TriangularRate",
     "UNetModule",
     "WandbLogger",
 ]

@@ -1,16 +1,17 @@
 """A thin LightningModule per architecture, with only what differs from `SaliencyModule`."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from sodlab.errors import SodlabError
 from sodlab.losses import WeightedSum
-from sodlab.models import DSS, Logits, Network
-from sodlab.training.module import ParameterGroup, SaliencyModule, checked_scale
+from sodlab.models import DSS, F3Net, Logits, Network
+from sodlab.training.module import ParameterGroup, SaliencyModule, as_network_images, checked_scale
 from sodlab.training.procedure import PredictionProcedure, min_max_normalise
 from sodlab.training.schedules import Rate
 
@@ -121,3 +122,20 @@ class PoolNetModule(_BackboneModule):
         update = self.global_step
         if update and self._rate(update - 1) > self._rate(update) == self._rate(update + 1):
             optimizer.state.clear()
+
+
+class F3NetModule(SaliencyModule):
+    """F3Net's LightningModule. Logits are resized straight from the decoder's size to the image's.
+
+    It takes `SaliencyModule`'s arguments, and has its shapes.
+
+    Example:
+        `sodlab train model=f3net module.backbone_lr_scale=0.1`
+    """
+
+    def infer(
+        self, images: Tensor, originals: Sequence[np.ndarray] = ()
+    ) -> Tensor | Sequence[Tensor]:
+        if self.procedure.resized == "logits" and isinstance(self.network, F3Net):
+            return self.network.coarse_logits(as_network_images(images))
+        return super().infer(images, originals)

@@ -104,6 +104,26 @@ class PolyRate(Rate):
 
 
 @dataclass(frozen=True)
+class TriangularRate(Rate):
+    """A linear rise to the run's middle and a linear fall, in equally long `steps`, as in F3Net.
+
+    Example:
+        >>> [TriangularRate(steps=3).factor_at(update, total=6) for update in range(6)]
+        [0.5, 0.5, 1.0, 1.0, 0.5, 0.5]
+    """
+
+    steps: int = 32
+
+    def __post_init__(self) -> None:
+        if self.steps < 1:
+            raise SodlabError(f"steps must be at least 1, but is {self.steps}.")
+
+    def factor_at(self, update: int, total: int) -> float:
+        step = update * self.steps // max(total, 1) + 1
+        return max(1 - abs(2 * step / (self.steps + 1) - 1), 0.0)
+
+
+@dataclass(frozen=True)
 class TorchScheduler:
     """A module's `rate` that leaves the learning rate to one of torch's schedulers.
 

@@ -1,10 +1,12 @@
 """The checkpoints that papers' authors have released: a file per paper, with its layouts."""
 
-from sodlab.models.authors import basnet, poolnet
+from sodlab.models.authors import basnet, f3net, poolnet, u2net
 from sodlab.models.authors.layout import Layout
 
 LAYOUTS: dict[str, Layout] = {
     **basnet.LAYOUTS,
     **poolnet.LAYOUTS,
+    **u2net.LAYOUTS,
+    **f3net.LAYOUTS,
 }
 """By the name that `sodlab import-weights` takes."""

@@ -1,0 +1,2 @@
+_target_: sodlab.training.TriangularRate
+steps: 32
