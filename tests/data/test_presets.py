@@ -31,6 +31,32 @@ DISTRIBUTED = [
     ("thur15k", "THUR15000/{}/Src/1.jpg", "THUR15000/{}/GT/1.png", 6232),
     ("soc", "SOC6K_Release/TestSet/Imgs/{}.jpg", "SOC6K_Release/TestSet/gt/{}.png", 1200),
     ("sod", "SOD/images/{}.jpg", "SOD/masks/{}.png", 300),
+    ("dataset=dis5k", "DIS5K/DIS-TR/im/{}.jpg", "DIS5K/DIS-TR/gt/{}.png", 3000),
+    ("dis_vd", "DIS5K/DIS-VD/im/{}.jpg", "DIS5K/DIS-VD/gt/{}.png", 470),
+    *(
+        (f"dis_te{n}", f"DIS5K/DIS-TE{n}/im/{{}}.jpg", f"DIS5K/DIS-TE{n}/gt/{{}}.png", 500)
+        for n in range(1, 5)
+    ),
+    *(
+        (choice, f"{top}/HRSOD_{split}/{{}}.jpg", f"{top}/HRSOD_{split}_mask/{{}}.png", count)
+        for choice, split, count in [("dataset=hrsod", "train", 1610), ("hrsod_te", "test", 400)]
+        for top in ("HRSOD_release", "HRSOD")
+    ),
+    *(
+        (choice, f"{top}{folder}/image/{{}}.jpg", f"{top}{folder}/mask/{{}}.png", count)
+        for choice, folder, count in [
+            ("dataset=uhrsd", "UHRSD_TR_2K", 4932),
+            ("dataset=uhrsd", "UHRSD_TR", 4932),
+            ("uhrsd_te", "UHRSD_TE_2K", 988),
+            ("uhrsd_te", "UHRSD_TE", 988),
+        ]
+        for top in ("UHRSD/", "")
+    ),
+    # As BiRefNet's authors keep them.
+    ("dataset=hrsod", "HRSOD/TR-HRSOD/im/{}.jpg", "HRSOD/TR-HRSOD/gt/{}.png", 1610),
+    ("hrsod_te", "HRSOD/TE-HRSOD/im/{}.jpg", "HRSOD/TE-HRSOD/gt/{}.png", 400),
+    ("dataset=uhrsd", "HRSOD/TR-UHRSD/im/{}.jpg", "HRSOD/TR-UHRSD/gt/{}.png", 4932),
+    ("uhrsd_te", "HRSOD/TE-UHRSD/im/{}.jpg", "HRSOD/TE-UHRSD/gt/{}.png", 988),
 ]
 # The folder that a mirror gives to each set.
 MIRRORED = {
@@ -45,6 +71,13 @@ MIRRORED = {
     "thur15k": "THUR15K",
     "soc": "SOC",
     "sod": "SOD",
+    "dataset=dis5k": "DIS-TR",
+    "dis_vd": "DIS-VD",
+    **{f"dis_te{n}": f"DIS-TE{n}" for n in range(1, 5)},
+    "dataset=hrsod": "HRSOD-TR",
+    "hrsod_te": "HRSOD-TE",
+    "dataset=uhrsd": "UHRSD-TR",
+    "uhrsd_te": "UHRSD-TE",
 }
 
 
@@ -109,6 +142,15 @@ def test_a_preset_reads_the_mirrors_layouts(tmp_path, choice, images, masks):
     inventory = inspect(choice, tmp_path)
     assert not inventory.faults
     assert [sample.mask_path for sample in inventory.samples] == [top / masks / "a.png"]
+
+
+def test_one_split_never_stands_in_for_another(tmp_path):
+    for choice, images, masks, _ in DISTRIBUTED:
+        if choice in ("dataset=dis5k", "dataset=hrsod", "dataset=uhrsd"):
+            save_set(tmp_path, "a", images, masks)
+    for choice in ("dis_vd", "dis_te1", "hrsod_te", "uhrsd_te"):
+        (fault,) = inspect(choice, tmp_path).faults
+        assert "https://github.com/" in fault
 
 
 def test_a_layout_is_never_guessed(tmp_path):

@@ -12,7 +12,7 @@ from sodlab.errors import SodlabError
 OtherLayout = str | tuple[str, str] | tuple[str, str, str, str]
 """A folder with subfolders of the usual names; or two folders; or those and their patterns."""
 
-_USUAL_IMAGES = ("images", "image", "imgs", "img")
+_USUAL_IMAGES = ("images", "image", "imgs", "img", "im")
 _USUAL_MASKS = ("masks", "mask", "gt", "gts", "ground_truth_mask")
 
 
