@@ -59,6 +59,7 @@ module:
   backbone_lr_scale: null
 
 protocol: pysodmetrics
+extra_scores: []
 workers: auto
 
 # Not in hydra/output, where Hydra's own default would win. The run folder has the config.

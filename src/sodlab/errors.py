@@ -47,9 +47,9 @@ def some_of(items: Sequence[object], limit: int = 5, separator: str = ", ") -> s
     return separator.join(first_few(items, limit))
 
 
-def suggest(wrong: str, known: Iterable[str]) -> str:
+def suggest(wrong: str, known: Iterable[str], limit: int = 30) -> str:
     """Return a sentence that offers the known name nearest to a misspelt one, or all of them."""
     names = sorted(known)
     if close := difflib.get_close_matches(wrong, names, n=1):
         return f"Did you mean '{close[0]}'?"
-    return f"Choose from: {some_of(names, limit=30)}." if names else ""
+    return f"Choose from: {some_of(names, limit)}." if names else ""

@@ -11,7 +11,7 @@ from sodlab.compare.finding.results import find_results
 from sodlab.compare.names import SYMBOLS
 from sodlab.compare.statistics.robustness import drops_of
 from sodlab.compare.tables.sheets import places_of
-from sodlab.metrics import SCORES
+from sodlab.metrics.names import KNOWN_SCORES
 from sodlab.runs.results import Corruption, write_result
 from tests.compare.studies import analysis_of, result_of, write_run, write_study
 from tests.compare.test_formats import program
@@ -39,8 +39,8 @@ def grid_mask(keep):
 
 
 def test_every_score_has_a_symbol_of_its_own():
-    assert SYMBOLS.keys() == set(SCORES)
-    assert len({symbol[:3] for symbol in SYMBOLS.values()}) == len(SCORES)
+    assert SYMBOLS.keys() == set(KNOWN_SCORES)
+    assert len({symbol[:3] for symbol in SYMBOLS.values()}) == len(KNOWN_SCORES)
 
 
 @pytest.mark.parametrize("sign", [1, -1])

@@ -38,7 +38,11 @@ def compare(
         str, typer.Option(metavar="SCORE", help="The score that gives the verdict.")
     ] = "s_measure",
     scores: Annotated[
-        str, typer.Option(metavar="NAMES", help="The tables' scores, such as mae,max_e, or 'all'.")
+        str,
+        typer.Option(
+            metavar="NAMES",
+            help="The tables' scores, such as mae,hce. 'all' is every default one.",
+        ),
     ] = "",
     sets: Annotated[
         str, typer.Option(metavar="NAMES", help="Use only these test sets, such as ecssd,sod.")
@@ -102,7 +106,7 @@ def compare(
     from sodlab.compare.command import compare
     from sodlab.compare.figures.examples import GridRequest
     from sodlab.compare.request import Request
-    from sodlab.metrics.names import SCORES
+    from sodlab.metrics.names import split_scores
 
     def words(*lists: str) -> list[str]:
         return " ".join(lists).replace(",", " ").split()
@@ -112,7 +116,7 @@ def compare(
         by=words(*by or []),
         where=where or [],
         primary=primary,
-        scores=SCORES if scores == "all" else words(scores),
+        scores=split_scores(scores),
         sets=[part.strip() for part in sets.split(",") if part.strip()],
         pooling=rank_over,
         quoted=quoted or [],

@@ -32,14 +32,15 @@ def evaluate(
     """Score finished runs, checkpoints or baselines on test sets.
 
     A MODEL is a run folder, a folder of runs, a checkpoint, a published model or a baseline's name.
-    Overrides may set test_sets, data_root, protocol, checkpoint, postprocess, stale, batch_size
-    and trainer.accelerator, and output_root for the results of all but runs.
+    Overrides may set test_sets, data_root, protocol, extra_scores, checkpoint, postprocess, stale,
+    batch_size and trainer.accelerator, and output_root for the results of all but runs.
 
     \b
     Examples:
       sodlab evaluate outputs/duts_cpu 'test_sets=[dut_omron,hku_is]'
       sodlab evaluate outputs/duts_cpu checkpoint=last --where augment=hflip
       sodlab evaluate outputs/duts_cpu 'postprocess=[flip,crf]' postprocess.crf.iterations=5
+      sodlab evaluate outputs/duts_cpu 'extra_scores=[hce,msiou,si_mae]'
       sodlab evaluate hc mr 'test_sets=[ecssd]'
       sodlab evaluate outputs/duts_cpu --corrupt blur,noise,jpeg --severity 1,3,5
     """

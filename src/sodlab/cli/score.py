@@ -24,7 +24,10 @@ def score(
     ] = None,
     scores: Annotated[
         str | None,
-        typer.Option(metavar="NAMES", help="Take only these scores, such as mae,max_e, or 'all'."),
+        typer.Option(
+            metavar="NAMES",
+            help="Take only these scores, such as mae,hce. 'all' is every default one.",
+        ),
     ] = None,
     suffix: Annotated[
         str | None,
@@ -62,7 +65,7 @@ def score(
 ) -> None:
     """Score anyone's saliency maps against masks of the same names."""
     from sodlab.data.io.masks.reading import MaskReading
-    from sodlab.metrics.names import SCORES, select_scores
+    from sodlab.metrics.names import SCORES, select_scores, split_scores
     from sodlab.metrics.protocols import protocol_named
     from sodlab.runs.score_table import HEADLINE_SCORES, print_scores
     from sodlab.scoring.layout import find_layout
@@ -74,8 +77,7 @@ def score(
         shown = select_scores(HEADLINE_SCORES)
         measured = SCORES if json else shown
     else:
-        named = scores.replace(",", " ").split()
-        shown = measured = select_scores(None if named == ["all"] else named)
+        shown = measured = select_scores(split_scores(scores))
     layout = find_layout(
         maps,
         masks,

@@ -37,6 +37,15 @@ def join_names(names: Iterable[object], separator: str = ", ") -> str:
     return some_of(list(dict.fromkeys(names)), _MOST_NAMES, separator)
 
 
+def how_to_add(*scores: str) -> str:
+    """Name the commands that take scores which are off by default."""
+    names = ",".join(scores)
+    return (
+        f"with `sodlab evaluate PATH 'extra_scores=[{names}]'`, or saved maps with "
+        f"`sodlab score --scores all,{names}`"
+    )
+
+
 def labels_by_value(pairs: Iterable[tuple[str, Value]]) -> dict[Value, list[str]]:
     """Turn (label, value) pairs into the labels that have each value."""
     found: dict[Value, list[str]] = {}

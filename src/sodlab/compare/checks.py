@@ -3,13 +3,14 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from sodlab.baselines import BASELINES
-from sodlab.compare.caveats import Caveat, join_names, labels_by_value, who_has_what
+from sodlab.compare.caveats import Caveat, how_to_add, join_names, labels_by_value, who_has_what
 from sodlab.compare.design import AGAINST_PLAIN, NO_BLOCKS
 from sodlab.compare.finding.quoted import Quote
 from sodlab.compare.names import set_key
 from sodlab.compare.statistics.analysis import Analysis
 from sodlab.compare.statistics.variances import unequal_variances
 from sodlab.compare.study import Study
+from sodlab.metrics.names import extras_among
 
 # PASCAL-S has a stray empty mask or two, where half of SOC's are empty.
 _FEW_EMPTY_MASKS = 0.1
@@ -55,6 +56,22 @@ def missing_costs(analysis: Analysis, costs: Mapping[str, Collection[str]]) -> I
     for cost, known in costs.items():
         if lacking := [label for label in runs if label not in known]:
             yield Caveat("", f"The runs of {join_names(lacking)} have not recorded their {cost}.")
+
+
+def missing_extra_scores(analysis: Analysis) -> Iterator[Caveat]:
+    """Name the variants that have not been asked for a score which the tables are to show."""
+    lacking = [
+        (score, label)
+        for score in extras_among(analysis.scores)
+        for label in analysis.labels
+        if any(score not in stored.result.scores for stored in analysis.study.stored(label))
+    ]
+    if lacking:
+        scores, labels = map(dict.fromkeys, zip(*lacking, strict=True))
+        yield Caveat(
+            f"Results of {join_names(labels)} lack {join_names(scores)}.",
+            f"Score them {how_to_add(*scores)}.",
+        )
 
 
 def unshown_quotes(

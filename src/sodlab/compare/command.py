@@ -6,7 +6,13 @@ from pathlib import Path
 
 from sodlab.atomic import given_folder
 from sodlab.compare.caveats import Caveat, join_names
-from sodlab.compare.checks import caveats_of, missing_baseline, missing_costs, unshown_quotes
+from sodlab.compare.checks import (
+    caveats_of,
+    missing_baseline,
+    missing_costs,
+    missing_extra_scores,
+    unshown_quotes,
+)
 from sodlab.compare.design import design_of
 from sodlab.compare.display import display_of
 from sodlab.compare.figures.curves import draw_f_curves, draw_pr_curves, draw_training
@@ -63,6 +69,7 @@ def compare(paths: Sequence[Path], request: Request) -> None:
         [
             *unknown,
             *unpaired,
+            *missing_extra_scores(analysis),
             *unshown_quotes(every_quote, quotes, layout.scores),
             *missing_costs(analysis, {cost: recorded[cost] for cost in layout.costs}),
         ]

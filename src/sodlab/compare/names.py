@@ -5,6 +5,7 @@ from functools import cache
 from typing import NamedTuple
 
 from sodlab.data.io.listing import casefolded
+from sodlab.metrics.names import EXTRA_SCORES
 
 
 class Benchmark(NamedTuple):
@@ -33,6 +34,10 @@ BENCHMARKS = (
     Benchmark("THUR15K", 6232, ("thur", "thur15000")),
     Benchmark("SOC", 1200, ("soc-test", "soc-te")),
     Benchmark("SOD", 300),
+    Benchmark("HRSOD-TE", 400, ("hrsod", "hrsod-test", "te-hrsod")),
+    Benchmark("UHRSD-TE", 988, ("uhrsd", "uhrsd-test", "te-uhrsd")),
+    Benchmark("DIS-VD", 470, ("dis5k-vd",)),
+    *(Benchmark(f"DIS-TE{part}", 500, (f"dis5k-te{part}",)) for part in range(1, 5)),
 )
 SYMBOLS = {
     "mae": Symbol("M"),
@@ -56,6 +61,16 @@ SYMBOLS = {
     "iou": Symbol("IoU"),
     "dice": Symbol("Dice"),
     **{name: Symbol(name.upper()) for name in ("auc", "ap", "fpr", "fnr", "pwc", "ber")},
+    "hce": Symbol("HCE", spellings=("hceγ", "hce gamma")),
+    "msiou": Symbol("MSIoU"),
+    "adaptive_msiou": Symbol("MSIoU", upper="adp", spellings=("adpmsiou",)),
+    "mean_msiou": Symbol("MSIoU", upper="mean"),
+    "max_msiou": Symbol("MSIoU", upper="max"),
+}
+SYMBOLS |= {
+    f"si_{name}": Symbol(f"SI-{symbol.letter}", symbol.lower, symbol.upper)
+    for name, symbol in SYMBOLS.items()
+    if f"si_{name}" in EXTRA_SCORES
 }
 
 _DASHES = re.compile("[\u2010-\u2015\u2212]")

@@ -14,7 +14,10 @@ from sodlab.runs.results import Result
 from sodlab.runs.score_table import F_FAMILY
 
 COUNTS = ("tp", "fp", "fn", "tn")
-CURVE_SCORES = ("max_f", "max_e", "f_star", "precision_star", "recall_star", "auc", "ap")
+CURVE_SCORES = (
+    *("max_f", "max_e", "f_star", "precision_star", "recall_star"),
+    *("auc", "ap", "max_msiou"),
+)
 """The scores that are no mean over images."""
 
 _DECIMALS = 9

@@ -8,7 +8,7 @@ from sodlab.config.components import Component
 from sodlab.config.settings import OBSERVES_ONLY, Node, Settings, observes_only
 from sodlab.config.targets import is_library_class, stable_name
 from sodlab.errors import SodlabError
-from sodlab.metrics.names import SCORES, higher_is_better, select_scores
+from sodlab.metrics.names import KNOWN_SCORES, check_monitored, higher_is_better
 
 if TYPE_CHECKING:
     from pytorch_lightning import Callback
@@ -82,8 +82,8 @@ def with_direction(node: Node, key: str, settings: Settings) -> Node:
         raise SodlabError(
             f"{key} monitors val/{score}, but nothing is validated. Set val_fraction or val_set."
         )
-    if score not in SCORES:
-        if settings.module["_target_"].startswith("sodlab."):
-            select_scores([score])  # which refuses it: only a user's module logs others
+    if settings.module["_target_"].startswith("sodlab."):
+        check_monitored(score)  # only a user's module logs others
+    if score not in KNOWN_SCORES:
         return node
     return {"mode": "max" if higher_is_better(score) else "min", **node}

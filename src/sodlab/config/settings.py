@@ -24,7 +24,7 @@ from sodlab.config.trainer import Count, TrainerSettings
 from sodlab.config.trees import checked_values
 from sodlab.config.upgrade import names_single_stride_trunk, upgraded
 from sodlab.errors import SodlabError, first_few, suggest
-from sodlab.metrics.names import select_scores
+from sodlab.metrics.names import check_monitored, select_scores
 from sodlab.metrics.protocols import protocol_named
 
 Node = dict[str, Any]
@@ -36,7 +36,7 @@ Stale = Literal["retrain", "keep"]
 
 INCIDENTAL_KEYS = {
     *("study", "data_root", "output_root", "cache_root", "workers", "logger"),
-    *("test_sets", "protocol", "fresh", "stale", "sample_cache_gb"),
+    *("test_sets", "protocol", "extra_scores", "fresh", "stale", "sample_cache_gb"),
 }
 """The keys that say where and how a run is carried out, watched and tested, not what it learns."""
 
@@ -126,6 +126,7 @@ class Settings(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=Tru
     overlap: Literal["stop", "drop", "keep"] = "stop"
 
     protocol: str
+    extra_scores: list[str] = []
     workers: Literal["auto"] | Annotated[int, Field(strict=True, ge=0)]
 
     dataset: Node
@@ -173,9 +174,14 @@ class Settings(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=Tru
     def _name_a_study_without_experiment(cls, study: object) -> object:
         return "default" if study is None else study
 
+    @field_validator("extra_scores")
+    @classmethod
+    def _check_scores(cls, scores: list[str]) -> list[str]:
+        return scores and list(select_scores(scores))
+
     @model_validator(mode="after")
     def _check_together(self) -> Self:
-        select_scores([self.monitor])
+        check_monitored(self.monitor)
         protocol_named(self.protocol)
         if self.epochs is None and self.max_updates is None:
             raise SodlabError("The run has no length. Set epochs or max_updates.")

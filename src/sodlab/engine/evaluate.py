@@ -23,6 +23,7 @@ from sodlab.engine.results import (
     RunResults,
     TrainedOn,
     current_result,
+    is_complete,
     known_count,
     print_results,
     score_test_set,
@@ -38,7 +39,7 @@ from sodlab.runs.results import read_result
 from sodlab.studies.where import Where
 from sodlab.training.checkpoints import read_checkpoint
 
-_CHANGED_KEYS = ("test_sets", "protocol", "batch_size", "checkpoint", "stale")
+_CHANGED_KEYS = ("test_sets", "protocol", "extra_scores", "batch_size", "checkpoint", "stale")
 _OPEN_KEYS = (*_CHANGED_KEYS, "postprocess", "data_root", "output_root", "trainer.accelerator")
 
 
@@ -243,7 +244,11 @@ def _score(
             if isinstance(test_set, CorruptedSet):
                 count = read_result(folder.result_file(test_set.clean_name)).trained_on
                 kept = current_result(folder, name, test_set, predictor.identity, settings.protocol)
-                if kept and test_set.clean_name in had_result and not save_maps:
+                if (
+                    is_complete(kept, settings)
+                    and test_set.clean_name in had_result
+                    and not save_maps
+                ):
                     continue
             else:
                 count = known_count(trained_on(test_set), settings)

@@ -12,6 +12,7 @@ from sodlab.engine.attempts import own_checkpoint
 from sodlab.engine.trained import module_of
 from sodlab.inference.network import NetworkPredictor
 from sodlab.inference.predictor import Predictor
+from sodlab.metrics.names import extras_among
 from sodlab.runs.documents import write_document
 from sodlab.runs.folder import RunFolder
 from sodlab.runs.results import (
@@ -19,10 +20,11 @@ from sodlab.runs.results import (
     DetailedResult,
     Result,
     differing_files,
+    extend_result,
     read_result,
     write_result,
 )
-from sodlab.runs.score_table import print_scores
+from sodlab.runs.score_table import HEADLINE_SCORES, print_scores
 from sodlab.scoring.predictors import score_predictor
 from sodlab.training.checkpoints import checkpoint_digest
 from sodlab.training.hardware import choose_device
@@ -67,8 +69,12 @@ class RunResults:
             self._weights = checkpoint_digest(self._checkpoint)
 
     def unscored(self, test_sets: Mapping[str, Inventory]) -> dict[str, Inventory]:
-        """Return the test sets without a result for these weights, files and protocol."""
-        return {name: found for name, found in test_sets.items() if not self._current(name, found)}
+        """Return the test sets that lack a score for these weights, files and protocol."""
+        return {
+            name: test_set
+            for name, test_set in test_sets.items()
+            if not is_complete(self._current(name, test_set), self._settings)
+        }
 
     def uncounted(self, test_sets: Mapping[str, Inventory]) -> dict[str, Result]:
         """Return, with their count, the current results that were stored without one."""
@@ -148,6 +154,11 @@ def current_result(
     return result if _is_of(result, model, test_set) and result.protocol == protocol else None
 
 
+def is_complete(result: Result | None, settings: Settings) -> bool:
+    """Say whether there is a result, with the `extra_scores` that are asked for."""
+    return result is not None and result.scores.keys() >= set(extras_among(settings.extra_scores))
+
+
 def known_count(own: int | None, settings: Settings) -> int | None:
     """Return a count of training images, but never 0 for weights that learnt elsewhere first."""
     return (own or None) if settings.init_from else own
@@ -162,9 +173,13 @@ def score_test_set(
     *,
     save_maps: bool,
 ) -> DetailedResult:
-    """Score on the set called `name`, after archiving what other weights or files gave."""
+    """Score on the set called `name`, after archiving what other weights or files gave.
+
+    The extra scores of an earlier result are taken again, so that none is lost.
+    """
     file = folder.result_file(name)
-    if file.exists() and not _is_of(read_result(file), predictor.identity, test_set):
+    earlier = read_result(file) if file.exists() else None
+    if earlier and not _is_of(earlier, predictor.identity, test_set):
         _archive(folder, name, with_maps=True)
     detailed = score_predictor(
         predictor,
@@ -172,6 +187,7 @@ def score_test_set(
         label=name,
         protocol=settings.protocol,
         device=choose_device(settings.trainer.accelerator),
+        extra_scores=[*settings.extra_scores, *(earlier.scores if earlier else ())],
         maps_folder=folder.maps_folder(name) if save_maps else None,
     )
     if not isinstance(test_set, CorruptedSet):
@@ -185,14 +201,16 @@ def score_test_set(
 def store_result(
     folder: RunFolder, name: str, detailed: DetailedResult, trained_on: int | None
 ) -> None:
-    """Save a result with its count. An earlier one that differs is archived."""
+    """Save a result with its count. An earlier one gains the new scores, or is archived."""
     folder.check_still_held()
     file = folder.result_file(name)
     if trained_on is None and file.exists():
         trained_on = read_result(file).trained_on
     result = detailed.result.model_copy(update={"trained_on": trained_on})
     detailed = detailed._replace(result=result)
-    if file.exists() and differing_files(file, detailed):
+    if file.exists() and (extended := extend_result(file, detailed)):
+        detailed = extended
+    elif file.exists() and differing_files(file, detailed):
         _archive(folder, name, with_maps=False)
     write_result(file, detailed)
 
@@ -200,7 +218,8 @@ def store_result(
 def print_results(folder: RunFolder, test_sets: Mapping[str, Inventory]) -> None:
     """Print the stored scores, and where they are."""
     if results := {name: read_result(folder.result_file(name)) for name in test_sets}:
-        print_scores(results, "test set")
+        shared = set.intersection(*(set(result.scores) for result in results.values()))
+        print_scores(results, "test set", HEADLINE_SCORES + extras_among(shared))
         if postprocess := next(iter(results.values())).postprocess:
             show(f"Post-processing: {postprocess.label}.")
     show(f"{'Run' if folder.has_record() else 'Results'} folder: {folder.path}")

@@ -6,9 +6,16 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from sodlab.metrics.names import SCORES
+from sodlab.metrics.names import EXTRA_SCORES, SCORES
 
-__all__ = ["SCORES", "SaliencyMetrics", "SaliencyScore", "saliency_score", "saliency_scores"]
+__all__ = [
+    "EXTRA_SCORES",
+    "SCORES",
+    "SaliencyMetrics",
+    "SaliencyScore",
+    "saliency_score",
+    "saliency_scores",
+]
 
 if TYPE_CHECKING:
     from sodlab.metrics.classes import SaliencyMetrics, SaliencyScore

@@ -85,7 +85,7 @@ class SaliencyMetrics(_TallyMetric):
     """Any number of saliency scores, from one pass over the pixels.
 
     Args:
-        scores: Names from `SCORES`; all of them by default.
+        scores: Names from `SCORES` and `EXTRA_SCORES`; by default, all of the former.
         protocol: `pysodmetrics`, `ida` or `basnet`.
         **options: The options of `torchmetrics.Metric`, such as `sync_on_compute`.
 
@@ -117,7 +117,7 @@ class SaliencyScore(_TallyMetric):
     """One saliency score as a scalar metric, which Lightning's `self.log` accepts.
 
     Args:
-        score: A name from `SCORES`.
+        score: A name from `SCORES` or `EXTRA_SCORES`.
         protocol: `pysodmetrics`, `ida` or `basnet`.
         **options: The options of `torchmetrics.Metric`.
 

@@ -1,68 +1,35 @@
 """Per-image scores and curves of one batch of maps. Only what is asked for is computed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
+import cv2
+import numpy as np
 import torch
 from torch import Tensor
 
-from sodlab.metrics.confusion import EPSILON, Confusion, f_measure, ratio
+from sodlab.metrics.confusion import EPSILON, f_measure, ratio
+from sodlab.metrics.correction_effort import correction_effort
+from sodlab.metrics.curve_scores import area_under_roc
 from sodlab.metrics.levels import level_table
 from sodlab.metrics.masks import Masks
+from sodlab.metrics.multiscale_iou import multiscale_iou, multiscale_iou_curve
 from sodlab.metrics.protocols import Protocol
+from sodlab.metrics.shapes import MaskShape
+from sodlab.metrics.size_invariance import Objects
 from sodlab.metrics.structure import s_measure
-
-# A level that equals the adaptive threshold must not be lost to rounding. One that differs
-# does so by at least 1 / (255 · pixels), which is far more than this.
-_TIE = 1e-13
+from sodlab.metrics.thresholding import Thresholding
 
 
-class Comparison:
+class Comparison(Thresholding):
     """N maps against their masks, under one protocol."""
 
     def __init__(self, maps: Sequence[Tensor], masks: Masks, protocol: Protocol) -> None:
-        self.maps, self.masks, self.protocol = masks.arrange(maps), masks, protocol
+        self.maps, self.masks = masks.arrange(maps), masks
         self.histogram = masks.histogram(self.maps)
-        self.counts = self.histogram.sum(dim=1)
-        self.level_counts = self.counts.sum(dim=1)
-        self.pixels = self.level_counts.sum(dim=1)
-        self.foreground = self.counts[:, 1].sum(dim=1)
-        self.values, self.bins = level_table(self.level_counts, protocol)
-
-    @cached_property
-    def above_half(self) -> Tensor:
-        """The levels that the fixed threshold marks, (N, 256) bool."""
-        return self.values > 0.5
-
-    @cached_property
-    def fixed(self) -> Confusion:
-        return Confusion.of_levels(self.counts, self.above_half)
-
-    @cached_property
-    def adaptive(self) -> Confusion:
-        """Counts at twice the map's mean (Achanta et al., 2009)."""
-        mean = (self.level_counts * self.values).sum(dim=1) / self.pixels
-        threshold = (2 * mean).clamp(max=1)
-        return Confusion.of_levels(self.counts, self.values >= threshold[:, None] - _TIE)
-
-    @cached_property
-    def every_threshold(self) -> Confusion:
-        return Confusion.of_every_threshold(self.counts, self.bins)
-
-    @cached_property
-    def roc(self) -> Confusion:
-        """Counts for `bin >= t`, t = 0..255, whatever thresholds the protocol has."""
-        return self.every_threshold.thresholds(0, 256)
-
-    @cached_property
-    def sweep(self) -> Confusion:
-        """Counts at the protocol's thresholds."""
-        start = 1 if self.protocol.comparison == ">" else 0
-        return self.every_threshold.thresholds(start, self.protocol.thresholds)
-
-    @cached_property
-    def f_curve(self) -> Tensor:
-        return self.sweep.f_measure(self.protocol)
+        counts = self.histogram.sum(dim=1)
+        super().__init__(counts, level_table(counts.sum(dim=1), protocol), protocol)
+        self.foreground = counts[:, 1].sum(dim=1)
 
     @cached_property
     def e_curve(self) -> Tensor:
@@ -71,8 +38,7 @@ class Comparison:
     def mae(self) -> Tensor:
         if self.protocol.grey_mae:
             return self.masks.grey_error(self.maps, self.values) / self.pixels
-        errors = self.counts[:, 0] * self.values + self.counts[:, 1] * (1 - self.values)
-        return errors.sum(dim=1) / self.pixels
+        return self.absolute_error / self.pixels
 
     def weighted_f(self) -> Tensor:
         """Weighted F with β² = 1 (Margolin et al., 2014); 0 for an empty mask."""
@@ -97,20 +63,49 @@ class Comparison:
         share = (self.masks.centroids[:, axis] + 0.5) / self.masks.sizes[:, axis]
         return share.masked_fill(self.foreground == 0, torch.nan)
 
+    def hce(self) -> Tensor:
+        each = self._relabel(self.above_half)
+        clicks = [
+            correction_effort(marked, mask.foreground, mask.skeleton) for marked, mask in each
+        ]
+        return self.pixels.new_tensor(clicks)
+
+    def msiou(self, marked_levels: Tensor) -> Tensor:
+        each = self._relabel(marked_levels)
+        scores = [multiscale_iou(marked, mask.edge_grids) for marked, mask in each]
+        return self.pixels.new_tensor(scores)
+
+    @cached_property
+    def msiou_curve(self) -> Tensor:
+        each = self._relabel(self.bins)
+        curves = [multiscale_iou_curve(bins, mask.edge_grids) for bins, mask in each]
+        return self.pixels.new_tensor(np.stack(curves))
+
+    @cached_property
+    def objects(self) -> Objects:
+        return Objects(self, self._on_host)
+
+    @cached_property
+    def _on_host(self) -> list[tuple[np.ndarray, MaskShape]]:
+        return list(zip(self.masks.to_host(self.maps), self.masks.shapes, strict=True))
+
+    def _relabel(self, tables: Tensor) -> Iterator[tuple[np.ndarray, MaskShape]]:
+        """Yield each map as uint8 through its row of the (N, 256) `tables`, with its mask."""
+        for (levels, mask), table in zip(self._on_host, tables.byte().cpu().numpy(), strict=True):
+            yield cv2.LUT(levels, table), mask
+
 
 Measure = Callable[[Comparison], Tensor]
 
-# Each gives (N,). A set's score is the mean over its images.
-IMAGE_SCORES: dict[str, Measure] = {
-    "mae": Comparison.mae,
-    "s_measure": lambda c: s_measure(c.histogram, c.values),
-    "s_measure_foreground": lambda c: s_measure(c.histogram, c.values, weigh_by_foreground=True),
-    "weighted_f": Comparison.weighted_f,
+
+def _size_invariant(score: Callable[[Thresholding], Tensor]) -> Measure:
+    return lambda comparison: comparison.objects.mean(score(comparison.objects))
+
+
+# Each gives a value per image, or per object.
+_COUNT_SCORES: dict[str, Callable[[Thresholding], Tensor]] = {
     "adaptive_f": lambda c: c.adaptive.f_measure(c.protocol),
     "mean_f": lambda c: c.f_curve.mean(dim=1),
-    "adaptive_e": lambda c: c.adaptive.e_measure(),
-    "mean_e": lambda c: c.e_curve.mean(dim=1),
-    "boundary_f": Comparison.boundary_f,
     "fixed_f": lambda c: c.fixed.f_measure(c.protocol),
     "precision": lambda c: c.fixed.precision(c.protocol),
     "recall": lambda c: c.fixed.recall(c.protocol),
@@ -121,6 +116,26 @@ IMAGE_SCORES: dict[str, Measure] = {
     "iou": lambda c: c.fixed.iou(),
     "dice": lambda c: c.fixed.dice(),
     "ber": lambda c: c.fixed.ber(),
+}
+
+# Each gives (N,). A set's score is the mean over its images.
+IMAGE_SCORES: dict[str, Measure] = {
+    "mae": Comparison.mae,
+    "s_measure": lambda c: s_measure(c.histogram, c.values),
+    "s_measure_foreground": lambda c: s_measure(c.histogram, c.values, weigh_by_foreground=True),
+    "weighted_f": Comparison.weighted_f,
+    "adaptive_e": lambda c: c.adaptive.e_measure(),
+    "mean_e": lambda c: c.e_curve.mean(dim=1),
+    "boundary_f": Comparison.boundary_f,
+    **_COUNT_SCORES,
+    "hce": Comparison.hce,
+    "msiou": lambda c: c.msiou(c.above_half),
+    "adaptive_msiou": lambda c: c.msiou(c.above_twice_the_mean),
+    "mean_msiou": lambda c: c.msiou_curve.mean(dim=1),
+    "si_mae": lambda c: c.objects.mae(),
+    "si_max_f": _size_invariant(lambda c: c.f_curve.amax(dim=1)),
+    "si_auc": _size_invariant(lambda c: area_under_roc(c.roc.tpr(), c.roc.fpr())),
+    **{f"si_{name}": _size_invariant(score) for name, score in _COUNT_SCORES.items()},
 }
 
 # Each gives (N,). They are kept beside the scores, for analyses that pool or group images.
@@ -143,4 +158,5 @@ CURVES: dict[str, Measure] = {
     "tpr": lambda c: c.roc.tpr(),
     "fpr": lambda c: c.roc.fpr(),
     "ppv": lambda c: c.roc.ppv(),
+    "msiou": lambda c: c.msiou_curve,
 }

@@ -22,9 +22,10 @@ def _at_best_f(curve: Tensor, precision: Tensor, recall: Tensor) -> Tensor:
     return curve.gather(0, f_measure(precision, recall).argmax(dim=0, keepdim=True))[0]
 
 
-def _auc(tpr: Tensor, fpr: Tensor) -> Tensor:
+def area_under_roc(tpr: Tensor, fpr: Tensor) -> Tensor:
+    """Integrate curves whose last axis runs from the lowest threshold up."""
     # The origin is added, or background pixels at level 255 would cost area.
-    return torch.trapezoid(F.pad(tpr, (0, 1)).flip(0), F.pad(fpr, (0, 1)).flip(0))
+    return torch.trapezoid(F.pad(tpr, (0, 1)).flip(-1), F.pad(fpr, (0, 1)).flip(-1))
 
 
 def _average_precision(ppv: Tensor, tpr: Tensor) -> Tensor:
@@ -37,6 +38,7 @@ CURVE_SCORES = {
     "f_star": CurveScore(("precision", "recall"), lambda p, r: f_measure(p, r).max()),
     "precision_star": CurveScore(("precision", "recall"), lambda p, r: _at_best_f(p, p, r)),
     "recall_star": CurveScore(("precision", "recall"), lambda p, r: _at_best_f(r, p, r)),
-    "auc": CurveScore(("tpr", "fpr"), _auc),
+    "auc": CurveScore(("tpr", "fpr"), area_under_roc),
     "ap": CurveScore(("ppv", "tpr"), _average_precision),
+    "max_msiou": CurveScore(("msiou",), torch.max),
 }

@@ -22,7 +22,7 @@ def saliency_scores(
         preds: Maps as (N, H, W), (N, 1, H, W), one (H, W) map, or a list of differently sized
             ones. They hold uint8 levels, or probabilities, which are rounded to 8 bits.
         target: Masks of the same sizes: bool, 0/1, uint8 levels or floats in [0, 1].
-        scores: Names from `SCORES`; all of them by default.
+        scores: Names from `SCORES` and `EXTRA_SCORES`; by default, all of the former.
         protocol: `pysodmetrics`, `ida` or `basnet`.
 
     Returns:
@@ -49,7 +49,7 @@ def saliency_score(
         preds: Maps as (N, H, W), or in any other form that `saliency_scores` takes. They hold
             probabilities in [0, 1], or uint8 levels.
         target: Masks of the same sizes: bool, 0/1, uint8 levels or floats in [0, 1].
-        score: A name from `SCORES`.
+        score: A name from `SCORES` or `EXTRA_SCORES`.
         protocol: `pysodmetrics`, `ida` or `basnet`.
 
     Returns:

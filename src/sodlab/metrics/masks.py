@@ -8,7 +8,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Generic, TypeVar
 
+import numpy as np
 from torch import Tensor
+
+from sodlab.metrics.shapes import MaskShape
 
 Arranged = TypeVar("Arranged")
 
@@ -57,6 +60,15 @@ class Masks(ABC, Generic[Arranged]):
     def block_corners(self) -> Tensor:
         """Return the first row and column, (N, 2) int64, of the S-measure's last block."""
         return self.centroids.round().long() + 1
+
+    @property
+    @abstractmethod
+    def shapes(self) -> list[MaskShape]:
+        """The masks in host memory. This waits for the device."""
+
+    @abstractmethod
+    def to_host(self, maps: Arranged) -> list[np.ndarray]:
+        """Return each map as a contiguous (H, W) array. This waits for the device."""
 
     @abstractmethod
     def arrange(self, maps: Sequence[Tensor]) -> Arranged:

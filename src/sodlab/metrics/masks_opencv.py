@@ -22,6 +22,7 @@ from sodlab.metrics.masks import (
     SMOOTHING_TAPS,
     Masks,
 )
+from sodlab.metrics.shapes import MaskShape
 
 _Box = tuple[slice, slice]
 
@@ -47,6 +48,13 @@ class OpenCVMasks(Masks[list[np.ndarray]]):
         self.sizes = _tensor([mask.foreground.shape for mask in self._masks])
         self.centroids = _tensor([mask.centroid() for mask in self._masks])
         self.brightest = _tensor([mask.brightest for mask in self._masks])
+
+    @cached_property
+    def shapes(self) -> list[MaskShape]:
+        return [MaskShape(mask.foreground) for mask in self._masks]
+
+    def to_host(self, maps: list[np.ndarray]) -> list[np.ndarray]:
+        return maps
 
     def arrange(self, maps: Sequence[Tensor]) -> list[np.ndarray]:
         return [_array(levels) for levels in maps]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -17,6 +18,7 @@ from sodlab.metrics.masks import (
     SMOOTHING_TAPS,
     Masks,
 )
+from sodlab.metrics.shapes import MaskShape
 
 
 class TensorMasks(Masks[Tensor]):
@@ -42,6 +44,14 @@ class TensorMasks(Masks[Tensor]):
         moments = [(per_row * self._rows.T).sum(dim=1), (per_column * self._columns).sum(dim=1)]
         area = per_row.sum(dim=1, keepdim=True)
         self.centroids = torch.stack(moments, dim=1).double() / area.clamp(min=1)
+
+    @cached_property
+    def shapes(self) -> list[MaskShape]:
+        return list(map(MaskShape, self.to_host(self._foreground.byte())))
+
+    def to_host(self, maps: Tensor) -> list[np.ndarray]:
+        padded = zip(maps.cpu().numpy(), self.sizes.long().tolist(), strict=True)
+        return [np.ascontiguousarray(levels[:height, :width]) for levels, (height, width) in padded]
 
     def arrange(self, maps: Sequence[Tensor]) -> Tensor:
         if all(levels.shape == self._shape for levels in maps):

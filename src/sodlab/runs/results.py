@@ -10,10 +10,13 @@ from pydantic import BaseModel
 
 from sodlab.atomic import confined, encoded, remove, write_atomically
 from sodlab.runs.documents import document_text, read_document
-from sodlab.runs.tables import Cell, table_text
+from sodlab.runs.tables import Cell, read_table, table_text
 
 NO_POSTPROCESSING = "none"
 """What tables call the post-processing of a plain result."""
+
+# Two maps whose MAE is this close count as one: a quarter of an 8-bit level.
+_SAME_MAP = 1e-3
 
 
 class SavedMaps(BaseModel, frozen=True):
@@ -135,6 +138,34 @@ def differing_files(path: Path, detailed: DetailedResult) -> list[Path]:
         for file, content in _contents(path, detailed).items()
         if file.exists() and (file.stat().st_size != len(content) or file.read_bytes() != content)
     ]
+
+
+def extend_result(path: Path, detailed: DetailedResult) -> DetailedResult | None:
+    """Return the result at `path` with the scores that only `detailed` has, if it is of its maps.
+
+    No stored number changes, although another device may have rounded those maps otherwise.
+    """
+    stored, new = read_result(path), detailed.result
+    _, curves_file, images_file = result_files(path)
+    if not (
+        stored.scores.keys() < new.scores.keys()
+        and (stored.fingerprint, stored.rules) == (new.fingerprint, new.rules)
+        and curves_file.exists()
+        and images_file.exists()
+    ):
+        return None
+    curves = read_table(curves_file, detailed.curves)
+    images = read_table(images_file, detailed.images)
+    errors = zip(images.get("mae", ()), detailed.images["mae"], strict=False)
+    try:
+        is_alike = all(abs(float(old) - float(now or 0)) < _SAME_MAP for old, now in errors)
+        points = {name: [float(cell) for cell in cells if cell] for name, cells in curves.items()}
+    except ValueError:
+        return None
+    if not (is_alike and "mae" in images and images.get("name") == list(detailed.images["name"])):
+        return None
+    result = new.model_copy(update={"scores": new.scores | stored.scores})
+    return DetailedResult(result, {**detailed.curves, **points}, {**detailed.images, **images})
 
 
 def read_result(path: Path) -> Result:

@@ -10,6 +10,7 @@ HEADLINE_SCORES = ("mae", "s_measure", "weighted_f", "max_f", "f_star", "mean_e"
 F_FAMILY = (
     *("weighted_f", "adaptive_f", "mean_f", "max_f", "fixed_f", "boundary_f"),
     *("f_star", "precision_star", "recall_star"),
+    *("si_adaptive_f", "si_mean_f", "si_max_f", "si_fixed_f"),
 )
 
 

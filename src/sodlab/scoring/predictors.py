@@ -1,6 +1,6 @@
 """Scoring a network or a baseline on a test set."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -18,8 +18,8 @@ from sodlab.data.threads import map_in_threads
 from sodlab.errors import SodlabError
 from sodlab.inference.predictor import Predictor, predict_each
 from sodlab.inference.rendering import Rendering
-from sodlab.metrics import SCORES
 from sodlab.metrics.inputs import scoring_device
+from sodlab.metrics.names import SCORES, extras_among
 from sodlab.metrics.protocols import protocol_named
 from sodlab.metrics.tally import Tally, measure
 from sodlab.runs.results import DetailedResult
@@ -35,9 +35,11 @@ def score_predictor(
     label: str,
     protocol: str,
     device: torch.device,
+    extra_scores: Collection[str] = (),
     maps_folder: Path | None = None,
 ) -> DetailedResult:
-    """Take every score at each mask's own size. With `maps_folder`, the maps are saved there."""
+    """Take the scores at each mask's own size. With `maps_folder`, the maps are saved there."""
+    scores = SCORES + extras_among(extra_scores)
     identity, kind = predictor.identity, Rendering().signed_as(predictor.postprocess)
     signatures: dict[str, Signature] = {}
 
@@ -72,7 +74,7 @@ def score_predictor(
     with Progress(f"Testing on {label}", len(test_set.samples)) as progress:
         while batch := list(islice(pairs, _IMAGES_PER_MEASURE)):
             maps, masks, were_resized = zip(*batch, strict=True)
-            tallies += measure([on_device(maps)], on_device(masks), SCORES, rules)
+            tallies += measure([on_device(maps)], on_device(masks), scores, rules)
             facts += map(describe_mask, masks)
             resized += sum(were_resized)
             progress.advance(len(batch))

@@ -9,14 +9,14 @@ import pandas as pd
 
 from sodlab.console import warn
 from sodlab.errors import SodlabError, suggest
-from sodlab.metrics.names import SCORES
+from sodlab.metrics.names import KNOWN_SCORES
 from sodlab.runs.record import Which
 from sodlab.studies.listing import list_study
 from sodlab.studies.postprocessing import PostProcessingLabels
 from sodlab.studies.table import EVERY_POSTPROCESSING, Table, image_columns, results_table
 from sodlab.studies.where import Where
 
-_OF_WHOLE_SETS = (*SCORES, "n", "parameters", "training_seconds", "trained_on")
+_OF_WHOLE_SETS = (*KNOWN_SCORES, "n", "parameters", "training_seconds", "trained_on")
 
 
 def results_frame(

@@ -9,7 +9,7 @@ from sodlab.compare.finding.set_names import sets_called
 from sodlab.compare.finding.spreadsheets import read_rows
 from sodlab.compare.names import BENCHMARKS, benchmark_called, score_called, set_key
 from sodlab.errors import SodlabError, suggest
-from sodlab.metrics.names import SCORES
+from sodlab.metrics.names import KNOWN_SCORES
 from sodlab.studies.labels import printable
 
 BUNDLED = "published"
@@ -95,7 +95,7 @@ def _read(path: Path) -> Iterator[Quote]:
                 f"{place}: the {empty[0]} is missing. Fill it in, or remove the line."
             )
         if not (score := score_called(row["score"])):
-            advice = suggest(row["score"].casefold(), SCORES)
+            advice = suggest(row["score"].casefold(), KNOWN_SCORES)
             raise SodlabError(f"{place}: there is no score '{row['score']}'. {advice}")
         if row["value"] in ("0", "1") and row["source"].isdigit():
             raise SodlabError(
@@ -108,9 +108,14 @@ def _read(path: Path) -> Iterator[Quote]:
 
 
 def _value(text: str, score: str, place: str) -> float:
+    if score == "hce":
+        return _clicks(text, place)
     if not _NUMBER.fullmatch(digits := text.removesuffix("%").strip()):
         raise SodlabError(f"{place}: '{text}' is no score. Write a number, such as 0.866.")
-    value, most = float(digits.replace(",", ".")), 100 if score in _IN_PER_CENT else 1
+    value, most = (
+        float(digits.replace(",", ".")),
+        100 if score.removeprefix("si_") in _IN_PER_CENT else 1,
+    )
     if text.endswith("%"):
         value = round(value * most / 100, 12)
     if value > most:
@@ -119,6 +124,13 @@ def _value(text: str, score: str, place: str) -> float:
             "0.866 or 86.6%."
         )
     return value
+
+
+def _clicks(text: str, place: str) -> float:
+    # In 1,016 the comma may divide thousands or decimals.
+    if not _NUMBER.fullmatch(text) or re.search(r",\d{3}$", text):
+        raise SodlabError(f"{place}: '{text}' is no clear hce. Write it as in 1016 or 1016.4.")
+    return float(text.replace(",", "."))
 
 
 def _method_key(name: str) -> str:

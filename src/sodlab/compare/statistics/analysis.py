@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sodlab.compare.caveats import how_to_add
 from sodlab.compare.design import Contrast, Design
 from sodlab.compare.display import Display
 from sodlab.compare.statistics.intervals import Difference
@@ -14,7 +15,7 @@ from sodlab.compare.statistics.ranking import Pooling, Rank, measures_of, rank
 from sodlab.compare.statistics.verdicts import Verdict, differences, judge
 from sodlab.compare.study import CURVE_SCORES, SeedScores, Study
 from sodlab.errors import SodlabError, some_of
-from sodlab.metrics.names import higher_is_better
+from sodlab.metrics.names import EXTRA_SCORES, higher_is_better
 
 POOLED = "pooled sets"
 
@@ -62,9 +63,10 @@ class Analysis:
             )
         lacking = [label for label in self.baselines if label not in self.pooled]
         if lacking or not self.pooled:
+            remedy = how_to_add(primary) if primary in EXTRA_SCORES else "without --scores"
             raise SodlabError(
                 f"The results of {(lacking or self.labels)[0]} hold no {primary}. Choose a score "
-                "that they have with --primary, or score again without --scores."
+                f"that they have with --primary, or score again {remedy}."
             )
 
     @property

@@ -45,7 +45,8 @@ def _score(
     means = {k: v for k, v in layout.marked_means(analysis, score, POOLED).items() if k in labels}
     changes = {
         contrast.name: Value(
-            layout.number(found.estimate, signed=True), mark=means[contrast.name].mark
+            layout.of_score(score).number(found.estimate, signed=True),
+            mark=means[contrast.name].mark,
         )
         for contrast, found in analysis.differences(score, POOLED).items()
         if contrast.name in means and not contrast.is_across_blocks

@@ -17,7 +17,7 @@ def sizes_sheet(analysis: Analysis, layout: Layout, by_size: Sequence[SizeScores
         Column(
             f"{size.capitalize()} ({images:,})",
             Heading(score),
-            layout.means(analysis, variants, highest_first=higher_is_better(score)),
+            layout.of_score(score).means(analysis, variants, highest_first=higher_is_better(score)),
         )
         for size, score, images, variants in by_size
     ]
@@ -33,6 +33,7 @@ def sizes_sheet(analysis: Analysis, layout: Layout, by_size: Sequence[SizeScores
 def robustness_sheet(analysis: Analysis, layout: Layout, drops: Drops) -> Sheet:
     """Return the clean score, and the drop at each severity of each corruption."""
     score, columns = analysis.primary, []
+    layout = layout.of_score(score)
     sets = list(dict.fromkeys(condition.test_set for condition in drops))
     for name in sets:
         own = {condition: found for condition, found in drops.items() if condition.test_set == name}

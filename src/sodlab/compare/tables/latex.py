@@ -132,7 +132,8 @@ def _words(cell: str) -> str:
 
 
 def _maths(text: str) -> str:
-    return _MATHS.get(text) or (rf"\mathrm{{{text}}}" if len(text) > 1 else text)
+    word = text.replace("-", r"\mbox{-}")  # which would be a minus
+    return _MATHS.get(text) or (rf"\mathrm{{{word}}}" if len(text) > 1 else text)
 
 
 def _superscript(mark: str) -> str:

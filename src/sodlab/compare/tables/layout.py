@@ -1,7 +1,7 @@
 """What the tables in a paper's layout share: short numbers, best and second, and blocks of rows."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import ROUND_HALF_UP, Decimal
 from typing import NamedTuple
 
@@ -41,6 +41,10 @@ class Layout:
     significance: bool = True
     costs: Sequence[str] = ()
 
+    def of_score(self, score: str) -> "Layout":
+        """Return the layout of a score's cells. Clicks run into thousands, so get fewer digits."""
+        return replace(self, digits=max(self.digits - 2, 1)) if score == "hce" else self
+
     def number(self, value: float, *, signed: bool = False) -> str:
         """Write a number as the field does: `.866`."""
         # As a reader would round a quoted .0365, whichever side of it the nearest float lies.
@@ -70,7 +74,9 @@ class Layout:
     def marked_means(self, analysis: Analysis, score: str, column: str) -> dict[str, Value]:
         """Return `means` in one of the analysis's columns, with significant differences marked."""
         variants = analysis.seed_scores(score, column)
-        cells = self.means(analysis, variants, highest_first=higher_is_better(score))
+        cells = self.of_score(score).means(
+            analysis, variants, highest_first=higher_is_better(score)
+        )
         for contrast, difference in analysis.differences(score, column).items():
             has_seeds = all(variants[label].seeds for label in contrast.labels)
             if self.significance and has_seeds and not contrast.is_across_blocks:

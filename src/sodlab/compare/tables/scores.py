@@ -53,7 +53,9 @@ def scores_sheet(
         own = {(quote.test_set, quote.score): quote for quote in quotes if quote.method == method}
         numbers = sorted({sources.index(q.source) + 1 for q in own.values() if q.source})
         name = Name(analysis.display.name(method), mark=QUOTED + ",".join(map(str, numbers)))
-        cells = (layout.number(own[key].value) if key in own else ABSENT for key in keys)
+        cells = (
+            layout.of_score(key[1]).number(own[key].value) if key in own else ABSENT for key in keys
+        )
         rows.append([name, *[ABSENT] * len(costs), *cells])
     text = "Quoted, and neither ranked nor tested. Their evaluation code may differ."
     if any(quote.score == "max_f" for quote in quotes):
