@@ -18,6 +18,7 @@ from sodlab.compare.study import CURVE_SCORES
 from sodlab.config.compose import compose_settings
 from sodlab.config.text import write_config
 from sodlab.metrics import SCORES
+from sodlab.metrics.names import KNOWN_SCORES
 from sodlab.metrics.protocols import protocol_named
 from sodlab.runs.folder import RunFolder
 from sodlab.runs.record import RunRecord
@@ -47,7 +48,7 @@ def result_of(images, *, masks="masks", protocol="pysodmetrics", quality=0.9, **
     curves = {"precision": precision.tolist(), "recall": recall.tolist(), "f": (0.97 * f).tolist()}
     scores = dict.fromkeys(CURVE_SCORES, f.max())
     scores |= {"precision_star": precision[f.argmax()], "recall_star": recall[f.argmax()]}
-    scores |= {name: np.mean(columns[name]) for name in SCORES if name in columns}
+    scores |= {name: np.mean(columns[name]) for name in KNOWN_SCORES if name in columns}
     plain = {"expected_n": None, "hide_f": False, "empty_masks": 0, "resized_maps": 0}
     result = Result(
         n=n,

@@ -16,6 +16,7 @@ from sodlab.cli import (
     import_weights,
     predict,
     preview,
+    profile,
     prune,
     score,
     status,
@@ -43,6 +44,7 @@ app.command()(compare.compare)
 app.command()(prune.prune)
 app.command()(import_weights.import_weights)
 app.command()(export.export)
+app.command()(profile.profile)
 app.command()(doctor.doctor)
 app.add_typer(data.app, name="data")
 

@@ -73,7 +73,11 @@ def compare(
         typer.Option("--no-significance", help="Leave their significant differences unmarked."),
     ] = False,
     columns: Annotated[
-        str, typer.Option(metavar="NAMES", help="Give them further columns: parameters,time.")
+        str,
+        typer.Option(
+            metavar="NAMES",
+            help="Give them further columns: parameters,time,macs,latency,memory.",
+        ),
     ] = "",
     rank_over: Annotated[
         Literal["pixels", "images"],

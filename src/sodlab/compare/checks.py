@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from sodlab.baselines import BASELINES
 from sodlab.compare.caveats import Caveat, how_to_add, join_names, labels_by_value, who_has_what
 from sodlab.compare.design import AGAINST_PLAIN, NO_BLOCKS
+from sodlab.compare.finding.costs import PROFILED_COSTS, Costs
 from sodlab.compare.finding.quoted import Quote
 from sodlab.compare.names import set_key
 from sodlab.compare.statistics.analysis import Analysis
@@ -50,12 +51,24 @@ def missing_baseline(analysis: Analysis) -> Iterator[Caveat]:
         )
 
 
-def missing_costs(analysis: Analysis, costs: Mapping[str, Collection[str]]) -> Iterator[Caveat]:
-    """Name the runs from before sodlab recorded a cost. `costs` has the labels that have each."""
+def cost_caveats(analysis: Analysis, costs: Costs, wanted: Collection[str]) -> Iterator[Caveat]:
+    """Name the runs that lack a `wanted` cost, and timings that cannot be compared."""
     runs = [label for label in analysis.labels if analysis.study.seeds(label)]
-    for cost, known in costs.items():
-        if lacking := [label for label in runs if label not in known]:
+    for cost, known in {"parameters": costs.parameters, "time": costs.seconds}.items():
+        if cost in wanted and (lacking := [label for label in runs if label not in known]):
             yield Caveat("", f"The runs of {join_names(lacking)} have not recorded their {cost}.")
+    if not any(cost in wanted for cost in PROFILED_COSTS):
+        return
+    plain = [label for label in runs if not analysis.study.stored(label)[0].postprocess]
+    if lacking := [label for label in plain if label not in costs.profiles]:
+        advice = "`sodlab profile PATH` measures every run below a folder."
+        yield Caveat("", f"The runs of {join_names(lacking)} have no profile. {advice}")
+    if len(costs.conditions) > 1 and ("latency" in wanted or "memory" in wanted):
+        yield Caveat(
+            "The runs were profiled on different machines or with different settings, so each "
+            "setup has its own columns of latency and memory.",
+            "One `sodlab profile PATH...` measures them all alike.",
+        )
 
 
 def missing_extra_scores(analysis: Analysis) -> Iterator[Caveat]:

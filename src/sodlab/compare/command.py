@@ -8,8 +8,8 @@ from sodlab.atomic import given_folder
 from sodlab.compare.caveats import Caveat, join_names
 from sodlab.compare.checks import (
     caveats_of,
+    cost_caveats,
     missing_baseline,
-    missing_costs,
     missing_extra_scores,
     unshown_quotes,
 )
@@ -20,6 +20,7 @@ from sodlab.compare.figures.examples import check_request, draw_grids
 from sodlab.compare.figures.intervals import draw_forest, draw_gains
 from sodlab.compare.figures.lines import draw_robustness, draw_sweep
 from sodlab.compare.figures.style import Drawing, paper_style, render
+from sodlab.compare.finding.costs import read_costs
 from sodlab.compare.finding.loading import read_study
 from sodlab.compare.finding.quoted import on_sets, read_quotes
 from sodlab.compare.finding.results import find_results
@@ -30,6 +31,7 @@ from sodlab.compare.statistics.analysis import Analysis
 from sodlab.compare.statistics.groups import Gain, Trait, gains_of, scores_by_size
 from sodlab.compare.statistics.ranking import columns_needed
 from sodlab.compare.statistics.robustness import Drops, drops_of
+from sodlab.compare.tables.costs import cost_records
 from sodlab.compare.tables.gathering import sheets_of
 from sodlab.compare.tables.records import records_of
 from sodlab.compare.tables.runs import Places, run_records
@@ -64,14 +66,14 @@ def compare(paths: Sequence[Path], request: Request) -> None:
     layout = request.layout(quotes)
     drops, unpaired = drops_of(analysis, found.results)
     caveats += _log_caveats(caveats_of(analysis, found.seeds))
-    recorded = {"parameters": found.parameters.keys(), "time": found.training_seconds.keys()}
+    costs = read_costs(found, analysis.labels, layout.costs)
     gaps = _log_caveats(
         [
             *unknown,
             *unpaired,
             *missing_extra_scores(analysis),
             *unshown_quotes(every_quote, quotes, layout.scores),
-            *missing_costs(analysis, {cost: recorded[cost] for cost in layout.costs}),
+            *cost_caveats(analysis, costs, layout.costs),
         ]
     )
 
@@ -81,6 +83,7 @@ def compare(paths: Sequence[Path], request: Request) -> None:
         analysis,
         found,
         layout,
+        costs=costs,
         quotes=quotes,
         by_size=by_size,
         drops=drops,
@@ -98,6 +101,8 @@ def compare(paths: Sequence[Path], request: Request) -> None:
     records = records_of(analysis, gains, by_size, drops, caveats)
     if rows := run_records(found.listing, places):
         records["runs"] = rows
+    if rows := cost_records(costs):
+        records["costs"] = rows
     warnings = [caveat.text for caveat in [*caveats, *gaps]]
     title = printable(join_names(places.names.values()))
     report = Report(title, warnings, sheets, records, pictures)

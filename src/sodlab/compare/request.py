@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from sodlab.compare.figures.examples import GridRequest
+from sodlab.compare.finding.costs import COSTS
 from sodlab.compare.finding.quoted import Quote
 from sodlab.compare.statistics.ranking import Pooling
 from sodlab.compare.tables.layout import Layout
-from sodlab.compare.tables.scores import COSTS
 from sodlab.errors import SodlabError, suggest
 from sodlab.metrics.names import select_scores
 

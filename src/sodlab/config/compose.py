@@ -62,10 +62,14 @@ def compose_settings(overrides: Sequence[str]) -> Settings:
 
 def compose_sweep(overrides: Sequence[str]) -> list[Settings]:
     """Return the settings of each job that `sodlab train -m` would run with these overrides."""
+    return [compose_settings(job) for job in multiply_out(overrides)]
+
+
+def multiply_out(overrides: Sequence[str], *, with_declared: bool = True) -> list[list[str]]:
+    """Return each job's overrides, with or without the sweep that an experiment declares."""
     register_search_path()
     with plain_errors(), malformed_configs():
-        jobs = Sweep(PRIMARY_CONFIG, [*map(as_meant, overrides)]).jobs
-    return [compose_settings(job) for job in jobs]
+        return Sweep(PRIMARY_CONFIG, [*map(as_meant, overrides)], with_declared=with_declared).jobs
 
 
 def path_override(key: str, path: Path) -> str:

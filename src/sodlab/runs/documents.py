@@ -67,6 +67,8 @@ def remedy_for(path: Path) -> str:
     """Say what to do about a damaged file. A run that lost one of its own could end wrongly."""
     if path.name in _PARTS_OF_A_RUN:
         return "Restore it from a copy, or move the whole run folder away and train again."
+    if path.name == "profile.json" and path.with_name("run.json").exists():
+        return "Run `sodlab profile` on its folder again."
     result = re.sub(r"\.(curves|images)\.csv$", ".json", path.name)
     return f"Restore it from a copy, or remove {result} and score again."
 

@@ -53,6 +53,10 @@ class RunFolder:
     def history_file(self) -> Path:
         return self.path / "history.csv"
 
+    @property
+    def profile_file(self) -> Path:
+        return self.path / "profile.json"
+
     def checkpoint_file(self, which: Which) -> Path:
         return self.path / "checkpoints" / f"{which}.ckpt"
 

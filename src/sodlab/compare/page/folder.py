@@ -23,7 +23,7 @@ _MARK = b'<meta name="generator" content="sodlab compare">'
 _LISTING = b"<!-- Files beside this page:"
 _TABLES = (
     *("verdicts", "scores", "ablation", "sizes", "robustness", "means"),
-    *("differences", "ranking", "variants", "gains", "runs"),
+    *("differences", "ranking", "variants", "gains", "runs", "costs"),
 )
 _FIGURES = (
     *("differences", "sweep", "pr_curves", "f_curves", "training", "robustness"),

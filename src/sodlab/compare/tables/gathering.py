@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from sodlab.compare.caveats import Caveat
+from sodlab.compare.finding.costs import Costs
 from sodlab.compare.finding.quoted import Quote
 from sodlab.compare.finding.variants import StoredStudy
 from sodlab.compare.statistics.analysis import Analysis
@@ -10,6 +11,7 @@ from sodlab.compare.statistics.groups import SizeScores
 from sodlab.compare.statistics.robustness import Drops
 from sodlab.compare.tables.ablation import ablation_sheet
 from sodlab.compare.tables.breakdowns import robustness_sheet, sizes_sheet
+from sodlab.compare.tables.costs import cost_columns
 from sodlab.compare.tables.details import (
     differences_sheet,
     means_sheet,
@@ -20,7 +22,7 @@ from sodlab.compare.tables.details import (
 from sodlab.compare.tables.layout import Layout
 from sodlab.compare.tables.notes import with_notes
 from sodlab.compare.tables.runs import Places, runs_sheet
-from sodlab.compare.tables.scores import cost_columns, scores_sheet
+from sodlab.compare.tables.scores import scores_sheet
 from sodlab.compare.tables.sheets import Sheet
 
 
@@ -29,6 +31,7 @@ def sheets_of(
     found: StoredStudy,
     layout: Layout,
     *,
+    costs: Costs,
     quotes: Sequence[Quote],
     by_size: Sequence[SizeScores],
     drops: Drops,
@@ -44,11 +47,11 @@ def sheets_of(
     }
     settings = {label: own[0].settings for label, own in runs.items()}
     updates = {label: [run.record.updates for run in own] for label, own in runs.items()}
-    costs = list(cost_columns(layout, found.parameters, found.training_seconds))
+    further = list(cost_columns(layout, costs, analysis.display))
     sheets = [
         verdicts_sheet(analysis),
-        scores_sheet(analysis, layout, costs, quotes),
-        ablation_sheet(analysis, layout, settings, costs),
+        scores_sheet(analysis, layout, further, quotes),
+        ablation_sheet(analysis, layout, settings, further),
         sizes_sheet(analysis, layout, by_size),
         robustness_sheet(analysis, layout, drops),
         means_sheet(analysis),

@@ -16,11 +16,12 @@ SIGNIFICANT = "*"
 
 
 class Column(NamedTuple):
-    """The `cells` by label, under a `heading`, under the title of their `group`."""
+    """The `cells` by label, under a `heading`, under the title of their `group`, and a `note`."""
 
     group: str
     heading: str
     cells: Mapping[str, str]
+    note: str = ""
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Layout:
         digits: How many follow the point.
         deviations: Whether a mean has its ±.
         significance: Whether a difference whose interval leaves out 0 is marked.
-        costs: Further columns, of `parameters` and `time`.
+        costs: Further columns, from `COSTS`.
     """
 
     scores: Sequence[str]
@@ -105,7 +106,7 @@ class Layout:
             blocks += [Block(rows, display.brief(display.block(block)))] * bool(rows)
         cells = [cell for column in columns for cell in column.cells.values()]
         values = [cell for cell in cells if isinstance(cell, Value)]
-        notes = []
+        notes = [Note("", text) for text in dict.fromkeys(c.note for c in columns) if text]
         if any(value.mark for value in values):
             text = (
                 f"Differs from its baseline ({analysis.display.baseline}) with "

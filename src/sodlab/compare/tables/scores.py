@@ -1,6 +1,6 @@
 """The main table of a paper: a row per method, and a group of scores per test set."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from sodlab.compare.checks import whole_size
@@ -11,10 +11,7 @@ from sodlab.compare.tables.details import hidden_f_note
 from sodlab.compare.tables.layout import Column, Layout
 from sodlab.compare.tables.sheets import ABSENT, Block, Heading, Name, Note, Sheet
 
-COSTS = ("parameters", "time")
 QUOTED = "†"
-
-_UNITS = {"h": 3600, "min": 60, "s": 1}
 
 
 def scores_sheet(
@@ -69,19 +66,6 @@ def scores_sheet(
     return replace(
         sheet, blocks=[Block(rows), *sheet.blocks], notes=[*sheet.notes, Note(QUOTED, text)]
     )
-
-
-def cost_columns(
-    layout: Layout, parameters: Mapping[str, int], seconds: Mapping[str, float]
-) -> Iterator[Column]:
-    """Yield the columns that the layout asks for, if any variant has recorded that cost."""
-    if "parameters" in layout.costs and parameters:
-        digits = 1 if min(parameters.values()) >= 1e6 else 3
-        yield Column("", "Params (M)", {k: f"{n / 1e6:.{digits}f}" for k, n in parameters.items()})
-    if "time" in layout.costs and seconds:
-        unit = next((unit for unit, size in _UNITS.items() if min(seconds.values()) >= size), "s")
-        cells = {label: f"{time / _UNITS[unit]:.1f}" for label, time in seconds.items()}
-        yield Column("", f"Training ({unit})", cells)
 
 
 def _title(analysis: Analysis, name: str, *, beside_quotes: bool) -> str:

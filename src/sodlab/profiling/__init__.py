@@ -1,0 +1,1 @@
+"""What a network costs: its parameters, MACs, latency and peak memory."""
