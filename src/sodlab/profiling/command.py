@@ -55,6 +55,8 @@ def _measure(subject: Subject, passes: int | None) -> Profile:
         module, own = load_trained(subject.path, asked.stale)
     else:
         module, own = build_module(asked, fetch_weights=False, trains=False), asked
+    if module.needs_originals:
+        warn(f"{subject.name} also predicts from each image at its own size, which is left out.")
     # A config's batch and precision are those of training, so only typed ones count.
     precision = asked.trainer.precision if "trainer.precision" in typed else "32-true"
     return profile_module(

@@ -26,7 +26,7 @@ def profile_module(
     precision: str = "32-true",
     passes: int | None = None,
 ) -> Profile:
-    """Measure the way from uint8 images on the device to their saliency, as prediction takes it.
+    """Measure the way from uint8 images on the device to their saliency, in one pass.
 
     The module is left on that device, frozen and in evaluation mode.
     """
