@@ -38,12 +38,15 @@ CASES = {
     "u2netp": Case("u2netp", 288, plain.u2net_loss),
     "isnet": Case("isnet", 1024, plain.u2net_loss),
     "f3net": Case("f3net", 352, plain.f3net_loss),
+    "inspyrenet": Case("inspyrenet_res2net50", 384, plain.inspyrenet_loss),
+    "birefnet": Case("birefnet_swin_t", 1024, plain.birefnet_loss),
 }
 
 
 def steps_of(case: Case, side: int) -> dict[str, Callable[[], None]]:
     """Return the plain step and sodlab's, each with its forward pass, loss, gradient and update."""
-    settings = compose_settings([f"experiment={case.experiment}"])
+    overrides = [f"experiment={case.experiment}", f"image_size={side}", "crop_size=null"]
+    settings = compose_settings(overrides)
     module = build_module(settings, fetch_weights=False).to(DEVICE)
     network = plain.written_plainly(module.network)
     trained = [parameter for parameter in network.parameters() if parameter.requires_grad]

@@ -8,7 +8,7 @@ backbone:
   pretrained: false
 model:
   widths: [64, 32, 32, 16, 16]
-# A model that takes no widths goes without.
+# They also narrow InSPyReNet and BiRefNet. A model that takes no widths goes without.
 meant_for:
   model.widths: sodlab.models.UNet
 optimizer:

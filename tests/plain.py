@@ -4,8 +4,12 @@ from copy import deepcopy
 
 import torch
 import torch.nn.functional as F
+from kornia.filters import laplacian
+from timm.models.swin_transformer import SwinTransformerBlock
 
+from sodlab.models.deformable import DeformableConv, convolve_natively
 from sodlab.models.enlarging import EnlargingConv
+from sodlab.models.swin import _PaddingBlock
 
 
 class ResizeThenConvolve(EnlargingConv):
@@ -17,16 +21,66 @@ class ResizeThenConvolve(EnlargingConv):
         return F.conv2d(features, self.weight, padding=1)
 
 
+class PadThenAttend(SwinTransformerBlock):
+    def _attn(self, x):
+        (height, width), side = x.shape[1:3], self.window_size[0]
+        padded = F.pad(x, (0, 0, 0, -width % side, 0, -height % side))
+        return super()._attn(padded)[:, :height, :width]
+
+
+class NativeDeformableConv(DeformableConv):
+    def forward(self, features):
+        gains = 2 * self.modulation(features).sigmoid()
+        return convolve_natively(features, self.offsets(features), gains, self.kernel.weight)
+
+
+PLAIN_LAYERS = {
+    EnlargingConv: ResizeThenConvolve,
+    _PaddingBlock: PadThenAttend,
+    DeformableConv: NativeDeformableConv,
+}
+
+
 def written_plainly(network):
-    """Return a copy that enlarges first, in torch's default memory layout."""
+    """Return a copy with the plain form of each layer, in torch's default memory layout."""
     plain = deepcopy(network).to(memory_format=torch.contiguous_format)
     for layer in plain.modules():
-        if isinstance(layer, EnlargingConv):
-            layer.__class__ = ResizeThenConvolve
+        layer.__class__ = PLAIN_LAYERS.get(type(layer), type(layer))
     return plain
 
 
-def hybrid_loss(outputs, masks):
+def inspyrenet_loss(network, images, masks):
+    """InSPyReNet's loss, with dense windows for the pyramid and for the pixels' weights."""
+    bell = torch.exp(-((torch.arange(7.0, device=masks.device) - 3) ** 2) / 2)
+    window = (torch.outer(bell, bell) / bell.sum() ** 2)[None, None]
+
+    def reduce(maps):
+        return F.conv2d(F.pad(maps, (3,) * 4, mode="reflect"), window)[:, :, ::2, ::2]
+
+    total, target, levels = 0, masks, network.forward_with_auxiliaries(images)[1]
+    for finer, level in zip([None, *levels], levels, strict=False):
+        if finer is not None:
+            total += 1e-4 * F.l1_loss(level, reduce(finer.detach()))
+            target = reduce(target)
+        logits, g = (F.interpolate(maps, masks.shape[2:]) for maps in (level, target))
+        weights, p = 1 + 5 * (F.avg_pool2d(g, 31, 1, 15) - g).abs(), logits.sigmoid()
+        total += F.binary_cross_entropy_with_logits(logits, g, weights)
+        total += (1 - (p * g + 1) / (p + g - p * g + 1)).mean()
+    return total
+
+
+def birefnet_loss(network, images, masks):
+    """BiRefNet's loss, with kornia's Laplacian."""
+    (final, sides), edges = network.forward_with_auxiliaries(images)
+    total = hybrid_loss([final, *sides], masks, weights=(30, 5, 0.5 * len(masks)))
+    gradients = laplacian(network.backbone.normalise(images).mean(dim=1, keepdim=True), 5)
+    for side, edge in edges:
+        enlarged = F.interpolate(edge, masks.shape[2:], mode="bilinear", align_corners=True)
+        total += F.binary_cross_entropy(enlarged.sigmoid(), (gradients * side).sigmoid())
+    return total
+
+
+def hybrid_loss(outputs, masks, weights=(1, 1, 1)):
     """BASNet's loss, an output at a time and with a dense 11×11 window."""
     bell = torch.exp(-((torch.arange(11.0, device=masks.device) - 5) ** 2) / (2 * 1.5**2))
     window = (torch.outer(bell, bell) / bell.sum() ** 2)[None, None].to(masks.dtype)
@@ -43,7 +97,8 @@ def hybrid_loss(outputs, masks):
         ssim = (2 * mean_p * mean_g + 0.01**2) * (2 * covariance + 0.03**2)
         ssim = ssim / ((mean_p**2 + mean_g**2 + 0.01**2) * (variance_p + variance_g + 0.03**2))
         iou = (p * g).sum((1, 2, 3)) / (p + g - p * g).sum((1, 2, 3))
-        total += F.binary_cross_entropy_with_logits(logits, g) + 1 - ssim.mean() + 1 - iou.mean()
+        terms = F.binary_cross_entropy_with_logits(logits, g), 1 - ssim.mean(), 1 - iou.mean()
+        total += sum(weight * term for weight, term in zip(weights, terms, strict=True))
     return total
 
 

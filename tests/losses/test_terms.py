@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from sodlab.errors import SodlabError
-from sodlab.losses import BCE, SSIM, IoU, Structure
+from sodlab.losses import BCE, SSIM, BoundaryBCE, IoU, PixelIoU, Structure, SummedIoU
 
 TERMS = {
     "bce": BCE(),
@@ -11,6 +11,8 @@ TERMS = {
     "iou": IoU(),
     "structure": Structure(),
     "structure_as_coded": Structure(weighted_bce=False),
+    "boundary_bce": BoundaryBCE(),
+    "pixel_iou": PixelIoU(),
 }
 every_term = pytest.mark.parametrize("term", TERMS.values(), ids=TERMS)
 
@@ -38,10 +40,16 @@ def value_and_gradient(term, logits, masks):
         ("iou", 0.610074),
         ("structure", 0.730490),
         ("structure_as_coded", 0.748108),
+        ("boundary_bce", 0.753551),
+        ("pixel_iou", 0.181112),
     ],
 )
 def test_equals_the_authors_value(name, expected):
     assert TERMS[name](*example()).item() == pytest.approx(expected, rel=3e-6)
+
+
+def test_birefnets_iou_is_a_sum_over_the_batch():
+    assert 0.5 * SummedIoU()(*example()).item() == pytest.approx(0.610074, rel=3e-6)
 
 
 @every_term

@@ -77,6 +77,14 @@ def images_of(*shape):
     return torch.rand(count, 3, height, width, generator=torch.Generator().manual_seed(0))
 
 
+def loss_of(network, images):
+    if not isinstance(network, models.AuxiliaryLossNetwork):
+        return outputs_of(network, images).mean()
+    (final, sides), auxiliaries = network.forward_with_auxiliaries(images)
+    further = network.auxiliary_losses(auxiliaries, images, images[:, :1].round())
+    return torch.cat([final, *sides]).mean() + sum(further.values())
+
+
 def outputs_of(network, images):
     final, sides = network(images)
     for logits in (final, *sides):
@@ -96,7 +104,7 @@ class TestEveryPair:
 
     def test_a_batch_of_one_reaches_every_trainable_parameter(self, kind, family):
         network = build(kind, family).train()
-        outputs_of(network, images_of(1, 37, 69)).mean().backward()
+        loss_of(network, images_of(1, 37, 69)).backward()
         trainable = {name: p for name, p in network.named_parameters() if p.requires_grad}
         assert [name for name, p in trainable.items() if p.grad is None] == []
         assert [name for name, p in trainable.items() if not p.grad.isfinite().all()] == []
@@ -119,6 +127,10 @@ class TestEveryPair:
     def test_bfloat16_and_batching_barely_move_the_outputs(self, kind, family):
         network, images = build(kind, family).eval(), images_of(2, 37, 45)
         images[1] /= 2
+        if kind is models.InSPyReNet:  # whose sums over a map explode under fresh statistics
+            network.stages.train()
+            network(images)
+            network.eval()
         expected = outputs_of(network, images)
         scale = expected.abs().max().item()
 

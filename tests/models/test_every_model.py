@@ -29,7 +29,7 @@ def every_model(*kept):
     return pytest.mark.parametrize("model", sampled(MODELS, *map(MODELS.index, kept)))
 
 
-@every_model("unet", "dss", "basnet", "poolnet", "f3net")
+@every_model("unet", "dss", "basnet", "poolnet", "f3net", "inspyrenet", "birefnet")
 @pytest.mark.filterwarnings("ignore:You are trying to `self.log")
 def test_a_step_never_waits_for_the_device(model):
     """Meta tensors hold no values, so reading one back raises."""
@@ -42,7 +42,7 @@ def test_a_step_never_waits_for_the_device(model):
     assert all(p.grad.is_meta for p in module.parameters() if p.requires_grad)
 
 
-@every_model("f3net", "u2netp")
+@every_model("f3net", "u2netp", "inspyrenet", "birefnet")
 def test_one_odd_image_in_bfloat16_reaches_every_parameter_and_gets_its_map(model):
     torch.manual_seed(0)
     module, scene = small_module(model), Scene(0, 0, "clean")

@@ -26,6 +26,8 @@ def import_weights(
       poolnet_res2net50, poolnet_resnet50, poolnet_vgg16
       u2net, u2netp, isnet, isnet_gt_encoder
       f3net
+      inspyrenet_res2net50, inspyrenet_swin_b
+      birefnet_swin_t, birefnet_swin_l
 
     \b
     Example:

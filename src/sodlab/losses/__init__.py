@@ -1,6 +1,17 @@
 """Losses on logits, as plain torch modules that are safe in mixed precision."""
 
-from sodlab.losses.terms import BCE, SSIM, IoU, Structure, Term
+from sodlab.losses.terms import BCE, SSIM, BoundaryBCE, IoU, PixelIoU, Structure, SummedIoU, Term
 from sodlab.losses.weighted_sum import Loss, WeightedSum
 
-__all__ = ["BCE", "SSIM", "IoU", "Loss", "Structure", "Term", "WeightedSum"]
+__all__ = [
+    "BCE",
+    "SSIM",
+    "BoundaryBCE",
+    "IoU",
+    "Loss",
+    "PixelIoU",
+    "Structure",
+    "SummedIoU",
+    "Term",
+    "WeightedSum",
+]

@@ -184,9 +184,7 @@ class Structure(Term):
         self.weighted_bce = weighted_bce
 
     def measure(self, logits: Tensor, masks: Tensor) -> Tensor:
-        around = box_blur(_as_channels(masks), 31, border_type="constant", separable=True)
-        emphasis = 1 + 5 * (around.reshape_as(masks) - masks).abs()
-
+        emphasis = _boundary_emphasis(masks)
         entropy = F.binary_cross_entropy_with_logits(logits, masks, reduction="none")
         if self.weighted_bce:
             entropy = (emphasis * entropy).sum(_PIXELS) / emphasis.sum(_PIXELS)
@@ -195,6 +193,66 @@ class Structure(Term):
         overlap = (emphasis * probabilities * masks).sum(_PIXELS)
         union = (emphasis * (probabilities + masks)).sum(_PIXELS) - overlap
         return entropy.mean() + (1 - (overlap + 1) / (union + 1)).mean()
+
+
+class BoundaryBCE(Term):
+    """InSPyReNet's BCE (Kim et al., 2022): with the weights of `Structure`, not divided by them.
+
+    Args:
+        weight: Its factor in a `WeightedSum`, at least 0.
+
+    Shape:
+        - Input: (N, 1, H, W) logits, or a list of them, and masks of that shape in [0, 1].
+        - Output: a float32 scalar, at least 0.
+
+    Example:
+        >>> BoundaryBCE()(torch.zeros(1, 1, 4, 4), torch.zeros(1, 1, 4, 4))
+        tensor(0.6931)
+    """
+
+    def measure(self, logits: Tensor, masks: Tensor) -> Tensor:
+        entropy = F.binary_cross_entropy_with_logits(logits, masks, reduction="none")
+        return (_boundary_emphasis(masks) * entropy).mean()
+
+
+class PixelIoU(Term):
+    """InSPyReNet's IoU, which its code takes per pixel: 1 - (PG + 1) / (P + G - PG + 1), averaged.
+
+    Args:
+        weight: Its factor in a `WeightedSum`, at least 0.
+
+    Shape:
+        - Input: (N, 1, H, W) logits, or a list of them, and masks of that shape in [0, 1].
+        - Output: a float32 scalar, in [0, 0.5] per output.
+
+    Example:
+        >>> PixelIoU()(torch.zeros(1, 1, 4, 4), torch.ones(1, 1, 4, 4))
+        tensor(0.2500)
+    """
+
+    def measure(self, logits: Tensor, masks: Tensor) -> Tensor:
+        probabilities = logits.sigmoid()
+        overlap = probabilities * masks
+        return (1 - (overlap + 1) / (probabilities + masks - overlap + 1)).mean()
+
+
+class SummedIoU(IoU):
+    """`IoU` summed over the batch, as in BiRefNet's code, so that it grows with the batch's size.
+
+    It takes the arguments of `IoU`, and has its shapes.
+
+    Example:
+        >>> SummedIoU()(torch.zeros(3, 1, 4, 4), torch.ones(3, 1, 4, 4))
+        tensor(1.5000)
+    """
+
+    def measure(self, logits: Tensor, masks: Tensor) -> Tensor:
+        return len(logits) * super().measure(logits, masks)
+
+
+def _boundary_emphasis(masks: Tensor) -> Tensor:
+    around = box_blur(_as_channels(masks), 31, border_type="constant", separable=True)
+    return 1 + 5 * (around.reshape_as(masks) - masks).abs()
 
 
 def _pixels_first(outputs: Sequence[Tensor]) -> Tensor:

@@ -11,6 +11,7 @@ from sodlab.errors import SodlabError
 OCTAVES = (1, 2, 4, 8, 16, 32)
 
 _GREATEST_WIDTH = 4
+_GREATEST_PART = 256
 
 
 def conv_norm_relu(
@@ -61,6 +62,15 @@ def scale_channels(channels: int, width: float) -> int:
     return max(round(channels * width), 1)
 
 
+def scale_widths(widths: Sequence[int], width: float) -> list[int]:
+    """Return the channels of a decoder's five parts, multiplied by a network's `width`."""
+    if len(widths) != 5 or not 1 <= min(widths) <= max(widths) <= _GREATEST_PART:
+        raise SodlabError(
+            f"widths must be five numbers from 1 to {_GREATEST_PART}, but is {list(widths)!s:.80}."
+        )
+    return [scale_channels(channels, width) for channels in widths]
+
+
 def init_small(layers: nn.Module, width: float) -> None:
     """Draw every convolution from N(0, 0.01²), with zero biases, as DSS and PoolNet do.
 
@@ -82,3 +92,9 @@ def levels_by_stride(strides: Sequence[int]) -> dict[int, int]:
             f"{list(strides)}. Choose another backbone.name."
         )
     return levels
+
+
+def levels_near(strides: Sequence[int], wanted: Sequence[int]) -> list[int]:
+    """Return the index of a backbone's level at each wanted stride, or else at the nearest."""
+    levels = levels_by_stride(strides)
+    return [levels[min(levels, key=lambda own: abs(own - stride))] for stride in wanted]

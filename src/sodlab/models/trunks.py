@@ -1,7 +1,7 @@
-"""Backbones with the changes that the authors of BASNet and PoolNet made to theirs.
+"""Backbones with the changes that the authors of BASNet, PoolNet and InSPyReNet made to theirs.
 
-The changes are defined for the classic ResNets and, in PoolNet, for VGG-16. Any other timm model
-is used as it is, so that `backbone.name` can name one whichever preset is chosen.
+The changes are defined for the families that each paper used. Any other timm model is used as it
+is, so that `backbone.name` can name one whichever preset is chosen.
 """
 
 from typing import Any
@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from sodlab.models.backbone import Backbone
+from sodlab.models.swin import SwinBackbone
 
 _RESNETS = (
     *("resnet18", "resnet34", "resnet50", "resnet101", "resnet152"),
@@ -101,3 +102,28 @@ class PoolNetBackbone(Backbone):
             for layer in self.trunk.layer4.modules():
                 if isinstance(layer, nn.Conv2d) and layer.kernel_size == (3, 3):
                     layer.dilation = layer.padding = (2, 2)
+
+
+class InSPyReNetBackbone(SwinBackbone):
+    """A Res2Net v1b with dilations in its last two stages, or a Swin that also gives its embedding.
+
+    The Res2Net keeps its strides. The Swin's embedding is a further level at stride 4.
+
+    It takes the arguments of `Backbone`, and has its shapes.
+
+    Example:
+        >>> InSPyReNetBackbone("test_resnet", pretrained=False).strides
+        [2, 4, 8, 16, 32]
+    """
+
+    def _adapt_trunk(self) -> None:
+        super()._adapt_trunk()
+        if self.is_swin:
+            self.trunk.return_layers["patch_embed"] = "embedding"
+            self.channels, self.strides = self.channels[:1] + self.channels, [4, *self.strides]
+        elif self.architecture in ("res2net50d", "res2net101d"):
+            dilations = [2] * len(self.trunk.layer3) + [4, 8, 16]
+            blocks = [*self.trunk.layer3, *self.trunk.layer4]
+            for block, dilation in zip(blocks, dilations, strict=True):
+                for layer in block.convs:
+                    layer.dilation = layer.padding = (dilation, dilation)

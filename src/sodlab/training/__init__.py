@@ -9,6 +9,8 @@ from sodlab.training.architectures import (
     PoolNetModule,
     UNetModule,
 )
+from sodlab.training.birefnet import BiRefNetModule
+from sodlab.training.inspyrenet import InSPyReNetModule
 from sodlab.training.isnet import ISNetModule, MaskEncoderModule
 from sodlab.training.loggers.base import NoLogger
 from sodlab.training.loggers.mlflow import MLFlowLogger
@@ -17,6 +19,7 @@ from sodlab.training.loggers.wandb import WandbLogger
 from sodlab.training.module import SaliencyModule
 from sodlab.training.procedure import PredictionProcedure
 from sodlab.training.schedules import (
+    CappedPolyRate,
     ConstantRate,
     CosineRate,
     PolyRate,
@@ -27,11 +30,14 @@ from sodlab.training.schedules import (
 
 __all__ = [
     "BASNetModule",
+    "BiRefNetModule",
+    "CappedPolyRate",
     "ConstantRate",
     "CosineRate",
     "DSSModule",
     "F3NetModule",
     "ISNetModule",
+    "InSPyReNetModule",
     "MLFlowLogger",
     "MaskEncoderModule",
     "NoLogger",

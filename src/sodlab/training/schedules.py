@@ -124,6 +124,36 @@ class TriangularRate(Rate):
 
 
 @dataclass(frozen=True)
+class CappedPolyRate(PolyRate):
+    """InSPyReNet's schedule: a polynomial decay over the whole run, which a rising line caps.
+
+    Attributes:
+        power: The exponent of 1 − progress.
+        warmup: The share of the run after which the line reaches 1.
+        start: The factor at which the line starts.
+        floor: The factor at which the decay ends.
+
+    Example:
+        >>> rate = CappedPolyRate(power=1, warmup=0.5, start=0.5, floor=0)
+        >>> [rate.factor_at(update, total=4) for update in range(4)]
+        [0.5, 0.75, 0.5, 0.25]
+    """
+
+    start: float = 0.1
+    floor: float = 0.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _check_share("start", self.start)
+        _check_share("floor", self.floor)
+
+    def factor_at(self, update: int, total: int) -> float:
+        decay = self.floor + (1 - self.floor) * PolyRate(self.power).factor_at(update, total)
+        rising = round(self.warmup * total)
+        return min(decay, self.start + (1 - self.start) * update / rising) if rising else decay
+
+
+@dataclass(frozen=True)
 class TorchScheduler:
     """A module's `rate` that leaves the learning rate to one of torch's schedulers.
 

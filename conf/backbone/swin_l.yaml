@@ -1,0 +1,5 @@
+# Swin as it is used for detection, which at most sizes is not what timm's gives.
+_target_: sodlab.models.SwinBackbone
+name: swin_large_patch4_window12_384.ms_in22k_ft_in1k
+pretrained: true
+weights: null
