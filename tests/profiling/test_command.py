@@ -16,6 +16,7 @@ def profiles(sodlab):
     def run(*arguments):
         outcome = sodlab("profile", *arguments, "--json", "--passes", "2")
         assert outcome.status == 0, outcome.err
+        assert ".cpp:" not in outcome.err  # the log of torch's profiler
         return json.loads(outcome.out)["profiles"]
 
     return run

@@ -1,5 +1,6 @@
 """Measuring the most memory that a pass's tensors take at once."""
 
+import os
 from collections.abc import Callable
 from itertools import accumulate
 from typing import Any
@@ -21,6 +22,7 @@ def peak_allocation(run: Callable[[], object], device: torch.device) -> int | No
     if device.type != "cpu":
         return None
     # The CPU's allocator keeps no peak either, but reports each allocation and release.
+    os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # or it prints an error for the lack of a GPU
     recorder: Any = profile(profile_memory=True)
     with recorder:
         run()
