@@ -5,7 +5,7 @@ LOWEST := .venv-lowest
 # Each worker takes neighbouring tests, which share fixtures, and helps the other once it is idle.
 PARALLEL := --numprocesses 2 --dist worksteal
 
-.PHONY: install quickstart test test-all test-lowest quick lint gpu-check
+.PHONY: install quickstart test test-all test-lowest quick lint docs gpu-check
 
 install: $(INSTALLED)
 
@@ -39,6 +39,10 @@ CHECKED_PYTHON := $(if $(filter file,$(origin PYTHON)),$(or $(wildcard $(BIN)/py
 gpu-check:
 	$(CHECKED_PYTHON) -m benchmarks.gpu_check $(if $(REPORT),--report "$(REPORT)") \
 		$(if $(MINUTES),--minutes $(MINUTES)) $(if $(JOBS),--jobs $(JOBS)) $(PARTS)
+
+# Every page is read anew, since the reference comes from the code.
+docs: $(INSTALLED)
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --conf-dir docs/sphinx . site
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -3,6 +3,7 @@
 `python -m tests.promises.manual CHECKOUT FILE.yaml` stores it, for the docs of a release.
 """
 
+import importlib
 import itertools
 import re
 import shlex
@@ -24,11 +25,13 @@ LOOKALIKES = (
 )
 
 _CONFIG_FILE = re.compile(r"\b(?:conf|experiments)/[\w/]+\.yaml")
+_MODULE = re.compile(r"# (\w+\.py)\n")
 # `normalize=False` is Python.
 _OVERRIDE = re.compile(r"""['"]?(~[a-z_]+\.[\w.]+|\+*[a-z][\w./-]*=(?!True|False).+)""")
 _KEY = re.compile(r"[a-z_]+([./][a-z_0-9]+)*")
 _FILE_TYPES = (".py", ".onnx", ".yaml", ".json", ".csv", ".pt", ".safetensors")
 _NAME = re.compile(r"sodlab(\.\w+)+")
+_API = re.compile(r"<!-- generate: api ([\w.]+) -->")
 # By the head of a table's first column: what stands before the keys that it lists.
 _KEY_COLUMNS = {"Key": "", "Override": "", "Setting": "dataset.", "Argument": "augment.steps.0."}
 _GROUPS = (
@@ -82,7 +85,7 @@ def read_manual(checkout):
     pages = {}
     for page in (
         checkout / "README.md",
-        *sorted(checkout.glob("docs/*.md")),
+        *sorted(checkout.glob("docs/**/*.md")),
         example / "README.md",
     ):
         if page.name != _FOR_DEVELOPERS:
@@ -97,18 +100,22 @@ def load_manual(file):
 
 
 def _read_page(page, files):
-    """Return a page's (kind, text) pairs, and add its blocks of YAML to `files`."""
+    """Return a page's (kind, text) pairs, and add its YAML and its named modules to `files`."""
     tokens = MarkdownIt().enable("table").parse(page.read_text(encoding="utf-8"))
     shown, flags, heading, paragraph, head, row = [], [], [], "", None, None
     for previous, token in itertools.pairwise([None, *tokens]):
         if token.type == "fence" and token.info == "python":
             shown.append(("program", token.content))
+            if module := _MODULE.match(token.content):
+                files[module[1]] = token.content
         elif token.type == "fence" and token.info == "yaml":
             path = _path_of(token.content, paragraph) or f"experiments/in_{page.stem}.yaml"
             files[path] = token.content
             shown.append(("overrides", _choice_of(path)))
         elif token.type == "fence":
             shown += [("command", command) for command in _commands(token.content)]
+        elif token.type == "html_block" and (api := _API.match(token.content)):
+            shown += [("name", f"{api[1]}.{name}") for name in _exported(api[1])]
         elif token.type == "table_open":
             head = None
         elif token.type == "tr_open":
@@ -138,6 +145,11 @@ def _read_page(page, files):
             commands = _command_names(above) or _command_names(on_page)
         shown.append(("flag", f"{'|'.join(commands)}: {flag}"))
     return shown
+
+
+def _exported(package):
+    """The site shows these from their docstrings."""
+    return importlib.import_module(package).__all__
 
 
 def _spans(token):
@@ -190,7 +202,7 @@ def _path_of(block, paragraph):
 def _choice_of(path):
     folder, option = Path(path).parent.as_posix(), Path(path).stem
     group = "experiment" if folder == "experiments" else folder.removeprefix("conf/")
-    return f"{group}=[{option}]" if group == "test_sets" else f"{group}={option}"
+    return f"{group}=[{option}]" if group in ("test_sets", "callbacks") else f"{group}={option}"
 
 
 class _Dumper(yaml.SafeDumper):

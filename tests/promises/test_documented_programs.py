@@ -58,6 +58,8 @@ CONTEXTS = (
     "dataset=folder dataset.images=images dataset.masks=masks",
     "test_sets=[ecssd,soc]",
     "hydra/launcher=local_gpus",
+    "model=tiny_head",
+    "loss=bce_tversky",
 )
 PLACEHOLDER = re.compile(r".*[A-Z].*|\.\.\.")
 HYDRA_FLAGS = get_args_parser()._option_string_actions
