@@ -2,8 +2,8 @@
 # IS-Net (Qin et al., ECCV 2022). For feature supervision, add module.mask_encoder=FILE.
 defaults:
   - override /model: isnet
-  - override /dataset: duts
-  - override /test_sets: []
+  - override /dataset: dis5k
+  - override /test_sets: [dis_vd, dis_te1, dis_te2, dis_te3, dis_te4]
   - override /optimizer: adam
   - override /scheduler: constant
   - override /callbacks: [early_stopping]
