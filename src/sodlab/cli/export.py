@@ -73,7 +73,8 @@ def _export_onnx(
         from sodlab.inference.export import export_onnx
 
         module, settings = load_trained(path, stale)
-        name = f"{type(module.network).__name__} on {settings.backbone.get('name')}"
+        backbone = settings.backbone.get("name")
+        name = type(module.network).__name__ + f" on {backbone}" * (backbone != "none")
         content = export_onnx(module, settings.image_size, size, name)
         file.write(add_seal(content, ".onnx", "export"))
     sides = "{}, {}".format(*(size or ("H", "W")))

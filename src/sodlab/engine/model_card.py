@@ -25,7 +25,7 @@ def model_card(manifest: Manifest, record: RunRecord, results: Mapping[str, Resu
     """Return the card of a run's model, with its `results` by test set."""
     config = manifest.config
     backbone = config["backbone"].get("name") or class_name(config["backbone"])
-    name = f"{class_name(config['model'])} on {backbone}"
+    name = class_name(config["model"]) + f" on {backbone}" * (backbone != "none")
     parts = [
         f"---\n{_yaml(_front_matter(name, config, results))}---",
         f"# {_text(name)}",
