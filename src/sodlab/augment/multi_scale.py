@@ -44,7 +44,7 @@ class MultiScale(BatchStep):
     def on_batch(
         self, images: Tensor, masks: Tensor, randoms: Sequence[np.random.Generator], epoch: Epoch
     ) -> tuple[Tensor, Tensor]:
-        factor, unit = self.factors[randoms[0].integers(len(self.factors))], self.multiple_of
+        factor, unit = float(randoms[0].choice(self.factors)), self.multiple_of
         if factor == 1:
             return images, masks
         sides = (round(factor * side / unit) * unit for side in images.shape[2:])

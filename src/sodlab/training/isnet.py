@@ -85,4 +85,4 @@ def _read_mask_encoder(file: Path, width: float) -> ISNetMaskEncoder:
         encoder.load_state_dict(weights)
     except RuntimeError:
         raise SodlabError(f"{file} holds another network. {remedy}") from None
-    return encoder.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return encoder.to(memory_format=torch.channels_last)

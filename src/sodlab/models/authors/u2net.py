@@ -18,7 +18,8 @@ def _load(network: U2Net | ISNet | ISNetMaskEncoder, weights: Weights) -> None:
 
 
 def _stages() -> Parts:
-    units, blocks = {"rebnconvin": "entry"}, {}
+    units: Parts = {"rebnconvin": "entry"}
+    blocks: Parts = {}
     for n in range(_GREATEST_DEPTH):
         units |= {f"rebnconv{n + 1}": f"encoder.{n}", f"rebnconv{n + 1}d": f"decoder.{n}"}
     for n in range(_STAGES):
