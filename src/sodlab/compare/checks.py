@@ -54,7 +54,10 @@ def missing_baseline(analysis: Analysis) -> Iterator[Caveat]:
 def cost_caveats(analysis: Analysis, costs: Costs, wanted: Collection[str]) -> Iterator[Caveat]:
     """Name the runs that lack a `wanted` cost, and timings that cannot be compared."""
     runs = [label for label in analysis.labels if analysis.study.seeds(label)]
-    for cost, known in {"parameters": costs.parameters, "time": costs.seconds}.items():
+    for cost, known in {
+        "parameters": costs.parameters.keys(),
+        "time": costs.seconds.keys(),
+    }.items():
         if cost in wanted and (lacking := [label for label in runs if label not in known]):
             yield Caveat("", f"The runs of {join_names(lacking)} have not recorded their {cost}.")
     if not any(cost in wanted for cost in PROFILED_COSTS):

@@ -20,7 +20,7 @@ from sodlab.compare.figures.examples import check_request, draw_grids
 from sodlab.compare.figures.intervals import draw_forest, draw_gains
 from sodlab.compare.figures.lines import draw_robustness, draw_sweep
 from sodlab.compare.figures.style import Drawing, paper_style, render
-from sodlab.compare.finding.costs import read_costs
+from sodlab.compare.finding.costs import PROFILED_COSTS, Costs, with_profiles
 from sodlab.compare.finding.loading import read_study
 from sodlab.compare.finding.quoted import on_sets, read_quotes
 from sodlab.compare.finding.results import find_results
@@ -66,7 +66,9 @@ def compare(paths: Sequence[Path], request: Request) -> None:
     layout = request.layout(quotes)
     drops, unpaired = drops_of(analysis, found.results)
     caveats += _log_caveats(caveats_of(analysis, found.seeds))
-    costs = read_costs(found, analysis.labels, layout.costs)
+    costs = Costs(found.parameters, found.training_seconds, {})
+    if any(cost in PROFILED_COSTS for cost in layout.costs):
+        costs = with_profiles(costs, found.results, analysis.labels)
     gaps = _log_caveats(
         [
             *unknown,

@@ -39,8 +39,8 @@ def _clicks(errors: np.ndarray, neighbour: np.ndarray) -> int:
     outlines, _ = cv2.findContours(errors, cv2.RETR_TREE, cv2.CHAIN_APPROX_NONE)
     if not outlines:
         return 0
-    points = np.concatenate(outlines)[:, 0]
-    places = np.ravel_multi_index((points[:, 1], points[:, 0]), errors.shape)
+    points: np.ndarray = np.concatenate(outlines, dtype=np.int32)[:, 0]
+    places = points[:, 1] * errors.shape[1] + points[:, 0]
     # An outline passes twice through a region that is one pixel wide, which is cut only once.
     is_cut = np.zeros(len(points), bool)
     is_cut[np.unique(places, return_index=True)[1]] = True

@@ -18,7 +18,7 @@ def edge_grids(region: np.ndarray) -> list[np.ndarray]:
     across, down = (
         cv2.Sobel(region, cv2.CV_16S, dx, 1 - dx, borderType=cv2.BORDER_CONSTANT) for dx in (1, 0)
     )
-    grids = [(across | down) != 0]
+    grids = [np.logical_or(across, down)]
     while len(grids) < _GRIDS:
         grids.append(_halve_rows(_halve_rows(grids[-1]).T).T)
     return grids

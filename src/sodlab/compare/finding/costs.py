@@ -1,10 +1,10 @@
 """What each variant costs, from its runs' records and profiles."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from statistics import median
 from typing import NamedTuple
 
-from sodlab.compare.finding.variants import StoredStudy
+from sodlab.compare.study import StoredResult
 from sodlab.runs.documents import read_document
 from sodlab.runs.profile import Conditions, Profile
 
@@ -28,19 +28,17 @@ class Costs(NamedTuple):
         return list(dict.fromkeys(p.conditions for own in self.profiles.values() for p in own))
 
 
-def read_costs(found: StoredStudy, labels: Sequence[str], wanted: Collection[str]) -> Costs:
-    """Gather the costs of these variants. Profiles are read only if a `wanted` cost needs them."""
+def with_profiles(recorded: Costs, results: Sequence[StoredResult], labels: Sequence[str]) -> Costs:
+    """Add the profiles that the runs of these variants keep."""
     # A profile is of the network alone, and post-processing can cost many times that.
-    plain = [s for s in found.results if not s.postprocess] * any(
-        c in wanted for c in PROFILED_COSTS
-    )
+    plain = [stored for stored in results if not stored.postprocess]
     profiles = {}
     for label in labels:
         files = dict.fromkeys(s.folder.profile_file for s in plain if s.label == label and s.folder)
         if own := [read_document(file, Profile) for file in files if file.exists()]:
             profiles[label] = _merge_seeds(own)
-    parameters = {label: own[0].parameters for label, own in profiles.items()} | found.parameters
-    return Costs(parameters, found.training_seconds, profiles)
+    parameters = {label: own[0].parameters for label, own in profiles.items()}
+    return Costs(parameters | recorded.parameters, recorded.seconds, profiles)
 
 
 def _merge_seeds(profiles: Sequence[Profile]) -> list[Profile]:
