@@ -4,6 +4,7 @@ import torch.nn.functional as F
 from torchvision.models import resnet50
 from torchvision.ops import deform_conv2d
 
+from sodlab.models.deformable import convolve_by_sampling, convolve_natively
 from sodlab.models.enlarging import EnlargingConv
 from sodlab.profiling.arithmetic import count_arithmetic, enlarging_first
 from sodlab.profiling.memory import peak_allocation
@@ -41,8 +42,16 @@ def test_real_arithmetic_that_is_not_counted_is_named():
         F.grid_sample(image, torch.zeros(1, 4, 4, 2), align_corners=False)
         F.interpolate(F.max_pool2d(F.conv2d(image, weight).relu_(), 2), 8, mode="bilinear")
 
-    uncounted = {"torchvision.deform_conv2d": 2, "aten.grid_sampler_2d": 1}
-    assert count_arithmetic(run) == (4 * 4 * weight.numel(), uncounted)
+    uncounted = {"the sampling in torchvision.deform_conv2d": 2, "aten.grid_sampler_2d": 1}
+    assert count_arithmetic(run) == (3 * 4 * 4 * weight.numel(), uncounted)
+
+
+@pytest.mark.parametrize("convolve", [convolve_natively, convolve_by_sampling])
+def test_a_deformable_convolution_has_the_same_macs_either_way(convolve):
+    features, offsets, gains = (torch.ones(1, channels, 5, 6) for channels in (2, 18, 9))
+    weight = torch.ones(4, 2, 3, 3)
+    macs, uncounted = count_arithmetic(lambda: convolve(features, offsets, gains, weight))
+    assert (macs, len(uncounted)) == (5 * 6 * weight.numel(), 1)
 
 
 def test_an_enlarging_convolution_is_counted_both_ways():

@@ -1,5 +1,6 @@
 """Counting a pass's multiply-accumulates with torch's counter, and naming what that misses."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
@@ -13,6 +14,7 @@ from torch.utils.flop_counter import FlopCounterMode, sdpa_flop_count
 
 from sodlab.models.enlarging import EnlargingConv
 
+_DEFORMABLE = torch.ops.torchvision.deform_conv2d  # which importing the models has registered
 # What papers leave out too, besides views and pointwise operators: the cost of each is a few
 # operations per value. An operator that is not known to be such is named.
 _MINOR = re.compile(
@@ -35,9 +37,13 @@ class Arithmetic(NamedTuple):
 
 def count_arithmetic(run: Callable[[], object]) -> Arithmetic:
     """Count the convolutions, matrix products and attention of one call."""
-    # torch knows only the GPU's fused attention.
-    fused = {torch.ops.aten._scaled_dot_product_flash_attention_for_cpu: _attention_flops}
-    counter = FlopCounterMode(display=False, custom_mapping=fused)
+    # torch knows only the GPU's fused attention. Without the other formula, a `DeformableConv`
+    # would have fewer MACs on a GPU than on the CPU, where it works by matrix products.
+    formulas = {
+        torch.ops.aten._scaled_dot_product_flash_attention_for_cpu: _attention_flops,
+        _DEFORMABLE: _deformable_flops,
+    }
+    counter = FlopCounterMode(display=False, custom_mapping=formulas)
     # In this order, the log sees the operators as the counter has decomposed them.
     with _UncountedLog(counter.flop_registry) as log, counter:
         run()
@@ -61,6 +67,10 @@ def _attention_flops(query: Any, key: Any, value: Any, *_: Any, **__: Any) -> in
     return sdpa_flop_count(query, key, value)
 
 
+def _deformable_flops(features: Any, weight: Any, *_: Any, out_shape: Any, **__: Any) -> int:
+    return 2 * math.prod(out_shape) * math.prod(weight[1:])
+
+
 class _UncountedLog(TorchDispatchMode):
     """Counts the calls of the operators that are neither `counted` nor minor."""
 
@@ -71,6 +81,8 @@ class _UncountedLog(TorchDispatchMode):
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         operator = func.overloadpacket
         is_light = func.is_view or {torch.Tag.pointwise, torch.Tag.inplace_view} & set(func.tags)
-        if not (operator in self._counted or is_light or _MINOR.fullmatch(str(operator))):
+        if operator is _DEFORMABLE:
+            self.calls[f"the sampling in {operator}"] += 1
+        elif not (operator in self._counted or is_light or _MINOR.fullmatch(str(operator))):
             self.calls[str(operator)] += 1
         return func(*args, **(kwargs or {}))

@@ -47,7 +47,7 @@ def cost_records(costs: Costs) -> list[Record]:
             "height": profile.size[0],
             "width": profile.size[1],
             **profile.model_dump(include={"parameters", "macs", "plain_macs"}),
-            "uncounted": " ".join(profile.uncounted),
+            "uncounted": "; ".join(profile.uncounted),
             **profile.model_dump(include={"latency_ms", "peak_memory_bytes"}),
             **profile.conditions.model_dump(),
         }
