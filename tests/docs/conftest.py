@@ -18,7 +18,7 @@ _INSTALLING = ("make", "source", "pip")
 
 @pytest.fixture
 def follow(sodlab, tmp_path, monkeypatch):
-    """Follows a page as its reader does, and returns what each `sodlab` command printed.
+    """Follows a page as its reader does.
 
     It saves each block that its first line or the sentence before it names, and runs each line of
     shell. The overrides in `shorter` are added to every training, in place of its own.
@@ -31,10 +31,9 @@ def follow(sodlab, tmp_path, monkeypatch):
         if program == "sodlab":
             if arguments[0] == "train":
                 arguments = _with_overrides(arguments, shorter)
-            status, out, err = sodlab(*arguments)
+            status, _, err = sodlab(*arguments)
             assert status == 0, err
-            return out + err
-        if program == "cd":
+        elif program == "cd":
             os.chdir(*arguments)
         elif program == "export":
             monkeypatch.setenv(*arguments[0].split("="))
@@ -43,24 +42,34 @@ def follow(sodlab, tmp_path, monkeypatch):
         elif program not in _INSTALLING:
             program = sys.executable if program == "python" else program
             subprocess.run([program, *arguments], stdin=subprocess.DEVNULL, check=True)
-        return None
 
     def follow(page, *shorter, until=None):
-        text, printed = (ROOT / "docs" / page).read_text(encoding="utf-8"), {}
-        for token in MarkdownIt().parse(text[: until and text.index(until)]):
-            if token.type == "inline":
-                before = _NAMED_BEFORE.match(token.content)
-            elif token.type == "fence" and (named := _FILE_NAME.match(token.content) or before):
-                Path(named[1]).write_text(token.content, encoding="utf-8")
-                if token.info == "python":  # which another test may have imported from elsewhere
-                    sys.modules.pop(Path(named[1]).stem, None)
-            elif token.type == "fence" and token.info == "sh":
-                for line in token.content.replace("\\\n", " ").splitlines():
-                    if (output := run(*_words(line), shorter=shorter)) is not None:
-                        printed[" ".join(line.split())] = output
-        return printed
+        text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+        blocks = list(_blocks(text[: until and text.index(until)]))
+        if page.startswith("guides/"):  # which show the command before the files that it needs
+            blocks.sort(key=lambda block: block[0] is None)
+        for file, content in blocks:
+            if file:
+                file.parent.mkdir(parents=True, exist_ok=True)
+                file.write_text(content, encoding="utf-8")
+                if file.suffix == ".py":  # which another test may have imported from elsewhere
+                    sys.modules.pop(file.stem, None)
+            else:
+                for line in content.replace("\\\n", " ").splitlines():
+                    run(*_words(line), shorter=shorter)
 
     return follow
+
+
+def _blocks(text):
+    """Yield each file with its content, and `None` with each block of shell."""
+    for token in MarkdownIt().parse(text):
+        if token.type == "inline":
+            before = _NAMED_BEFORE.match(token.content)
+        elif token.type == "fence" and (named := _FILE_NAME.match(token.content) or before):
+            yield Path(named[1]), token.content
+        elif token.type == "fence" and token.info == "sh":
+            yield None, token.content
 
 
 def _words(line):
