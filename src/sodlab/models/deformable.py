@@ -1,5 +1,7 @@
 """Modulated deformable convolution (Zhu et al., CVPR 2019)."""
 
+from functools import reduce
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -52,14 +54,16 @@ def convolve_by_sampling(
     down, right = offsets.reshape(count, side, side, 2, height, width).unbind(dim=3)
     y = (2 * (down + (taps.view(-1, 1, 1, 1) + rows.view(-1, 1))) + 1) / height - 1
     x = (2 * (right + (taps.view(-1, 1, 1) + columns)) + 1) / width - 1
-    grids = torch.stack([x, y], dim=-1).flatten(3, 4)  # (N, k, k, H W, 2)
-    gains = gains.reshape(count, side, 1, side, height * width)
+    grids = torch.stack([x, y], dim=-1).reshape(count, side**2, height * width, 2)
+    features, gains, weight = features.contiguous(), gains.flatten(2)[:, None], weight.flatten(2)
 
-    # A row of the kernel at a time, so that prediction never holds k² copies of the features.
-    features, total = features.contiguous(), None
-    for grid, gain, row in zip(grids.unbind(1), gains.unbind(1), weight.unbind(2), strict=True):
-        samples = gain * F.grid_sample(features, grid, align_corners=False)
-        part = samples.flatten(1, 2).mT @ row.flatten(1).T.expand(count, -1, -1)
-        total = part if total is None else total + part
-    assert total is not None
+    def convolve(grids: Tensor, gains: Tensor, weight: Tensor) -> Tensor:
+        samples = gains * F.grid_sample(features, grids, align_corners=False)
+        return samples.flatten(1, 2).mT @ weight.flatten(1).T.expand(count, -1, -1)
+
+    if torch.compiler.is_exporting():  # where a loop would triple the graph
+        total = convolve(grids, gains, weight)
+    else:  # a row of the kernel at a time, so that prediction never holds k² copies of the features
+        parts = grids.split(side, dim=1), gains.split(side, dim=2), weight.split(side, dim=2)
+        total = reduce(torch.add, map(convolve, *parts))
     return total.view(count, height, width, -1).permute(0, 3, 1, 2)
