@@ -6,7 +6,7 @@ multiples of 32. For other sizes, the image is resized to whole tiles here.
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 import torch.nn.functional as F
@@ -139,7 +139,7 @@ class BiRefNet(AuxiliaryLossNetwork):
         """Return the levels from coarse to fine, each joined with that of the halved images."""
         size = images.shape[2:]
         # Many backbones need a pixel at their last stride.
-        halved = [torch.sym_max(side // 2, torch.sym_min(side, _STRIDES[0])) for side in size]
+        halved: Any = [torch.sym_max(side // 2, torch.sym_min(side, _STRIDES[0])) for side in size]
         scales = self.backbone(images), self.backbone(_resize_to(images, halved))
         return [
             torch.cat([_resize_to(own[level], count_cells(size, stride)) for own in scales], dim=1)
