@@ -18,6 +18,7 @@ from sodlab.config.trainer import TrainerSettings
 from sodlab.config.trees import leaves
 
 _CONF = BUNDLED / "conf"
+_VARIES = "${"  # as a default that is an interpolation does
 
 
 def commands(_page: str) -> str:
@@ -96,8 +97,12 @@ def groups(table: str) -> str:
 def _with_defaults(table: str, defaults: dict[str, Any]) -> str:
     head, _, *rows = (line.strip("| ").split(" | ") for line in table.splitlines())
     names = [re.findall(r"`([\w./]+)`", row[0]) for row in rows]
-    if unmatched := defaults.keys() ^ {name for row in names for name in row}:
-        raise ValueError(f"Only one of the code and the table has {', '.join(sorted(unmatched))}.")
+    listed = {name for row in names for name in row}
+    # Such as `model.base_size`, which only some options have.
+    of_options = {name for name in listed if name.startswith(("model.", "module.", "backbone."))}
+    defaults = dict.fromkeys(of_options, _VARIES) | defaults
+    if unmatched := defaults.keys() ^ listed:
+        raise ValueError(f"Only one of conf/ and configuration.md has {sorted(unmatched)}.")
     shown = (", ".join(_code(defaults[name]) for name in row) for row in names)
     return _table(
         (head[0], "Default", head[1]),
@@ -123,7 +128,7 @@ def _read(name: str) -> dict[str, Any]:
 
 
 def _code(value: object) -> str:
-    if isinstance(value, str) and "${" in value:
+    if isinstance(value, str) and _VARIES in value:
         return "as described"
     return f"`{value if isinstance(value, str) else json.dumps(value)}`"
 
