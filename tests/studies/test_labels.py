@@ -75,9 +75,11 @@ def test_the_bundled_policies_differ_in_nothing_but_what_their_names_say():
     policies = {name: settings(f"augment={name}") for name in names}
     found = described(policies)
     assert list(found.labels.values()) == names
-    # Two of them jitter colours at different strengths, which a comparison has to say.
-    assert {key.rpartition(".")[0] for key in found.unnamed} == {"augment.ColorJitter.arguments"}
-    del policies["zoom_colour_hflip"]
+    # Some recipes share a transform at different strengths, which a comparison has to say.
+    shared = {key.split(".")[1] for key in found.unnamed}
+    assert shared == {"Affine", "ColorJitter", "RandomSharpness", "Rotate"}
+    for recipe in ("zoom_colour_hflip", "inspyrenet", "birefnet"):
+        del policies[recipe]
     assert described(policies).unnamed == []
     assert "ida_gridmask_hflip_2to1" in names
 
