@@ -46,8 +46,8 @@ def _command_sections(command: Any, name: str) -> Iterator[str]:
 
 def options(_page: str) -> str:
     """Return a section for each config group, with the file of each of its options."""
-    folders = {"experiment": BUNDLED / "experiments"}
-    folders |= {group: _CONF / group for group in [*_group_defaults(), "hydra/launcher"]}
+    folders = {group: _CONF / group for group in [*_group_defaults(), "hydra/launcher"]}
+    folders["experiment"] = BUNDLED / "experiments"
     parts = []
     for group, folder in folders.items():
         parts.append(f"## `{group}`")
