@@ -8,7 +8,6 @@ import torch
 import torch.nn.functional as F
 from PIL import Image
 from pytorch_lightning import Trainer
-from sodlab.inference.onnx_session import open_session
 
 from sodlab.data import SyntheticSet
 from sodlab.data.batches import InputHandling, NetworkInput
@@ -17,6 +16,7 @@ from sodlab.inference.export import export_onnx
 from sodlab.inference.network import NetworkPredictor
 from sodlab.losses import BCE, WeightedSum
 from sodlab.models import Logits, Network
+from sodlab.onnx_session import open_session
 from sodlab.training import PredictionProcedure, SaliencyDataModule, SaliencyModule
 from tests.sampled import sampled
 
