@@ -2,7 +2,6 @@
 
 import cv2
 import numpy as np
-import onnx
 import pytest
 import torch
 import torch.nn.functional as F
@@ -92,7 +91,7 @@ def test_a_papers_steps_give_its_map(reference, steps):
 @pytest.mark.parametrize(("reference", "steps"), sampled(PAPERS, 0))
 def test_an_exported_model_follows_them(reference, steps):
     module = module_with(**dict(zip(KEYS, steps, strict=True)))
-    session = open_session(onnx.load_from_string(export_onnx(module, 32, None, "Redness")))
+    session = open_session(export_onnx(module, 32, None, "Redness"))
     (saliency,) = session.run(None, {"images": IMAGE[None]})
     assert np.abs(255 * saliency[0] - np.float32(reference()).reshape(SIZE)).max() < 3
 
