@@ -5,6 +5,7 @@ import pytest
 from sodlab.compare.finding.results import find_results
 from sodlab.config.text import read_settings, write_config
 from sodlab.studies.listing import list_study
+from sodlab.studies.where import Where
 from tests.studies.sweeps import launch
 
 pytestmark = pytest.mark.slow
@@ -36,6 +37,11 @@ def labels(study):
         },
         {"augment=ida inpainter.radius=3,9": {"inpainter.radius=3", "inpainter.radius=9"}},
         {"backbone.name=resnet18,resnet34": {"resnet18", "resnet34"}},
+        {
+            "callbacks=[],[ema]": {"none", "ema"},
+            "callbacks=[ema] callbacks.ema.decay=0.5": {"ema callbacks.ema.decay=0.5"},
+        },
+        {"loss=bce,hybrid": {"bce", "hybrid"}, "loss=bce callbacks=[ema]": {"bce ema"}},
     ],
 )
 def test_a_later_launch_changes_no_label(tmp_path, launches):
@@ -47,6 +53,19 @@ def test_a_later_launch_changes_no_label(tmp_path, launches):
         assert {after[variant] for variant in after.keys() - before} == new
         assert set(find_results([tmp_path]).seeds) == set(after.values())
         before = after
+
+
+def test_a_swept_callback_is_one_factor_and_its_arguments_are_no_second(tmp_path, sodlab):
+    launch(tmp_path, "loss=bce,hybrid callbacks=[],[ema] seed=0,1")
+    assert list_study(tmp_path).factors == ["loss", "callbacks"]
+    chosen = Where(["callbacks=ema"]).choose(list_study(tmp_path)).entries
+    assert {entry.label for entry in chosen} == {"bce ema", "hybrid ema"}
+    status, out, err = sodlab(
+        "compare", tmp_path, "--baseline", "callbacks=none", "--extremes", "0"
+    )
+    assert status == 0, err
+    assert "Verdict (baseline: none)" in out
+    assert "also differ" not in out + err
 
 
 def test_a_study_without_a_record_keeps_its_labels_and_gains_names(tmp_path):

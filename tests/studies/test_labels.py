@@ -45,6 +45,7 @@ def labelled(*variants):
             "augment.steps.0.probability=1": "hflip augment.steps.horizontalflip.probability=1",
         },
         {"max_updates=5 epochs=1": "max_updates=5", "max_updates=9 epochs=2": "max_updates=9"},
+        {"callbacks=[lr_monitor]": "none", "callbacks=[ema,early_stopping]": "ema+early_stopping"},
         {"": "unet-resnet18-bce_iou-hflip"},
     ],
 )

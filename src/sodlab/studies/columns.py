@@ -44,6 +44,7 @@ COMPONENTS: dict[str, Callable[[Settings], object]] = {
     "scheduler": _class,
     "dataset": lambda node: node.get("images") or "+".join(node.get("sets", ())) or _class(node),
     "module": _class,
+    "callbacks": lambda node: "+".join(node) or "none",
 }
 _DATA = "data_fingerprint"
 _OPTIONAL = ("epoch_size", "working_size", "holdout", "code")

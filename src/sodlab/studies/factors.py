@@ -152,7 +152,10 @@ class Differences:
     def _names(self, key: str) -> Column:
         """Name each variant's component. Equal ones get one name, whoever typed it."""
         nodes = {name: node_of(own, key) for name, own in self._settings.items()}
-        kinds = {name: kind_of(self._settings[name], key) for name in nodes if nodes[name]}
+        having = [name for name, node in nodes.items() if node is not None]
+        kinds = {name: kind_of(self._settings[name], key) for name in having}
+        if key == "callbacks":  # a typed option may only observe, and so be no part of the variant
+            return kinds
         by_node: dict[str, str] = {}
         seen = set()
         for name, kind in kinds.items():
