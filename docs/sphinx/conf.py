@@ -19,7 +19,10 @@ extensions = [
 nitpicky = True
 
 root_doc = "README"
-include_patterns = ["*.md", "docs/**.md", "examples/*/README.md", "notebooks/README.md"]
+include_patterns = [
+    *("README.md", "CHANGELOG.md", "CONTRIBUTING.md"),
+    *("docs/**.md", "examples/*/README.md", "notebooks/README.md"),
+]
 exclude_patterns = [".*", "data", "outputs", "site"]  # only so that they are not searched
 myst_heading_anchors = 4
 highlight_language = "none"

@@ -1,10 +1,12 @@
 """A Sphinx extension that fits the docstrings to the API page. What that page shows is promised."""
 
+import dataclasses
 import inspect
 import itertools
 import re
 from typing import Any
 
+from docutils import nodes
 from sphinx.application import Sphinx
 
 # The arguments and attributes that only sodlab itself uses.
@@ -14,6 +16,10 @@ _PRIVATE = {
     "SaliencyDataModule": {"overfit_batches", "holdout", "context"},
     "SaliencyModule": {"image_scale"},
 }
+# An example that uses one of these is left out.
+_PRIVATE_MEMBER = re.compile(
+    r"\.(as_map|background|entries|is_swin|refine|schedules|total_updates)\b"
+)
 _ENTRY = re.compile(r"    (\w+): ")
 
 
@@ -33,9 +39,15 @@ def public_signature(
 
 
 def public_docstring(
-    _app: Sphinx, _kind: str, name: str, _member: Any, _options: Any, lines: list[str]
+    _app: Sphinx, _kind: str, name: str, member: Any, _options: Any, lines: list[str]
 ) -> None:
-    """Take out the private entries, and any section that they leave empty."""
+    """Take out the private entries and examples, and any section that they leave empty."""
+    if "Example:" in lines:
+        start = lines.index("Example:")
+        if any(map(_PRIVATE_MEMBER.search, lines[start:])):
+            del lines[start:]
+    if dataclasses.is_dataclass(member) and "Args:" not in lines:  # its fields are its arguments
+        lines[:] = ["Args:" if line == "Attributes:" else line for line in lines]
     hidden, kept, is_hidden = _PRIVATE.get(name.rpartition(".")[2], set()), [], False
     for line in lines:
         if not line.startswith(" " * 8):  # which would continue an entry
@@ -47,8 +59,16 @@ def public_docstring(
     lines[:] = [line for line, following in pairs if line != "Attributes:" or following]
 
 
+def set_dashes(_app: Sphinx, page: nodes.document) -> None:
+    """Put a dash after each argument's name, as the smart quotes that are off would have."""
+    for text in list(page.findall(nodes.Text)):
+        if text == " -- ":
+            text.parent.replace(text, nodes.Text(" \N{EN DASH} "))
+
+
 def setup(app: Sphinx) -> dict[str, bool]:
     """Register the extension, before Napoleon reads the sections."""
     app.connect("autodoc-process-signature", public_signature)
     app.connect("autodoc-process-docstring", public_docstring, priority=400)
+    app.connect("doctree-read", set_dashes)
     return {"parallel_read_safe": True}

@@ -19,6 +19,7 @@ from sodlab.config.trees import leaves
 
 _CONF = BUNDLED / "conf"
 _VARIES = "${"  # as a default that is an interpolation does
+_PYTHON_TYPE = re.compile(r"\s+<list\[\w+\]>$")
 
 
 def commands(_page: str) -> str:
@@ -32,16 +33,27 @@ def _command_sections(command: Any, name: str) -> Iterator[str]:
             yield from _command_sections(subcommand, f"{name} {word}")
         return
     context = typer.Context(command, info_name=name)
-    text, _, examples = inspect.cleandoc(command.help).replace("\b\n", "").partition("Examples:\n")
     yield f"## `{name}`"
     yield _fence("text", " ".join([name, *command.collect_usage_pieces(context)]))
-    yield _escaped(text)
-    if examples:
-        yield _fence("sh", textwrap.dedent(examples))
+    yield from map(_paragraph, inspect.cleandoc(command.help).split("\n\n"))
     records = (parameter.get_help_record(context) for parameter in command.params)
-    rows = [(f"`{usage}`", _escaped(words)) for usage, words in filter(None, records) if words]
+    rows = [
+        (f"`{_PYTHON_TYPE.sub('', usage)}`", _escaped(words))
+        for usage, words in filter(None, records)
+        if words.removesuffix("[required]")
+    ]
     if rows:
         yield _table(("Argument", "Meaning"), rows)
+
+
+def _paragraph(text: str) -> str:
+    """Keep the lines of a paragraph that `--help` does not wrap either."""
+    if not text.startswith("\b\n"):
+        return _escaped(text)
+    _, title, lines = text.split("\n", 2)
+    if title.startswith("Example"):
+        return _fence("sh", textwrap.dedent(lines))
+    return f"{_escaped(title)}\n\n{_fence('text', textwrap.dedent(lines))}"
 
 
 def options(_page: str) -> str:

@@ -58,7 +58,7 @@ def test_an_ablation_of_ones_own_code_ends_in_a_compiled_table(follow):
         follow(f"guides/{guide}.md", *SHORTER)
     assert sodlab.results("outputs/ablation")["mae"].nunique() == 8
     text = compiled_text()
-    assert all(name in text for name in ("tversky", "deviation=0.001"))
+    assert all(name in text for name in ("tversky", "gradient", "none"))
 
 
 def test_they_stay_short():
