@@ -36,6 +36,8 @@ TODAY = read_manual(ROOT)
 CONTEXTS = (
     "",
     "checkpoint=last image_size=null batch_size=1",
+    "backbone.freeze=1 backbone.freeze_norms=true",
+    "backbone.layer_decay=0.9 backbone.gradient_checkpointing=true",
     "model=basnet",
     "model=poolnet",
     "model=dss",
