@@ -52,6 +52,15 @@ def test_birefnets_iou_is_a_sum_over_the_batch():
     assert 0.5 * SummedIoU()(*example()).item() == pytest.approx(0.610074, rel=3e-6)
 
 
+def test_that_sum_is_the_same_when_two_devices_share_the_batch(monkeypatch):
+    logits, masks = example()
+    on_one = SummedIoU()(logits, masks)
+    monkeypatch.setattr(torch.distributed, "is_initialized", lambda: True)
+    monkeypatch.setattr(torch.distributed, "get_world_size", lambda: 2)
+    shares = [SummedIoU()(logits[[n]], masks[[n]]) for n in range(2)]
+    torch.testing.assert_close(sum(shares) / 2, on_one)  # as DDP averages them
+
+
 @every_term
 def test_a_batch_is_the_mean_of_its_images(term):
     logits, masks = example()

@@ -10,7 +10,7 @@ from typing import Literal
 import torch
 import torch.nn.functional as F
 from kornia.filters import box_blur
-from torch import Tensor, nn
+from torch import Tensor, distributed, nn
 
 from sodlab.errors import SodlabError
 
@@ -239,7 +239,7 @@ class PixelIoU(Term):
 class SummedIoU(IoU):
     """`IoU` summed over the batch, as in BiRefNet's code, so that it grows with the batch's size.
 
-    It takes the arguments of `IoU`, and has its shapes.
+    The batch is that of all devices together. It takes the arguments of `IoU`, and has its shapes.
 
     Example:
         >>> SummedIoU()(torch.zeros(3, 1, 4, 4), torch.ones(3, 1, 4, 4))
@@ -247,7 +247,10 @@ class SummedIoU(IoU):
     """
 
     def measure(self, logits: Tensor, masks: Tensor) -> Tensor:
-        return len(logits) * super().measure(logits, masks)
+        # DDP averages the devices' gradients, which would divide this term's weight among them.
+        is_shared = distributed.is_available() and distributed.is_initialized()
+        devices = distributed.get_world_size() if is_shared else 1
+        return devices * len(logits) * super().measure(logits, masks)
 
 
 def _boundary_emphasis(masks: Tensor) -> Tensor:
