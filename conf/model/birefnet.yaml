@@ -16,5 +16,7 @@ module:
   procedure:
     _target_: sodlab.training.PredictionProcedure
     input_resize: antialiased
+    resized: saliency
     map_resize: corners
+    min_max: null
     rounding: down

@@ -16,6 +16,7 @@ module:
   procedure:
     _target_: sodlab.training.PredictionProcedure
     input_resize: antialiased
-    min_max: before_resize
+    resized: saliency
     map_resize: corners
+    min_max: before_resize
     rounding: down

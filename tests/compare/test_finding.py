@@ -96,6 +96,17 @@ def test_a_setting_that_changes_along_with_the_label_is_named(tmp_path):
     assert "also differ in optimizer.lr" in doubt
 
 
+def test_what_each_model_brings_is_named_once(tmp_path):
+    other = {"model._target_": "sodlab.models.F3Net", "backbone.name": "resnet50"}
+    other |= {"loss.terms.bce.weight": 30, "optimizer.lr": 0.5}
+    for policy in ("none", "ida"):
+        for changes in (None, other):
+            write_run(tmp_path, policy, 0, {"ecssd": result_of(THREE)}, changes)
+    brought, rate = about_runs(tmp_path)
+    assert "The models also differ in backbone, loss.terms.bce.weight." in brought
+    assert "The variants also differ in optimizer.lr" in rate
+
+
 def test_what_qualifies_a_stored_result_is_passed_on(tmp_path):
     def doubts(folder, results):
         write_run(tmp_path / folder, "a", 0, results)

@@ -17,6 +17,7 @@ from sodlab.studies.runs import Run
 from sodlab.studies.where import Where
 
 NO_AUGMENTATION = "none"
+_CHOSEN_BY_MODEL = ("model", "backbone", "loss", "module")
 
 Variants = dict[str, list[Run]]
 
@@ -87,9 +88,9 @@ def as_variants(runs: Sequence[Run], where: Where | None = None) -> StoredStudy:
         *_unscored_caveats(lost, variants),
         *_repeat_caveats(listing),
         *(caveat for label, own in variants.items() for caveat in foreign_results(label, own)),
-        *(
-            _second_difference(key, {labels[k]: v for k, v in varying[key].items()})
-            for key in unnamed
+        *_second_differences(
+            {key: {labels[k]: v for k, v in varying[key].items()} for key in unnamed},
+            {labels[k]: model for k, model in independent.get("model", {}).items()},
         ),
         *_unequal_training(variants),
     ]
@@ -178,6 +179,26 @@ def _repeat_caveats(listing: Listing) -> Iterator[Caveat]:
                 f"{entry.path} is left out, as it repeats {kept.folder.path}.",
                 [entry.label],
             )
+
+
+def _second_differences(
+    unnamed: Mapping[str, Mapping[str, str]], models: Mapping[str, str]
+) -> Iterator[Caveat]:
+    """Name the settings that labels lack. Those that come with each model share one caveat."""
+
+    def follows_model(setting: str) -> bool:
+        pairs = {(models.get(label), value) for label, value in unnamed[setting].items()}
+        return setting.partition(".")[0] in _CHOSEN_BY_MODEL and len(pairs) == len(dict(pairs))
+
+    following = list(filter(follows_model, unnamed)) if models else []
+    if len(following) > 1:
+        yield Caveat(
+            f"The models also differ in {join_names(following)}.",
+            "A gain of one model over another may come from there. The report has the values.",
+        )
+    for setting, values in unnamed.items():
+        if len(following) == 1 or setting not in following:
+            yield _second_difference(setting, values)
 
 
 def _second_difference(setting: str, values: Mapping[str, str]) -> Caveat:
