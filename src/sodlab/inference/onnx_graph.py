@@ -10,6 +10,7 @@ from typing import cast
 
 import numpy as np
 import onnx
+import onnxscript.optimizer
 import torch
 from torch import Tensor, nn
 
@@ -66,6 +67,9 @@ _MAPS_AS_SALIENCY = """
 # two levels have one size by chance, so it takes the general ones. The height is one over a
 # multiple of 32, so that no level is exactly twice the next, as a ViT's pyramid would make it.
 _TRACED_SIZE = (609, 779)
+# The exporter's optimiser searches the whole graph from every node, which takes minutes beyond this
+# many traced operations. ONNX Runtime makes the same fusions when it loads a file.
+_MOST_OPTIMISED_NODES = 1000
 
 
 class _Saliency(nn.Module):
@@ -90,8 +94,9 @@ def build_model(
         size: The only height and width that the model takes; `None` leaves them free.
     """
     inner = NetworkInput.of(np.zeros((*(size or _TRACED_SIZE), 3), np.uint8), image_size).image
-    network = _trace(module, size_of(inner), is_size_free=not (image_size or size))
-    if is_own_size := size == size_of(inner):
+    is_own_size, is_size_free = size == size_of(inner), not (image_size or size)
+    network = _trace(module, size_of(inner), is_size_free=is_size_free, for_opencv=is_own_size)
+    if is_own_size:
         adapt_to_opencv(network)
     map_size = tuple(side.dim_value for side in network.graph.output[0].type.tensor_type.shape.dim)
     network = onnx.compose.add_prefix(network, "network/")
@@ -198,14 +203,22 @@ def _graphs_at_own_size(
     return before, after
 
 
-def _trace(module: SaliencyModule, size: Size, *, is_size_free: bool) -> onnx.ModelProto:
+def _trace(
+    module: SaliencyModule, size: Size, *, is_size_free: bool, for_opencv: bool
+) -> onnx.ModelProto:
     axes = dict.fromkeys((0, 2, 3) if is_size_free else (0,), torch.export.Dim.DYNAMIC)
     saliency = _Saliency(module).eval().to(memory_format=torch.contiguous_format)
     with _silence_exporter():
         # Not through torch.onnx.export alone, which on a failure tries other ways of tracing.
         program = torch.export.export(saliency, (torch.zeros(2, 3, *size),), dynamic_shapes=[axes])
-        exported = torch.onnx.export(program, opset_version=OPSET, verbose=False)
-    assert exported is not None
+        optimises = for_opencv or len(program.graph.nodes) <= _MOST_OPTIMISED_NODES
+        exported = torch.onnx.export(
+            program, opset_version=OPSET, optimize=optimises, verbose=False
+        )
+        assert exported is not None
+        if not optimises:
+            onnxscript.optimizer.fold_constants(exported.model)
+            onnxscript.optimizer.remove_unused_nodes(exported.model)
     return exported.model_proto
 
 

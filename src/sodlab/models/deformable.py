@@ -61,9 +61,7 @@ def convolve_by_sampling(
         samples = gains * F.grid_sample(features, grids, align_corners=False)
         return samples.flatten(1, 2).mT @ weight.flatten(1).T.expand(count, -1, -1)
 
-    if torch.compiler.is_exporting():  # where a loop would triple the graph
-        total = convolve(grids, gains, weight)
-    else:  # a row of the kernel at a time, so that prediction never holds k² copies of the features
-        parts = grids.split(side, dim=1), gains.split(side, dim=2), weight.split(side, dim=2)
-        total = reduce(torch.add, map(convolve, *parts))
+    # A row of the kernel at a time, so that prediction never holds k² copies of the features.
+    parts = grids.split(side, dim=1), gains.split(side, dim=2), weight.split(side, dim=2)
+    total = reduce(torch.add, map(convolve, *parts))
     return total.view(count, height, width, -1).permute(0, 3, 1, 2)
