@@ -90,7 +90,8 @@ def same_weights(first, second, which="last"):
 
 def history(folder):
     with folder.history_file.open(newline="") as file:
-        return [{name: float(value) for name, value in row.items()} for row in csv.DictReader(file)]
+        rows = list(csv.DictReader(file))
+    return [{name: float(value) for name, value in row.items() if value} for row in rows]
 
 
 def batches_in(log):

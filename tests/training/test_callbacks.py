@@ -206,6 +206,24 @@ def test_an_epoch_without_validation_has_no_scores(tmp_path):
 
 
 @pytest.mark.slow
+def test_only_a_validated_epoch_or_the_last_is_saved_and_a_resume_repeats_the_others(
+    tmp_path, monkeypatch
+):
+    sparse = (PROBED, "+trainer.check_val_every_n_epoch=2", "epochs=5", "test_sets=[]")
+    whole = train_tiny(tmp_path / "whole", *sparse)
+    with monkeypatch.context() as patch:
+        patch.setenv("PROBE", "interrupt_twice 3 1")
+        with pytest.raises(SystemExit):
+            train_tiny(tmp_path / "broken", *sparse)
+    (broken,) = runs_below(tmp_path / "broken")
+    assert (len(history(broken)), load(broken, "last")["global_step"]) == (3, 8)
+    resumed = train_tiny(tmp_path / "broken", *sparse)
+    assert load(resumed, "last")["global_step"] == 20
+    assert same_weights(resumed, whole)
+    assert history(resumed) == history(whole)
+
+
+@pytest.mark.slow
 def test_a_state_that_could_not_be_resumed_is_refused(tmp_path):
     with pytest.raises(SodlabError, match="state of Counter cannot be read back"):
         train_tiny(tmp_path, COUNTER, "+callbacks.counter.as_array=true")
