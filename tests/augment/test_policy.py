@@ -168,6 +168,19 @@ def test_the_study_has_eleven_policies_and_three_seeds(chosen, count):
     }
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("study", sampled(["policy_study", "policy_study_full"], 0))
+def test_a_policy_study_varies_nothing_but_the_policy(study):
+    jobs = compose_sweep([f"experiment={study}", "seed=0"])
+    names = ["none", "hflip", "gridmask_hflip", "ida_hflip", "copy_paste+hflip", "strong"]
+    assert [job.augment["name"] for job in jobs] == names
+    assert {(job.study, job.epoch_size, job.checkpoint) for job in jobs} == {
+        (study, "split", "last")
+    }
+    # Otherwise the tested weights would have no validation score.
+    assert jobs[0].epochs % jobs[0].trainer.check_val_every_n_epoch == 0
+
+
 @pytest.mark.exhaustive
 def test_the_cpu_study_adds_ida_online_and_gives_every_run_the_same_updates():
     jobs = compose_sweep(["experiment=ida_ablation_cpu"])

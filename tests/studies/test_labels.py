@@ -79,7 +79,7 @@ def test_the_bundled_policies_differ_in_nothing_but_what_their_names_say():
     # Some recipes share a transform at different strengths, which a comparison has to say.
     shared = {key.split(".")[1] for key in found.unnamed}
     assert shared == {"Affine", "ColorJitter", "RandomSharpness", "Rotate"}
-    for recipe in ("zoom_colour_hflip", "inspyrenet", "birefnet"):
+    for recipe in ("strong", "zoom_colour_hflip", "inspyrenet", "birefnet"):
         del policies[recipe]
     assert described(policies).unnamed == []
     assert "ida_gridmask_hflip_2to1" in names
