@@ -86,6 +86,13 @@ def test_the_one_none_is_the_baseline_under_a_longer_label(compare, tmp_path):
     assert [row["baseline"] for row in verdicts] == ["none optimizer.lr=0.1"] * 2
 
 
+def test_a_baselines_number_may_be_spelled_in_any_way(compare, tmp_path):
+    for lr in (0.001, 1.0):
+        scored(tmp_path, "hflip", 0, {"optimizer.lr": lr})
+    for typed, label in [("lr=1e-3", "optimizer.lr=0.001"), ("optimizer.lr=1", "optimizer.lr=1.0")]:
+        assert [row["baseline"] for row in compare("--baseline", typed).rows("verdicts")] == [label]
+
+
 @pytest.mark.parametrize("name", ["{} copy", "Copy of {}", "a backup"])
 def test_a_copied_variant_counts_once(compare, tmp_path, name):
     variant = write_study(tmp_path, PAIR, [0, 1], SMALL)["ida", 0].path.parent

@@ -153,6 +153,18 @@ def test_the_ablation_ticks_what_departs_from_the_baseline(compare, tmp_path, ke
     assert draw_sweep(analysis_of(tmp_path)) is None
 
 
+def test_the_ablation_ticks_each_callback(compare, tmp_path):
+    nodes = {name: {"_target_": f"own.{name.title()}"} for name in ("clip", "noise")}
+    for chosen in ([], ["clip"], ["clip", "noise"]):
+        write_exact(tmp_path, "hflip", 0.8, {"callbacks": {name: nodes[name] for name in chosen}})
+    assert [row[:3] for row in compare("--baseline", "none").lines("ablation")] == [
+        ["Method", "clip", "noise"],
+        ["none", "", ""],
+        ["clip", "✓", ""],
+        ["clip+noise", "✓", "✓"],
+    ]
+
+
 def test_corrupted_sets_get_their_drops_and_move_nothing_else(compare, tmp_path):
     runs = {policy: write_exact(tmp_path, policy, 0.8) for policy in ("none", "ida")}
     before = compare()

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from sodlab.compare.study import Study, View
 from sodlab.errors import SodlabError, some_of, suggest
 from sodlab.runs.results import NO_POSTPROCESSING
+from sodlab.studies.arguments import comparable
 from sodlab.studies.columns import COMPONENTS
 
 POLICY = "augment"
@@ -242,12 +243,19 @@ def _treatment(label: str, factors: Factors, by: Sequence[str], suffixes: Mappin
 
 def _factors_named(text: str, own: Mapping[str, str]) -> list[str]:
     """Return the factors whose values make up a text, such as `hflip` or `augment=hflip`."""
-    keys = {value: key for key, value in own.items()}
+    keys = {_meaning(value): key for key, value in own.items()}
     for key, value in own.items():
         # Tables shorten a key to its end, as in `keep=0.6`.
-        keys |= {f"{key.split('.', cut)[-1]}={value}": key for cut in range(key.count(".") + 1)}
-    words = [text] if text in keys else text.split()
+        ends = (key.split(".", cut)[-1] for cut in range(key.count(".") + 1))
+        keys |= {_meaning(f"{end}={value}"): key for end in ends}
+    words = [_meaning(word) for word in ([text] if _meaning(text) in keys else text.split())]
     return [keys[word] for word in words] if set(words) <= keys.keys() else []
+
+
+def _meaning(word: str) -> tuple[str, object]:
+    """Return what is equal for `lr=1e-3` and `lr=0.001`."""
+    key, _, value = word.rpartition("=")
+    return key, comparable(value)
 
 
 def _other_keys(named: Mapping[str, Sequence[str]], factors: Factors) -> list[str]:

@@ -91,7 +91,9 @@ def _differing(parts: Mapping[str, Sequence[str]]) -> list[str]:
 
 
 def _parts(key: str, settings: Mapping[str, Any]) -> list[str]:
-    """Return what a policy or a loss is made of. Other factors have no parts."""
+    """Return what a policy, a loss or the callbacks are made of. Other factors have no parts."""
+    if key == "callbacks":
+        return [printable(str(name)) for name in settings.get(key) or {}]
     if key == "loss":
         return [printable(str(term)) for term in settings[key].get("terms", [])]
     if key != POLICY:
