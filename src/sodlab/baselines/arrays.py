@@ -12,13 +12,6 @@ def to_lab(image: np.ndarray) -> np.ndarray:
     return cv2.cvtColor(np.divide(image, 255, dtype=np.float32), cv2.COLOR_RGB2Lab)
 
 
-def region_means(labels: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Return the (n, d) means of (H, W, d) values within (H, W) labels, which use all of 0..n-1."""
-    flat = labels.ravel()
-    sums = [np.bincount(flat, channel.ravel()) for channel in np.moveaxis(values, -1, 0)]
-    return np.stack(sums, axis=1) / np.bincount(flat)[:, None]
-
-
 def min_max_normalise(values: np.ndarray) -> np.ndarray:
     """Min-max normalise to [0, 1]. Where all values are alike, nothing stands out: all are 0."""
     spread = np.ptp(values)

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from sodlab.baselines.arrays import min_max_normalise, region_means, to_lab
+from sodlab.baselines.arrays import min_max_normalise, to_lab
+from sodlab.baselines.regions import region_means
 
 _LEVELS = 12
 _COVERAGE = 0.95

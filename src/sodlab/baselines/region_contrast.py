@@ -4,8 +4,9 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from skimage import segmentation
 
-from sodlab.baselines.arrays import min_max_normalise, region_means, to_lab
+from sodlab.baselines.arrays import min_max_normalise, to_lab
 from sodlab.baselines.histogram_contrast import quantise_colours
+from sodlab.baselines.regions import region_histograms, region_means, unit_positions
 
 _SEGMENT_SCALE, _SEGMENT_BLUR, _SMALLEST_SEGMENT = 50, 0.5, 200
 _SPATIAL_REACH = 0.4
@@ -21,13 +22,11 @@ def region_contrast(image: np.ndarray) -> np.ndarray:
     sizes = np.bincount(regions.ravel())
 
     colours, indices = quantise_colours(image, lab)
-    cells = (regions * len(colours) + indices).ravel()
-    counts = np.bincount(cells, minlength=len(sizes) * len(colours)).reshape(len(sizes), -1)
-    histograms = counts / sizes[:, None]
+    histograms = region_histograms(regions, indices, len(colours))
     colour_distances = histograms @ cdist(colours, colours) @ histograms.T
     np.fill_diagonal(colour_distances, 0)
 
-    positions = (np.moveaxis(np.indices(regions.shape), 0, -1) + 0.5) / regions.shape - 0.5
+    positions = unit_positions(regions.shape) - 0.5
     centroids = region_means(regions, positions)
     nearness = np.exp(-cdist(centroids, centroids) / _SPATIAL_REACH)
     contrast = (nearness * colour_distances) @ sizes / regions.size
