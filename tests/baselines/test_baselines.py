@@ -1,4 +1,5 @@
 import threading
+from itertools import product
 
 import numpy as np
 import pytest
@@ -7,6 +8,8 @@ from skimage.color import rgb2lab
 
 import sodlab
 from sodlab.baselines import BASELINES
+from sodlab.baselines.minimum_cut import minimum_cut
+from sodlab.baselines.regions import adjacency, chi_squared, within_two_steps
 from sodlab.data import threads
 from sodlab.data.io.pictures import read_image, read_map
 from sodlab.data.synthetic import Scene
@@ -38,7 +41,8 @@ def lawn(*patches):
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("name", BASELINES)
 @pytest.mark.parametrize(
-    ("rows", "columns"), sampled([(1, 1), (1, 7), (7, 1), (2, 2), (3, 900), (40, 50)], 0, 1, 5)
+    ("rows", "columns"),
+    sampled([(1, 1), (1, 7), (7, 1), (2, 2), (3, 900), (40, 50), (700, 2)], 0, 1, 4, 5),
 )
 def test_any_image_gives_a_finite_map(name, rows, columns):
     size = rows, columns
@@ -94,12 +98,61 @@ def test_hc_weighs_distances_by_frequency_and_merges_rare_colours():
     np.testing.assert_allclose(saliency, expected[[0, 1, 2, 0]], atol=0.01)
 
 
-@pytest.mark.parametrize("name", ["rc", "mr"])
+@pytest.mark.parametrize("name", ["rc", "mr", "rbd"])
 def test_what_lies_along_the_border_is_background(name):
     image = lawn((np.s_[:16], BLUE), (np.s_[45:85, 60:100], RED))
     assert sodlab.load("hc")(image)[8, 80] > 200
     saliency = sodlab.load(name)(image)
     assert saliency[8, 80] < 50 < 200 < saliency[65, 80]
+
+
+def test_rc_of_2011_has_no_prior():
+    middle, corner = np.s_[45:75, 65:95], np.s_[:30, :30]
+    image = lawn((middle, RED), (corner, RED))
+    early, late = sodlab.load("rc_2011")(image), sodlab.load("rc")(image)
+    assert early[10, 10] > early[60, 80] / 2 > early[100, 20]
+    assert (late[10, 10], late[60, 80]) == (0, 255)
+
+
+def test_rbd_keeps_an_object_that_barely_touches_the_border():
+    image = lawn((np.s_[40:100, 50:110], RED), (np.s_[100:, 75:85], RED))
+    saliency = sodlab.load("rbd")(image)
+    assert saliency[45:95, 55:105].min() > 200 > 20 > saliency[:30].max()
+
+
+def test_lius_cut_follows_the_outline_and_its_box_encloses_that():
+    rows, columns = np.indices((120, 160))
+    disc = np.hypot(rows - 55, columns - 90) < 24.5
+    image = lawn((disc, RED)) + noise(120, 160, 3) // 16
+    np.testing.assert_array_equal(sodlab.load("liu_cut")(image), 255 * disc)
+    box = (abs(rows - 55) <= 24) & (abs(columns - 90) <= 24)
+    np.testing.assert_array_equal(sodlab.load("liu_box")(image), 255 * box)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_minimum_cut_is_the_cheapest_of_all_labellings(seed):
+    random = np.random.default_rng(seed)
+    gain = random.integers(-255, 256, (3, 4)) / 255
+    down, across = (random.integers(0, 100, shape) / 255 for shape in ((2, 4), (3, 3)))
+
+    def cost(labels):
+        parts = (np.diff(labels, axis=-2) * down, np.diff(labels, axis=-1) * across, labels * -gain)
+        return sum(part.sum(axis=(-2, -1)) for part in parts)
+
+    every = np.reshape(list(product([False, True], repeat=12)), (-1, 3, 4))
+    assert cost(minimum_cut(gain, down, across)) == pytest.approx(cost(every).min())
+
+
+def test_regions_that_meet_at_a_corner_are_two_steps_apart():
+    neighbours = adjacency(np.array([[0, 1, 4], [2, 3, 4]]))
+    assert np.flatnonzero(neighbours[0]).tolist() == [1, 2]
+    assert np.flatnonzero(within_two_steps(neighbours)[0]).tolist() == [1, 2, 3, 4]
+    assert np.flatnonzero(within_two_steps(neighbours)[4]).tolist() == [0, 1, 2, 3]
+
+
+def test_chi_squared_runs_from_equal_to_disjoint():
+    histograms = np.array([[1, 0, 0], [0.5, 0.5, 0], [0, 1, 0]])
+    assert chi_squared(histograms[0], histograms) == pytest.approx([0, 1 / 3, 1])
 
 
 def test_itti_finds_the_one_bar_of_another_orientation():
@@ -162,3 +215,12 @@ def test_maps_match_those_of_the_authors_benchmark(real_data, name, published, s
     pairs = zip(ours, map(read_map, files), strict=True)
     assert np.median([np.corrcoef(a.ravel(), b.ravel())[0, 1] for a, b in pairs]) > correlation
     assert f_star(ours, masks) == pytest.approx(score, abs=0.015)
+
+
+@pytest.mark.realdata
+@pytest.mark.exhaustive
+def test_rbd_matches_the_maps_of_its_authors_code(real_data):
+    files = sorted((real_data / "published/maps/RBD/PASCAL-S").iterdir())
+    ours = [sodlab.load("rbd")(real_data / f"PASCAL-S/images/{file.stem}.jpg") for file in files]
+    pairs = zip(ours, map(read_map, files), strict=True)
+    assert np.median([np.corrcoef(a.ravel(), b.ravel())[0, 1] for a, b in pairs]) >= 0.9

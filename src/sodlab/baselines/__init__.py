@@ -9,9 +9,11 @@ from functools import partial
 
 import numpy as np
 
+from sodlab.baselines.boundary_connectivity import boundary_connectivity
 from sodlab.baselines.frequency_tuned import frequency_tuned
 from sodlab.baselines.histogram_contrast import histogram_contrast
 from sodlab.baselines.itti import itti
+from sodlab.baselines.liu import liu, liu_box, liu_cut
 from sodlab.baselines.manifold_ranking import manifold_ranking
 from sodlab.baselines.priors import centre, zeros
 from sodlab.baselines.region_contrast import region_contrast
@@ -26,8 +28,13 @@ BASELINES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "ft_squared": partial(frequency_tuned, squared=True),
     "hc": histogram_contrast,
     "rc": region_contrast,
+    "rc_2011": partial(region_contrast, priors=False),
     "mr": manifold_ranking,
+    "rbd": boundary_connectivity,
     "itti": itti,
+    "liu": liu,
+    "liu_cut": liu_cut,
+    "liu_box": liu_box,
 }
 
 

@@ -1,4 +1,4 @@
-"""RC: region contrast, with the centre and border priors of Cheng et al., TPAMI 2015."""
+"""RC: region contrast (Cheng et al., CVPR 2011), and the priors of its version in TPAMI 2015."""
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -14,8 +14,11 @@ _CENTRE_BIAS = 9
 _BORDER_SHARE = 0.4
 
 
-def region_contrast(image: np.ndarray) -> np.ndarray:
-    """Return each region's colour distance to the others, weighted by their size and nearness."""
+def region_contrast(image: np.ndarray, *, priors: bool = True) -> np.ndarray:
+    """Return each region's colour distance to the others, weighted by their size and nearness.
+
+    The `priors` favour the centre, and take what lies along the border as background.
+    """
     lab = to_lab(image)
     # scikit-image divides the scale by 255, for images in [0, 1].
     regions = segmentation.felzenszwalb(lab / 255, _SEGMENT_SCALE, _SEGMENT_BLUR, _SMALLEST_SEGMENT)
@@ -31,9 +34,10 @@ def region_contrast(image: np.ndarray) -> np.ndarray:
     nearness = np.exp(-cdist(centroids, centroids) / _SPATIAL_REACH)
     contrast = (nearness * colour_distances) @ sizes / regions.size
 
-    off_centre = region_means(regions, np.hypot(positions[..., :1], positions[..., 1:]))[:, 0]
-    contrast *= np.exp(-_CENTRE_BIAS * off_centre**2)
-    contrast[_touches_top_or_bottom(regions) | _touches_top_or_bottom(regions.T)] = 0
+    if priors:
+        off_centre = region_means(regions, np.hypot(positions[..., :1], positions[..., 1:]))[:, 0]
+        contrast *= np.exp(-_CENTRE_BIAS * off_centre**2)
+        contrast[_touches_top_or_bottom(regions) | _touches_top_or_bottom(regions.T)] = 0
     return min_max_normalise(contrast)[regions]
 
 

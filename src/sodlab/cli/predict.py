@@ -14,7 +14,7 @@ def predict(
         typer.Argument(
             metavar="MODEL",
             help="A run folder, a checkpoint, or a baseline: zeros, centre, ft, ft_squared, hc, "
-            "rc, mr or itti.",
+            "rc, rc_2011, mr, rbd, itti, liu, liu_cut or liu_box.",
         ),
     ],
     inputs: Annotated[
