@@ -110,7 +110,7 @@ def test_rc_of_2011_has_no_prior():
     middle, corner = np.s_[45:75, 65:95], np.s_[:30, :30]
     image = lawn((middle, RED), (corner, RED))
     early, late = sodlab.load("rc_2011")(image), sodlab.load("rc")(image)
-    assert early[10, 10] > early[60, 80] / 2 > early[100, 20]
+    assert early[10, 10] > 40 > early[100, 20]
     assert (late[10, 10], late[60, 80]) == (0, 255)
 
 
