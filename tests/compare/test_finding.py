@@ -37,7 +37,7 @@ def save_maps_result(file, method, set_name, images=THREE, **fields):
 
 
 def test_the_scores_without_a_value_per_image_are_those_of_the_curves():
-    assert set(CURVE_SCORES) == curve_scores.CURVE_SCORES.keys()
+    assert set(CURVE_SCORES) == {*curve_scores.CURVE_SCORES, "f_of_means"}
 
 
 @pytest.mark.slow

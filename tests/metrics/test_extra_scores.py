@@ -31,7 +31,7 @@ def test_a_batch_of_many_sizes_scores_as_in_pysodmetrics(kind):
     for at, (name, expected) in enumerate(PEER.items()):
         found = {score: ours[score][at].item() for score in expected}
         assert found == pytest.approx(expected, abs=1e-12), name
-    assert PEER["holes"].keys() == set(EXTRA_SCORES)
+    assert PEER["holes"].keys() == set(EXTRA_SCORES) - {"f_of_means"}
     assert tally.curves()["msiou"].numpy() == pytest.approx(curve, abs=1e-12)
     assert tally.scores()["max_msiou"].item() == pytest.approx(curve.max(), abs=1e-12)
 

@@ -8,12 +8,14 @@ from typing import Annotated
 import typer
 
 from sodlab.cli import (
+    agreement,
     compare,
     data,
     doctor,
     evaluate,
     export,
     import_weights,
+    meta_measures,
     predict,
     preview,
     profile,
@@ -39,6 +41,8 @@ app.command()(evaluate.evaluate)
 app.command()(predict.predict)
 app.command()(preview.preview)
 app.command()(score.score)
+app.command()(meta_measures.meta_measures)
+app.command()(agreement.agreement)
 app.command()(status.status)
 app.command()(compare.compare)
 app.command()(prune.prune)

@@ -29,8 +29,8 @@ def predict(
         str | None,
         typer.Option(
             metavar="RULE",
-            help="Make the map binary first: a number below 1, adaptive or saliency_cut. "
-            "A mask has 0.5 by default.",
+            help="Make the map binary first: a number below 1, adaptive, saliency_cut or "
+            "benchmark_cut. A mask has 0.5 by default.",
         ),
     ] = None,
     postprocess: Annotated[

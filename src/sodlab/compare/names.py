@@ -55,6 +55,7 @@ SYMBOLS = {
     "max_e": Symbol("E", "ξ", "max", ("emax", "maxem", "maxeξ")),
     "boundary_f": Symbol("F", "β", "b", ("relaxf",)),
     "fixed_f": Symbol("F", "β", "0.5"),
+    "f_of_means": Symbol("F", "β", "PR"),
     "precision": Symbol("P"),
     "recall": Symbol("R"),
     "specificity": Symbol("TNR"),

@@ -16,7 +16,7 @@ from sodlab.runs.score_table import F_FAMILY
 COUNTS = ("tp", "fp", "fn", "tn")
 CURVE_SCORES = (
     *("max_f", "max_e", "f_star", "precision_star", "recall_star"),
-    *("auc", "ap", "max_msiou"),
+    *("auc", "ap", "max_msiou", "f_of_means"),
 )
 """The scores that are no mean over images."""
 

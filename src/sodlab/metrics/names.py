@@ -42,8 +42,9 @@ EXTRA_SCORES = (
     *("si_mae", "si_adaptive_f", "si_mean_f", "si_max_f", "si_auc", "si_fixed_f"),
     *("si_precision", "si_recall", "si_specificity", "si_fpr", "si_fnr", "si_pwc"),
     *("si_iou", "si_dice", "si_ber"),
+    "f_of_means",
 )
-"""The scores that are taken only where they are named, as they cost more.
+"""The scores that are taken only where they are named, as they cost more or are seldom reported.
 
 `hce` is a number of clicks, and `si_pwc` a percentage. The others lie in [0, 1].
 """

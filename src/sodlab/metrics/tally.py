@@ -9,6 +9,7 @@ from torch import Tensor
 
 from sodlab.errors import SodlabError
 from sodlab.metrics.comparison import CURVES, IMAGE_FACTS, IMAGE_SCORES, Comparison
+from sodlab.metrics.confusion import Confusion, f_measure
 from sodlab.metrics.conventions import LARGEST_SMALL_ID
 from sodlab.metrics.curve_scores import CURVE_SCORES
 from sodlab.metrics.masks_opencv import OpenCVMasks
@@ -98,6 +99,10 @@ class Tally:
         def score(name: str) -> Tensor:
             if name in IMAGE_SCORES:
                 return per_image[name].mean()
+            if name == "f_of_means":
+                counts = Confusion(*(per_image[count] for count in ("tp", "fp", "fn", "tn")))
+                precision, recall = counts.precision(self.protocol), counts.recall(self.protocol)
+                return f_measure(precision.mean(), recall.mean())
             needed, compute = CURVE_SCORES[name]
             return compute(*(curves[curve] for curve in needed))
 

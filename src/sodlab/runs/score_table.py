@@ -6,10 +6,12 @@ from sodlab.console import print_table, show
 from sodlab.runs.results import Result
 
 HEADLINE_SCORES = ("mae", "s_measure", "weighted_f", "max_f", "f_star", "mean_e")
+BINARY_SCORES = ("precision", "recall", "f_of_means", "iou", "mae")
+"""The headline for maps that are masks, whose curves are flat."""
 
 F_FAMILY = (
     *("weighted_f", "adaptive_f", "mean_f", "max_f", "fixed_f", "boundary_f"),
-    *("f_star", "precision_star", "recall_star"),
+    *("f_star", "precision_star", "recall_star", "f_of_means"),
     *("si_adaptive_f", "si_mean_f", "si_max_f", "si_fixed_f"),
 )
 
@@ -48,6 +50,11 @@ def result_notes(result: Result) -> Iterator[str]:
         yield f"scored on {result.n} images, where the whole set has {result.expected_n}"
     if result.trained_on:
         yield f"the model was trained on {result.trained_on} of these images"
+    if result.postprocess and (oracle := result.postprocess.steps.get("oracle_cut")):
+        yield (
+            "GrabCut began at an oracle threshold, chosen on these masks: "
+            f"{oracle.get('level')} of 255, with a recall of {oracle.get('recall')}"
+        )
     if result.resized_maps:
         yield f"maps resized to their mask: {result.resized_maps}"
     if result.empty_masks:

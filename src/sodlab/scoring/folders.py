@@ -1,7 +1,7 @@
 """Scoring the saved maps of any number of methods on one set of masks."""
 
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
@@ -12,8 +12,6 @@ import torch
 
 from sodlab.console import Progress, warn
 from sodlab.data.io.listing import stem_of
-from sodlab.data.io.masks.census import MaskCensus
-from sodlab.data.io.masks.diagnosis import MaskDiagnosis
 from sodlab.data.io.masks.reading import MaskReading
 from sodlab.data.io.pairing.mask_groups import union_of
 from sodlab.data.io.pictures import read_picture
@@ -26,6 +24,7 @@ from sodlab.metrics.protocols import Protocol
 from sodlab.metrics.tally import Tally, measure
 from sodlab.runs.results import DetailedResult, SavedMaps
 from sodlab.scoring.layout import MaskSet, Method
+from sodlab.scoring.mask_checks import check_masks, new_census
 from sodlab.scoring.summary import MaskFacts, describe_mask, summarise
 
 # Enough images to spread the fixed cost of a batch, and few enough to keep every thread busy.
@@ -53,65 +52,102 @@ class _Sample(NamedTuple):
     infos: dict[str, _MapInfo]
 
 
-def score_set(
-    mask_set: MaskSet,
-    scores: tuple[str, ...],
-    protocol: Protocol,
-    reading: MaskReading,
-) -> dict[str, DetailedResult]:
-    """Return each method's result on a set. The methods share the work on each mask.
+Conversion = Callable[[str, str, np.ndarray], np.ndarray]
+"""Given a method's name, a mask's file and the (H, W) uint8 map, returns the map to score."""
 
-    A further pass is made only if the first finds that the masks, or a method's maps, do not
-    share one encoding or scale.
+
+class SetScorer:
+    """Scores the methods of a set, which share the work on each mask.
+
+    Its first scoring checks the files. That takes a further pass only if the masks, or a method's
+    maps, turn out not to share one encoding or scale.
     """
-    census = MaskCensus(reading, lambda key: f"--{key.replace('_', '-')}=")
-    scales = {method.name: IN_BYTES for method in mask_set.methods}
-    while True:
-        accumulators = _score(mask_set, scores, protocol, census, scales)
-        again = census.recount()
-        unified = {name: scale.unify(accumulators[name].scales()) for name, scale in scales.items()}
-        if not again and unified == scales:
-            break
-        census, scales = again or census, unified
 
-    diagnosis = MaskDiagnosis(census)
-    if faults := diagnosis.faults():
-        raise SodlabError(*faults)
-    for message in diagnosis.notes():
-        warn(f"{mask_set.folder}: {message}")
-    if census.is_uniform():
-        warn(f"No mask in {mask_set.folder} has both object and background. Check the masks.")
-    return {name: accumulator.result(mask_set) for name, accumulator in accumulators.items()}
+    def __init__(self, mask_set: MaskSet, reading: MaskReading) -> None:
+        self.mask_set, self._census, self._is_checked = mask_set, new_census(reading), False
+        self._scales = {method.name: IN_BYTES for method in mask_set.methods}
+
+    def score(
+        self, scores: tuple[str, ...], protocol: Protocol, convert: Conversion | None = None
+    ) -> dict[str, DetailedResult]:
+        """Return each method's result."""
+        while True:
+            accumulators = self._measure(scores, protocol, convert)
+            if self._is_checked or not self._unify(accumulators):
+                break
+        if not self._is_checked:
+            check_masks(self._census, self.mask_set.folder)
+            for accumulator in accumulators.values():
+                accumulator.warn_of_odd_maps()
+            self._is_checked = True
+        return {name: own.result(self.mask_set) for name, own in accumulators.items()}
+
+    def read_mask(self, file: str) -> np.ndarray:
+        """Return an image's (H, W) uint8 mask, read as the last scoring did."""
+        files = [file, *self.mask_set.further_masks.get(file, ())]
+        mask = union_of([self.mask_set.folder / part for part in files], self._census.read)
+        return np.require(mask, requirements=["C", "W"])
+
+    def _unify(self, accumulators: Mapping[str, "_Accumulator"]) -> bool:
+        """Adopt the reading that suits all files, and say whether it is another than before."""
+        census, scales = self._census.recount(), self._scales
+        self._census = census or self._census
+        self._scales = {
+            name: scales[name].unify(own.scales()) for name, own in accumulators.items()
+        }
+        return census is not None or self._scales != scales
+
+    def _measure(
+        self, scores: tuple[str, ...], protocol: Protocol, convert: Conversion | None
+    ) -> dict[str, "_Accumulator"]:
+        mask_set, methods = self.mask_set, self.mask_set.methods
+        files = [file for file in mask_set.masks if any(file in method.maps for method in methods)]
+        tasks = [files[at : at + _MASKS_PER_TASK] for at in range(0, len(files), _MASKS_PER_TASK)]
+
+        def work(task: list[str]) -> list[tuple[str, Tally, list[_MapInfo]]]:
+            parts = []
+            for batch in _group_into_batches(self._read(file, convert) for file in task):
+                names = list(batch[0].maps)
+                maps = [[torch.from_numpy(sample.maps[name]) for sample in batch] for name in names]
+                masks = [torch.from_numpy(sample.mask) for sample in batch]
+                for name, tally in zip(names, measure(maps, masks, scores, protocol), strict=True):
+                    parts.append((name, tally, [sample.infos[name] for sample in batch]))
+            return parts
+
+        accumulators = {method.name: _Accumulator(method, scores, protocol) for method in methods}
+        with _single_threaded(), Progress(f"Scoring {mask_set.name}", len(files)) as progress:
+            for task, parts in zip(tasks, map_in_threads(work, tasks), strict=True):
+                for name, tally, infos in parts:
+                    accumulators[name].add(tally, infos)
+                progress.advance(len(task))
+        return accumulators
+
+    def _read(self, file: str, convert: Conversion | None) -> _Sample:
+        mask = self.read_mask(file)
+        sample, facts = _Sample(mask, {}, {}), describe_mask(mask)
+        for method in self.mask_set.methods:
+            if file in method.maps:
+                path = method.folder / method.maps[file]
+                picture, signature = read_picture(path), read_signature(path)
+                levels = picture.as_map(self._scales[method.name])
+                resized = resize_map(levels, size_of(mask))
+                if convert:
+                    resized = convert(method.name, file, resized)
+                sample.maps[method.name] = np.require(resized, requirements="W")
+                sample.infos[method.name] = _MapInfo(
+                    image_name(file),
+                    facts,
+                    was_resized=levels.shape != mask.shape,
+                    is_turned=levels.shape == mask.shape[::-1] != mask.shape,
+                    scale=picture.scale_as_map,
+                    made_by=_method_of(signature),
+                )
+        return sample
 
 
-def _score(
-    mask_set: MaskSet,
-    scores: tuple[str, ...],
-    protocol: Protocol,
-    census: MaskCensus,
-    scales: Mapping[str, Scale],
-) -> dict[str, "_Accumulator"]:
-    methods = mask_set.methods
-    files = [file for file in mask_set.masks if any(file in method.maps for method in methods)]
-    tasks = [files[at : at + _MASKS_PER_TASK] for at in range(0, len(files), _MASKS_PER_TASK)]
-
-    def work(task: list[str]) -> list[tuple[str, Tally, list[_MapInfo]]]:
-        parts = []
-        for batch in _group_into_batches(_read(file, mask_set, census, scales) for file in task):
-            names = list(batch[0].maps)
-            maps = [[torch.from_numpy(sample.maps[name]) for sample in batch] for name in names]
-            masks = [torch.from_numpy(sample.mask) for sample in batch]
-            for name, tally in zip(names, measure(maps, masks, scores, protocol), strict=True):
-                parts.append((name, tally, [sample.infos[name] for sample in batch]))
-        return parts
-
-    accumulators = {method.name: _Accumulator(method, scores, protocol) for method in methods}
-    with _single_threaded(), Progress(f"Scoring {mask_set.name}", len(files)) as progress:
-        for task, parts in zip(tasks, map_in_threads(work, tasks), strict=True):
-            for name, tally, infos in parts:
-                accumulators[name].add(tally, infos)
-            progress.advance(len(task))
-    return accumulators
+def image_name(mask_file: str) -> str:
+    """Return what results call the image of a mask."""
+    return unicodedata.normalize("NFC", stem_of(mask_file))
 
 
 @contextmanager
@@ -125,30 +161,6 @@ def _single_threaded() -> Iterator[None]:
     finally:
         cv2.setNumThreads(opencv_threads)
         torch.set_num_threads(torch_threads)
-
-
-def _read(file: str, mask_set: MaskSet, census: MaskCensus, scales: Mapping[str, Scale]) -> _Sample:
-    files = [file, *mask_set.further_masks.get(file, ())]
-    mask = union_of([mask_set.folder / part for part in files], census.read)
-    name = unicodedata.normalize("NFC", stem_of(file))
-    sample = _Sample(np.require(mask, requirements=["C", "W"]), {}, {})
-    facts = describe_mask(mask)
-    for method in mask_set.methods:
-        if file in method.maps:
-            path = method.folder / method.maps[file]
-            picture, signature = read_picture(path), read_signature(path)
-            levels = picture.as_map(scales[method.name])
-            resized = resize_map(levels, size_of(mask))
-            sample.maps[method.name] = np.require(resized, requirements="W")
-            sample.infos[method.name] = _MapInfo(
-                name,
-                facts,
-                was_resized=levels.shape != mask.shape,
-                is_turned=levels.shape == mask.shape[::-1] != mask.shape,
-                scale=picture.scale_as_map,
-                made_by=_method_of(signature),
-            )
-    return sample
 
 
 def _method_of(signature: Signature | None) -> str:
@@ -194,17 +206,18 @@ class _Accumulator:
     def scales(self) -> set[Scale]:
         return {info.scale for info in self._infos}
 
-    def result(self, mask_set: MaskSet) -> DetailedResult:
-        tally = replace(self._sums, rows=self._rows)
-        if tally.brightest_map() <= 1:
+    def warn_of_odd_maps(self) -> None:
+        if replace(self._sums, rows=self._rows).brightest_map() <= 1:
             warn(f"No map in {self._folder} has a level above 1. Maps are read as 0 to 255.")
         if turned := [info.name for info in self._infos if info.is_turned]:
             warn(
                 f"Maps in {self._folder} have their mask's width and height swapped, and may lie "
                 f"on their side: {some_of(turned)}. They are stretched, not turned."
             )
+
+    def result(self, mask_set: MaskSet) -> DetailedResult:
         return summarise(
-            tally,
+            replace(self._sums, rows=self._rows),
             [info.name for info in self._infos],
             [info.mask for info in self._infos],
             expected_n=len(mask_set.masks),

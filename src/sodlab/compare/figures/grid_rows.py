@@ -128,6 +128,8 @@ def _maps(
 
 
 def _saved_maps(stored: StoredResult, names: Sequence[str]) -> dict[str, Path]:
+    if stored.result.maps and stored.result.postprocess:
+        raise SodlabError(f"The binary maps that gave {stored.file} were not kept.")
     if stored.result.maps:
         folder = Path(stored.result.maps.folder)
     elif not stored.folder:
