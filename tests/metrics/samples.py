@@ -30,6 +30,14 @@ def random_pairs(seed, count=6, largest=28):
     return [_map(rng, mask) for mask in masks], masks
 
 
+def random_gazes(seed, count):
+    """Return maps with many ties, and fixations, as tensors of several sizes."""
+    rng = np.random.default_rng(seed)
+    shapes = [tuple(rng.choice([11, 17, 23], 2)) for _ in range(count)]
+    maps = [rng.integers(0, 12, shape, np.uint8) * 20 for shape in shapes]
+    return tensors(maps), tensors([rng.random(shape) < 0.06 for shape in shapes])
+
+
 def _blobs(rng, shape):
     y, x = np.indices(shape)
     centres = rng.random((rng.integers(1, 4), 2)) * shape

@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 import torch.distributed
 
-from sodlab.metrics import SaliencyMetrics
-from tests.metrics.samples import BOX, FULL, ZERO, floats, random_pairs, tensors
+from sodlab.metrics import FixationMetrics, FixationPool, SaliencyMetrics
+from tests.metrics.samples import BOX, FULL, ZERO, floats, random_gazes, random_pairs, tensors
 
 SETS = {
     "five": ([BOX] * 4 + [FULL], [BOX] * 4 + [ZERO]),
@@ -32,6 +32,12 @@ def score_shards(rank, world):
             "middle_of_curve": metrics.curves()["f"][128].item(),
         }
         metrics.reset()
+    for count in (1, 5):
+        maps, fixations = random_gazes(0, count)
+        fixations[1:2] = [torch.zeros_like(own) for own in fixations[1:2]]
+        gazes = FixationMetrics(sigma=2, pool=FixationPool(fixations))
+        gazes.update(maps[rank::world], fixations[rank::world])
+        results[f"{count} gazes"] = floats(gazes.compute()) | {"n": len(gazes.per_image()["kl"])}
     return results
 
 

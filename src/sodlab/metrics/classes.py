@@ -16,11 +16,24 @@ from sodlab.metrics.protocols import DEFAULT_PROTOCOL, protocol_named
 from sodlab.metrics.tally import Tally, measure
 
 
-class _TallyMetric(Metric):
-    """Keeps a `Tally` in torchmetrics states."""
+class Float64Metric(Metric):
+    """A metric whose states keep their precision, and can be read across ranks at any time."""
 
     is_differentiable = False
     full_state_update = False
+
+    def _sync(self) -> AbstractContextManager:
+        """Return a context in which the states are synchronised across ranks, as in `compute`."""
+        return self.sync_context(self.dist_sync_fn, should_sync=self.sync_on_compute)
+
+    def _apply(self, fn: Callable, exclude_state: Sequence[str] = "") -> torch.nn.Module:
+        # States follow a parent module to its device, but never to a lower precision.
+        device = scoring_device(fn(torch.zeros(1, device=self.device)).device)
+        return super()._apply(lambda state: state.to(device), exclude_state)
+
+
+class _TallyMetric(Float64Metric):
+    """Keeps a `Tally` in torchmetrics states."""
 
     def __init__(self, scores: Iterable[str] | None, protocol: str, **options: Any) -> None:
         super().__init__(**options)
@@ -66,19 +79,10 @@ class _TallyMetric(Metric):
         with self._sync():
             return self._tally().curves()
 
-    def _sync(self) -> AbstractContextManager:
-        """Return a context in which the states are synchronised across ranks, as in `compute`."""
-        return self.sync_context(self.dist_sync_fn, should_sync=self.sync_on_compute)
-
     def _tally(self) -> Tally:
         sums = {name: getattr(self, f"{name}_sum") for name in self._empty.curve_sums}
         rows = dim_zero_cat(getattr(self, self._rows_state))
         return replace(self._empty, rows=rows, curve_sums=sums)
-
-    def _apply(self, fn: Callable, exclude_state: Sequence[str] = "") -> torch.nn.Module:
-        # States follow a parent module to its device, but never to a lower precision.
-        device = scoring_device(fn(torch.zeros(1, device=self.device)).device)
-        return super()._apply(lambda state: state.to(device), exclude_state)
 
 
 class SaliencyMetrics(_TallyMetric):

@@ -62,6 +62,11 @@ def as_8_bit_pairs(
     return maps, masks
 
 
+def as_planes(maps: Maps, role: str) -> list[Tensor]:
+    """Return each map of a batch as (H, W), with its values as they are."""
+    return [plane for stack in _stacks(maps, role) for plane in stack.unbind()]
+
+
 def _stacks(maps: Maps, role: str) -> list[Tensor]:
     """Return (n, H, W) tensors. A batch stays whole, so that it is converted in one go."""
     is_list = isinstance(maps, Iterable) and not hasattr(maps, "shape")
