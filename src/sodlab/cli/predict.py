@@ -22,8 +22,12 @@ def predict(
     ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write.", file_okay=False)],
     kind: Annotated[
-        Literal["map", "mask", "overlay", "cutout"],
-        typer.Option("--as", help="What to write. A cutout has the map as its alpha."),
+        Literal["map", "mask", "overlay", "cutout", "scanpath"],
+        typer.Option(
+            "--as",
+            help="What to write. A cutout has the map as its alpha, and a scan path shows where "
+            "attention goes in turn.",
+        ),
     ] = "map",
     threshold: Annotated[
         str | None,

@@ -8,5 +8,6 @@ from sodlab.inference.postprocess.crf import DenseCRF
 from sodlab.inference.postprocess.flip import Flip
 from sodlab.inference.postprocess.input_size import InputSize
 from sodlab.inference.postprocess.scales import Scales
+from sodlab.inference.scan_paths import scan_path
 
-__all__ = ["DenseCRF", "Flip", "InputSize", "PostProcessor", "Predict", "Scales"]
+__all__ = ["DenseCRF", "Flip", "InputSize", "PostProcessor", "Predict", "Scales", "scan_path"]

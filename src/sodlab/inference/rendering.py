@@ -1,4 +1,4 @@
-"""Rendering a saliency map as a grey map, a mask, an overlay or a cutout."""
+"""Rendering a saliency map as a grey map, a mask, an overlay, a cutout or a scan path."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,6 +10,7 @@ from PIL import Image
 from sodlab.data.io.pixels import Picture, in_srgb
 from sodlab.data.io.scales import Scale
 from sodlab.errors import SodlabError
+from sodlab.inference.scan_paths import draw_scan_path, scan_path
 from sodlab.inference.thresholds import Threshold, binarise
 from sodlab.runs.results import PostProcessing
 
@@ -23,17 +24,19 @@ class Rendering:
     """What is written for each image.
 
     Attributes:
-        kind: The grey map, a mask of 0 and 255, the image tinted by the map, or the image with
-            the map as its alpha.
+        kind: The grey map, a mask of 0 and 255, the image tinted by the map, the image with
+            the map as its alpha, or the image with the map's first fixations.
         threshold: What makes the map binary first. A mask always has one.
     """
 
-    kind: Literal["map", "mask", "overlay", "cutout"] = "map"
+    kind: Literal["map", "mask", "overlay", "cutout", "scanpath"] = "map"
     threshold: Threshold | None = None
 
     def __post_init__(self) -> None:
         if self.kind == "map" and self.threshold is not None:
             raise SodlabError("A map has no --threshold. Add --as mask, overlay or cutout.")
+        if self.kind == "scanpath" and self.threshold is not None:
+            raise SodlabError("A scan path follows the grey map. Leave out --threshold.")
         if self.kind == "mask" and self.threshold is None:
             self.threshold = _DEFAULT_THRESHOLD
 
@@ -64,6 +67,8 @@ class Rendering:
         alpha = picture.alpha if picture.is_see_through else None
         if self.kind == "overlay":
             colours = _tint(colours, saliency_map)
+        elif self.kind == "scanpath":
+            colours, alpha = draw_scan_path(colours, scan_path(saliency_map)), None
         else:
             alpha = saliency_map if alpha is None else np.minimum(alpha, saliency_map)
         if alpha is not None:
