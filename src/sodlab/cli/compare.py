@@ -35,8 +35,11 @@ def compare(
         typer.Option(metavar="DIR", help="Where to write. Default: comparison/ in the first PATH."),
     ] = None,
     primary: Annotated[
-        str, typer.Option(metavar="SCORE", help="The score that gives the verdict.")
-    ] = "s_measure",
+        str | None,
+        typer.Option(
+            metavar="SCORE", help="The score that gives the verdict. Default: s_measure, or nss."
+        ),
+    ] = None,
     scores: Annotated[
         str,
         typer.Option(
@@ -110,7 +113,6 @@ def compare(
     from sodlab.compare.command import compare
     from sodlab.compare.figures.examples import GridRequest
     from sodlab.compare.request import Request
-    from sodlab.metrics.names import split_scores
 
     def words(*lists: str) -> list[str]:
         return " ".join(lists).replace(",", " ").split()
@@ -120,7 +122,7 @@ def compare(
         by=words(*by or []),
         where=where or [],
         primary=primary,
-        scores=split_scores(scores),
+        scores=words(scores),
         sets=[part.strip() for part in sets.split(",") if part.strip()],
         pooling=rank_over,
         quoted=quoted or [],

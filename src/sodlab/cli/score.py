@@ -55,9 +55,9 @@ def score(
     """
     from sodlab.data.io.masks.reading import MaskReading
     from sodlab.inference.thresholds import CUTS, parse_threshold
-    from sodlab.metrics.names import SCORES, select_scores, split_scores
+    from sodlab.metrics.names import MASKS, SCORES, select_scores, split_scores
     from sodlab.metrics.protocols import protocol_named
-    from sodlab.runs.score_table import BINARY_SCORES, HEADLINE_SCORES, print_scores
+    from sodlab.runs.score_table import BINARY_SCORES, print_scores
     from sodlab.scoring.layout import find_layout
     from sodlab.scoring.photographs import find_photographs
     from sodlab.scoring.result_writer import ResultWriter
@@ -70,7 +70,7 @@ def score(
     if images and rule not in CUTS:
         raise SodlabError(f"--images serves only a --threshold that cuts: {', '.join(CUTS)}.")
     if scores is None:
-        shown = select_scores(HEADLINE_SCORES if rule is None else BINARY_SCORES)
+        shown = select_scores(MASKS.headline if rule is None else BINARY_SCORES)
         measured = select_scores([*SCORES, *shown]) if json else shown
     else:
         shown = measured = select_scores(split_scores(scores))

@@ -21,7 +21,10 @@ def status(
         "outputs"
     ),
     where: WhereOption = None,
-    score: Annotated[str, typer.Option(help="The score to show for each test set.")] = "s_measure",
+    score: Annotated[
+        str | None,
+        typer.Option(help="The score to show for each test set. Default: s_measure, or nss."),
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")] = False,
 ) -> None:
     """List the runs and queued jobs below PATH, and where each stands."""

@@ -11,7 +11,7 @@ from sodlab.compare.names import set_key
 from sodlab.compare.statistics.analysis import Analysis
 from sodlab.compare.statistics.variances import unequal_variances
 from sodlab.compare.study import Study
-from sodlab.metrics.names import extras_among
+from sodlab.metrics.names import MASKS, extras_among
 
 # PASCAL-S has a stray empty mask or two, where half of SOC's are empty.
 _FEW_EMPTY_MASKS = 0.1
@@ -218,7 +218,10 @@ def _about_set(study: Study, name: str) -> Iterator[Caveat]:
     if whole := whole_size(study, name):
         count = f"{scored} of {whole} images" if scored < whole else f"{scored} images, not {whole}"
         yield Caveat(f"{name} was scored on {count}.", sets=[name])
-    if empty > _FEW_EMPTY_MASKS * scored and not study.sets[name].hide_f:
+    if empty and study.family != MASKS:
+        text = f"{empty} images of {name} have no {study.family.target}, and are left out."
+        yield Caveat(text, sets=[name])
+    elif empty > _FEW_EMPTY_MASKS * scored and not study.sets[name].hide_f:
         yield Caveat(
             f"{empty} of the {scored} masks of {name} are empty. F means nothing on them, yet they "
             "count in the F scores and the ranking.",
@@ -256,7 +259,8 @@ def _shared_images(analysis: Analysis) -> Iterator[Caveat]:
     sharing = [s for s, at in zip(sets, pool.places, strict=True) if pool.copies[at].max() > 1]
     if sharing:
         yield Caveat(
-            f"The sets {join_names(sharing)} have the same masks for {pool.repeats} of their "
-            "images. Each such image is pooled once, with its mean over those sets.",
+            f"The sets {join_names(sharing)} have the same {analysis.study.family.target} for "
+            f"{pool.repeats} of their images. Each such image is pooled once, with its mean over "
+            "those sets.",
             sets=sharing,
         )

@@ -21,6 +21,7 @@ from sodlab.compare.figures.intervals import draw_forest, draw_gains
 from sodlab.compare.figures.lines import draw_robustness, draw_sweep
 from sodlab.compare.figures.style import Drawing, paper_style, render
 from sodlab.compare.finding.costs import PROFILED_COSTS, Costs, with_profiles
+from sodlab.compare.finding.families import of_one_family
 from sodlab.compare.finding.loading import read_study
 from sodlab.compare.finding.quoted import on_sets, read_quotes
 from sodlab.compare.finding.results import find_results
@@ -48,6 +49,8 @@ def compare(paths: Sequence[Path], request: Request) -> None:
     """Print the main tables, and write all of the comparison to the request's folder."""
     every_quote = read_quotes(request.quoted)
     found = find_results(paths, Where(request.where))
+    found, family = of_one_family(found, request.family, request.sets)
+    scores = request.all_scores(family)
     given = request.out or (paths[0] if paths[0].is_dir() else paths[0].parent)
     out = request.out or given / "comparison"
     with given_folder(given):
@@ -55,15 +58,15 @@ def compare(paths: Sequence[Path], request: Request) -> None:
     caveats = _log_caveats(found.caveats)
 
     clean = [stored for stored in found.results if not stored.result.corruption]
-    study = read_study(clean, {*request.all_scores, *columns_needed(request.pooling)}, request.sets)
+    study = read_study(clean, {*scores, *columns_needed(request.pooling)}, request.sets)
     design = design_of(study, found.factors, request.baseline, request.by, found.default_baseline)
     methods = {quote.method for quote in every_quote}
     display, unknown = display_of(design, study.sets, methods, request.names, request.names_file)
-    analysis = Analysis(study, display, request.primary, request.all_scores, request.pooling)
+    analysis = Analysis(study, display, scores[0], scores, request.pooling)
     check_request(analysis, request.examples)
     shown_as = {name: display.test_set(name) for name in study.sets}
     quotes = on_sets(every_quote, shown_as, {stored.set_name for stored in clean})
-    layout = request.layout(quotes)
+    layout = request.layout(family, quotes)
     drops, unpaired = drops_of(analysis, found.results)
     caveats += _log_caveats(caveats_of(analysis, found.seeds))
     costs = Costs(found.parameters, found.training_seconds, {})

@@ -10,11 +10,7 @@ from sodlab.compare.finding.quoted import Quote
 from sodlab.compare.statistics.ranking import Pooling
 from sodlab.compare.tables.layout import Layout
 from sodlab.errors import SodlabError, suggest
-from sodlab.metrics.names import select_scores
-
-# Those of the IDA paper's Table I, and then what else a paper's table has.
-_DEFAULT_SCORES = ("s_measure", "f_star", "precision_star", "recall_star", "mae", "max_f")
-_PAPER_SCORES = ("s_measure", "max_f", "mae")
+from sodlab.metrics.names import KNOWN_SCORES, ScoreFamily, family_of, select_scores, split_scores
 
 
 @dataclass(frozen=True)
@@ -24,7 +20,7 @@ class Request:
     baseline: str | None = None
     by: Sequence[str] = ()
     where: Sequence[str] = ()
-    primary: str = "s_measure"
+    primary: str | None = None
     scores: Sequence[str] = ()
     sets: Sequence[str] = ()
     pooling: Pooling = "pixels"
@@ -40,21 +36,40 @@ class Request:
     wandb_project: str | None = None
 
     def __post_init__(self) -> None:
-        select_scores([self.primary, *self.scores])
+        if family := self.family:
+            select_scores(self._named, family.known)
         for name in self.columns:
             if name not in COSTS:
                 raise SodlabError(f"--columns has no column '{name}'. {suggest(name, COSTS)}")
 
     @property
-    def all_scores(self) -> Sequence[str]:
-        """The scores of the full tables and the CSV files."""
-        return select_scores([self.primary, *(self.scores or _DEFAULT_SCORES)])
+    def family(self) -> ScoreFamily | None:
+        """That of the scores which are named, if any is."""
+        return family_of(self._named[:1]) if self._named else None
 
-    def layout(self, quotes: Sequence[Quote]) -> Layout:
+    def all_scores(self, family: ScoreFamily) -> Sequence[str]:
+        """Return the scores of the full tables and the CSV files, with the primary one first."""
+        primary = self.primary or family.primary
+        return select_scores([primary, *(self._chosen(family) or family.tables)], KNOWN_SCORES)
+
+    def layout(self, family: ScoreFamily, quotes: Sequence[Quote]) -> Layout:
         """Return the look of a paper's tables. Their scores keep the order that was asked for."""
-        scores = list(dict.fromkeys(self.scores or _PAPER_SCORES))
+        scores = list(dict.fromkeys(self._chosen(family) or family.paper))
         # It is what many papers call max F, and their rows would otherwise have no F at all.
-        if not self.scores and any(quote.score == "f_star" for quote in quotes):
+        if (
+            not self.scores
+            and "max_f" in scores
+            and any(quote.score == "f_star" for quote in quotes)
+        ):
             scores.insert(scores.index("max_f") + 1, "f_star")
-        scores = scores if self.primary in scores else [self.primary, *scores]
+        primary = self.primary or family.primary
+        scores = scores if primary in scores else [primary, *scores]
         return Layout(scores, self.digits, self.deviations, self.significance, self.columns)
+
+    @property
+    def _named(self) -> list[str]:
+        primary = [] if self.primary is None else [self.primary]
+        return primary + split_scores(" ".join(self.scores), every=())
+
+    def _chosen(self, family: ScoreFamily) -> list[str]:
+        return split_scores(" ".join(self.scores), family.scores)

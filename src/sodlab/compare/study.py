@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sodlab.metrics.names import MASKS, ScoreFamily
 from sodlab.runs.folder import RunFolder
 from sodlab.runs.record import Which
 from sodlab.runs.results import Result
@@ -100,6 +101,7 @@ class ImageSet(NamedTuple):
     Attributes:
         names: Its images, in the order of every array.
         masks: (images, 4): each mask's pixels, foreground pixels, `centre_y` and `centre_x`.
+            Of another target, the pixels that it marks are the foreground.
         hide_f: Whether tables leave out the F family, and the ranking the whole set.
         mask_fingerprint: A digest of all its masks.
         objects: (images,): how many objects each mask has, if any result has counted them.
@@ -185,11 +187,13 @@ class Study:
         protocol: The one that all follow.
         sets: The test sets by name.
         results: By label, then by set, a result per seed in order. A variant may lack a set.
+        family: That of all scores.
     """
 
     protocol: str
     sets: dict[str, ImageSet]
     results: dict[str, dict[str, list[LoadedResult]]]
+    family: ScoreFamily = MASKS
     _pools: dict[tuple[str, ...], Pool] = field(default_factory=dict, repr=False)
 
     def stored(self, label: str) -> list[StoredResult]:

@@ -10,10 +10,11 @@ from sodlab.config.anonymous import NETWORK_KEYS, training_set_name
 from sodlab.config.settings import INCIDENTAL_KEYS
 from sodlab.config.targets import targets_in
 from sodlab.console import escape_controls
+from sodlab.metrics.names import MASKS
 from sodlab.runs.published import Manifest
 from sodlab.runs.record import RunRecord
 from sodlab.runs.results import Result
-from sodlab.runs.score_table import HEADLINE_SCORES, count_text, result_notes, score_text
+from sodlab.runs.score_table import by_family, count_text, result_notes, score_text
 from sodlab.studies.arguments import class_name
 
 _BUILT_KEYS = (*NETWORK_KEYS, "loss", "optimizer", "scheduler")
@@ -58,12 +59,13 @@ def _front_matter(
             "metrics": [
                 {"type": score, "name": f"{score} ({result.protocol})", "value": round(value, 4)}
                 for score, value in result.scores.items()
-                if score in HEADLINE_SCORES and score_text(result, score) != "-"
+                if score in MASKS.headline and score_text(result, score) != "-"
             ],
         }
         for set_name, result in results.items()
         if set_name in config["test_sets"]
         and (result.n, result.trained_on) == (result.expected_n, 0)
+        and result.family == MASKS
     ]
     return matter | ({"model-index": [{"name": name, "results": listed}]} if listed else {})
 
@@ -73,30 +75,35 @@ def _scores(results: Mapping[str, Result]) -> list[str]:
     corrupted = {name: result for name, result in results.items() if result.corruption}
     parts = ["## Scores", "These weights have not been scored on a test set."]
     if clean:
+        errors = " and ".join(f"`{family.error}`" for family in by_family(clean))
         parts[1:] = [
-            _table(clean),
+            *_tables(clean),
             "These are the scores of these very weights, and so of one seed. Lower is better for "
-            "`mae`, and higher for the others. A protocol is one toolkit's rules for scoring.",
+            f"{errors}, and higher for the others. A protocol is one toolkit's rules for scoring.",
         ]
     if corrupted:
         parts += [
             "### Under corruption",
             "Each row is a test set, a kind of corruption, and its severity from 1 to 5.",
-            _table(corrupted),
+            *_tables(corrupted),
         ]
     return parts
 
 
-def _table(results: Mapping[str, Result]) -> str:
-    rows = [["test set", "images", "protocol", *HEADLINE_SCORES, "notes"]]
+def _tables(results: Mapping[str, Result]) -> list[str]:
+    return [_table(group, family.headline) for family, group in by_family(results).items()]
+
+
+def _table(results: Mapping[str, Result], shown: tuple[str, ...]) -> str:
+    rows = [["test set", "images", "protocol", *shown, "notes"]]
     for name, result in results.items():
         notes = list(result_notes(result))
         if result.trained_on is None:
             notes.append("overlap with the training images is not known")
-        scores = (score_text(result, score) for score in HEADLINE_SCORES)
+        scores = (score_text(result, score) for score in shown)
         rows.append([name, count_text(result), result.protocol, *scores, "; ".join(notes)])
     header, *lines = (f"| {' | '.join(map(_text, row))} |" for row in rows)
-    rule = f"|:---|---:|:---|{'---:|' * len(HEADLINE_SCORES)}:---|"
+    rule = f"|:---|---:|:---|{'---:|' * len(shown)}:---|"
     return "\n".join([header, rule, *lines])
 
 

@@ -24,7 +24,7 @@ from sodlab.runs.results import (
     read_result,
     write_result,
 )
-from sodlab.runs.score_table import HEADLINE_SCORES, print_scores
+from sodlab.runs.score_table import by_family, print_scores
 from sodlab.scoring.predictors import score_predictor
 from sodlab.training.checkpoints import checkpoint_digest
 from sodlab.training.hardware import choose_device
@@ -218,8 +218,9 @@ def store_result(
 def print_results(folder: RunFolder, test_sets: Mapping[str, Inventory]) -> None:
     """Print the stored scores, and where they are."""
     if results := {name: read_result(folder.result_file(name)) for name in test_sets}:
-        shared = set.intersection(*(set(result.scores) for result in results.values()))
-        print_scores(results, "test set", HEADLINE_SCORES + extras_among(shared))
+        for family, group in by_family(results).items():
+            shared = set.intersection(*(set(result.scores) for result in group.values()))
+            print_scores(group, "test set", family.headline + extras_among(shared))
         if postprocess := next(iter(results.values())).postprocess:
             show(f"Post-processing: {postprocess.label}.")
     show(f"{'Run' if folder.has_record() else 'Results'} folder: {folder.path}")

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel
 
 from sodlab.atomic import confined, encoded, remove, write_atomically
+from sodlab.metrics.names import ScoreFamily, family_of
 from sodlab.runs.documents import document_text, read_document
 from sodlab.runs.tables import Cell, read_table, table_text
 
@@ -63,10 +64,11 @@ class Result(BaseModel, frozen=True):
         scores: Each score by its name.
         rules: The protocol's rules.
         expected_n: How many images the whole set has, where that is known.
-        empty_masks: How many masks have no foreground.
+        empty_masks: How many masks have no foreground. Of other targets, how many are empty,
+            and so are not among the `n`.
         resized_maps: How many maps were resized to their mask.
         fingerprint: A digest of the set's content, with the photographs if they were read.
-        mask_fingerprint: A digest of the masks' levels alone, whatever their names and order.
+        mask_fingerprint: A digest of the masks or the like alone, whatever their names and order.
         hide_f: Whether tables leave out the F family.
         maps: The saved maps that were scored. `None` where they were predicted from photographs.
         model: The digest of the weights that were scored, or a baseline's name. Saved maps have
@@ -92,6 +94,11 @@ class Result(BaseModel, frozen=True):
     trained_on: int | None = None
     corruption: Corruption | None = None
     postprocess: PostProcessing | None = None
+
+    @property
+    def family(self) -> ScoreFamily:
+        """The kind of its scores."""
+        return family_of(self.scores)
 
 
 class IndexEntry(BaseModel, frozen=True):

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from sodlab.console import print_table, show
+from sodlab.metrics.names import FAMILIES, MASKS, ScoreFamily
 from sodlab.runs.results import Result
 
-HEADLINE_SCORES = ("mae", "s_measure", "weighted_f", "max_f", "f_star", "mean_e")
 BINARY_SCORES = ("precision", "recall", "f_of_means", "iou", "mae")
 """The headline for maps that are masks, whose curves are flat."""
 
@@ -16,9 +16,13 @@ F_FAMILY = (
 )
 
 
-def print_scores(
-    results: Mapping[str, Result], heading: str, scores: Sequence[str] = HEADLINE_SCORES
-) -> None:
+def by_family(results: Mapping[str, Result]) -> dict[ScoreFamily, dict[str, Result]]:
+    """Group results into those that can share a table's columns."""
+    groups = {f: {k: own for k, own in results.items() if own.family == f} for f in FAMILIES}
+    return {family: group for family, group in groups.items() if group}
+
+
+def print_scores(results: Mapping[str, Result], heading: str, scores: Sequence[str]) -> None:
     """Print a row per result under its label, and below them what qualifies the scores."""
     rows = (
         [label, count_text(result), *(score_text(result, score) for score in scores)]
@@ -57,7 +61,9 @@ def result_notes(result: Result) -> Iterator[str]:
         )
     if result.resized_maps:
         yield f"maps resized to their mask: {result.resized_maps}"
-    if result.empty_masks:
+    if result.empty_masks and result.family == MASKS:
         yield f"empty masks: {result.empty_masks}"
+    elif result.empty_masks:
+        yield f"images without {result.family.target}, which are left out: {result.empty_masks}"
     if result.hide_f:
         yield "F scores are stored but not shown, as F means nothing on an empty mask"

@@ -10,7 +10,7 @@ from typing import Any
 
 from sodlab.console import print_table, show, warn
 from sodlab.errors import some_of
-from sodlab.metrics.names import select_scores
+from sodlab.metrics.names import FAMILIES, KNOWN_SCORES, select_scores
 from sodlab.runs.results import Result
 from sodlab.runs.score_table import F_FAMILY
 from sodlab.studies.listing import STATES, Entry, Listing, list_each_study
@@ -25,16 +25,17 @@ _LONGEST_VALUE = 60
 _TO_COME = ("running", "queued")
 
 
-def print_status(path: Path, where: Where, score: str, *, as_json: bool) -> None:
+def print_status(path: Path, where: Where, score: str | None, *, as_json: bool) -> None:
     """Print a table per study, then the cause of each fault, the time left and a count per state.
 
     Args:
         path: A study, a run, or any folder above.
         where: Chooses the rows.
-        score: The one that is shown for each test set.
+        score: The one that is shown for each test set; by default, the set's primary one.
         as_json: Whether to print one JSON object instead, with every score.
     """
-    select_scores([score])
+    if score is not None:
+        select_scores([score], KNOWN_SCORES)
     whole = list_each_study(path)
     every = [entry for listing in whole.values() for entry in listing.entries]
     factors = [key for listing in whole.values() for key in listing.factors]
@@ -60,15 +61,16 @@ def print_status(path: Path, where: Where, score: str, *, as_json: bool) -> None
         _print_table(listing, labels[study], score)
         if len(studies) > 1:
             show()
-    if any(map(_clean_results, entries)):
-        show(f"Test scores are {score}.")
+    if families := {own.result.family for entry in entries for own in _clean_results(entry)}:
+        primaries = [family.primary for family in FAMILIES if family in families]
+        show(f"Test scores are {score or ' or '.join(primaries)}.")
     progress = f"{done} of {len(entries)}"
     progress += f", {describe_duration(seconds)} left" if seconds else " finished"
     is_under_way = any(entry.state in _TO_COME for entry in entries)
     show(*_causes(entries), *_advice(entries), *[progress] * is_under_way, _counts(entries))
 
 
-def _print_table(listing: Listing, label_of: PostProcessingLabels, score: str) -> None:
+def _print_table(listing: Listing, label_of: PostProcessingLabels, score: str | None) -> None:
     entries = listing.entries
     is_imported = any(entry.record and entry.record.imported_sha256 for entry in entries)
     has_labels = is_imported or not listing.factors
@@ -144,8 +146,11 @@ def _clean_results(entry: Entry) -> list[RunResult]:
     return [own for own in _tested(entry) if not own.result.corruption]
 
 
-def _score_cell(result: Result | None, score: str) -> str:
-    if not result or score not in result.scores or (result.hide_f and score in F_FAMILY):
+def _score_cell(result: Result | None, score: str | None) -> str:
+    if not result:
+        return "-"
+    score = score or result.family.primary
+    if score not in result.scores or (result.hide_f and score in F_FAMILY):
         return "-"
     return f"{result.scores[score]:.4f}"
 

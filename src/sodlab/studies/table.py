@@ -16,7 +16,7 @@ from sodlab.studies.runs import RunResult
 
 EVERY_POSTPROCESSING = "all"
 
-_IMAGE_TRAITS = ("tp", "fp", "fn", "tn", "area", "centre_y", "centre_x", "objects")
+_IMAGE_TRAITS = ("tp", "fp", "fn", "tn", "area", "centre_y", "centre_x", "objects", "fixations")
 
 
 class Table(NamedTuple):
@@ -168,11 +168,11 @@ def _gaps(
 
 def mixtures(results: Iterable[RunResult]) -> Iterator[str]:
     """Name what makes rows incomparable, which `compare` would refuse."""
-    images, protocols = defaultdict(set), set()
+    images, protocols = defaultdict(set), defaultdict(set)
     for own in results:
         images[own.set_name].add((own.result.fingerprint, own.result.mask_fingerprint))
-        protocols.add(own.result.protocol)
-    if len(protocols) > 1:
-        yield f"The rows follow different protocols: {some_of(sorted(protocols))}."
+        protocols[own.result.family].add(own.result.protocol)
+    for names in (names for names in protocols.values() if len(names) > 1):
+        yield f"The rows follow different protocols: {some_of(sorted(names))}."
     for name in (name for name, kinds in images.items() if len(kinds) > 1):
         yield f"The rows of {name} were scored on different images, and cannot be compared."

@@ -100,7 +100,7 @@ def _curves(analysis: Analysis, names: Sequence[str]) -> dict[str, dict[str, np.
 
 def _histories(analysis: Analysis) -> dict[str, dict[str, tuple[np.ndarray, np.ndarray]]]:
     """Return the updates and the (seeds, epochs) values, by column of the history and variant."""
-    columns = ["train/loss", f"val/{analysis.primary}", "val/mae"]
+    columns = ["train/loss", f"val/{analysis.primary}", f"val/{analysis.study.family.error}"]
     found: dict[str, dict[str, tuple[np.ndarray, np.ndarray]]] = {name: {} for name in columns}
     for label in analysis.labels:
         runs = [s.folder for s in analysis.study.stored(label) if not s.view.suffix]

@@ -11,7 +11,7 @@ from sodlab.compare.finding.set_names import sets_called
 from sodlab.compare.statistics.analysis import Analysis
 from sodlab.data.io.listing import casefolded, stem_of
 from sodlab.errors import SodlabError, some_of, suggest
-from sodlab.metrics.names import higher_is_better
+from sodlab.metrics.names import MASKS, higher_is_better
 from sodlab.studies.labels import printable
 
 MOST_ROWS = 40
@@ -32,7 +32,7 @@ class Choice(NamedTuple):
 
 
 class GridRow(NamedTuple):
-    """An (H, W, 3) uint8 `image`, its (H, W) uint8 `mask`, and such `maps` by label."""
+    """An (H, W, 3) uint8 `image`, its (H, W) uint8 `mask` or the like, and `maps` by label."""
 
     choice: Choice
     image: np.ndarray
@@ -107,7 +107,9 @@ def draw_grid(analysis: Analysis, rows: Sequence[GridRow], width: float) -> Figu
     name_of = analysis.display.variant
     size = 6 if step > 0.7 else 5
     characters = max(int(step * _CHARACTERS_PER_INCH * 6 / size), 4)
-    titles = [wrap_label(title, characters) for title in ["Image", "Mask", *map(name_of, labels)]]
+    family = analysis.study.family
+    target = "Mask" if family == MASKS else family.target.capitalize()
+    titles = [wrap_label(title, characters) for title in ["Image", target, *map(name_of, labels)]]
     # A very tall or very flat picture is fitted into a cell of ordinary shape.
     heights = [step * float(np.clip(np.divide(*row.mask.shape), 0.6, 1.3)) for row in rows]
     top = sum(heights) + _GAP

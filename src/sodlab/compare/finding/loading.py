@@ -11,6 +11,7 @@ from sodlab.compare.study import COUNTS, CURVE_SCORES, ImageSet, LoadedResult, S
 from sodlab.console import Progress
 from sodlab.data.io.listing import casefolded
 from sodlab.errors import SodlabError, first_line, some_of
+from sodlab.metrics.names import MASKS, ScoreFamily
 from sodlab.runs.documents import damaged
 from sodlab.runs.results import result_files
 from sodlab.runs.tables import read_images, read_table
@@ -30,6 +31,7 @@ def read_study(
     groups = group_by_set(candidates, only_sets)
     chosen = [stored for group in groups.values() for stored in group]
     _check_protocols(chosen)
+    family = chosen[0].result.family
     for name, group in groups.items():
         _check_images(name, group)
 
@@ -42,16 +44,17 @@ def read_study(
             )
             for stored in group:
                 names, images = _read_images(stored, scores)
-                own = ImageSet(names, _masks(images), hide_f, stored.result.mask_fingerprint)
+                masks = _masks(images, family)
+                own = ImageSet(names, masks, hide_f, stored.result.mask_fingerprint)
                 order = _order(own, sets.setdefault(name, own), stored, group[0])
                 images = {column: values[order] for column, values in images.items()}
-                images |= {count: images[count].astype(np.uint32) for count in COUNTS}
+                images |= {count: images[count].astype(np.uint32) for count in _counts(family)}
                 if (objects := images.pop(_OBJECTS, None)) is not None:
                     sets[name] = sets[name]._replace(objects=objects)
                 loaded = LoadedResult(stored, images, _read_curves(stored))
                 results[stored.label].setdefault(name, []).append(loaded)
                 progress.advance()
-    return Study(chosen[0].result.protocol, sets, {k: v for k, v in results.items() if v})
+    return Study(chosen[0].result.protocol, sets, {k: v for k, v in results.items() if v}, family)
 
 
 def read_numbers(path: Path, wanted: Collection[str]) -> dict[str, np.ndarray]:
@@ -82,9 +85,11 @@ def _check_images(name: str, group: Sequence[StoredResult]) -> None:
         if stored.result.n != first.result.n:
             cause = f"they have {first.result.n} and {stored.result.n} images"
         elif stored.result.mask_fingerprint != first.result.mask_fingerprint:
-            cause = "their masks differ"
+            cause = f"their {stored.result.family.target} differ"
         elif not stored.result.maps and stored.result.fingerprint != first.result.fingerprint:
-            cause = "their masks agree, but their photographs or names differ"
+            cause = (
+                f"their {stored.result.family.target} agree, but their photographs or names differ"
+            )
         else:
             continue
         raise _different_images(name, first, stored, cause)
@@ -103,13 +108,14 @@ def _read_images(
     stored: StoredResult, scores: Collection[str]
 ) -> tuple[list[str], dict[str, np.ndarray]]:
     *_, path = result_files(stored.file)
-    names, columns = read_images(path, {*COUNTS, *_CENTRE, _OBJECTS, *scores}, _CENTRE)
+    counts = _counts(stored.result.family)
+    names, columns = read_images(path, {*counts, *_CENTRE, _OBJECTS, *scores}, _CENTRE)
     totals = stored.result.scores
     means = (totals.keys() & scores).difference(CURVE_SCORES)
     if not (
         len(names) == stored.result.n > 0
-        and {*COUNTS, *_CENTRE, *means} <= columns.keys()
-        and all(((columns[count] >= 0) & (columns[count] < 2**32)).all() for count in COUNTS)
+        and {*counts, *_CENTRE, *means} <= columns.keys()
+        and all(((columns[count] >= 0) & (columns[count] < 2**32)).all() for count in counts)
         and all(abs(columns[s].mean() - totals[s]) < _TOLERANCE for s in means)
     ):
         raise SodlabError(
@@ -121,16 +127,24 @@ def _read_images(
 
 def _read_curves(stored: StoredResult) -> dict[str, np.ndarray]:
     _, path, _ = result_files(stored.file)
-    count = stored.result.rules["thresholds"]
+    count = stored.result.rules.get("thresholds", 0)
     curves = {name: curve[:count] for name, curve in read_numbers(path, _CURVES).items()}
     if any(np.isfinite(curve).sum() < count for curve in curves.values()):
         raise SodlabError(f"{path} lacks some thresholds. Restore it, or score again.")
     return curves
 
 
-def _masks(images: dict[str, np.ndarray]) -> np.ndarray:
+def _counts(family: ScoreFamily) -> tuple[str, ...]:
+    """Return the columns that count pixels. Those of another target give all, and its own."""
+    return COUNTS if family == MASKS else ("pixels", family.target)
+
+
+def _masks(images: dict[str, np.ndarray], family: ScoreFamily) -> np.ndarray:
     """Return `ImageSet.masks` from a per-image table, and remove its centre columns."""
-    pixels, foreground = sum(images[count] for count in COUNTS), images["tp"] + images["fn"]
+    if family == MASKS:
+        pixels, foreground = sum(images[count] for count in COUNTS), images["tp"] + images["fn"]
+    else:
+        pixels, foreground = (images[count] for count in _counts(family))
     return np.column_stack([pixels, foreground, *(images.pop(axis) for axis in _CENTRE)])
 
 
@@ -153,6 +167,6 @@ def _order(
     agree = np.isclose(own.masks[order], reference.masks, 0, _TOLERANCE, equal_nan=True).all(axis=1)
     if not agree.all():
         names = [reference.names[index] for index in np.flatnonzero(~agree)]
-        cause = f"the masks of {some_of(names)} differ"
+        cause = f"the {stored.result.family.target} of {some_of(names)} differ"
         raise _different_images(first.set_name, first, stored, cause)
     return order

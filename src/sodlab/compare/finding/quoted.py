@@ -16,6 +16,7 @@ BUNDLED = "published"
 
 _NUMBER = re.compile(r"\+?([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[-+]?[0-9]{1,2})?", re.IGNORECASE)
 _NO_VALUE = ("", "-", "--", "–", "—", "n/a", "#n/a", "na", "nan", "null")
+_UNBOUNDED = ("nss", "kl")
 _IN_PER_CENT = ("pwc",)
 
 
@@ -118,7 +119,7 @@ def _value(text: str, score: str, place: str) -> float:
     )
     if text.endswith("%"):
         value = round(value * most / 100, 12)
-    if value > most:
+    if value > most and score not in _UNBOUNDED:
         raise SodlabError(
             f"{place}: {score} is {text}, but lies between 0 and {most}. For 86.6 per cent, write "
             "0.866 or 86.6%."

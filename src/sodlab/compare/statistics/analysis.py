@@ -15,7 +15,7 @@ from sodlab.compare.statistics.ranking import Pooling, Rank, measures_of, rank
 from sodlab.compare.statistics.verdicts import Verdict, differences, judge
 from sodlab.compare.study import CURVE_SCORES, SeedScores, Study
 from sodlab.errors import SodlabError, some_of
-from sodlab.metrics.names import EXTRA_SCORES, higher_is_better
+from sodlab.metrics.names import EXTRA_SCORES, MASKS, higher_is_better
 
 POOLED = "pooled sets"
 
@@ -172,7 +172,9 @@ class Analysis:
 
     @cached_property
     def ranked_sets(self) -> list[str]:
-        return [name for name in self.shared_sets if not self.study.sets[name].hide_f]
+        """The sets of the average ranking, whose measures are all taken against masks."""
+        sets = self.shared_sets if self.study.family == MASKS else []
+        return [name for name in sets if not self.study.sets[name].hide_f]
 
     @cached_property
     def ranks(self) -> dict[str, Rank]:
@@ -187,7 +189,7 @@ class Analysis:
     @cached_property
     def image_score(self) -> str:
         """The score by which single images are judged: the primary one, if an image has it."""
-        return "s_measure" if self.primary in CURVE_SCORES else self.primary
+        return self.study.family.primary if self.primary in CURVE_SCORES else self.primary
 
     def image_count(self, sets: Sequence[str]) -> int:
         """Count the distinct images of some sets."""

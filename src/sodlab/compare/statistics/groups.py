@@ -11,6 +11,7 @@ from sodlab.compare.statistics.analysis import POOLED, Analysis
 from sodlab.compare.statistics.intervals import Difference
 from sodlab.compare.statistics.verdicts import differences
 from sodlab.compare.study import CURVE_SCORES, SeedScores
+from sodlab.metrics.names import MASKS
 
 SIZE_BOUNDS = (0.1, 0.3)
 """The shares of an image at which an object becomes medium, and large."""
@@ -81,6 +82,8 @@ def _trait(analysis: Analysis, score: str, trait: Trait) -> np.ndarray:
     names = analysis.pooled_sets(score)
     sets, firsts = [analysis.study.sets[name] for name in names], analysis.study.pool(names).firsts
     pixels, foreground, y, x = np.vstack([own.masks for own in sets]).T
+    if analysis.study.family != MASKS:
+        return np.full(len(firsts), np.nan)
     values = foreground / pixels if trait == "size" else np.hypot(y - 0.5, x - 0.5)
     if trait == "objects":
         counts = [own.objects for own in sets if own.objects is not None]

@@ -10,6 +10,7 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 from sodlab.console import Progress, log
 from sodlab.data.resizing import ImageSize
 from sodlab.data.sets import Sample
+from sodlab.metrics.names import family_of
 from sodlab.runs.folder import RunFolder
 from sodlab.training.callbacks.history import History
 from sodlab.training.module import SaliencyModule
@@ -37,7 +38,9 @@ class EpochProgress(Callback):
 
     def __init__(self, history: History, monitor: str, total_updates: int) -> None:
         self._history, self._total_updates = history, total_updates
-        self._shown = dict.fromkeys(["train/loss", "val/mae", f"val/{monitor}"])
+        self._shown = dict.fromkeys(
+            ["train/loss", f"val/{family_of([monitor]).error}", f"val/{monitor}"]
+        )
         self._open = ExitStack()
         self._progress: Progress | None = None
 
