@@ -121,7 +121,7 @@ def poolnet(overrides: Sequence[str], rounds: int, updates: int = 3) -> None:
     singles = [
         (image[None].contiguous(), mask[None])
         for batch in in_memory(settings, 10 * updates)
-        for image, mask in zip(*batch, strict=True)
+        for image, mask in zip(batch.images, batch.masks, strict=True)
     ]
     print(f"Precision: {choose_precision(settings.trainer.precision, torch.device(DEVICE))}.")
 

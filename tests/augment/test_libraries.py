@@ -38,7 +38,7 @@ FISHEYE = {"center_x": [-0.3, 0.3], "center_y": [-0.3, 0.3], "gamma": [0.9, 1.0]
 )
 def test_masks_move_with_their_images_and_draws_follow_the_key(build):
     step, before = build(), torch.get_rng_state()
-    images, masks, _ = batch_of(step)
+    images, masks, *_ = batch_of(step)
     moved = (masks[:, 0] > 128) != torch.from_numpy(lopsided(1)[0].mask() > 128)
     assert moved.float().mean() > 0.04
     assert (images[:, :1].int() - masks).abs().max() <= 1
@@ -59,7 +59,9 @@ RISING_FILL = {"_target_": "sodlab.augment.LinearSchedule", "start": 0, "end": 1
 def on_box(step):
     mask = np.zeros((32, 32), np.uint8)
     mask[8:24, 8:24] = 255
-    images, masks, _ = next(under([step], [Pair("box", np.dstack([mask] * 3), mask)]).batches(0, 1))
+    images, masks, *_ = next(
+        under([step], [Pair("box", np.dstack([mask] * 3), mask)]).batches(0, 1)
+    )
     return images[0], masks[0, 0]
 
 
@@ -137,7 +139,7 @@ def test_a_masks_own_interpolation_is_kept():
 
 def test_a_policy_of_kornias_own_moves_masks_too():
     step = Kornia("RandAugment", {"n": 1, "m": 20, "policy": [[["rotate", -30.0, 30.0]]]})
-    images, masks, _ = batch_of(step)
+    images, masks, *_ = batch_of(step)
     assert all((mask[0].numpy() != lopsided(1)[0].mask()).mean() > 0.04 for mask in masks)
     assert ((images[:, :1] > 128) != (masks > 128)).float().mean() < 0.005
 

@@ -78,3 +78,15 @@ def test_it_sweeps_predicts_and_is_compared(installed, sodlab, monkeypatch):
     assert status == 0, err
     page = Path("outputs/rings/comparison/report.html").read_text()
     assert all(label in page for label in ("channel_shuffle", ">hc<", f"{better['mae']:.4f}"))
+
+
+@pytest.mark.slow
+def test_it_trains_on_a_layer_of_its_own(sodlab, monkeypatch, tmp_path):
+    shutil.copytree(EXAMPLE, tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("outputs"))
+    monkeypatch.syspath_prepend(tmp_path / "src")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "src"), prepend=":")
+    status, _, err = sodlab("train", "experiment=warm_rings", "backbone.name=test_resnet")
+    forget_example()
+    assert status == 0, err
+    (run,) = runs_below(Path("outputs"))
+    assert read_result(run.result_file("warm_rings")).scores["iou"] > 0.8

@@ -24,6 +24,8 @@ from sodlab.augment.schedules import (
 )
 from sodlab.augment.steps import BatchStep, Step
 from sodlab.augment.trim import RandomTrim
+from sodlab.augment.warp import Warp
+from sodlab.data.layers.transforms import Transform
 
 __all__ = [
     "ANDA",
@@ -55,5 +57,7 @@ __all__ = [
     "Schedule",
     "Step",
     "StepSchedule",
+    "Transform",
+    "Warp",
     "value_at",
 ]

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from sodlab.augment.schedules import Epoch, Scheduled, check_range, value_at
+from sodlab.data.layers.transforms import Mirror
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,11 @@ class HorizontalFlip:
         if self.draw(random, epoch):
             return cv2.flip(image, 1), cv2.flip(mask, 1)
         return image, mask
+
+    def draw_transform(
+        self, image: np.ndarray, mask: np.ndarray, random: np.random.Generator, epoch: Epoch
+    ) -> Mirror | None:
+        return Mirror() if self.draw(random, epoch) else None
 
     def draw(self, random: np.random.Generator, epoch: Epoch) -> bool:
         """Choose whether one sample is mirrored."""

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 import torch
 from pydantic import ValidationError
@@ -17,6 +18,7 @@ from torch import Tensor
 
 from sodlab.augment.schedules import Epoch, Schedule, schedules_in
 from sodlab.augment.steps import BatchStep
+from sodlab.augment.warp import Warp
 from sodlab.data.torch_seed import seed_torch
 from sodlab.errors import SodlabError, suggest
 
@@ -73,7 +75,7 @@ class _LibraryStep(ABC):
 
     def __init__(self, transform: str, arguments: dict[str, Any] | None = None) -> None:
         self.transform, self.arguments = transform, arguments or {}
-        self._latest: tuple[Epoch, Any] | None = None
+        self._latest: dict[bool, tuple[Epoch, Any]] = {}
         if transform in _REFUSED:
             raise SodlabError(f"{transform} cannot be a step: {_REFUSED[transform]}. Remove it.")
         if transform not in (known := self._classes()):
@@ -101,6 +103,10 @@ class _LibraryStep(ABC):
     def _with_masks(self, transform: Any) -> Any:
         """Wrap a transform in what applies it to image and mask alike."""
 
+    @abstractmethod
+    def _with_layers(self, transform: Any) -> Any:
+        """Wrap it in what moves planes of floats as it moves masks, but always linearly."""
+
     def _built(self, epoch: Epoch) -> Any:
         with self._errors_named():
             return self._classes()[self.transform](**self._resolve(self.arguments, epoch))
@@ -119,10 +125,11 @@ class _LibraryStep(ABC):
             return torch.tensor(items) if self.transform == "RandomFisheye" else tuple(items)
         return value
 
-    def _pipeline(self, epoch: Epoch) -> Any:
-        if self._latest is None or self._latest[0] != epoch:
-            self._latest = epoch, self._with_masks(self._built(epoch))
-        return self._latest[1]
+    def _pipeline(self, epoch: Epoch, *, for_layers: bool = False) -> Any:
+        if for_layers not in self._latest or self._latest[for_layers][0] != epoch:
+            wrap = self._with_layers if for_layers else self._with_masks
+            self._latest[for_layers] = epoch, wrap(self._built(epoch))
+        return self._latest[for_layers][1]
 
     @contextmanager
     def _errors_named(self, remedy: str = "") -> Iterator[None]:
@@ -169,6 +176,31 @@ class Albumentations(_LibraryStep):
             augmented = pipeline(image=image, mask=mask)
         return augmented["image"], augmented["mask"]
 
+    def draw_transform(
+        self, image: np.ndarray, mask: np.ndarray, random: np.random.Generator, epoch: Epoch
+    ) -> Warp | None:
+        if not self._moves_or_erases():
+            return None
+        pipeline, seed = self._pipeline(epoch, for_layers=True), int(random.integers(2**32))
+
+        def move(planes: Tensor) -> Tensor:
+            moved = []
+            # OpenCV takes four channels at once. The last one shows what a `fill_mask` has added.
+            for part in planes[0].split(3):
+                layers = np.zeros((*mask.shape, 4), np.float32)
+                layers[..., : len(part)] = part.permute(1, 2, 0).numpy()
+                pipeline.set_random_seed(seed)
+                with self._errors_named():
+                    layers = pipeline(image=image, mask=mask, layers=layers)["layers"]
+                moved.append(layers[..., : len(part)] - layers[..., 3:])
+            return torch.from_numpy(np.dstack(moved)).permute(2, 0, 1)[None]
+
+        return Warp(move)
+
+    def _moves_or_erases(self) -> bool:
+        inner = self.inner_steps
+        return any(step._moves_or_erases() for step in inner) if inner else not self.is_image_only
+
     def _classes(self) -> dict[str, type]:
         library = _albumentations()
         kinds = _subclasses(library, library.BasicTransform, library.BaseCompose)
@@ -193,6 +225,11 @@ class Albumentations(_LibraryStep):
 
     def _with_masks(self, transform: Any) -> Any:
         return _albumentations().Compose([transform], strict=True)
+
+    def _with_layers(self, transform: Any) -> Any:
+        return _albumentations().Compose(
+            [transform], additional_targets={"layers": "mask"}, mask_interpolation=cv2.INTER_LINEAR
+        )
 
 
 class Kornia(_LibraryStep, BatchStep):
@@ -225,11 +262,20 @@ class Kornia(_LibraryStep, BatchStep):
     def on_batch(
         self, images: Tensor, masks: Tensor, randoms: Sequence[np.random.Generator], epoch: Epoch
     ) -> tuple[Tensor, Tensor]:
-        pipeline = self._pipeline(epoch)
-        with torch.random.fork_rng([images.device] if images.is_cuda else []), self._errors_named():
-            seed_torch(int(randoms[0].integers(2**63)))
-            images, masks = pipeline((images / 255).contiguous(), masks / 255)
+        seed = int(randoms[0].integers(2**63))
+        images, masks = self._run(self._pipeline(epoch), seed, images, masks / 255)
         return _as_levels(images), _as_levels(masks)
+
+    def draw_transform(
+        self, images: Tensor, masks: Tensor, randoms: Sequence[np.random.Generator], epoch: Epoch
+    ) -> Warp:
+        pipeline, seed = self._pipeline(epoch, for_layers=True), int(randoms[0].integers(2**63))
+        return Warp(lambda planes: self._run(pipeline, seed, images, planes.contiguous())[1])
+
+    def _run(self, pipeline: Any, seed: int, images: Tensor, planes: Tensor) -> Sequence[Tensor]:
+        with torch.random.fork_rng([images.device] if images.is_cuda else []), self._errors_named():
+            seed_torch(seed)
+            return pipeline((images / 255).contiguous(), planes)
 
     def _classes(self) -> dict[str, type]:
         from kornia import augmentation
@@ -239,12 +285,19 @@ class Kornia(_LibraryStep, BatchStep):
         kinds |= _subclasses(auto, auto.PolicyAugmentBase)
         return {name: kind for name, kind in kinds.items() if "Base" not in name}
 
+    def _with_layers(self, transform: Any) -> Any:
+        from kornia.constants import Resample
+
+        if "resample" in getattr(transform, "flags", {}):
+            transform.flags["resample"] = Resample.BILINEAR
+        return self._with_masks(transform)
+
     def _with_masks(self, transform: Any) -> Any:
         from kornia.augmentation import AugmentationSequential
         from kornia.constants import DataKey
 
         if self.transform in _WARPS_WITHOUT_MASKS:
-            return lambda *pair: transform(torch.cat(pair, dim=1)).split([3, 1], dim=1)
+            return lambda *pair: transform(torch.cat(pair, dim=1)).tensor_split([3], dim=1)
         # Masks are resampled as their images are, or resizing would shift them by half a pixel.
         flags = getattr(transform, "flags", {})
         for_masks = {name: flags[name] for name in _RESAMPLING_FLAGS if name in flags}
@@ -257,7 +310,7 @@ class Kornia(_LibraryStep, BatchStep):
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_latest": None}  # loader workers need no pipeline
+        return vars(self) | {"_latest": {}}  # loader workers need no pipeline
 
 
 def _cause_of(error: Exception) -> str:

@@ -1,6 +1,7 @@
 """Mixup and CutMix: steps that mix each sample with another of its batch, masks as images."""
 
 import math
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,6 +11,7 @@ from torch import Tensor
 
 from sodlab.augment.schedules import Epoch, Scheduled, check_range, value_at
 from sodlab.augment.steps import BatchStep
+from sodlab.data.layers.transforms import Mixture
 
 _LARGEST_ALPHA = 100
 
@@ -23,6 +25,18 @@ class _Mixing(BatchStep):
     def __post_init__(self) -> None:
         check_range("probability", self.probability, 0, 1)
         check_range("alpha", self.alpha, 0, _LARGEST_ALPHA)
+
+    def on_batch(
+        self, images: Tensor, masks: Tensor, randoms: Sequence[np.random.Generator], epoch: Epoch
+    ) -> tuple[Tensor, Tensor]:
+        mixture = self.draw_transform(images, masks, randoms, epoch)
+        return mixture.mix(images), mixture.mix(masks)
+
+    @abstractmethod
+    def draw_transform(
+        self, images: Tensor, masks: Tensor, randoms: Sequence[np.random.Generator], epoch: Epoch
+    ) -> Mixture:
+        """Choose how one batch is mixed."""
 
     def draw(
         self, index: int, count: int, random: np.random.Generator, epoch: Epoch
@@ -55,18 +69,19 @@ class Mixup(_Mixing):
     probability: Scheduled = 1.0
     alpha: Scheduled = 0.2
 
-    def on_batch(
+    def draw_transform(
         self, images: Tensor, masks: Tensor, randoms: Sequence[np.random.Generator], epoch: Epoch
-    ) -> tuple[Tensor, Tensor]:
+    ) -> Mixture:
         draws = [self.draw(i, len(images), random, epoch) for i, random in enumerate(randoms)]
         table = torch.tensor([(partner, min(share, 1 - share)) for partner, share in draws])
         partners, weights = table.to(images.device, torch.float32, non_blocking=True).T
 
         def blend(pictures: Tensor) -> Tensor:
             others = pictures[partners.long()].float()
-            return pictures.float().lerp_(others, weights[:, None, None, None]).round_().byte()
+            blended = pictures.float().lerp(others, weights[:, None, None, None])
+            return blended if pictures.is_floating_point() else blended.round_().byte()
 
-        return blend(images), blend(masks)
+        return Mixture(blend, (images.shape[2], images.shape[3]))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,17 +104,23 @@ class CutMix(_Mixing):
     probability: Scheduled = 0.5
     alpha: Scheduled = 1.0
 
-    def on_batch(
+    def draw_transform(
         self, images: Tensor, masks: Tensor, randoms: Sequence[np.random.Generator], epoch: Epoch
-    ) -> tuple[Tensor, Tensor]:
-        new_images, new_masks = images.clone(), masks.clone()
+    ) -> Mixture:
+        boxes = []
         for index, random in enumerate(randoms):
             partner, share = self.draw(index, len(images), random, epoch)
             if share:
                 rows, columns = (_span(side, math.sqrt(share), random) for side in images.shape[2:])
-                new_images[index, :, rows, columns] = images[partner, :, rows, columns]
-                new_masks[index, :, rows, columns] = masks[partner, :, rows, columns]
-        return new_images, new_masks
+                boxes.append((index, partner, rows, columns))
+
+        def paste(pictures: Tensor) -> Tensor:
+            pasted = pictures.clone()
+            for index, partner, rows, columns in boxes:
+                pasted[index, :, rows, columns] = pictures[partner, :, rows, columns]
+            return pasted
+
+        return Mixture(paste, (images.shape[2], images.shape[3]))
 
 
 def _span(side: int, share: float, random: np.random.Generator) -> slice:

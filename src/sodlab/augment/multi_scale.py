@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import torch.nn.functional as F
 from torch import Tensor
 
 from sodlab.augment.schedules import Epoch, check_range
 from sodlab.augment.steps import BatchStep
 from sodlab.data.batches import SHORTEST_NATIVE_SIDE
+from sodlab.data.layers.transforms import Resize
 from sodlab.errors import SodlabError
 
 
@@ -44,14 +44,17 @@ class MultiScale(BatchStep):
     def on_batch(
         self, images: Tensor, masks: Tensor, randoms: Sequence[np.random.Generator], epoch: Epoch
     ) -> tuple[Tensor, Tensor]:
+        if not (resize := self.draw_transform(images, masks, randoms, epoch)):
+            return images, masks
+        images, masks = (resize.planes(part.float()).round_().byte() for part in (images, masks))
+        return images, masks
+
+    def draw_transform(
+        self, images: Tensor, masks: Tensor, randoms: Sequence[np.random.Generator], epoch: Epoch
+    ) -> Resize | None:
         factor, unit = float(randoms[0].choice(self.factors)), self.multiple_of
         if factor == 1:
-            return images, masks
+            return None
         sides = (round(factor * side / unit) * unit for side in images.shape[2:])
-        size = [max(side, SHORTEST_NATIVE_SIDE) for side in sides]
-
-        def resize(pictures: Tensor) -> Tensor:
-            resized = F.interpolate(pictures.float(), size, mode="bilinear", antialias=True)
-            return resized.round_().byte()
-
-        return resize(images), resize(masks)
+        height, width = (max(side, SHORTEST_NATIVE_SIDE) for side in sides)
+        return Resize((height, width))

@@ -1,6 +1,6 @@
 """The training Dataset: a split's samples under an augmentation policy."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,13 +14,16 @@ from sodlab.augment.composite.base import Composite, Compositor, Entry
 from sodlab.augment.composite.compositor import CacheCompositor
 from sodlab.augment.composites import FixedComposites
 from sodlab.augment.flip import HorizontalFlip
+from sodlab.augment.moving_layers import follow_step
 from sodlab.augment.no_op_steps import refuse_no_op_steps
 from sodlab.augment.policy import Policy
 from sodlab.augment.schedules import Epoch
 from sodlab.augment.steps import BatchStep
 from sodlab.data.batches import RaggedBatch, TrainingBatch, input_size
-from sodlab.data.file_pairs import FilePair
 from sodlab.data.keys import Purpose, SampleKey, keyed_generator
+from sodlab.data.layers.base import Layer
+from sodlab.data.layers.transforms import Mirror, Window
+from sodlab.data.layers.values import LayerValues
 from sodlab.data.loading import PairLoader
 from sodlab.data.resizing import ImageSize, as_size, size_of
 from sodlab.data.sampling import KeyedSampler, SizeGrouping
@@ -48,6 +51,7 @@ class AugmentedSamples(Dataset[TrainingBatch]):
         epochs: How many the run begins.
         epoch_size: How many of the entries an epoch serves.
         load: Gives an original's image and mask; by default, at their own size.
+        layers: Those of the originals, which are moved as their images are.
         grouping: Set by `group_by_size`.
     """
 
@@ -61,6 +65,7 @@ class AugmentedSamples(Dataset[TrainingBatch]):
     epochs: int
     epoch_size: int
     load: PairLoader = field(default_factory=PairLoader)
+    layers: Mapping[str, Layer] = field(default_factory=dict)
     grouping: SizeGrouping | None = None
 
     def __post_init__(self) -> None:
@@ -73,32 +78,38 @@ class AugmentedSamples(Dataset[TrainingBatch]):
 
     def __getitem__(self, key: SampleKey) -> TrainingBatch:
         """Return a batch of one, after every step but the batch steps."""
-        composite = self.composite(key)
+        composite, layers = self.composite(key), self._layers_of(key)
         if all(type(step) is HorizontalFlip for step in self._steps):
-            pair = self._mirrored(key, composite)
+            pair = self._mirrored(key, composite, layers)
         else:
-            pair = self._resized(stack(*self._augmented(key, composite)))
+            pair = self._resized(stack(*self._augmented(key, composite, layers)), layers)
         if self.crop_size:
             random = keyed_generator(self.seed, Purpose.CROP, *key)
             size = as_size(self.crop_size)
             corner = random.integers(np.subtract(size_of(pair), size), endpoint=True)
             pair = pair[*map(slice, corner, corner + size)]
+            layers.move(Window(int(corner[0]), int(corner[1]), size))
         planes = as_planes(pair)[None]
         return TrainingBatch(
-            torch.from_numpy(planes[:, :3]), torch.from_numpy(planes[:, 3:]), [key]
+            torch.from_numpy(planes[:, :3]), torch.from_numpy(planes[:, 3:]), [key], layers.tensors
         )
 
     def apply_batch_transforms(self, batch: TrainingBatch) -> TrainingBatch:
         """Apply the steps that work on the batch, on its device."""
-        images, masks, keys = batch
+        images, masks, keys = batch.images, batch.masks, batch.sample_keys
+        layers = LayerValues(self.layers, batch.layers)
         for index, step in enumerate(self.policy.steps):
             if isinstance(step, BatchStep):
                 randoms = [self._random(key, index) for key in keys]
                 epoch = self._epoch(keys[0])
                 names = some_of([self.source(key).name for key in keys], limit=3)
                 with failures_located(f"augment.steps.{index}, on a batch with {names}"):
-                    images, masks = apply_batch_step(step, images, masks, randoms, epoch)
-        return TrainingBatch(images, masks, keys)
+                    new = apply_batch_step(step, images, masks, randoms, epoch)
+                    if layers:
+                        randoms = [self._random(key, index) for key in keys]
+                        follow_step(layers, step, (images, masks, randoms, epoch), new[1])
+                images, masks = new
+        return TrainingBatch(images, masks, keys, layers.tensors)
 
     def group_by_size(self, batch_size: int) -> None:
         """Bucket the samples by their size before augmentation, so that a batch has few sizes.
@@ -145,30 +156,45 @@ class AugmentedSamples(Dataset[TrainingBatch]):
         schedules = self.policy.schedules().items()
         return {name: schedule.at(Epoch(epoch, self.epochs)) for name, schedule in schedules}
 
+    def _layers_of(self, key: SampleKey) -> LayerValues:
+        source, layers = self.source(key), self.layers.items()
+        arrays = {name: layer.draw(source, name, key, self.seed) for name, layer in layers}
+        return LayerValues.of(self.layers, arrays)
+
     def _augmented(
-        self, key: SampleKey, composite: Composite | None
+        self, key: SampleKey, composite: Composite | None, layers: LayerValues
     ) -> tuple[np.ndarray, np.ndarray]:
         source = self.source(key)
         image, mask = (composite or self.load(source))[:2]
-        file = source.image_path if isinstance(source, FilePair) else source.name
+        layers.resize(size_of(mask))
+        file = getattr(source, "image_path", source.name)
         shown = f"a composite from {file}" if composite else file
         for index, step in enumerate(self._steps):
-            random = self._random(key, index)
+            random, epoch = self._random(key, index), self._epoch(key)
             with failures_located(f"augment.steps.{index}, on {shown}"):
-                image, mask = apply_step(step, image, mask, random, self._epoch(key))
+                new = apply_step(step, image, mask, random, epoch)
+                if layers:
+                    given = image, mask, self._random(key, index), epoch
+                    follow_step(layers, step, given, new[1])
+            image, mask = new
         return image, mask
 
-    def _mirrored(self, key: SampleKey, composite: Composite | None) -> np.ndarray:
+    def _mirrored(
+        self, key: SampleKey, composite: Composite | None, layers: LayerValues
+    ) -> np.ndarray:
         """Do the same for steps that only mirror, after the resize and on both pictures at once."""
         pair = stack(*composite[:2]) if composite else self.load.stacked(self.source(key))
-        pair = self._resized(pair)
+        pair = self._resized(pair, layers)
         for index, flip in enumerate(self._steps):
             if flip.draw(self._random(key, index), self._epoch(key)):
                 pair = cv2.flip(pair, 1)
+                layers.move(Mirror())
         return pair
 
-    def _resized(self, pair: np.ndarray) -> np.ndarray:
-        return resize_stacked(pair, input_size(size_of(pair), self.image_size))
+    def _resized(self, pair: np.ndarray, layers: LayerValues) -> np.ndarray:
+        size = input_size(size_of(pair), self.image_size)
+        layers.resize(size)
+        return resize_stacked(pair, size)
 
     def _entry(self, key: SampleKey) -> Entry:
         return self.entries[key.position % len(self)]

@@ -15,8 +15,10 @@ from sodlab.augment.schedules import (
     value_at,
 )
 from sodlab.augment.steps import MEAN_COLOUR, Colour, check_colour, colour_at
+from sodlab.data.boxes import Box
+from sodlab.data.layers.transforms import Resize, Transform, Window
 from sodlab.data.reducing import shrunk
-from sodlab.data.resizing import size_of
+from sodlab.data.resizing import Size, size_of
 from sodlab.data.stacking import resize_stacked, stack, unstack
 
 
@@ -52,13 +54,33 @@ class ScaleJitter:
     def __call__(
         self, image: np.ndarray, mask: np.ndarray, random: np.random.Generator, epoch: Epoch
     ) -> tuple[np.ndarray, np.ndarray]:
-        if random.random() >= value_at(self.probability, epoch):
+        frame = size_of(mask)
+        if not (drawn := self.draw(frame, random, epoch)):
             return image, mask
-        scale, frame = draw_between(self.min_scale, self.max_scale, random, epoch), size_of(mask)
-        box = uniform_box(shrunk(frame, min(scale, 1 / scale)), frame, random)
+        scale, box = drawn
         if scale >= 1:  # cropping first spares the pixels that would be cut off
             return unstack(resize_stacked(stack(image[box.window], mask[box.window]), frame))
         small = resize_stacked(stack(image, mask), (box.height, box.width))
         bottom, right = frame[0] - box.top - box.height, frame[1] - box.left - box.width
         borders, fill = (box.top, bottom, box.left, right), (*colour_at(self.fill, epoch), 0)
         return unstack(cv2.copyMakeBorder(small, *borders, cv2.BORDER_CONSTANT, value=fill))
+
+    def draw_transform(
+        self, image: np.ndarray, mask: np.ndarray, random: np.random.Generator, epoch: Epoch
+    ) -> list[Transform]:
+        frame = size_of(mask)
+        if not (drawn := self.draw(frame, random, epoch)):
+            return []
+        scale, (top, left, height, width) = drawn
+        if scale >= 1:
+            return [Window(top, left, (height, width)), Resize(frame)]
+        return [Resize((height, width)), Window(-top, -left, frame)]
+
+    def draw(
+        self, frame: Size, random: np.random.Generator, epoch: Epoch
+    ) -> tuple[float, Box] | None:
+        """Choose one sample's factor, and the box that is enlarged or that it is shrunk into."""
+        if random.random() >= value_at(self.probability, epoch):
+            return None
+        scale = draw_between(self.min_scale, self.max_scale, random, epoch)
+        return scale, uniform_box(shrunk(frame, min(scale, 1 / scale)), frame, random)

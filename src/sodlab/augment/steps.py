@@ -20,6 +20,9 @@ MEAN_COLOUR = (124, 116, 104)
 class Step(Protocol):
     """An augmentation of one sample, at its own size. All its randomness comes from `random`.
 
+    To move a set's layers too, it has a method `draw_transform`. That gets the same arguments, with
+    a generator in the same state, and returns a `Transform`, a list of them or `None`.
+
     Example:
         >>> class Negative:
         ...     def __call__(self, image, mask, random, epoch):
@@ -37,6 +40,8 @@ class Step(Protocol):
 
 class BatchStep(ABC):
     """An augmentation of the resized batch, on its device. Its randomness comes from `randoms`.
+
+    Like a `Step`, it moves layers by a method `draw_transform` with the same arguments.
 
     Example:
         >>> class Negatives(BatchStep):

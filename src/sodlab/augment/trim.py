@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sodlab.augment.schedules import Epoch, Scheduled, check_range, value_at
+from sodlab.data.layers.transforms import Window
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,9 +29,17 @@ class RandomTrim:
     def __call__(
         self, image: np.ndarray, mask: np.ndarray, random: np.random.Generator, epoch: Epoch
     ) -> tuple[np.ndarray, np.ndarray]:
-        window = []
+        window = self.draw_transform(image, mask, random, epoch)
+        rows = slice(window.top, window.top + window.size[0])
+        columns = slice(window.left, window.left + window.size[1])
+        return image[rows, columns].copy(), mask[rows, columns].copy()
+
+    def draw_transform(
+        self, image: np.ndarray, mask: np.ndarray, random: np.random.Generator, epoch: Epoch
+    ) -> Window:
+        spans = []
         for side in mask.shape:
             cut = int(random.random() * value_at(self.max_share, epoch) * side)
-            start = random.integers(cut, endpoint=True)
-            window.append(slice(start, start + side - cut))
-        return image[*window].copy(), mask[*window].copy()
+            spans.append((int(random.integers(cut, endpoint=True)), side - cut))
+        (top, height), (left, width) = spans
+        return Window(top, left, (height, width))

@@ -45,6 +45,14 @@ def predict(
             "as in crf.iterations=5 or size.image_size=384.",
         ),
     ] = None,
+    layer: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=FOLDER",
+            help="Where a model's further input lies, or one of its settings: depth=DIR, "
+            "depth.near=dark. Repeat it for each.",
+        ),
+    ] = None,
     batch_size: Annotated[
         int | None,
         typer.Option(
@@ -86,4 +94,5 @@ def predict(
 
         pipeline = pipeline_of(postprocess)
     predictor = load_predictor(model, accelerator=accelerator, batch_size=batch_size, stale=stale)
-    write_predictions(pipeline.around(predictor) if pipeline else predictor, plan, rendering)
+    predictor = pipeline.around(predictor) if pipeline else predictor
+    write_predictions(predictor, plan, rendering, layer or ())

@@ -15,6 +15,8 @@ from sodlab.config.lists import JOINED_SET
 from sodlab.config.loggers import logger_component
 from sodlab.config.settings import Settings
 from sodlab.config.trainer import Count
+from sodlab.data.layers.attaching import check_layer_name
+from sodlab.data.layers.base import Layer
 from sodlab.data.resizing import as_size
 from sodlab.data.sets import Inventory, SaliencySet
 from sodlab.errors import SodlabError
@@ -29,8 +31,8 @@ if TYPE_CHECKING:
 # Per key: the base classes, and the arguments that sodlab passes itself.
 _ROLES = {
     "augment": (["sodlab.augment.Policy"], ()),
-    "backbone": (["sodlab.models.Backbone"], ("image_size",)),
-    "model": (["sodlab.models.Network"], ("backbone",)),
+    "backbone": (["sodlab.models.Backbone"], ("image_size", "layer_channels")),
+    "model": (["sodlab.models.Network"], ("backbone", "layer_channels")),
     "module": (["sodlab.training.SaliencyModule"], ("network", "loss", "optimizer", "rate")),
     "loss": (["sodlab.losses.WeightedSum"], ()),
     "optimizer": (["torch.optim.Optimizer"], ("params",)),
@@ -70,6 +72,22 @@ def component(settings: Settings, key: str) -> Component[Any]:
                 "Leave out scheduler.interval."
             )
     return Component.parse(node, key, roles, supplied, {roles[1]: _SCHEDULER_OPTIONS})
+
+
+def input_components(settings: Settings) -> dict[str, Component[Layer]]:
+    """Check the layers that the network takes beside the image, and return them by name."""
+    nodes = settings.inputs.items()
+    return {name: Component.parse(node, f"inputs.{name}", (Layer,)) for name, node in nodes}
+
+
+def input_layers(settings: Settings) -> dict[str, Layer]:
+    """Build those layers."""
+    layers = {name: part.build() for name, part in input_components(settings).items()}
+    for name, layer in layers.items():
+        check_layer_name(name)
+        if not layer.is_aligned:
+            raise SodlabError(f"inputs.{name} does not lie on the image, so it cannot be an input.")
+    return layers
 
 
 def data_sets(settings: Settings, *, training: bool = True) -> dict[str, SaliencySet]:
@@ -128,14 +146,16 @@ def build_module(
     _check_backbone_fits(parts["model"], parts["backbone"])
     for key in ["backbone", "model"] * (not fetch_weights) + ["loss"] * (not trains):
         parts[key] = parts[key].with_arguments(Backbone, pretrained=False, weights=None)
+    inputs = input_layers(settings)
+    channels = sum(layer.channels for layer in inputs.values())
     # Only where the hash says so: a ViT that is named in a user's code keeps its layers.
     with nullcontext() if settings.has_pyramid_on_vit else without_pyramids():
-        backbone = parts["backbone"].build(image_size=settings.image_size)
-        network = parts["model"].build(backbone=backbone)
+        backbone = parts["backbone"].build(image_size=settings.image_size, layer_channels=channels)
+        network = parts["model"].build(backbone=backbone, layer_channels=channels)
     if trains or freezes:
         _apply_options(backbone, network, parts["backbone"].options, settings)
     with without_pyramids():  # a perceptual loss or a teacher wants pretrained features alone
-        return parts["module"].build(
+        module = parts["module"].build(
             network=network,
             loss=parts["loss"].build(),
             optimizer=lambda groups: parts["optimizer"].build(
@@ -143,6 +163,8 @@ def build_module(
             ),
             rate=_rate(parts["scheduler"], total_updates),
         )
+    module.input_layers = inputs
+    return module
 
 
 def stored_config(settings: Settings) -> dict[str, Any]:
@@ -152,6 +174,8 @@ def stored_config(settings: Settings) -> dict[str, Any]:
     config["callbacks"] = {
         name: part.as_node() for name, part in callback_components(settings).items()
     }
+    if inputs := input_components(settings):
+        config["inputs"] = {name: part.as_node() for name, part in inputs.items()}
     sets = {key: part.as_node() for key, part in _data_components(settings, True).items()}
     config["dataset"], config["val_set"] = sets["dataset"], sets.get("val_set")
     config["test_sets"] = {name: sets[f"test_sets.{name}"] for name in settings.test_sets}

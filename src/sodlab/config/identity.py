@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from sodlab.config.assembly import component
+from sodlab.config.assembly import component, input_components
 from sodlab.config.callbacks import callback_components
 from sodlab.config.settings import INCIDENTAL_KEYS, Node, Settings, observes_only
 from sodlab.config.text import read_settings
@@ -73,6 +73,8 @@ def identity_hash(
     changed = {key: value for key, value in timing if _DEFAULT_TIMING.get(key) != value}
     parts["scheduler"] = replace(parts["scheduler"], options=changed)
     described |= {key: part.identity(path_fingerprint) for key, part in parts.items()}
+    if inputs := input_components(settings).items():  # in order, which is that of the channels
+        described["inputs"] = [[name, part.identity(path_fingerprint)] for name, part in inputs]
     described["dataset"] = data_fingerprint
     if settings.val_set is not None:
         assert val_fingerprint

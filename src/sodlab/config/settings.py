@@ -2,7 +2,7 @@
 
 import os
 import re
-from operator import attrgetter
+from operator import attrgetter, not_
 from pathlib import Path, PurePath
 from typing import Annotated, Any, Literal, Self
 
@@ -39,6 +39,9 @@ INCIDENTAL_KEYS = {
     *("test_sets", "protocol", "extra_scores", "fresh", "stale", "sample_cache_gb"),
 }
 """The keys that say where and how a run is carried out, watched and tested, not what it learns."""
+
+NETWORK_KEYS = ("inputs", "backbone", "model", "module")
+"""The components that decide a map."""
 
 OBSERVES_ONLY = "observes_only"
 """The key that marks a callback as one which cannot change the weights."""
@@ -132,6 +135,8 @@ class Settings(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=Tru
     dataset: Node
     test_sets: dict[str, Node] = {}
     augment: Node
+    # A run on images alone has no such key.
+    inputs: dict[str, Node] = Field({}, exclude_if=not_)
     backbone: Node
     vit_pyramid: bool = True  # `upgraded` gives an older run what it had
     model: Node

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -11,6 +11,8 @@ from torch import Tensor
 from torch.utils.data import Dataset, default_collate
 
 from sodlab.data.keys import SampleKey
+from sodlab.data.layers.base import Layer, load_layers
+from sodlab.data.layers.values import LayerValues
 from sodlab.data.resizing import (
     ImageSize,
     InputResize,
@@ -31,18 +33,24 @@ _NATIVE_IMAGES_PER_PREDICTION = 16
 class TrainingBatch(NamedTuple):
     """`images` (N, 3, H, W) and `masks` (N, 1, H, W), both uint8, and each one's key.
 
-    The keys are no tensor, so that reading them never waits for a GPU.
+    The keys are no tensor, so that reading them never waits for a GPU. The set's `layers` are
+    (N, C, H, W) float32, by name.
     """
 
     images: Tensor
     masks: Tensor
     sample_keys: Sequence[SampleKey] = ()
+    layers: Mapping[str, Tensor] = {}
 
     @classmethod
     def collate(cls, singles: Sequence["TrainingBatch"]) -> "TrainingBatch":
         """Collate batches of one."""
         images, masks = default_collate([(item.images[0], item.masks[0]) for item in singles])
-        return cls(images, masks, [item.sample_keys[0] for item in singles])
+        layers = {
+            name: default_collate([item.layers[name][0] for item in singles])
+            for name in singles[0].layers
+        }
+        return cls(images, masks, [item.sample_keys[0] for item in singles], layers)
 
     @property
     def parts(self) -> Sequence["TrainingBatch"]:
@@ -66,7 +74,7 @@ class RaggedBatch(NamedTuple):
         """Collate batches of one."""
         alike = defaultdict(list)
         for item in singles:
-            alike[item.images.shape].append(item)
+            alike[item.images.shape, *(part.shape for part in item.layers.values())].append(item)
         return cls([TrainingBatch.collate(group) for group in alike.values()], full_count)
 
 
@@ -76,10 +84,19 @@ def image_count(batch: TrainingBatch | RaggedBatch) -> int:
 
 
 class InputHandling(NamedTuple):
-    """How a module wants an image to `resize`, and whether it `keeps_original` beside that."""
+    """What a module wants of a sample that it is to predict.
+
+    Attributes:
+        resize: How the image is resized.
+        keeps_original: Whether the image is also kept at its own size.
+        input_layers: The layers that follow the image's channels.
+        scored_layers: The layers that validation compares the prediction with.
+    """
 
     resize: InputResize = "antialiased"
     keeps_original: bool = False
+    input_layers: Mapping[str, Layer] = {}
+    scored_layers: Mapping[str, Layer] = {}
 
 
 USUAL_HANDLING = InputHandling()
@@ -89,7 +106,8 @@ class NetworkInput(NamedTuple):
     """An image as a network gets it.
 
     Attributes:
-        image: (H, W, 3) levels from 0 to 255, at the network's size.
+        image: (H, W, 3) levels from 0 to 255, at the network's size. Input layers add
+            channels.
         size: The height and width that it had before.
         original: The uint8 image at that size, for a module that asks for it.
     """
@@ -104,9 +122,14 @@ class NetworkInput(NamedTuple):
         image: np.ndarray,
         image_size: ImageSize | None,
         handling: InputHandling = USUAL_HANDLING,
+        layers: Mapping[str, np.ndarray] = {},
     ) -> "NetworkInput":
-        """Resize an image to `image_size`. `None` keeps its own size."""
+        """Resize an image and its (H, W, C) `layers` to `image_size`. `None` keeps its own size."""
         resized = resize_test_input(image, input_size(size_of(image), image_size), handling.resize)
+        if values := LayerValues.of(handling.input_layers, layers):
+            values.resize(size_of(resized))
+            planes = (levels[0].permute(1, 2, 0).numpy() for levels in values.as_levels())
+            resized = np.concatenate([resized, *planes], axis=2)
         return cls(resized, size_of(image), image if handling.keeps_original else None)
 
 
@@ -122,12 +145,14 @@ def input_size(size: Size, image_size: ImageSize | None) -> Size:
 class ScoringBatch(NamedTuple):
     """Network `inputs`, with each one's name and its (H, W) uint8 mask at the mask's own size.
 
-    They are arrays, because every tensor that leaves a loader worker holds a file open.
+    They are arrays, because every tensor that leaves a loader worker holds a file open. `layers`
+    has each one's `scored_layers`, as (H, W, C) float32 at their own size.
     """
 
     names: list[str]
     inputs: list[NetworkInput]
     masks: list[np.ndarray]
+    layers: Sequence[Mapping[str, np.ndarray]] = ()
 
     @classmethod
     def collate(cls, batches: Sequence["ScoringBatch"]) -> "ScoringBatch":
@@ -136,6 +161,7 @@ class ScoringBatch(NamedTuple):
             names=[name for batch in batches for name in batch.names],
             inputs=[item for batch in batches for item in batch.inputs],
             masks=[mask for batch in batches for mask in batch.masks],
+            layers=[layers for batch in batches for layers in batch.layers],
         )
 
 
@@ -149,8 +175,10 @@ class ScoringSamples(Dataset[ScoringBatch]):
 
     def __getitem__(self, position: int) -> ScoringBatch:
         sample = self.samples[position]
-        network_input = NetworkInput.of(sample.image(), self.image_size, self.handling)
-        return ScoringBatch([sample.name], [network_input], [np.array(sample.mask())])
+        inputs = load_layers(self.handling.input_layers, sample)
+        network_input = NetworkInput.of(sample.image(), self.image_size, self.handling, inputs)
+        scored = load_layers(self.handling.scored_layers, sample)
+        return ScoringBatch([sample.name], [network_input], [np.array(sample.mask())], [scored])
 
 
 def images_per_prediction(image_size: ImageSize | None, batch_size: int) -> int:

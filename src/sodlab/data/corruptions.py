@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from importlib.metadata import version
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import cv2
 import numpy as np
@@ -81,6 +81,9 @@ class CorruptedSample:
 
     def mask(self) -> np.ndarray:
         return self.clean.mask()
+
+    def layer(self, name: str) -> np.ndarray:
+        return cast(Any, self.clean).layer(name)
 
     def corrupt(self, image: np.ndarray) -> np.ndarray:
         """Return a corrupted copy of the sample's (H, W, 3) uint8 RGB image."""

@@ -1,8 +1,9 @@
-"""A sample whose image and mask are files."""
+"""Samples that are files: an image with its mask, or without one."""
 
 import hashlib
 import io
 import os
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -19,7 +20,7 @@ from sodlab.data.io.pictures import MAX_BYTES, read_image
 from sodlab.data.io.plain import plain_image, plain_mask, plain_pair
 from sodlab.data.io.scales import Scale
 from sodlab.data.io.stamps import file_stamp
-from sodlab.data.resizing import Size
+from sodlab.data.resizing import Size, size_of
 from sodlab.data.sets import Sample
 from sodlab.data.thumbnails import Thumbnail
 from sodlab.errors import SodlabError
@@ -61,6 +62,7 @@ class FilePair:
     further_masks: tuple[Path, ...] = ()
     image_scale: Scale = field(default_factory=Scale)
     metadata: PairMetadata | None = field(default=None, compare=False, repr=False)
+    layers: Mapping[str, Callable[[], np.ndarray]] = field(default_factory=dict, compare=False)
 
     @property
     def mask_paths(self) -> tuple[Path, ...]:
@@ -72,7 +74,7 @@ class FilePair:
             return plain_image(data, found.image_size)
         image = read_image(self.image_path, self.image_scale)
         if self.metadata:
-            _check_unchanged(self.image_path, self.metadata.image_digest)
+            check_unchanged(self.image_path, self.metadata.image_digest)
         return image
 
     def mask(self) -> np.ndarray:
@@ -82,8 +84,11 @@ class FilePair:
         levels = union_of(self.mask_paths, lambda path: read_mask(path, self.mask_reading).levels)
         if self.metadata:
             for path, digest in zip(self.mask_paths, self.metadata.mask_digests, strict=True):
-                _check_unchanged(path, digest)
+                check_unchanged(path, digest)
         return levels
+
+    def layer(self, name: str) -> np.ndarray:
+        return self.layers[name]()
 
     def plain_pair(self) -> np.ndarray | None:
         """Return image and mask as (H, W, 4) uint8, if they are plain, unchanged and aligned."""
@@ -110,6 +115,36 @@ class FilePair:
             self.image(), self.mask()  # which name the cause
 
 
+@dataclass(frozen=True, slots=True)
+class ImageFile:
+    """A sample on disk that has no mask. Reading fails if the file has changed since its check."""
+
+    name: str
+    image_path: Path
+    digest: str
+    size: Size
+    image_scale: Scale
+    layers: Mapping[str, Callable[[], np.ndarray]] = field(default_factory=dict, compare=False)
+
+    def image(self) -> np.ndarray:
+        image = read_image(self.image_path, self.image_scale)
+        check_unchanged(self.image_path, self.digest)
+        return image
+
+    def mask(self) -> np.ndarray:
+        return np.zeros(self.size, np.uint8)
+
+    def layer(self, name: str) -> np.ndarray:
+        return self.layers[name]()
+
+
+def image_size_of(sample: Sample) -> Size:
+    """Return the size of a sample's image. A file that has been checked is not decoded."""
+    if isinstance(sample, FilePair) and sample.metadata:
+        return sample.metadata.image_size
+    return sample.size if isinstance(sample, ImageFile) else size_of(sample.image())
+
+
 def image_for_model(sample: Sample, scale: Scale) -> np.ndarray:
     """Return a sample's image on a model's scale. Where that has no white, the set's is used."""
     return on_scale(sample, scale).image()
@@ -117,7 +152,7 @@ def image_for_model(sample: Sample, scale: Scale) -> np.ndarray:
 
 def on_scale(sample: Sample, scale: Scale) -> Sample:
     """Return the sample whose image is that of `image_for_model`."""
-    if isinstance(sample, FilePair):
+    if isinstance(sample, FilePair | ImageFile):
         return replace(sample, image_scale=scale.completed_by([sample.image_scale]))
     return sample
 
@@ -132,7 +167,8 @@ def _read(path: Path, digest: str) -> bytes | None:
     return content if hashlib.sha256(content).hexdigest() == digest else None
 
 
-def _check_unchanged(path: Path, digest: str) -> None:
+def check_unchanged(path: Path, digest: str) -> None:
+    """Refuse a file that no longer has this digest."""
     if picture_fingerprint(path) != digest:
         raise SodlabError(
             f"{path} has changed since the command checked it. Once its set is as you want it, "

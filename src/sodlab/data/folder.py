@@ -1,6 +1,7 @@
 """A set of images and masks in folders."""
 
 import unicodedata
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from sodlab.data.checks.cache import collector_paused
@@ -15,6 +16,8 @@ from sodlab.data.io.masks.diagnosis import MaskDiagnosis
 from sodlab.data.io.masks.reading import MaskEncoding, MaskForeground, MaskOnes, MaskReading
 from sodlab.data.io.pairing.folders import PairedFolders
 from sodlab.data.io.scales import Scale, White
+from sodlab.data.layers.attaching import with_layers
+from sodlab.data.layers.base import Layer
 from sodlab.data.sets import Inventory, SaliencySet
 from sodlab.errors import SodlabError
 
@@ -37,6 +40,7 @@ class FolderSet(PairedFolders, SaliencySet):
         erratum: What the set's authors say about such pairs, which is shown with them.
         official_count: How many pairs the published set has; another count is shown.
         hide_f: Whether tables leave out the F family.
+        layers: What each sample has beside its image and mask, by name.
 
     Example:
         >>> from pathlib import Path
@@ -59,6 +63,7 @@ class FolderSet(PairedFolders, SaliencySet):
     erratum: str = ""
     official_count: int | None = None
     hide_f: bool = False
+    layers: Mapping[str, Layer] | None = None
 
     def inspect(self, key: str) -> Inventory:
         findings = Findings(key)
@@ -79,7 +84,7 @@ class FolderSet(PairedFolders, SaliencySet):
         if not pairs and not findings.faults:
             chosen = f" that {self.split} lists" if self.split else ""
             findings.fault(f"No pair of {self.images} and {self.masks}{chosen} is left to use.")
-        return Inventory(
+        inventory = Inventory(
             samples=pairs,
             fingerprint=set_fingerprint(pairs, census),
             faults=findings.faults,
@@ -90,6 +95,7 @@ class FolderSet(PairedFolders, SaliencySet):
             hide_f=self.hide_f,
             image_scale=scale,
         )
+        return with_layers(inventory, self.layers, findings)
 
     def find_pairs(self, findings: Findings) -> list[FilePair]:
         """Pair the files by their names alone, and return the pairs in the order of their names."""

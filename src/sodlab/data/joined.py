@@ -3,14 +3,16 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any, cast
 
 import numpy as np
 
 from sodlab.data.checks.inventories import faults_of, size_of_set
 from sodlab.data.checks.samples import check_samples
-from sodlab.data.file_pairs import FilePair
+from sodlab.data.file_pairs import FilePair, ImageFile
 from sodlab.data.io.fingerprints import fingerprint_of
 from sodlab.data.io.scales import Scale
+from sodlab.data.layers.attaching import kind_of
 from sodlab.data.sets import Inventory, SaliencySet, Sample
 from sodlab.errors import SodlabError
 
@@ -55,6 +57,10 @@ class JoinedSet(SaliencySet):
                 "Its members' images of more than 8 bits differ in their white, and a model keeps "
                 f"only one. Give each the same {key}.sets.NAME.image_white."
             )
+        first = next(iter(parts.values()))
+        if not faults and len({_labelling(part) for part in parts.values()}) > 1:
+            has = (f"{name} has {', '.join(_labelling(part))}" for name, part in parts.items())
+            faults.append(f"Its members must be labelled alike, but {'; '.join(has)}.")
         return Inventory(
             samples=[
                 _renamed(sample, f"{name}/{sample.name}")
@@ -68,7 +74,14 @@ class JoinedSet(SaliencySet):
             has_uniform_masks=all(part.has_uniform_masks for part in parts.values()),
             thumbnails=[small for part in parts.values() for small in part.thumbnails],
             image_scale=scale,
+            layers=first.layers,
+            has_masks=first.has_masks,
         )
+
+
+def _labelling(part: Inventory) -> tuple[str, ...]:
+    layers = ("{} ({}, C = {})".format(name, *kind_of(kind)) for name, kind in part.layers.items())
+    return "masks" if part.has_masks else "no masks", *sorted(layers)
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,8 +95,11 @@ class _RenamedSample:
     def mask(self) -> np.ndarray:
         return self.sample.mask()
 
+    def layer(self, name: str) -> np.ndarray:
+        return cast(Any, self.sample).layer(name)
+
 
 def _renamed(sample: Sample, name: str) -> Sample:
-    if isinstance(sample, FilePair):
+    if isinstance(sample, FilePair | ImageFile):
         return replace(sample, name=name)
     return _RenamedSample(name, sample)

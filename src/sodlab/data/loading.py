@@ -103,7 +103,7 @@ class ValidationSamples(ScoringSamples):
         image = self.cache.get_or_compute(
             sample, _SCORED, size, 3, lambda: resize_input(sample.image(), size)
         )
-        return ScoringBatch([sample.name], [NetworkInput(image, own)], [sample.mask()])
+        return ScoringBatch([sample.name], [NetworkInput(image, own)], [sample.mask()], [{}])
 
     def cache_entries(self) -> dict[Path, int]:
         """Return the bytes of each file that an epoch would keep in the cache."""

@@ -1,20 +1,24 @@
 """The interface of a data set: its samples, and a fingerprint of their content."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
 from sodlab.data.io.scales import Scale
 from sodlab.data.thumbnails import Thumbnail
 
+if TYPE_CHECKING:
+    from sodlab.data.layers.base import Layer
+
 
 class Sample(Protocol):
     """An image and its mask, loaded on demand. It must pickle, to reach loader workers.
 
-    Any object with these three members is a sample; it need not derive from this class.
+    Any object with these three members is a sample; it need not derive from this class. In a set
+    with layers it also has `layer(name)`, which returns (H, W) or (H, W, C) values.
 
     Example:
         >>> from sodlab.data import SyntheticSet
@@ -51,6 +55,8 @@ class Inventory:
         hide_f: Whether tables leave out the F family, which many empty masks drag down.
         thumbnails: One per sample, to find duplicates by. sodlab adds them.
         image_scale: The white of images of more than 8 bits. A model trained on the set keeps it.
+        layers: The kind of each named layer that the samples have.
+        has_masks: False where the masks are all 0, as the images are labelled otherwise.
 
     Example:
         >>> from sodlab.data import SyntheticSet
@@ -69,6 +75,8 @@ class Inventory:
     hide_f: bool = False
     thumbnails: Sequence[Thumbnail] = ()
     image_scale: Scale = field(default_factory=Scale)
+    layers: Mapping[str, "Layer"] = field(default_factory=dict)
+    has_masks: bool = True
 
 
 class SaliencySet(ABC):

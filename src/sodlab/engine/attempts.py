@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from sodlab.config.settings import Settings
+from sodlab.config.settings import NETWORK_KEYS, Settings
 from sodlab.config.staleness import changed_code, package_digests, staleness
 from sodlab.config.user_code import user_code
 from sodlab.console import log
@@ -71,7 +71,7 @@ def adopt_code(folder: RunFolder, settings: Settings, code: dict[str, str]) -> N
 
 def refuse_changed_network(path: Path, record: RunRecord | None, settings: Settings) -> None:
     """Stop before stored weights run in other code of the user's than they were trained in."""
-    code = user_code(settings.model_dump(include={"backbone", "model", "module"}))
+    code = user_code(settings.model_dump(include={*NETWORK_KEYS}))
     if record and (changed := changed_code(record, code)):
         raise SodlabError(
             f"The code of {some_of(changed)} has changed since {path} was trained. Repeat its "

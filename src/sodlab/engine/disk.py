@@ -9,8 +9,10 @@ from pytorch_lightning.callbacks import WeightAveraging
 
 from sodlab.config.assembly import build_module
 from sodlab.config.callbacks import callback_components
-from sodlab.config.settings import Settings
+from sodlab.config.settings import NETWORK_KEYS, Settings
 from sodlab.data.batches import TrainingBatch
+from sodlab.data.keys import SampleKey
+from sodlab.data.layers.values import LayerValues
 from sodlab.data.resizing import as_size
 from sodlab.data.sample_cache import unwritten
 from sodlab.engine.initial_module import dry_run
@@ -21,7 +23,7 @@ from sodlab.training.datamodule import SaliencyDataModule
 _TYPICAL_NATIVE_SIDE = 320
 # Measured on runs of the bundled experiments.
 _CHECKPOINT_EXTRAS, _RUN_FILES, _PANEL, _RESULT, _RESULT_ROW = 6_000, 6_000, 70_000, 37_000, 450
-_NETWORK_KEYS = {"backbone", "model", "module", "loss", "optimizer", "image_size", "crop_size"}
+_NETWORK_KEYS = {*NETWORK_KEYS, "loss", "optimizer", "image_size", "crop_size"}
 
 
 class DiskEstimate:
@@ -45,7 +47,7 @@ class DiskEstimate:
         count = min(settings.batch_size // settings.trainer.world_size, 2)
         key = repr((settings.model_dump(include=_NETWORK_KEYS), count))
         if key not in self._checkpoints:
-            self._checkpoints[key] = _checkpoint_sizes(settings, count)
+            self._checkpoints[key] = _checkpoint_sizes(settings, count, data)
         self._add_large_photographs(data)
         if composites := data.policy.composites:
             folder = composites.cache_folder(data.composite_sources)
@@ -74,14 +76,19 @@ class DiskEstimate:
             self.needed["caches"] += added
 
 
-def _checkpoint_sizes(settings: Settings, count: int) -> tuple[int, int]:
+def _checkpoint_sizes(settings: Settings, count: int, data: SaliencyDataModule) -> tuple[int, int]:
     """Return the bytes of `best.ckpt` and of `last.ckpt`, after a dry run on `count` images."""
     module = build_module(settings, fetch_weights=False, trains=False, freezes=True)
     if count == 1:
         allow_single_values(module.network)
     size = as_size(settings.crop_size or settings.image_size or _TYPICAL_NATIVE_SIDE)
     images = torch.zeros(count, 3, *size, dtype=torch.uint8)
-    dry_run(module, TrainingBatch(images, images[:, :1]))
+    kinds, key = data.training_set.layers, SampleKey(epoch=0, position=0)
+    first = {name: kind.draw(data.train_split[0], name, key, 0) for name, kind in kinds.items()}
+    layers = LayerValues.of(kinds, first)
+    layers.resize(size)
+    single = TrainingBatch(images[:1], images[:1, :1], [key], layers.tensors)
+    dry_run(module, TrainingBatch.collate([single] * count))
 
     # An optimizer makes its state at its first step.
     optimizer = module.configure_optimizers()["optimizer"]

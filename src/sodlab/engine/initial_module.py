@@ -106,7 +106,7 @@ def dry_run(module: SaliencyModule, batch: TrainingBatch) -> None:
     module.configure_optimizers()
     try:
         with torch.no_grad():
-            module.compute_loss(batch)
+            module.compute_loss(module.with_input_layers(batch))
     except (AssertionError, RuntimeError, ValueError) as error:
         count, _, height, width = batch.images.shape
         remedy = "Choose another image_size or backbone"

@@ -6,8 +6,8 @@ from typing import Any
 
 import yaml
 
-from sodlab.config.anonymous import NETWORK_KEYS, training_set_name
-from sodlab.config.settings import INCIDENTAL_KEYS
+from sodlab.config.anonymous import training_set_name
+from sodlab.config.settings import INCIDENTAL_KEYS, NETWORK_KEYS
 from sodlab.config.targets import targets_in
 from sodlab.console import escape_controls
 from sodlab.metrics.names import MASKS
@@ -27,11 +27,12 @@ def model_card(manifest: Manifest, record: RunRecord, results: Mapping[str, Resu
     config = manifest.config
     backbone = config["backbone"].get("name") or class_name(config["backbone"])
     name = class_name(config["model"]) + f" on {backbone}" * (backbone != "none")
+    inputs = "".join(f" with its {_text(layer)}" for layer in config.get("inputs", ()))
     parts = [
         f"---\n{_yaml(_front_matter(name, config, results))}---",
         f"# {_text(name)}",
         "A model for salient object detection, in sodlab's format. It takes an RGB image of any "
-        "size, and gives an 8-bit saliency map of that size.",
+        f"size{inputs}, and gives an 8-bit saliency map of that size.",
         *_scores(results),
         *_usage(config),
         *_recipe(config, record),
@@ -108,21 +109,23 @@ def _table(results: Mapping[str, Result], shown: tuple[str, ...]) -> str:
 
 
 def _usage(config: Mapping[str, Any]) -> list[str]:
+    layers = config.get("inputs", ())
+    options = "".join(f" --layer {layer}=FOLDER" for layer in layers)
+    arrays = "".join(f", {layer}=array" for layer in layers)
+    on_images_alone = (
+        "sodlab evaluate MODEL 'test_sets=[ecssd]'\nsodlab export MODEL --out model.onnx\n"
+    )
+    call = f'sodlab.load("MODEL")("photo.jpg"{arrays})'
     parts = [
         "## Use",
         "With sodlab installed, and this folder downloaded as `MODEL`:",
         _code(
-            "sodlab predict MODEL photos --out maps\n"
-            "sodlab evaluate MODEL 'test_sets=[ecssd]'\n"
-            "sodlab export MODEL --out model.onnx\n",
+            f"sodlab predict MODEL photos{options} --out maps\n" + on_images_alone * (not layers),
             "sh",
         ),
-        _code(
-            'import sodlab\n\nsaliency = sodlab.load("MODEL")("photo.jpg")  # (H, W) uint8\n',
-            "python",
-        ),
+        _code(f"import sodlab\n\nsaliency = {call}  # (H, W) uint8\n", "python"),
     ]
-    targets = targets_in([config[key] for key in _BUILT_KEYS])
+    targets = targets_in([config.get(key) for key in _BUILT_KEYS])
     if packages := sorted({target.partition(".")[0] for target in targets} - {"sodlab", "torch"}):
         parts += [
             "It needs code that is not part of sodlab. Install that, and if you trust it, set:",

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from sodlab.atomic import new_folder, write_atomically
-from sodlab.config.anonymous import NETWORK_KEYS, anonymous_config, public_set
-from sodlab.config.settings import Stale
+from sodlab.config.anonymous import anonymous_config, public_set
+from sodlab.config.settings import NETWORK_KEYS, Stale
 from sodlab.config.text import read_settings
 from sodlab.config.user_code import user_code
 from sodlab.console import show, warn
@@ -44,7 +44,7 @@ def publish(path: Path, out: Path, stale: Stale = "retrain") -> None:
         image_scale=module.image_scale._asdict(),
         weights_sha256=hashlib.sha256(weights).hexdigest(),
         # Today's, which is the run's unless the user has vouched for a change.
-        user_code=user_code({key: config[key] for key in NETWORK_KEYS}),
+        user_code=user_code({key: config[key] for key in NETWORK_KEYS if key in config}),
         data_fingerprint=record.data_fingerprint if is_public else "",
         dropped=record.holdout.dropped if record.holdout and is_public else [],
     )
@@ -102,13 +102,17 @@ def _results_of(run: RunFolder, weights: str) -> dict[str, Result]:
 def _check_same_maps(folder: PublishedFolder, tested: NetworkPredictor) -> None:
     """Load the folder as a stranger would, since a network may need a path that has been cut."""
     image = Scene(0, 0, "clutter").image()
+    layers = {
+        name: np.resize(image / 255, (*image.shape[:2], layer.channels))
+        for name, layer in tested.input_layers.items()
+    }
     try:
         published, settings = load_trained(folder.path)
-        saliency = NetworkPredictor(published, settings.image_size, batch_size=1)(image)
+        saliency = NetworkPredictor(published, settings.image_size, batch_size=1)(image, **layers)
     except (SodlabError, OSError) as error:
         cause = first_line(error).removeprefix(f"{folder.config_file}: ")
     else:
-        if np.array_equal(saliency, tested(image)):
+        if np.array_equal(saliency, tested(image, **layers)):
             return
         cause = "it gives other maps"
     raise SodlabError(

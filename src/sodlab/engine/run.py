@@ -17,6 +17,7 @@ from sodlab.config.user_code import user_code
 from sodlab.console import warn
 from sodlab.data.sets import Inventory
 from sodlab.engine.data import RunData, planned_datamodule
+from sodlab.engine.layers import refuse_missing_layers
 from sodlab.engine.placement import place_run
 from sodlab.engine.results import RunResults
 from sodlab.engine.trained import checkpoint_at
@@ -60,6 +61,7 @@ class Run:
         self.initial_weights = checkpoint_at(settings.init_from) if settings.init_from else None
         check_logger(settings)
         self.data = data_of(settings)
+        refuse_missing_layers(settings, self.data)
 
         self.datamodule = planned_datamodule(settings, self.data)
         if 0 < len(self.datamodule.val_split) < (devices := settings.trainer.world_size):

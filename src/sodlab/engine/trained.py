@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 
 from sodlab.config.assembly import build_module
-from sodlab.config.settings import Settings, Stale, checked_settings
+from sodlab.config.settings import NETWORK_KEYS, Settings, Stale, checked_settings
 from sodlab.config.targets import refuse_several_untrusted, targets_in
 from sodlab.config.text import read_settings
 from sodlab.config.trust import is_trusted
@@ -26,7 +26,7 @@ from sodlab.training.checkpoints import Checkpoint, network_weights, read_checkp
 
 # timm builds a whole classifier, and then drops what a pyramid does not need.
 _SPARE_PARAMETERS = 200_000_000
-_MODULE_KEYS = {"backbone", "model", "module", "loss", "optimizer", "scheduler"}
+_MODULE_KEYS = {*NETWORK_KEYS, "loss", "optimizer", "scheduler"}
 _TOO_LARGE = (
     "the network is far larger than the weights that the file holds. Restore it from a copy."
 )

@@ -25,6 +25,11 @@ def export_onnx(
 
     The arguments are those of `build_model`, and the `name` of the network for messages.
     """
+    if module.input_layers:
+        raise SodlabError(
+            f"{name} cannot be exported to ONNX, as it takes {' and '.join(module.input_layers)} "
+            "beside the image. Export it to a folder."
+        )
     if module.needs_originals:
         raise SodlabError(
             f"{name} cannot be exported, as its test procedure also reads each image at its own "

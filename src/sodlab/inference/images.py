@@ -1,6 +1,7 @@
-"""Converting a path, a PIL image or an array to 8-bit RGB."""
+"""Converting a path, a PIL image or an array to 8-bit RGB, and checking the layers beside it."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,8 @@ from PIL import Image
 
 from sodlab.data.io.pictures import MAX_PIXELS, from_pillow, read_image
 from sodlab.data.io.scales import Scale
+from sodlab.data.layers.base import Layer
+from sodlab.data.resizing import Size
 from sodlab.errors import SodlabError
 
 ImageLike = str | os.PathLike[str] | Image.Image | np.ndarray
@@ -28,6 +31,16 @@ def as_image(image: ImageLike, scale: Scale) -> np.ndarray:
         f"Expected one image as a path, a PIL image or a NumPy array, but got a "
         f"{type(image).__name__}."
     )
+
+
+def as_layers(
+    given: Mapping[str, np.ndarray], wanted: Mapping[str, Layer], size: Size
+) -> dict[str, np.ndarray]:
+    """Return each layer that a model wants as (H, W, C) float32, for an image of this size."""
+    if given.keys() != wanted.keys():
+        call = ", ".join(["image", *(f"{name}=array" for name in wanted)])
+        raise SodlabError(f"This model is called as model({call}).")
+    return {name: layer.checked_input(given[name], name, size) for name, layer in wanted.items()}
 
 
 def _from_array(array: np.ndarray) -> Image.Image:

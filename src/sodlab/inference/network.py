@@ -15,7 +15,7 @@ from sodlab.data.batches import (
 )
 from sodlab.data.resizing import ImageSize, Size, as_size, size_of
 from sodlab.errors import SodlabError, first_line
-from sodlab.inference.predictor import Predictor
+from sodlab.inference.predictor import Layers, Predictor
 from sodlab.models import Network
 from sodlab.training.checkpoints import weights_digest
 from sodlab.training.module import SaliencyModule
@@ -39,7 +39,7 @@ class NetworkPredictor(Predictor[NetworkInput]):
         self, module: SaliencyModule, image_size: ImageSize | None, batch_size: int
     ) -> None:
         self._module, self._image_size = module, image_size
-        self.scale = module.image_scale
+        self.scale, self.input_layers = module.image_scale, module.input_layers
         self._batch_size = images_per_prediction(image_size, batch_size)
 
     @cached_property
@@ -53,16 +53,18 @@ class NetworkPredictor(Predictor[NetworkInput]):
     def __repr__(self) -> str:
         return f"<sodlab {type(self._module.network).__name__} on {self._module.device}>"
 
-    def _preprocess(self, image: np.ndarray) -> NetworkInput:
-        return NetworkInput.of(image, self._image_size, self._module.input_handling)
+    def _preprocess(self, image: np.ndarray, **layers: np.ndarray) -> NetworkInput:
+        return NetworkInput.of(image, self._image_size, self._module.input_handling, layers)
 
     def _predict_batch(self, batch: Sequence[NetworkInput]) -> list[np.ndarray]:
         return [levels.cpu().numpy() for levels in self._module.predict_maps(batch)]
 
-    def _predict_at(self, image: np.ndarray, size: Size | None, scale: float) -> np.ndarray:
+    def _predict_at(
+        self, image: np.ndarray, layers: Layers, size: Size | None, scale: float
+    ) -> np.ndarray:
         is_usual = size is None and scale == 1
         seen = self._image_size if is_usual else self._scaled(size, size_of(image), scale)
-        network_input = NetworkInput.of(image, seen, self._module.input_handling)
+        network_input = NetworkInput.of(image, seen, self._module.input_handling, layers)
         try:
             with _one_pass_at_a_time:
                 return self._predict_batch([network_input])[0]

@@ -1,6 +1,7 @@
 """Writing a predictor's maps, masks, overlays or cutouts for `sodlab predict`."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,16 +17,25 @@ from sodlab.data.io.signatures import (
     refuse_other_signature,
     write_picture,
 )
+from sodlab.data.layers.base import load_layers
 from sodlab.data.threads import map_in_threads
 from sodlab.errors import SodlabError, describe, some_of
+from sodlab.inference.layer_files import layers_as_given, samples_with_layers
 from sodlab.inference.output_paths import OutputPlan
-from sodlab.inference.predictor import Predictor, predict_each
+from sodlab.inference.predictor import Layers, Predictor, predict_each
 from sodlab.inference.rendering import Rendering
 
 
-def write_predictions(predictor: Predictor[Any], plan: OutputPlan, rendering: Rendering) -> None:
+def write_predictions(
+    predictor: Predictor[Any],
+    plan: OutputPlan,
+    rendering: Rendering,
+    layer_options: Sequence[str] = (),
+) -> None:
     """Write a PNG file for each planned image, and then raise one error for those without."""
     out, images, faults = plan.folder, plan.images, [*plan.faults]
+    layers = layers_as_given(predictor.input_layers, layer_options)
+    samples = samples_with_layers(plan, layers)
     out.mkdir(parents=True, exist_ok=True)
     identity = predictor.identity  # once, before the threads ask for it
     kind = rendering.signed_as(predictor.postprocess)
@@ -48,6 +58,9 @@ def write_predictions(predictor: Predictor[Any], plan: OutputPlan, rendering: Re
             failed[target] = str(error)
         return None
 
+    def read_layers(target: Path) -> Layers:
+        return load_layers(layers, samples[target]) if layers else {}
+
     def write(predicted: tuple[Path, np.ndarray]) -> None:
         target, saliency_map = predicted
         try:
@@ -62,7 +75,7 @@ def write_predictions(predictor: Predictor[Any], plan: OutputPlan, rendering: Re
             failed[target] = f"The output for {images[target]} is not written. {describe(error)}"
 
     with given_folder(out), Progress("Predicting", len(images)) as progress:
-        for _ in map_in_threads(write, predict_each(predictor, images, read)):
+        for _ in map_in_threads(write, predict_each(predictor, images, read, read_layers)):
             progress.advance()
     log(f"Files written to {out}: {len(images) - len(failed) - len(kept)}.")
     for reason in sorted(set(kept.values())):  # a line each, since the files may be thousands

@@ -1,22 +1,26 @@
 """The interface that networks and baselines share, from an image to its 8-bit saliency map."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
+from types import MappingProxyType
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from sodlab.data.io.scales import Scale
+from sodlab.data.layers.base import Layer
 from sodlab.data.resizing import Size, resize_input, resize_map, size_of
 from sodlab.data.threads import map_in_threads
 from sodlab.errors import SodlabError
-from sodlab.inference.images import ImageLike, as_image
+from sodlab.inference.images import ImageLike, as_image, as_layers
 from sodlab.inference.size_limit import limited_size
 from sodlab.runs.results import PostProcessing
 
 Item = TypeVar("Item")
 Input = TypeVar("Input")
+Layers = Mapping[str, np.ndarray]
+"""An image's input layers by name, as (H, W, C) float32."""
 
 
 class Predictor(ABC, Generic[Input]):
@@ -28,6 +32,7 @@ class Predictor(ABC, Generic[Input]):
         identity: A baseline's name, or the digest of a network's weights.
         scale: How images of more than 8 bits are read: as a network's training set was.
         postprocess: How results and pictures name its post-processing, if it has any.
+        input_layers: The layers that it takes beside the image, by name.
 
     Example:
         >>> import sodlab
@@ -40,6 +45,7 @@ class Predictor(ABC, Generic[Input]):
     identity: str
     scale = Scale()
     postprocess: PostProcessing | None = None
+    input_layers: Mapping[str, Layer] = MappingProxyType({})
     _batch_size = 1
 
     @property
@@ -50,24 +56,32 @@ class Predictor(ABC, Generic[Input]):
             "run folder."
         )
 
-    def __call__(self, image: ImageLike) -> np.ndarray:
+    def __call__(self, image: ImageLike, **layers: np.ndarray) -> np.ndarray:
         """Return the (H, W) uint8 map that `sodlab predict` would write.
 
         Args:
             image: A path, a PIL image, or an (H, W), (H, W, 3) RGB or (H, W, 4) RGBA array, of
                 uint8 or of floats in [0, 1].
+            layers: The (H, W) or (H, W, C) values of each input layer, as its kind defines them.
         """
-        return self._predict_batch([self._preprocess(as_image(image, self.scale))])[0]
+        pixels = as_image(image, self.scale)
+        values = as_layers(layers, self.input_layers, size_of(pixels))
+        return self._predict_batch([self._preprocess(pixels, **values)])[0]
 
     @abstractmethod
     def _preprocess(self, image: np.ndarray) -> Input:
-        """Return the model's input for an (H, W, 3) uint8 RGB image. It must be thread-safe."""
+        """Return the model's input for an (H, W, 3) uint8 RGB image. It must be thread-safe.
+
+        With `input_layers`, it gets their values as keyword arguments.
+        """
 
     @abstractmethod
     def _predict_batch(self, batch: Sequence[Input]) -> list[np.ndarray]:
         """Return an (H, W) uint8 map per image, at the image's size."""
 
-    def _predict_at(self, image: np.ndarray, size: Size | None, scale: float) -> np.ndarray:
+    def _predict_at(
+        self, image: np.ndarray, layers: Layers, size: Size | None, scale: float
+    ) -> np.ndarray:
         """Return an image's (H, W) uint8 map, for post-processing. It must be thread-safe.
 
         The model sees the image at `scale` times the `size`, or times its usual one.
@@ -82,6 +96,7 @@ def predict_each(
     predictor: Predictor[Input],
     items: Iterable[Item],
     read: Callable[[Item], np.ndarray | None],
+    read_layers: Callable[[Item], Layers] = lambda _: {},
 ) -> Iterator[tuple[Item, np.ndarray]]:
     """Yield the items in order, each with its map. Memory does not grow with their number.
 
@@ -89,11 +104,12 @@ def predict_each(
         predictor: What makes the maps.
         items: One per image, such as paths or samples.
         read: Gives an item's (H, W, 3) uint8 RGB image, or `None` to leave the item out.
+        read_layers: Gives its values of the predictor's `input_layers`.
     """
 
     def prepare(item: Item) -> tuple[Item, Input] | None:
         image = read(item)
-        return None if image is None else (item, predictor._preprocess(image))
+        return None if image is None else (item, predictor._preprocess(image, **read_layers(item)))
 
     ready = filter(None, map_in_threads(prepare, items))
     while batch := list(islice(ready, predictor._batch_size)):

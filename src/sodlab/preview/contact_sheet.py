@@ -1,6 +1,6 @@
 """The sheet of `sodlab preview`: a row per sample."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +24,7 @@ class Row(NamedTuple):
         source: The original, or the image that a composite stands for.
         image: What the network gets.
         mask: What it is to predict.
+        layers: A picture of each of its layers, by name.
         background: A composite's, before the object was pasted.
         box: The object's top, left, height and width on that background.
     """
@@ -32,13 +33,15 @@ class Row(NamedTuple):
     source: np.ndarray
     image: np.ndarray
     mask: np.ndarray
+    layers: Mapping[str, np.ndarray] = {}
     background: np.ndarray | None = None
     box: tuple[int, int, int, int] | None = None
 
 
-def contact_sheet(rows: Sequence[Row], title: str) -> Figure:
-    """Draw each sample's source, background, input, mask, and the mask's outline on the input."""
-    columns = 5 if any(row.box for row in rows) else 4
+def contact_sheet(rows: Sequence[Row], title: str, has_masks: bool = True) -> Figure:
+    """Draw each sample's source, background, input, layers, mask, and the mask's outline."""
+    first = 2 if any(row.box for row in rows) else 1
+    columns = first + 1 + len(rows[0].layers) + 2 * has_masks
     height = _TILE_HEIGHT * len(rows) + _HEADER
     figure = Figure((_TILE_WIDTH * columns, height), dpi=110)
     figure.suptitle(drawable(title), y=1 - 0.1 / height, fontsize=11)
@@ -55,10 +58,12 @@ def contact_sheet(rows: Sequence[Row], title: str) -> Figure:
             _show(cells[1], row.background, "background and patch")
             corner = (left - 0.5, top - 0.5)
             cells[1].add_patch(Rectangle(corner, wide, rows_high, fill=False, color=_LINE, lw=2))
-        _show(cells[-3], row.image, "input")
-        _show(cells[-2], np.dstack([row.mask] * 3), "mask")
-        _show(cells[-1], row.image, "outline")
-        draw_outline(cells[-1], row.mask, line_width=0.8)
+        pictures = [("input", row.image), *row.layers.items()]
+        pictures += [("mask", np.dstack([row.mask] * 3)), ("outline", row.image)] * has_masks
+        for cell, (caption, picture) in zip(cells[first:], pictures, strict=True):
+            _show(cell, picture, drawable(caption))
+        if has_masks:
+            draw_outline(cells[-1], row.mask, line_width=0.8)
     return figure
 
 

@@ -1,12 +1,13 @@
 """Showing what a policy does."""
 
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 
 from sodlab.augment.samples import AugmentedSamples
 from sodlab.config.identity import as_file_name
 from sodlab.config.settings import Settings
 from sodlab.console import show
+from sodlab.data.layers.values import LayerValues
 from sodlab.engine.data import planned_datamodule
 from sodlab.errors import SodlabError
 from sodlab.preview.contact_sheet import Row, contact_sheet
@@ -19,14 +20,21 @@ def draw_preview(settings: Settings, out: Path | None, epoch: int, count: int) -
     file = check_figure_file(
         out or settings.output_root / f"preview-{as_file_name(name)}.png", "preview"
     )
-    samples = planned_datamodule(settings).train_samples
+    datamodule = planned_datamodule(settings)
+    samples = datamodule.train_samples
     check_epoch(samples, epoch)
 
     rows = []
-    batches = (zip(*batch, strict=True) for batch in samples.batches(epoch, settings.batch_size))
-    for image, mask, key in islice(chain.from_iterable(batches), count):
+    batches = samples.batches(epoch, settings.batch_size)
+    served = ((batch, index) for batch in batches for index in range(len(batch.sample_keys)))
+    for batch, index in islice(served, count):
+        image, mask, key = batch.images[index], batch.masks[index], batch.sample_keys[index]
+        arrays = LayerValues(samples.layers, batch.layers).arrays(index)
+        layers = {name: samples.layers[name].shown(values) for name, values in arrays.items()}
         source = samples.source(key)
-        row = Row(source.name, source.image(), image.permute(1, 2, 0).numpy(), mask[0].numpy())
+        row = Row(
+            source.name, source.image(), image.permute(1, 2, 0).numpy(), mask[0].numpy(), layers
+        )
         if composite := samples.composite(key):
             row = row._replace(background=composite.background, box=composite.box)
         rows.append(row)
@@ -34,7 +42,8 @@ def draw_preview(settings: Settings, out: Path | None, epoch: int, count: int) -
 
     values = [f"{name} {value:.3g}" for name, value in samples.scheduled_values(epoch).items()]
     title = ", ".join([f"{name} in epoch {epoch} (of 0 to {samples.epochs - 1})", *values])
-    save_figure(contact_sheet(rows, title), file, "preview")
+    sheet = contact_sheet(rows, title, datamodule.training_set.has_masks)
+    save_figure(sheet, file, "preview")
     show(f"Preview: {file}")
 
 

@@ -55,7 +55,7 @@ class ServedEpoch:
         singles = [samples[member] for member in (self._batches[key] if needs_batch else [key])]
         parts = RaggedBatch.collate(singles, len(singles)).parts
         batch = next(part for part in parts if key in part.sample_keys)
-        images, masks, keys = samples.apply_batch_transforms(batch)
+        images, masks, keys, _ = samples.apply_batch_transforms(batch)
         return images[keys.index(key)].permute(1, 2, 0).numpy(), masks[keys.index(key), 0].numpy()
 
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from sodlab.config.assembly import build_module
-from sodlab.config.settings import Settings
+from sodlab.config.settings import NETWORK_KEYS, Settings
 from sodlab.config.text import read_settings
 from sodlab.console import Progress, print_table, show, warn
 from sodlab.data.resizing import Size, as_size
@@ -20,7 +20,7 @@ from sodlab.training.hardware import choose_device, choose_precision
 
 # For a network that takes each image at its own size: the commonest one in DUTS.
 _USUAL_PHOTOGRAPH = 300, 400
-_NETWORK_KEYS = {"backbone", "model", "module", "image_size", "vit_pyramid"}
+_NETWORK_KEYS = {*NETWORK_KEYS, "image_size", "vit_pyramid"}
 
 
 def profile(subjects: Sequence[Subject], *, passes: int | None, as_json: bool) -> None:

@@ -1,6 +1,7 @@
 """Scoring a network or a baseline on a test set."""
 
 from collections.abc import Collection, Iterable
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,8 @@ from sodlab.console import Progress
 from sodlab.data.corruptions import CorruptedSample
 from sodlab.data.file_pairs import image_for_model
 from sodlab.data.io.signatures import PictureInTheWayError, Signature, write_picture
+from sodlab.data.layers.attaching import require_layers
+from sodlab.data.layers.base import load_layers
 from sodlab.data.resizing import resize_map, size_of
 from sodlab.data.sets import Inventory, Sample
 from sodlab.data.threads import map_in_threads
@@ -39,6 +42,9 @@ def score_predictor(
     maps_folder: Path | None = None,
 ) -> DetailedResult:
     """Take the scores at each mask's own size. With `maps_folder`, the maps are saved there."""
+    require_layers(f"test_sets.{label}", test_set, predictor.input_layers, "The model")
+    if not test_set.has_masks:
+        raise SodlabError(f"The test set {label} has no masks to score against. Leave it out.")
     scores = SCORES + extras_among(extra_scores)
     identity, kind = predictor.identity, Rendering().signed_as(predictor.postprocess)
     signatures: dict[str, Signature] = {}
@@ -70,7 +76,9 @@ def score_predictor(
 
     rules, tallies, resized = protocol_named(protocol), [], 0
     facts: list[MaskFacts] = []
-    pairs = map_in_threads(pair_with_mask, predict_each(predictor, test_set.samples, read))
+    read_layers = partial(load_layers, predictor.input_layers)
+    predicted = predict_each(predictor, test_set.samples, read, read_layers)
+    pairs = map_in_threads(pair_with_mask, predicted)
     with Progress(f"Testing on {label}", len(test_set.samples)) as progress:
         while batch := list(islice(pairs, _IMAGES_PER_MEASURE)):
             maps, masks, were_resized = zip(*batch, strict=True)

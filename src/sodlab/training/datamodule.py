@@ -15,6 +15,7 @@ from torch.utils.data import DataLoader, DistributedSampler
 from sodlab.augment import Policy
 from sodlab.augment.composite.base import Compositor, TrainingSplit
 from sodlab.augment.context import RunContext
+from sodlab.augment.moving_layers import refuse_misalignment
 from sodlab.augment.samples import AugmentedSamples
 from sodlab.augment.working_size import (
     WorkingSize,
@@ -110,6 +111,7 @@ class SaliencyDataModule(LightningDataModule):
         super().__init__()
         if not 0 < self.train_fraction <= 1:
             raise SodlabError(f"train_fraction must lie in (0, 1], but is {self.train_fraction}.")
+        refuse_misalignment(self.policy, self.training_set.layers)
         held_out = 0 if self.val_set else self.val_fraction
         self.train_split, self.val_split = split_samples(
             self.training_set.samples, held_out, self.holdout, self.train_fraction
@@ -182,6 +184,7 @@ class SaliencyDataModule(LightningDataModule):
             epochs=math.ceil(self._total_updates(entries) / self._epoch_updates(entries)),
             epoch_size=self._epoch_size(entries),
             load=self.pair_loader,
+            layers=self.training_set.layers,
         )
         if self.group_by_size:
             samples.group_by_size(self.batch_size)
@@ -261,6 +264,9 @@ class SaliencyDataModule(LightningDataModule):
         own = self.val_split[rank::world_size]
         module = self.trainer.lightning_module if self.trainer else None
         handling = getattr(module, "input_handling", USUAL_HANDLING)
+        layers = (self.val_set or self.training_set).layers
+        scored = {name: layers[name] for name in getattr(module, "scored_layers", ())}
+        handling = handling._replace(scored_layers=scored)
         return DataLoader(
             ValidationSamples(own, self.image_size, self.pair_loader.cache, handling=handling),
             batch_size=images_per_prediction(self.image_size, self.batch_size // world_size),

@@ -1,9 +1,10 @@
 """The training and prediction steps that all architectures share."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any, cast
+from types import MappingProxyType
+from typing import Any, ClassVar, cast
 
 import numpy as np
 import torch
@@ -22,6 +23,8 @@ from sodlab.data.batches import (
     image_count,
 )
 from sodlab.data.io.scales import Scale
+from sodlab.data.layers.base import Layer
+from sodlab.data.layers.values import LayerValues
 from sodlab.data.resizing import resize_map, size_of
 from sodlab.errors import SodlabError
 from sodlab.losses import Loss, WeightedSum
@@ -57,6 +60,10 @@ class SaliencyModule(LightningModule):
     Attributes:
         image_scale: The white level at which training images of more than 8 bits were read.
         needs_originals: Whether `infer` also gets each image at its own size.
+        needs_masks: Whether a set without masks is refused.
+        input_layers: The layers that follow the image's channels, from the config's `inputs`.
+        target_layers: The class of each layer that `compute_loss` takes from `batch.layers`.
+        scored_layers: Those of them that `validation_step` gets too.
 
     Example:
         >>> from sodlab.losses import BCE
@@ -70,6 +77,10 @@ class SaliencyModule(LightningModule):
 
     image_scale = Scale()
     needs_originals = False
+    needs_masks = True
+    input_layers: Mapping[str, Layer] = MappingProxyType({})
+    target_layers: ClassVar[Mapping[str, type[Layer]]] = {}
+    scored_layers: ClassVar[Sequence[str]] = ()
 
     def __init__(
         self,
@@ -93,7 +104,9 @@ class SaliencyModule(LightningModule):
     @property
     def input_handling(self) -> InputHandling:
         """How an image becomes the `NetworkInput` that `predict_maps` takes."""
-        return InputHandling(self.procedure.input_resize, self.needs_originals)
+        return InputHandling(
+            self.procedure.input_resize, self.needs_originals, dict(self.input_layers)
+        )
 
     def supervised(self, logits: Logits) -> Sequence[Tensor]:
         """Return the outputs that the loss is applied to."""
@@ -132,6 +145,13 @@ class SaliencyModule(LightningModule):
         is_plain = not isinstance(self.network, AuxiliaryLossNetwork)
         compiled = self._run_compiled if self.training and is_plain else None
         return (compiled or self.network)(as_network_images(images))
+
+    def with_input_layers(self, batch: TrainingBatch) -> TrainingBatch:
+        """Append the input layers to the batch's images, as float32 levels from 0 to 255."""
+        if not self.input_layers:
+            return batch
+        levels = LayerValues(self.input_layers, batch.layers).as_levels()
+        return batch._replace(images=torch.cat([batch.images, *levels], dim=1))
 
     def compute_loss(self, batch: TrainingBatch) -> Loss:
         """Return the loss of a batch of one size, for a training step and for the dry run."""
@@ -200,7 +220,7 @@ class SaliencyModule(LightningModule):
         count = image_count(batch)
         means: dict[str, Any] = defaultdict(int)
         for part in batch.parts:
-            total, terms = self.compute_loss(part)
+            total, terms = self.compute_loss(self.with_input_layers(part))
             for name, value in {**terms, "loss": total}.items():
                 means[f"train/{name}"] += len(part.images) / count * value
         self.log_dict(means, batch_size=count)

@@ -9,6 +9,7 @@ from PIL import Image
 from sodlab.atomic import open_atomically
 from sodlab.data.batches import NetworkInput
 from sodlab.data.file_pairs import image_for_model
+from sodlab.data.layers.base import load_layers
 from sodlab.data.resizing import ImageSize, resize_input
 from sodlab.data.sets import Sample
 from sodlab.training.module import SaliencyModule
@@ -21,13 +22,15 @@ _GAP = 2
 def draw_panel(
     module: SaliencyModule, samples: Sequence[Sample], image_size: ImageSize | None
 ) -> np.ndarray:
-    """Return (H, W, 3) uint8: a column per sample, with its image, mask and prediction."""
+    """Return (H, W, 3) uint8: a column per sample, with its inputs, mask and prediction."""
     columns = []
     for sample in samples[:_COLUMNS]:
         image = image_for_model(sample, module.image_scale)
-        network_input = NetworkInput.of(image, image_size, module.input_handling)
+        layers = load_layers(module.input_layers, sample)
+        network_input = NetworkInput.of(image, image_size, module.input_handling, layers)
         (prediction,) = module.predict_maps([network_input])
-        pictures = (image, sample.mask(), prediction.cpu().numpy())
+        inputs = [module.input_layers[name].shown(values) for name, values in layers.items()]
+        pictures = (image, *inputs, sample.mask(), prediction.cpu().numpy())
         columns.append(np.concatenate([_tile(picture) for picture in pictures]))
     return np.concatenate(columns, axis=1)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -35,6 +35,19 @@ UnequalSizes = Literal["error", "skip", "resize"]
 
 # Threads hide a network disk's delays, but a task for each pair would cost more than its stamp.
 _PAIRS_PER_TASK = 256
+
+
+class ImageMetadata(NamedTuple):
+    """What `PairMetadata` has of an image, in the same order."""
+
+    digest: str
+    size: Size
+    was_turned: bool
+    thumbnail: Thumbnail
+    scale: Scale
+    exposure: Exposure
+    unrevised_scale: Scale | None
+    is_plain: bool
 
 
 def check_files(
@@ -174,7 +187,7 @@ def _inspect_pair(pair: FilePair, census: MaskCensus, stamp: str | None) -> Pair
 
     # Each digest comes first, so that a file which changes meanwhile fails when it is next read.
     try:
-        of_image = _inspect_image(pair.image_path)
+        of_image = inspect_image(pair.image_path)
     except (SodlabError, OSError) as error:
         faults.append(describe(error))
     try:
@@ -191,13 +204,14 @@ def _inspect_pair(pair: FilePair, census: MaskCensus, stamp: str | None) -> Pair
     return PairMetadata(*of_image, *of_masks, stamp)
 
 
-def _inspect_image(
-    path: Path,
-) -> tuple[str, Size, bool, Thumbnail, Scale, Exposure, Scale | None, bool]:
+def inspect_image(path: Path) -> ImageMetadata:
+    """Decode an image without regard to its set."""
     digest, picture = picture_fingerprint(path), read_picture(path)
     own = picture.scale
     image = picture.as_image(own)
     exposure, unrevised = Exposure.of(picture.values), unrevised_scale(picture, image)
     size, was_turned = size_of(image), picture.was_turned
     plain = not was_turned and is_plain_image(path, image)
-    return digest, size, was_turned, thumbnail(image), own, exposure, unrevised, plain
+    return ImageMetadata(
+        digest, size, was_turned, thumbnail(image), own, exposure, unrevised, plain
+    )

@@ -39,7 +39,9 @@ def inspect_sets(sets: Mapping[str, SaliencySet], cache: CheckCache) -> dict[str
 def size_of_set(key: str, inventory: Inventory) -> str:
     """Say how many pairs a set has, and how many it should."""
     count = len(inventory.samples)
-    size = f"{key}: {count} {'pair' if count == 1 else 'pairs'}"
+    size = f"{key}: {count} {'pair' if inventory.has_masks else 'image'}{'s' * (count != 1)}"
+    if inventory.layers:
+        size += f" with {', '.join(inventory.layers)}"
     if inventory.official_count in (None, count):
         return size
     return f"{size}, where the published set has {inventory.official_count}"

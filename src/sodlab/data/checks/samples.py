@@ -1,6 +1,7 @@
 """Checking the samples of any set, a user's too: their shapes, types, levels and names."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +10,8 @@ from sodlab.console import Progress
 from sodlab.data.checks.cache import active_cache
 from sodlab.data.file_pairs import FilePair
 from sodlab.data.findings import named
+from sodlab.data.layers.base import Layer
+from sodlab.data.resizing import size_of
 from sodlab.data.sets import Inventory, Sample
 from sodlab.data.synthetic import Scene
 from sodlab.data.threads import map_in_threads
@@ -22,11 +25,15 @@ def check_samples(key: str, inventory: Inventory) -> Inventory:
         return inventory  # a joined set, whose members have been checked
     table = active_cache().table(inventory.fingerprint, tuple[Thumbnail, int])
 
+    layers = inventory.layers
+
     def inspect(sample: Sample) -> tuple[Thumbnail, int]:
         if isinstance(sample, FilePair) and sample.metadata:
             return sample.metadata.thumbnail, 255
         stamp = inventory.fingerprint
-        return table.get_or_compute(sample.name, stamp, lambda: _inspect_sample(key, sample))
+        return table.get_or_compute(
+            sample.name, stamp, lambda: _inspect_sample(key, sample, layers)
+        )
 
     thumbnails, highest = [], 0
     is_checked = all(
@@ -47,7 +54,7 @@ def check_samples(key: str, inventory: Inventory) -> Inventory:
     return replace(inventory, faults=faults, thumbnails=thumbnails)
 
 
-def _inspect_sample(key: str, sample: Sample) -> tuple[Thumbnail, int]:
+def _inspect_sample(key: str, sample: Sample, layers: Mapping[str, Layer]) -> tuple[Thumbnail, int]:
     """Return a sample's thumbnail and the highest level of its mask."""
     image, mask = sample.image(), sample.mask()
     if (image.shape[2:], mask.ndim) != ((3,), 2) or not image.dtype == mask.dtype == np.uint8:
@@ -55,6 +62,11 @@ def _inspect_sample(key: str, sample: Sample) -> tuple[Thumbnail, int]:
             f"{key}: {sample.name} must give image and mask as (H, W, 3) and (H, W) uint8, but "
             f"gives {image.shape} {image.dtype} and {mask.shape} {mask.dtype}."
         )
+    if layers and not hasattr(sample, "layer"):
+        raise SodlabError(f"{key} has layers, so its samples need a method layer(name).")
+    for name, layer in layers.items():
+        source = f"{key}: the layer {name} of {sample.name}"
+        layer.checked(layer.load(sample, name), source, size_of(image))
     small = thumbnail(image)
     # Scenes are so plain that different ones may look alike.
     return Thumbnail(small.digest) if isinstance(sample, Scene) else small, int(mask.max())

@@ -1,6 +1,7 @@
 """What a step of post-processing is given, and what it returns."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Protocol
 
 import numpy as np
@@ -12,7 +13,12 @@ class Predict(Protocol):
     """The model, with the steps that are listed before the one that calls it."""
 
     def __call__(
-        self, image: np.ndarray, *, size: Size | None = None, scale: float = 1.0
+        self,
+        image: np.ndarray,
+        *,
+        size: Size | None = None,
+        scale: float = 1.0,
+        mirrored: Sequence[int] = (),
     ) -> np.ndarray:
         """Return (H, W) float32 saliency in [0, 1] for an (H, W, 3) uint8 RGB image.
 
@@ -20,6 +26,8 @@ class Predict(Protocol):
             image: Of any size, which the result has too.
             size: The height and width at which the model sees it, in place of its usual ones.
             scale: A factor on those.
+            mirrored: The axes along which the step has flipped the image, so that a model's input
+                layers are flipped too. Such a model refuses an image that is changed otherwise.
         """
 
 

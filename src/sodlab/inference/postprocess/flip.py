@@ -23,5 +23,5 @@ class Flip(PostProcessor):
     def __call__(self, image: np.ndarray, predict: Predict) -> np.ndarray:
         total = np.zeros(image.shape[:2], np.float32)
         for axes in self._views:
-            total += np.flip(predict(np.flip(image, axes)), axes)
+            total += np.flip(predict(np.flip(image, axes), mirrored=axes), axes)
         return total / len(self._views)

@@ -10,7 +10,7 @@ import numpy as np
 from sodlab.data.resizing import Size, size_of
 from sodlab.errors import SodlabError
 from sodlab.inference.postprocess.base import PostProcessor
-from sodlab.inference.predictor import Predictor
+from sodlab.inference.predictor import Layers, Predictor
 from sodlab.runs.results import PostProcessing
 
 # Larger images take turns, since each holds several float maps of its size.
@@ -37,6 +37,7 @@ class PostProcessedPredictor(Predictor[np.ndarray]):
     ) -> None:
         self._model, self._steps, self._large_image = model, tuple(steps), Lock()
         self.scale, self.postprocess = model.scale, postprocess
+        self.input_layers = model.input_layers
 
     @property
     def identity(self) -> str:  # type: ignore[override]
@@ -50,10 +51,10 @@ class PostProcessedPredictor(Predictor[np.ndarray]):
         names = ", ".join(type(step).__name__ for step in self._steps)
         return f"{repr(self._model)[:-1]} with {names}>"
 
-    def _preprocess(self, image: np.ndarray) -> np.ndarray:
+    def _preprocess(self, image: np.ndarray, **layers: np.ndarray) -> np.ndarray:
         height, width = size_of(image)
         with self._large_image if height * width > _MOST_PIXELS_SIDE_BY_SIDE else nullcontext():
-            levels = self._run(self._steps, image, None, 1.0) * 255
+            levels = self._run(self._steps, image, layers, None, 1.0) * 255
             return np.rint(levels, out=levels).astype(np.uint8)
 
     def _predict_batch(self, batch: Sequence[np.ndarray]) -> list[np.ndarray]:
@@ -63,6 +64,7 @@ class PostProcessedPredictor(Predictor[np.ndarray]):
         self,
         steps: Sequence[PostProcessor],
         image: np.ndarray,
+        layers: Layers,
         outer_size: Size | None,
         outer_scale: float,
     ) -> np.ndarray:
@@ -70,16 +72,35 @@ class PostProcessedPredictor(Predictor[np.ndarray]):
         image = np.ascontiguousarray(image).view()
         image.flags.writeable = False  # later views, and other steps, are made of it
         if not steps:
-            return self._model._predict_at(image, outer_size, outer_scale) / np.float32(255)
-        *inner, step = steps
+            return self._model._predict_at(image, layers, outer_size, outer_scale) / np.float32(255)
+        original, (*inner, step) = image, steps
 
         def predict(
-            image: np.ndarray, *, size: Size | None = None, scale: float = 1.0
+            image: np.ndarray,
+            *,
+            size: Size | None = None,
+            scale: float = 1.0,
+            mirrored: Sequence[int] = (),
         ) -> np.ndarray:
             _check_image(image, step)
-            return self._run(inner, image, size or outer_size, scale * outer_scale)
+            if layers and not np.array_equal(image, np.flip(original, tuple(mirrored))):
+                raise SodlabError(
+                    f"{type(step).__name__} changes the image, which would no longer fit the "
+                    f"model's {' and '.join(layers)}. Leave it out."
+                )
+            moved = self._mirrored(layers, mirrored) if layers and mirrored else layers
+            return self._run(inner, image, moved, size or outer_size, scale * outer_scale)
 
         return _checked_saliency(step(image, predict), size_of(image), step)
+
+    def _mirrored(self, layers: Layers, axes: Sequence[int]) -> Layers:
+        # Only now, because baselines need not wait for torch.
+        from sodlab.data.layers.transforms import Mirror
+        from sodlab.data.layers.values import LayerValues
+
+        values = LayerValues.of(self.input_layers, layers)
+        values.move(Mirror([axis % 2 for axis in axes]))
+        return values.arrays()
 
 
 def _check_image(image: object, step: PostProcessor) -> None:

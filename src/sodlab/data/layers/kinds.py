@@ -1,0 +1,255 @@
+"""The bundled kinds of layer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar, Literal
+
+import cv2
+import numpy as np
+
+from sodlab.data.findings import Findings
+from sodlab.data.io.pictures import EXTENSIONS, read_image, read_map, read_picture
+from sodlab.data.io.pixels import brightness, is_grey
+from sodlab.data.layers.base import Attachment, Layer
+from sodlab.data.resizing import Size
+from sodlab.data.sets import Sample
+from sodlab.errors import SodlabError
+from sodlab.metrics.conventions import FOREGROUND_ABOVE
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from sodlab.data.layers.transforms import Transform
+
+_TEXT = (".csv", ".txt")
+# Middlebury's marks of a .flo file, and of a pixel whose flow is unknown.
+_FLO_TAG, _UNKNOWN_FLOW = b"PIEH", 1e9
+# In pixels. Less is not amplified, or a still scene's noise would fill the range.
+_LEAST_MOTION = 1.0
+_MOST_TAGS = 100_000
+
+
+class Picture(Layer):
+    """A second photograph of the scene, as (H, W, 3) RGB in [0, 1].
+
+    Example:
+        >>> Picture().channels
+        3
+    """
+
+    @property
+    def channels(self) -> int:
+        return 3
+
+    def read(self, path: Path, size: Size) -> np.ndarray:
+        return read_image(path) / np.float32(255)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Depth(Layer):
+    """A depth map, (H, W, 1), stretched per image from 0 for the farthest to 1 for the nearest.
+
+    Its files are grey pictures of any bit depth, or `.npy`.
+
+    Args:
+        near: How near things look in them. Copies of one set differ, so files need it.
+
+    Example:
+        >>> Depth(near="dark").stretched(np.array([[500, 1500, 2500]])).tolist()
+        [[1.0, 0.5, 0.0]]
+    """
+
+    near: Literal["bright", "dark"] | None = None
+
+    extensions = (*EXTENSIONS, ".npy")
+
+    def attach(self, name: str, samples: Sequence[Sample], findings: Findings) -> Attachment:
+        if self.folder and not self.near:
+            setting = findings.setting(f"layers.{name}.near")
+            raise SodlabError(
+                f"Look at a map in {self.folder}, and say how near things look there: "
+                f"{setting}bright or {setting}dark."
+            )
+        return super().attach(name, samples, findings)
+
+    def read(self, path: Path, size: Size) -> np.ndarray:
+        if path.suffix.lower() == ".npy":
+            return self.stretched(self.checked(_read_array(path), path))
+        picture = read_picture(path)
+        if (values := picture.values).ndim == 3:
+            if not is_grey(picture.levels(picture.scale)):
+                raise SodlabError(f"{path} is in colour, so its depth is unclear. Save it in grey.")
+            values = brightness(values) if values.dtype == np.uint8 else values.mean(axis=2)
+        return self.stretched(self.checked(values, path))
+
+    def stretched(self, values: np.ndarray) -> np.ndarray:
+        """Bring a file's values to [0, 1], with 1 the nearest. A flat map is all 0."""
+        if not self.near:
+            raise SodlabError("Depth needs near=bright or near=dark to read a file.")
+        nearness = values.astype(np.float32) * (1 if self.near == "bright" else -1)
+        return (nearness - nearness.min()) / (np.ptp(nearness) or 1)
+
+
+class Flow(Layer):
+    """Optical flow, (H, W, 2): each pixel's motion to the right and downwards, in pixels.
+
+    Its vectors are turned, mirrored and scaled with the image. Its files are `.flo` or `.npy`.
+
+    Example:
+        >>> import torch
+        >>> Flow().as_input(torch.tensor([4.0, 0.0]).view(1, 2, 1, 1)).flatten().tolist()
+        [1.0, 0.5]
+    """
+
+    extensions = (".flo", ".npy")
+
+    @property
+    def channels(self) -> int:
+        return 2
+
+    def read(self, path: Path, size: Size) -> np.ndarray:
+        if path.suffix.lower() == ".npy":
+            return _read_array(path)
+        content = path.read_bytes()
+        if not content.startswith(_FLO_TAG):
+            raise SodlabError(f"{path} is not a Middlebury .flo file. Replace it.")
+        width, height = np.frombuffer(content, "<u4", 2, offset=4).tolist()
+        flow = np.frombuffer(content, "<f4", offset=12).reshape(height, width, 2)
+        return np.where(np.abs(flow) > _UNKNOWN_FLOW, 0, flow)
+
+    def moved(self, values: "Tensor", transform: "Transform") -> "Tensor":
+        return transform.vectors(values)
+
+    def as_input(self, values: "Tensor") -> "Tensor":
+        """Divide by each image's greatest speed, and put rest at 0.5."""
+        greatest = values.square().sum(1, keepdim=True).amax((2, 3), keepdim=True).sqrt()
+        return 0.5 + 0.5 * values / greatest.clamp(min=_LEAST_MOTION)
+
+    def shown(self, values: np.ndarray) -> np.ndarray:
+        """Show the direction as hue, and the speed as saturation."""
+        speed, degrees = cv2.cartToPolar(values[..., 0], values[..., 1], angleInDegrees=True)
+        hsv = np.dstack([degrees, speed / max(speed.max(), _LEAST_MOTION), np.ones_like(speed)])
+        return super().shown(cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB))
+
+
+class SoftTarget(Layer):
+    """A further target, (H, W, 1) in [0, 1], such as edges. Its files are grey pictures.
+
+    Example:
+        >>> SoftTarget().shown(np.full((1, 1, 1), 0.2)).tolist()
+        [[[51, 51, 51]]]
+    """
+
+
+class Validity(Layer):
+    """Where the mask is known, (H, W, 1): 1 there, and 0 elsewhere and where a step has filled.
+
+    Its files are white where it is known.
+
+    Example:
+        >>> Validity().channels
+        1
+    """
+
+    def read(self, path: Path, size: Size) -> np.ndarray:
+        levels = read_map(path)
+        return levels > (FOREGROUND_ABOVE if levels.max() > 1 else 0)
+
+
+class Points(Layer):
+    """Points such as fixations, as (H, W, 1) counts per pixel. Moving them blurs none.
+
+    A file has a line `x,y` per point, in pixels from 0, or is a picture that is black but for them.
+
+    Example:
+        >>> Points.counted(np.array([[2, 0], [1.8, 0.1]]), (1, 3))[..., 0].tolist()
+        [[0.0, 0.0, 2.0]]
+    """
+
+    extensions = (*EXTENSIONS, *_TEXT)
+
+    @staticmethod
+    def counted(points: np.ndarray, size: Size) -> np.ndarray:
+        """Return the counts of (K, 2) x and y. A point outside counts at the nearest pixel."""
+        x, y = np.rint(points).clip(0, (size[1] - 1, size[0] - 1)).astype(int).T
+        counts = np.zeros((*size, 1), np.float32)
+        np.add.at(counts, (y, x, 0), 1)
+        return counts
+
+    def read(self, path: Path, size: Size) -> np.ndarray:
+        if path.suffix.lower() not in _TEXT:
+            levels = read_map(path)
+            return levels > levels.max() / 2  # which passes over the noise of a JPEG
+        rows = _read_rows(path)
+        rows = rows[1:] if rows and [word.lower() for word in rows[0]] == ["x", "y"] else rows
+        if any(len(row) != 2 for row in rows):
+            raise SodlabError(f"{path} must have two numbers on each line, x and y.")
+        points = np.array(rows, float).reshape(-1, 2)
+        if not ((points >= -1) & (points <= size[::-1])).all():
+            raise SodlabError(
+                f"{path} has points outside its image of {size[1]}×{size[0]}. Put x first, and "
+                "leave out those that lie beside the image."
+            )
+        return self.counted(points, size)
+
+    def moved(self, values: "Tensor", transform: "Transform") -> "Tensor":
+        return transform.counts(values)
+
+    def as_input(self, values: "Tensor") -> "Tensor":
+        return values.clamp(max=1)
+
+    def shown(self, values: np.ndarray) -> np.ndarray:
+        side = max(values.shape) // 128 * 2 + 1  # or a reduced picture would lose them
+        return super().shown(cv2.dilate(values, np.ones((side, side), np.uint8))[..., None])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tags(Layer):
+    """The classes that an image shows, as (1, 1, C): 1 for those, and 0 for the others.
+
+    A file lists the classes' numbers, from 0.
+
+    Args:
+        count: How many classes there are.
+
+    Example:
+        >>> Tags(count=20).channels
+        20
+    """
+
+    count: int
+
+    extensions = _TEXT
+    is_aligned: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.count <= _MOST_TAGS:
+            raise SodlabError(f"count must lie in [1, {_MOST_TAGS:,}], but is {self.count}.")
+
+    @property
+    def channels(self) -> int:
+        return self.count
+
+    def read(self, path: Path, size: Size) -> np.ndarray:
+        numbers = [int(word) for row in _read_rows(path) for word in row]
+        if not all(0 <= number < self.count for number in numbers):
+            raise SodlabError(f"{path} must hold numbers from 0 to {self.count - 1}.")
+        return np.isin(np.arange(self.count), numbers)[None, None]
+
+    def moved(self, values: "Tensor", transform: "Transform") -> "Tensor":
+        return transform.constants(values)
+
+    def shown(self, values: np.ndarray) -> np.ndarray:
+        """Show a stripe per class."""
+        return super().shown(np.tile(values.reshape(1, -1, 1), (min(self.channels, 64), 1, 1)))
+
+
+def _read_array(path: Path) -> np.ndarray:
+    # Mapped, so that a header cannot ask for more memory than the file has bytes.
+    return np.array(np.lib.format.open_memmap(path, mode="r"))
+
+
+def _read_rows(path: Path) -> list[list[str]]:
+    lines = path.read_text(encoding="utf-8-sig").replace('"', "").replace(",", " ").splitlines()
+    return [line.split() for line in lines if line.strip()]
