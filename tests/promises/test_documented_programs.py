@@ -60,6 +60,7 @@ CONTEXTS = (
     "dataset=folder dataset.images=images dataset.masks=masks",
     "test_sets=[ecssd,soc]",
     "hydra/launcher=local_gpus",
+    "+inputs.depth._target_=sodlab.data.Depth",
     "model=tiny_head",
     "loss=bce_tversky",
 )
