@@ -73,7 +73,8 @@ class Overlap:
             of_validation += self._findings(key, pictures, "val_set", self._val_pictures)
             sets = ((settings.dataset, self._training_set), (settings.test_sets[name], test_set))
             # The field's scores are those of the published sets as they are.
-            if not all(_is_published(node, found, settings.data_root) for node, found in sets):
+            is_one_set = settings.dataset.get("images") == settings.test_sets[name].get("images")
+            if is_one_set or not all(_is_published(*own, settings.data_root) for own in sets):
                 of_training += self._findings(key, pictures, "the training set", used)
         if of_validation:
             raise SodlabError(
