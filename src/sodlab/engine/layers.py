@@ -4,7 +4,8 @@ from sodlab.config.assembly import component, input_layers
 from sodlab.config.settings import Settings
 from sodlab.data.layers.attaching import require_layers
 from sodlab.engine.data import RunData
-from sodlab.errors import SodlabError
+from sodlab.errors import SodlabError, some_of
+from sodlab.scoring.predictors import scorer_of
 
 
 def refuse_missing_layers(settings: Settings, data: RunData) -> None:
@@ -16,6 +17,8 @@ def refuse_missing_layers(settings: Settings, data: RunData) -> None:
     tested = {f"test_sets.{name}": test_set for name, test_set in data.test_sets.items()}
     for key, inventory in (learnt_from | tested).items():
         require_layers(key, inventory, inputs, "The network")
+    for name, test_set in data.test_sets.items():
+        scorer_of(test_set, name)
     for key, inventory in learnt_from.items():
         wanted = {
             name: kind
@@ -27,3 +30,8 @@ def refuse_missing_layers(settings: Settings, data: RunData) -> None:
             raise SodlabError(
                 f"{key} has no masks, which {module.__name__} needs. Choose another set or module."
             )
+    if settings.is_validated and settings.monitor not in (taken := module.validated_scores):
+        raise SodlabError(
+            f"{module.__name__} does not take {settings.monitor} in validation, so no checkpoint "
+            f"would be the best. Set monitor to one of {some_of(taken, 6)}."
+        )

@@ -25,7 +25,7 @@ from sodlab.runs.results import (
     write_result,
 )
 from sodlab.runs.score_table import by_family, print_scores
-from sodlab.scoring.predictors import score_predictor
+from sodlab.scoring.predictors import score_predictor, scorer_of, target_pictures
 from sodlab.training.checkpoints import checkpoint_digest
 from sodlab.training.hardware import choose_device
 from sodlab.training.loggers.guard import GuardedLogger
@@ -117,12 +117,15 @@ class RunResults:
                 run.check_still_held()
                 store_result(self.folder, name, detailed, self._count(name, test_set))
                 continue
-            panel = draw_panel(module, test_set.samples, trained.image_size)
+            panel = draw_panel(
+                module, test_set.samples, trained.image_size, target_pictures(test_set)
+            )
             run.check_still_held()
             if logger:  # first, as a stored result is not scored again after a kill
                 scores = {f"test/{name}/{key}": v for key, v in detailed.result.scores.items()}
                 logger.log_metrics(scores, updates)
-                logger.log_pr_curve(f"test/{name}/pr_curve", detailed.curves, updates)
+                if detailed.curves:
+                    logger.log_pr_curve(f"test/{name}/pr_curve", detailed.curves, updates)
                 logger.log_panel(f"test/{name}/panel", panel, updates)
                 logger.save()
             store_result(self.folder, name, detailed, self._count(name, test_set))
@@ -150,13 +153,14 @@ def current_result(
     """Return the result stored under `name`, if it is of this model, these files and protocol."""
     if not (file := folder.result_file(name)).exists():
         return None
-    result = read_result(file)
+    result, protocol = read_result(file), scorer_of(test_set, name).family.protocol or protocol
     return result if _is_of(result, model, test_set) and result.protocol == protocol else None
 
 
 def is_complete(result: Result | None, settings: Settings) -> bool:
-    """Say whether there is a result, with the `extra_scores` that are asked for."""
-    return result is not None and result.scores.keys() >= set(extras_among(settings.extra_scores))
+    """Say whether there is a result, with those `extra_scores` that its family has."""
+    asked = set(settings.extra_scores)
+    return result is not None and result.scores.keys() >= asked.intersection(result.family.extras)
 
 
 def known_count(own: int | None, settings: Settings) -> int | None:

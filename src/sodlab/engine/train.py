@@ -24,6 +24,7 @@ from sodlab.engine.results import print_results
 from sodlab.engine.run import Run
 from sodlab.engine.trainer import build_trainer, describe_hardware
 from sodlab.runs.folder import RunFolder
+from sodlab.scoring.predictors import target_pictures
 from sodlab.studies.jobs import Job
 from sodlab.training.callbacks.control import (
     ExactTables,
@@ -105,6 +106,7 @@ def fit(
 
     seed_generators(settings.seed, Purpose.CALLBACK)
     added = build_callbacks(settings, folder.path)
+    targets = target_pictures(datamodule.val_set or datamodule.training_set)
     history, validated = History(folder.history_file), ValidatedWeights()
     # In this order: nothing is saved of an epoch that diverged, the panel shows the validated
     # weights, the history has all that is logged, and `last.ckpt` has everyone's state.
@@ -113,7 +115,7 @@ def fit(
         StopAfter(total),
         StopOnDivergence(),
         LogSchedules(datamodule.train_samples.scheduled_values),
-        ValidationPanel(datamodule.val_split, settings.image_size, folder),
+        ValidationPanel(datamodule.val_split, settings.image_size, folder, targets),
         ExactTables(),
         *([KeyedRandomness(settings.seed, for_callbacks=True), *added] if added else []),
         KeyedRandomness(settings.seed),

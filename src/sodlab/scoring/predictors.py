@@ -1,8 +1,7 @@
 """Scoring a network or a baseline on a test set."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -15,20 +14,32 @@ from sodlab.data.file_pairs import image_for_model
 from sodlab.data.io.signatures import PictureInTheWayError, Signature, write_picture
 from sodlab.data.layers.attaching import require_layers
 from sodlab.data.layers.base import load_layers
-from sodlab.data.resizing import resize_map, size_of
 from sodlab.data.sets import Inventory, Sample
 from sodlab.data.threads import map_in_threads
 from sodlab.errors import SodlabError
 from sodlab.inference.predictor import Predictor, predict_each
 from sodlab.inference.rendering import Rendering
-from sodlab.metrics.inputs import scoring_device
-from sodlab.metrics.names import SCORES, extras_among
-from sodlab.metrics.protocols import protocol_named
-from sodlab.metrics.tally import Tally, measure
 from sodlab.runs.results import DetailedResult
-from sodlab.scoring.summary import MaskFacts, describe_mask, summarise
+from sodlab.scoring.fixation_scorer import FixationScorer
+from sodlab.scoring.mask_scorer import MaskScorer
+from sodlab.scoring.scorer import Predictions, Scorer
 
-_IMAGES_PER_MEASURE = 16
+_SCORERS = (MaskScorer, FixationScorer)
+
+
+def scorer_of(test_set: Inventory, label: str) -> Scorer:
+    """Return what scores the set called `label`: the first that finds its target there."""
+    for kind in _SCORERS:
+        if (scorer := kind(test_set)).applies():
+            return scorer
+    targets = " or ".join(kind.family.target for kind in _SCORERS)
+    raise SodlabError(f"The test set {label} has no {targets} to score against. Leave it out.")
+
+
+def target_pictures(inventory: Inventory) -> Callable[[Sample], np.ndarray]:
+    """Return what gives a sample's target as (H, W) uint8. It is black if nothing scores it."""
+    scorers = (kind(inventory) for kind in _SCORERS)
+    return next((own for own in scorers if own.applies()), MaskScorer(inventory)).picture
 
 
 def score_predictor(
@@ -41,11 +52,9 @@ def score_predictor(
     extra_scores: Collection[str] = (),
     maps_folder: Path | None = None,
 ) -> DetailedResult:
-    """Take the scores at each mask's own size. With `maps_folder`, the maps are saved there."""
+    """Take the scores that the set chooses. With `maps_folder`, the maps are saved there."""
     require_layers(f"test_sets.{label}", test_set, predictor.input_layers, "The model")
-    if not test_set.has_masks:
-        raise SodlabError(f"The test set {label} has no masks to score against. Leave it out.")
-    scores = SCORES + extras_among(extra_scores)
+    scorer = scorer_of(test_set, label)
     identity, kind = predictor.identity, Rendering().signed_as(predictor.postprocess)
     signatures: dict[str, Signature] = {}
 
@@ -58,7 +67,7 @@ def score_predictor(
             signatures[sample.name] = Signature.of(identity, kind, image, sample.name)
         return image
 
-    def pair_with_mask(predicted: tuple[Sample, np.ndarray]) -> tuple[np.ndarray, np.ndarray, bool]:
+    def save(predicted: tuple[Sample, np.ndarray]) -> tuple[Sample, np.ndarray]:
         sample, saliency_map = predicted
         if maps_folder:
             file = maps_folder / f"{sample.name}.png"
@@ -68,32 +77,17 @@ def score_predictor(
                 raise SodlabError(
                     f"{file} is not replaced, as it was {error}. Move {maps_folder} away."
                 ) from None
-        mask = np.array(sample.mask())
-        return resize_map(saliency_map, size_of(mask)), mask, saliency_map.shape != mask.shape
+        return predicted
 
-    def on_device(arrays: Iterable[np.ndarray]) -> list[torch.Tensor]:
-        return [torch.from_numpy(array).to(scoring_device(device)) for array in arrays]
+    def predictions(progress: Progress) -> Predictions:
+        read_layers = partial(load_layers, predictor.input_layers)
+        predicted = predict_each(predictor, test_set.samples, read, read_layers)
+        for pair in map_in_threads(save, predicted) if maps_folder else predicted:
+            yield pair
+            progress.advance()
 
-    rules, tallies, resized = protocol_named(protocol), [], 0
-    facts: list[MaskFacts] = []
-    read_layers = partial(load_layers, predictor.input_layers)
-    predicted = predict_each(predictor, test_set.samples, read, read_layers)
-    pairs = map_in_threads(pair_with_mask, predicted)
+    protocol = scorer.family.protocol or protocol
     with Progress(f"Testing on {label}", len(test_set.samples)) as progress:
-        while batch := list(islice(pairs, _IMAGES_PER_MEASURE)):
-            maps, masks, were_resized = zip(*batch, strict=True)
-            tallies += measure([on_device(maps)], on_device(masks), scores, rules)
-            facts += map(describe_mask, masks)
-            resized += sum(were_resized)
-            progress.advance(len(batch))
-    return summarise(
-        Tally.concatenate(tallies),
-        [sample.name for sample in test_set.samples],
-        facts,
-        fingerprint=test_set.fingerprint,
-        expected_n=test_set.official_count,
-        resized_maps=resized,
-        hide_f=test_set.hide_f,
-        model=identity,
-        postprocess=predictor.postprocess,
-    )
+        detailed = scorer.score(predictions(progress), protocol, extra_scores, device)
+    origin = {"model": identity, "postprocess": predictor.postprocess}
+    return detailed._replace(result=detailed.result.model_copy(update=origin))

@@ -11,7 +11,7 @@ import numpy as np
 
 from sodlab.metrics.conventions import FOREGROUND_ABOVE
 from sodlab.metrics.tally import Tally
-from sodlab.runs.results import DetailedResult, PostProcessing, Result, SavedMaps
+from sodlab.runs.results import DetailedResult, Result, SavedMaps
 from sodlab.runs.tables import Cell
 
 # A region with less than this share of the largest one's area is a speck, and no object.
@@ -46,8 +46,6 @@ def summarise(
     resized_maps: int,
     hide_f: bool = False,
     maps: SavedMaps | None = None,
-    model: str | None = None,
-    postprocess: PostProcessing | None = None,
 ) -> DetailedResult:
     """Return the result of the images called `names`, in the tally's order.
 
@@ -66,8 +64,6 @@ def summarise(
         mask_fingerprint=mask_fingerprint,
         hide_f=hide_f,
         maps=maps,
-        model=model,
-        postprocess=postprocess,
     )
     images: dict[str, Sequence[Cell]] = {"name": names}
     for column, values in tally.per_image().items():

@@ -10,6 +10,7 @@ from sodlab.training.architectures import (
     UNetModule,
 )
 from sodlab.training.birefnet import BiRefNetModule
+from sodlab.training.fixations import FixationModule
 from sodlab.training.inspyrenet import InSPyReNetModule
 from sodlab.training.isnet import ISNetModule, MaskEncoderModule
 from sodlab.training.loggers.base import NoLogger
@@ -36,6 +37,7 @@ __all__ = [
     "CosineRate",
     "DSSModule",
     "F3NetModule",
+    "FixationModule",
     "ISNetModule",
     "InSPyReNetModule",
     "MLFlowLogger",

@@ -13,6 +13,7 @@ from pytorch_lightning.utilities.types import OptimizerLRSchedulerConfig
 from torch import Tensor
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LambdaLR
+from torchmetrics import Metric
 
 from sodlab.data.batches import (
     InputHandling,
@@ -28,7 +29,7 @@ from sodlab.data.layers.values import LayerValues
 from sodlab.data.resizing import resize_map, size_of
 from sodlab.errors import SodlabError
 from sodlab.losses import Loss, WeightedSum
-from sodlab.metrics import SaliencyMetrics
+from sodlab.metrics import SCORES, SaliencyMetrics
 from sodlab.metrics.inputs import scoring_device
 from sodlab.models import AuxiliaryLossNetwork, Backbone, Logits, Network
 from sodlab.models.pyramid import pyramid_parameters
@@ -64,6 +65,7 @@ class SaliencyModule(LightningModule):
         input_layers: The layers that follow the image's channels, from the config's `inputs`.
         target_layers: The class of each layer that `compute_loss` takes from `batch.layers`.
         scored_layers: Those of them that `validation_step` gets too.
+        validated_scores: Those that validation logs, of which `monitor` names one.
 
     Example:
         >>> from sodlab.losses import BCE
@@ -81,6 +83,7 @@ class SaliencyModule(LightningModule):
     input_layers: Mapping[str, Layer] = MappingProxyType({})
     target_layers: ClassVar[Mapping[str, type[Layer]]] = {}
     scored_layers: ClassVar[Sequence[str]] = ()
+    validated_scores: ClassVar[Sequence[str]] = SCORES
 
     def __init__(
         self,
@@ -96,7 +99,7 @@ class SaliencyModule(LightningModule):
         self.network = network.to(memory_format=torch.channels_last)
         self.loss = loss
         self.procedure = procedure or PredictionProcedure()
-        self.validation_metrics = SaliencyMetrics()
+        self.validation_metrics: Metric = SaliencyMetrics()
         self._build_optimizer = optimizer
         self._rate = partial(self._factor_of, rate) if isinstance(rate, Rate) else rate
         self._run_compiled: Callable[[Tensor], Any] | None = None

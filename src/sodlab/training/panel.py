@@ -1,6 +1,6 @@
 """A picture of a few predictions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -18,11 +18,17 @@ _COLUMNS = 6
 _TILE = (160, 160)
 _GAP = 2
 
+TargetPicture = Callable[[Sample], np.ndarray]
+"""Gives a sample's mask, or a picture of what stands in its place."""
+
 
 def draw_panel(
-    module: SaliencyModule, samples: Sequence[Sample], image_size: ImageSize | None
+    module: SaliencyModule,
+    samples: Sequence[Sample],
+    image_size: ImageSize | None,
+    target_of: TargetPicture,
 ) -> np.ndarray:
-    """Return (H, W, 3) uint8: a column per sample, with its inputs, mask and prediction."""
+    """Return (H, W, 3) uint8: a column per sample, with its inputs, target and prediction."""
     columns = []
     for sample in samples[:_COLUMNS]:
         image = image_for_model(sample, module.image_scale)
@@ -30,7 +36,7 @@ def draw_panel(
         network_input = NetworkInput.of(image, image_size, module.input_handling, layers)
         (prediction,) = module.predict_maps([network_input])
         inputs = [module.input_layers[name].shown(values) for name, values in layers.items()]
-        pictures = (image, *inputs, sample.mask(), prediction.cpu().numpy())
+        pictures = (image, *inputs, target_of(sample), prediction.cpu().numpy())
         columns.append(np.concatenate([_tile(picture) for picture in pictures]))
     return np.concatenate(columns, axis=1)
 

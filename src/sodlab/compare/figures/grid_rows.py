@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import fields, is_dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -24,16 +24,17 @@ from sodlab.data.io.listing import list_pictures
 from sodlab.data.io.pairing.by_name import pair_by_name
 from sodlab.data.io.pictures import read_map
 from sodlab.data.resizing import resize_map, size_of
-from sodlab.data.sets import Sample
+from sodlab.data.sets import Inventory
 from sodlab.engine.loading import load_predictor
 from sodlab.errors import SodlabError, describe
 from sodlab.inference.predictor import Predictor
+from sodlab.scoring.predictors import target_pictures
 
 
 def find_samples(
     study: Study, set_names: Iterable[str], data_root: Path | None
-) -> tuple[dict[str, dict[str, Sample]], list[Caveat]]:
-    """Return the samples by set and name, and why some sets cannot be found."""
+) -> tuple[dict[str, Inventory], list[Caveat]]:
+    """Return the samples by set, and why some sets cannot be found."""
     samples, faults = {}, []
     for name in set_names:
         try:
@@ -44,7 +45,7 @@ def find_samples(
 
 
 def fetch_rows(
-    study: Study, choices: Sequence[Choice], samples: Mapping[str, Mapping[str, Sample]]
+    study: Study, choices: Sequence[Choice], samples: Mapping[str, Inventory]
 ) -> tuple[list[GridRow], list[Caveat]]:
     """Return the rows, and why some variants' maps are missing from them.
 
@@ -65,23 +66,34 @@ def fetch_rows(
     return rows, faults
 
 
-def _samples(study: Study, name: str, data_root: Path | None) -> dict[str, Sample]:
+def _samples(study: Study, name: str, data_root: Path | None) -> Inventory:
     settings, known_as = _settings_with(study, name)
-
-    def moved(path: Path) -> Path:
-        old = settings.data_root
-        return data_root / path.relative_to(old) if data_root and path.is_relative_to(old) else path
 
     key = f"test_sets.{known_as}"
     found = data_sets(settings, training=False)[key]
+    found = _moved(found, settings.data_root, data_root) if data_root else found
     if not isinstance(found, FolderSet):
-        return {sample.name: sample for sample in found.inspect(key).samples}
-    split = found.split and moved(found.split)
-    found = replace(found, images=moved(found.images), masks=moved(found.masks), split=split)
+        if (inventory := found.inspect(key)).faults:
+            raise SodlabError(f"{inventory.faults[0]} If it has moved, give --data-root.")
+        return inventory
     if not (found := found.located()).images.is_dir():
         raise SodlabError(f"There is no folder {found.images}. Say with --data-root where it is.")
     # By name alone: an inspection would decode the whole set for a few rows.
-    return {pair.name: pair for pair in found.find_pairs(Findings(key))}
+    return Inventory(samples=found.find_pairs(Findings(key)))
+
+
+def _moved(value: Any, old: Path, new: Path) -> Any:
+    """Return a set with all its paths below `old`, and those of its layers, moved below `new`."""
+    if isinstance(value, Path):
+        return new / value.relative_to(old) if value.is_relative_to(old) else value
+    if isinstance(value, Mapping):
+        return {name: _moved(inner, old, new) for name, inner in value.items()}
+    if is_dataclass(value) and not isinstance(value, type):
+        arguments = {
+            field.name: getattr(value, field.name) for field in fields(value) if field.init
+        }
+        return replace(value, **_moved(arguments, old, new))
+    return value
 
 
 def _settings_with(study: Study, name: str) -> tuple[Settings, str]:
@@ -101,13 +113,14 @@ def _settings_with(study: Study, name: str) -> tuple[Settings, str]:
         raise SodlabError("No run's config and no preset says where its photographs lie.") from None
 
 
-def _row(study: Study, choice: Choice, samples: Mapping[str, Sample]) -> GridRow:
+def _row(study: Study, choice: Choice, test_set: Inventory) -> GridRow:
     image_set = study.sets[choice.set_name]
     name = image_set.names[choice.index_in_set]
     pixels = image_set.masks[choice.index_in_set, 0]
-    if name not in samples or (mask := samples[name].mask()).size != pixels:
+    sample = next((sample for sample in test_set.samples if sample.name == name), None)
+    if not sample or (mask := target_pictures(test_set)(sample)).size != pixels:
         raise SodlabError(f"{choice.set_name} no longer has the image {name} that was scored.")
-    return GridRow(choice, samples[name].image(), mask, {})
+    return GridRow(choice, sample.image(), mask, {})
 
 
 def _maps(

@@ -14,20 +14,26 @@ from sodlab.metrics.names import family_of
 from sodlab.runs.folder import RunFolder
 from sodlab.training.callbacks.history import History
 from sodlab.training.module import SaliencyModule
-from sodlab.training.panel import draw_panel, save_panel
+from sodlab.training.panel import TargetPicture, draw_panel, save_panel
 
 
 class ValidationPanel(Callback):
     """Keeps a picture of the first validation images after each epoch."""
 
     def __init__(
-        self, samples: Sequence[Sample], image_size: ImageSize | None, folder: RunFolder
+        self,
+        samples: Sequence[Sample],
+        image_size: ImageSize | None,
+        folder: RunFolder,
+        target_of: TargetPicture,
     ) -> None:
         self._samples, self._image_size, self._folder = samples, image_size, folder
+        self._target_of = target_of
 
     def on_validation_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if trainer.is_global_zero and not trainer.sanity_checking:
-            panel = draw_panel(cast(SaliencyModule, pl_module), self._samples, self._image_size)
+            module = cast(SaliencyModule, pl_module)
+            panel = draw_panel(module, self._samples, self._image_size, self._target_of)
             self._folder.check_still_held()
             save_panel(self._folder.panel_file(f"val/epoch{trainer.current_epoch}"), panel)
             cast(Any, trainer.logger).log_panel("val/panel", panel, trainer.global_step)
