@@ -1,11 +1,13 @@
 """The terms that losses are made of.
 
 Each takes (N, 1, H, W) logits and masks in [0, 1], and works in float32 whatever it is given.
+Where only some pixels are labelled, it also takes their validity, and averages over those alone.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Literal
+from inspect import signature
+from typing import Any, Literal, cast
 
 import torch
 import torch.nn.functional as F
@@ -15,10 +17,14 @@ from torch import Tensor, distributed, nn
 from sodlab.errors import SodlabError
 
 _PIXELS = (1, 2, 3)
+_LEAST_DIVISOR = 1e-6
 
 
 class Term(nn.Module, ABC):
     """The base class of a loss's terms. A subclass defines `measure`.
+
+    To learn from partial labels, `measure` must take a further argument `valid`, which is each
+    pixel's weight in [0, 1]. Where that is 0, logits and masks are 0 too, and pass no gradient.
 
     Args:
         weight: Its factor in a `WeightedSum`, at least 0. Called alone, a term is not weighted.
@@ -42,8 +48,13 @@ class Term(nn.Module, ABC):
             raise SodlabError(f"weight must be at least 0, but is {weight}.")
         self.weight = weight
 
-    def forward(self, outputs: Tensor | Sequence[Tensor], masks: Tensor) -> Tensor:
-        """Return the term of one output, or its sum over several, as a float32 scalar."""
+    def forward(
+        self, outputs: Tensor | Sequence[Tensor], masks: Tensor, valid: Tensor | None = None
+    ) -> Tensor:
+        """Return the term of one output, or its sum over several, as a float32 scalar.
+
+        `valid` has the masks' shape, and is 0 where they are unknown.
+        """
         outputs = [outputs] if isinstance(outputs, Tensor) else outputs
         if not outputs or not all(isinstance(logits, Tensor) for logits in outputs):
             raise SodlabError(
@@ -62,7 +73,10 @@ class Term(nn.Module, ABC):
                 "Divide 8-bit masks by 255."
             )
         with torch.autocast(masks.device.type, enabled=False):
-            return self._sum_over_outputs([logits.float() for logits in outputs], masks.float())
+            outputs, masks = [logits.float() for logits in outputs], masks.float()
+            if valid is None:
+                return self._sum_over_outputs(outputs, masks)
+            return self._sum_where_valid(outputs, masks, valid.float())
 
     @abstractmethod
     def measure(self, logits: Tensor, masks: Tensor) -> Tensor:
@@ -70,6 +84,22 @@ class Term(nn.Module, ABC):
 
     def _sum_over_outputs(self, outputs: Sequence[Tensor], masks: Tensor) -> Tensor:
         return torch.stack([self.measure(logits, masks) for logits in outputs]).sum()
+
+    def _sum_where_valid(self, outputs: Sequence[Tensor], masks: Tensor, valid: Tensor) -> Tensor:
+        if valid.shape != masks.shape:
+            raise SodlabError(
+                f"Expected validity of the masks' shape, {tuple(masks.shape)}, "
+                f"but got {tuple(valid.shape)}."
+            )
+        if "valid" not in signature(self.measure).parameters:
+            raise SodlabError(
+                f"{type(self).__name__} would take unlabelled pixels for background. Give its "
+                "`measure` an argument `valid` to weigh them by, or choose another loss."
+            )
+        measure, is_known = cast(Any, self.measure), valid > 0
+        masks = masks.where(is_known, 0)
+        values = [measure(logits.where(is_known, 0), masks, valid=valid) for logits in outputs]
+        return torch.stack(values).sum()
 
 
 class BCE(Term):
@@ -96,7 +126,10 @@ class BCE(Term):
             raise SodlabError(f"reduction must be 'mean' or 'sum', but is {reduction!r}.")
         self.reduction = reduction
 
-    def measure(self, logits: Tensor, masks: Tensor) -> Tensor:
+    def measure(self, logits: Tensor, masks: Tensor, valid: Tensor | None = None) -> Tensor:
+        if valid is not None:
+            mean = _valid_mean(_entropy(logits, masks), valid)
+            return mean * valid[0].numel() if self.reduction == "sum" else mean
         entropy = F.binary_cross_entropy_with_logits(logits, masks, reduction=self.reduction)
         return entropy / len(logits) if self.reduction == "sum" else entropy
 
@@ -120,19 +153,18 @@ class SSIM(Term):
         tensor(0.3595)
     """
 
-    def measure(self, logits: Tensor, masks: Tensor) -> Tensor:
-        return self._sum_over_outputs([logits], masks)
+    def measure(self, logits: Tensor, masks: Tensor, valid: Tensor | None = None) -> Tensor:
+        if valid is None:
+            return self._sum_over_outputs([logits], masks)
+        # To the window, unknown pixels are zeros, as those beyond the border are.
+        probabilities = logits.sigmoid() * (valid > 0)
+        similarity = _similarity(_pixels_first([probabilities]), _pixels_first([masks]))
+        return _valid_mean(1 - similarity.permute(3, 2, 0, 1), valid)
 
     def _sum_over_outputs(self, outputs: Sequence[Tensor], masks: Tensor) -> Tensor:
         # All outputs at once, so that the mask's moments are taken only once.
-        probabilities, masks = _pixels_first(outputs).sigmoid(), _pixels_first([masks])
-        moments = (probabilities, masks, probabilities**2 + masks**2, probabilities * masks)
-        mean, mask_mean, squares, product = map(_blur, moments)
-        product_of_means, squared_means = mean * mask_mean, mean**2 + mask_mean**2
-        covariance, variances = product - product_of_means, squares - squared_means
-        luminance = (2 * product_of_means + 0.01**2) / (squared_means + 0.01**2)
-        contrast = (2 * covariance + 0.03**2) / (variances + 0.03**2)
-        return len(outputs) * (1 - (luminance * contrast).mean())
+        similarity = _similarity(_pixels_first(outputs).sigmoid(), _pixels_first([masks]))
+        return len(outputs) * (1 - similarity.mean())
 
 
 class IoU(Term):
@@ -151,12 +183,12 @@ class IoU(Term):
         tensor(0.5000)
     """
 
-    def measure(self, logits: Tensor, masks: Tensor) -> Tensor:
+    def measure(self, logits: Tensor, masks: Tensor, valid: Tensor | None = None) -> Tensor:
         probabilities = logits.sigmoid()
-        overlap = (probabilities * masks).sum(_PIXELS)
-        union = (probabilities + masks).sum(_PIXELS) - overlap
+        overlap = _weighted(probabilities * masks, valid).sum(_PIXELS)
+        union = _weighted(probabilities + masks, valid).sum(_PIXELS) - overlap
         # The authors' code gives NaN where mask and prediction are both empty.
-        return (1 - overlap / union.clamp(min=1e-6)).mean()
+        return _image_mean(1 - overlap / union.clamp(min=_LEAST_DIVISOR), valid)
 
 
 class Structure(Term):
@@ -183,16 +215,18 @@ class Structure(Term):
         super().__init__(weight)
         self.weighted_bce = weighted_bce
 
-    def measure(self, logits: Tensor, masks: Tensor) -> Tensor:
-        emphasis = _boundary_emphasis(masks)
-        entropy = F.binary_cross_entropy_with_logits(logits, masks, reduction="none")
+    def measure(self, logits: Tensor, masks: Tensor, valid: Tensor | None = None) -> Tensor:
+        emphasis = _weighted(_boundary_emphasis(masks, valid), valid)
+        entropy = _entropy(logits, masks)
         if self.weighted_bce:
-            entropy = (emphasis * entropy).sum(_PIXELS) / emphasis.sum(_PIXELS)
+            entropy = _image_mean(_pixel_means(entropy, emphasis), valid)
+        else:
+            entropy = _valid_mean(entropy, valid)
 
         probabilities = logits.sigmoid()
         overlap = (emphasis * probabilities * masks).sum(_PIXELS)
         union = (emphasis * (probabilities + masks)).sum(_PIXELS) - overlap
-        return entropy.mean() + (1 - (overlap + 1) / (union + 1)).mean()
+        return entropy + _image_mean(1 - (overlap + 1) / (union + 1), valid)
 
 
 class BoundaryBCE(Term):
@@ -210,9 +244,8 @@ class BoundaryBCE(Term):
         tensor(0.6931)
     """
 
-    def measure(self, logits: Tensor, masks: Tensor) -> Tensor:
-        entropy = F.binary_cross_entropy_with_logits(logits, masks, reduction="none")
-        return (_boundary_emphasis(masks) * entropy).mean()
+    def measure(self, logits: Tensor, masks: Tensor, valid: Tensor | None = None) -> Tensor:
+        return _valid_mean(_boundary_emphasis(masks, valid) * _entropy(logits, masks), valid)
 
 
 class PixelIoU(Term):
@@ -230,10 +263,10 @@ class PixelIoU(Term):
         tensor(0.2500)
     """
 
-    def measure(self, logits: Tensor, masks: Tensor) -> Tensor:
+    def measure(self, logits: Tensor, masks: Tensor, valid: Tensor | None = None) -> Tensor:
         probabilities = logits.sigmoid()
         overlap = probabilities * masks
-        return (1 - (overlap + 1) / (probabilities + masks - overlap + 1)).mean()
+        return _valid_mean(1 - (overlap + 1) / (probabilities + masks - overlap + 1), valid)
 
 
 class SummedIoU(IoU):
@@ -246,16 +279,59 @@ class SummedIoU(IoU):
         tensor(1.5000)
     """
 
-    def measure(self, logits: Tensor, masks: Tensor) -> Tensor:
+    def measure(self, logits: Tensor, masks: Tensor, valid: Tensor | None = None) -> Tensor:
         # DDP averages the devices' gradients, which would divide this term's weight among them.
         is_shared = distributed.is_available() and distributed.is_initialized()
         devices = distributed.get_world_size() if is_shared else 1
-        return devices * len(logits) * super().measure(logits, masks)
+        return devices * len(logits) * super().measure(logits, masks, valid)
 
 
-def _boundary_emphasis(masks: Tensor) -> Tensor:
-    around = box_blur(_as_channels(masks), 31, border_type="constant", separable=True)
-    return 1 + 5 * (around.reshape_as(masks) - masks).abs()
+def _entropy(logits: Tensor, masks: Tensor) -> Tensor:
+    return F.binary_cross_entropy_with_logits(logits, masks, reduction="none")
+
+
+def _weighted(values: Tensor, valid: Tensor | None) -> Tensor:
+    return values if valid is None else values * valid
+
+
+def _valid_mean(values: Tensor, valid: Tensor | None) -> Tensor:
+    """Average over each image's valid pixels, however few they are, and then over the images."""
+    return values.mean() if valid is None else _image_mean(_pixel_means(values, valid), valid)
+
+
+def _pixel_means(values: Tensor, weights: Tensor) -> Tensor:
+    return (weights * values).sum(_PIXELS) / weights.sum(_PIXELS).clamp(min=_LEAST_DIVISOR)
+
+
+def _image_mean(values: Tensor, valid: Tensor | None) -> Tensor:
+    """Average (N,) values over the images that have a valid pixel. Of none, the mean is 0."""
+    if valid is None:
+        return values.mean()
+    is_labelled = valid.sum(_PIXELS) > 0
+    return (values * is_labelled).sum() / is_labelled.sum().clamp(min=1)
+
+
+def _boundary_emphasis(masks: Tensor, valid: Tensor | None) -> Tensor:
+    around = _mean_around(_weighted(masks, valid))
+    if valid is not None:  # or the rim of an object's stroke would pass for a boundary
+        known = _mean_around(valid) / _mean_around(torch.ones_like(valid[:1]))
+        around = around / known.clamp(min=_LEAST_DIVISOR)
+    return 1 + 5 * (around - masks).abs()
+
+
+def _mean_around(maps: Tensor) -> Tensor:
+    return box_blur(_as_channels(maps), 31, border_type="constant", separable=True).reshape_as(maps)
+
+
+def _similarity(probabilities: Tensor, masks: Tensor) -> Tensor:
+    """Return the SSIM at each pixel of (H, W, K, N) maps, with (H, W, 1, N) masks."""
+    moments = (probabilities, masks, probabilities**2 + masks**2, probabilities * masks)
+    mean, mask_mean, squares, product = map(_blur, moments)
+    product_of_means, squared_means = mean * mask_mean, mean**2 + mask_mean**2
+    covariance, variances = product - product_of_means, squares - squared_means
+    luminance = (2 * product_of_means + 0.01**2) / (squared_means + 0.01**2)
+    contrast = (2 * covariance + 0.03**2) / (variances + 0.03**2)
+    return luminance * contrast
 
 
 def _pixels_first(outputs: Sequence[Tensor]) -> Tensor:

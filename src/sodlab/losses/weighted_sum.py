@@ -37,7 +37,8 @@ class WeightedSum(nn.Module):
 
     Shape:
         - Input: (N, 1, H, W) logits, or a list of them, and masks of that shape in [0, 1], or
-          a list with each output's own target.
+          a list with each output's own target. Optionally `valid`, of that shape too, which
+          is 0 where the masks are unknown.
         - Output: a `Loss`.
 
     Example:
@@ -62,14 +63,22 @@ class WeightedSum(nn.Module):
             )
         self.terms, self.output_weights = nn.ModuleDict(terms), output_weights
 
-    def forward(self, outputs: Tensor | Sequence[Tensor], masks: Tensor | Sequence[Tensor]) -> Loss:
+    def forward(
+        self,
+        outputs: Tensor | Sequence[Tensor],
+        masks: Tensor | Sequence[Tensor],
+        valid: Tensor | None = None,
+    ) -> Loss:
         """Compare one or several (N, 1, H, W) logits with masks of that shape in [0, 1]."""
+        known = () if valid is None else (valid,)
         if self.output_weights is None and isinstance(masks, Tensor):
-            terms = {name: term(outputs, masks) for name, term in self.terms.items()}
+            terms = {name: term(outputs, masks, *known) for name, term in self.terms.items()}
         else:
             groups = self._groups([outputs] if isinstance(outputs, Tensor) else outputs, masks)
             terms = {
-                name: sum(weight * term(group, target) for (weight, target), group in groups)
+                name: sum(
+                    weight * term(group, target, *known) for (weight, target), group in groups
+                )
                 for name, term in self.terms.items()
             }
         weighted = [cast(Term, term).weight * terms[name] for name, term in self.terms.items()]
