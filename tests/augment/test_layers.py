@@ -36,7 +36,7 @@ LAYERS = {
     "picture": Picture(),
     "depth": Depth(),
     "target": SoftTarget(),
-    "valid": Validity(),
+    "known": Validity(),
     "flow": Flow(),
     "points": Points(),
     "tags": Tags(count=2),
@@ -74,7 +74,7 @@ def batch_under(steps, image_size=None, crop_size=None, count=4):
 
 def check_alignment(batch):
     layers = batch.layers
-    for name in ("depth", "target", "valid"):
+    for name in ("depth", "target", "known"):
         assert ((layers[name] > 0.5) != (batch.masks > 127)).float().mean() < 0.01
     assert layers["tags"].sum(1).allclose(torch.tensor(1.0))
     for picture, flow, points in zip(*map(layers.get, ("picture", "flow", "points")), strict=True):

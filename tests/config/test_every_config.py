@@ -23,6 +23,10 @@ CHOOSE_A_NETWORK = ("backbone=", "model=", "experiment=")
 REQUIRED = {
     "backbone=none": ["model=u2netp"],
     "dataset=folder": ["dataset.images=images", "dataset.masks=masks"],
+    "dataset=box_cores": ["dataset.images=images", "dataset.masks=boxes"],
+    "dataset=scribbles": ["dataset.images=images", "dataset.masks=scribbles"],
+    "dataset=tag_folders": ["dataset.images=images"],
+    "dataset=tag_table": ["dataset.images=images", "dataset.layers.tags.file=tags.csv"],
     "inpainter=deepfill": ["inpainter.weights=states.pth"],  # unused, as a policy would load it
     "inpainter=pconv": ["inpainter.weights=pconv.h5"],
     "inpainter=folder": ["augment=ida", "inpainter.folder=backgrounds"],

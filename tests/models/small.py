@@ -4,7 +4,8 @@ from sodlab.config.assembly import build_module
 from sodlab.config.compose import compose_settings
 from sodlab.config.search_path import BUNDLED
 
-MODELS = sorted(file.stem for file in BUNDLED.glob("conf/model/*.yaml"))
+# WSS learns from no mask, so `tests/tasks/test_wss.py` holds it to the same.
+MODELS = sorted({file.stem for file in BUNDLED.glob("conf/model/*.yaml")} - {"wss"})
 
 _ON_A_SMALL_TRUNK = ("backbone=resnet18", "backbone.name=test_resnet", "model.width=0.1")
 _OTHERWISE = dict.fromkeys(

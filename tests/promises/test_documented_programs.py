@@ -45,6 +45,8 @@ CONTEXTS = (
     "model=f3net",
     "model=inspyrenet",
     "model=birefnet",
+    "model=wss dataset=tag_table dataset.images=images dataset.layers.tags.file=tags.csv",
+    "dataset=box_cores dataset.images=images dataset.masks=masks",
     "augment=trim_hflip_multi_scale",
     "scheduler=triangular",
     "loss=structure",

@@ -22,6 +22,7 @@ from sodlab.augment.steps import BatchStep
 from sodlab.data.batches import RaggedBatch, TrainingBatch, input_size
 from sodlab.data.keys import Purpose, SampleKey, keyed_generator
 from sodlab.data.layers.base import Layer
+from sodlab.data.layers.partial_labels import VALID, Premultiplied, unpremultiplied
 from sodlab.data.layers.transforms import Mirror, Window
 from sodlab.data.layers.values import LayerValues
 from sodlab.data.loading import PairLoader
@@ -109,6 +110,8 @@ class AugmentedSamples(Dataset[TrainingBatch]):
                         randoms = [self._random(key, index) for key in keys]
                         follow_step(layers, step, (images, masks, randoms, epoch), new[1])
                 images, masks = new
+        if VALID in layers.tensors:
+            masks = unpremultiplied(masks, layers.tensors[VALID])
         return TrainingBatch(images, masks, keys, layers.tensors)
 
     def group_by_size(self, batch_size: int) -> None:
@@ -161,11 +164,15 @@ class AugmentedSamples(Dataset[TrainingBatch]):
         arrays = {name: layer.draw(source, name, key, self.seed) for name, layer in layers}
         return LayerValues.of(self.layers, arrays)
 
+    def _to_load(self, key: SampleKey, layers: LayerValues) -> Sample:
+        source, valid = self.source(key), layers.tensors.get(VALID)
+        return source if valid is None else Premultiplied(source, valid[0, 0].numpy())
+
     def _augmented(
         self, key: SampleKey, composite: Composite | None, layers: LayerValues
     ) -> tuple[np.ndarray, np.ndarray]:
         source = self.source(key)
-        image, mask = (composite or self.load(source))[:2]
+        image, mask = (composite or self.load(self._to_load(key, layers)))[:2]
         layers.resize(size_of(mask))
         file = getattr(source, "image_path", source.name)
         shown = f"a composite from {file}" if composite else file
@@ -183,7 +190,7 @@ class AugmentedSamples(Dataset[TrainingBatch]):
         self, key: SampleKey, composite: Composite | None, layers: LayerValues
     ) -> np.ndarray:
         """Do the same for steps that only mirror, after the resize and on both pictures at once."""
-        pair = stack(*composite[:2]) if composite else self.load.stacked(self.source(key))
+        pair = stack(*composite[:2]) if composite else self.load.stacked(self._to_load(key, layers))
         pair = self._resized(pair, layers)
         for index, flip in enumerate(self._steps):
             if flip.draw(self._random(key, index), self._epoch(key)):

@@ -7,15 +7,21 @@ from sodlab.data.joined import JoinedSet
 from sodlab.data.layers.base import Layer
 from sodlab.data.layers.fixations import Fixations, OSIEFixations
 from sodlab.data.layers.kinds import Depth, Flow, Picture, Points, SoftTarget, Tags, Validity
+from sodlab.data.layers.partial_labels import BoxCores, Scribbles
+from sodlab.data.layers.tag_sources import FolderTags, ImageNetTags, TagTable
 from sodlab.data.sets import Inventory, SaliencySet, Sample
 from sodlab.data.synthetic import SyntheticSet
+from sodlab.data.tagged_scenes import TaggedScenes
 
 __all__ = [
+    "BoxCores",
     "Depth",
     "Fixations",
     "Flow",
     "FolderSet",
+    "FolderTags",
     "ImageFolder",
+    "ImageNetTags",
     "Inventory",
     "JoinedSet",
     "Layer",
@@ -24,9 +30,12 @@ __all__ = [
     "Points",
     "SaliencySet",
     "Sample",
+    "Scribbles",
     "SoftTarget",
     "SyntheticFixations",
     "SyntheticSet",
+    "TagTable",
+    "TaggedScenes",
     "Tags",
     "Validity",
 ]

@@ -14,6 +14,7 @@ from sodlab.console import warn
 from sodlab.data.batches import TrainingBatch
 from sodlab.data.keys import Purpose, SampleKey, keyed_seed
 from sodlab.engine.trained import load_weights
+from sodlab.engine.validity import check_validity_is_heeded
 from sodlab.errors import SodlabError, first_line
 from sodlab.models import Backbone, BASNetBackbone
 from sodlab.models.norms import allow_single_values
@@ -107,6 +108,7 @@ def dry_run(module: SaliencyModule, batch: TrainingBatch) -> None:
     try:
         with torch.no_grad():
             module.compute_loss(module.with_input_layers(batch))
+        check_validity_is_heeded(module, batch)
     except (AssertionError, RuntimeError, ValueError) as error:
         count, _, height, width = batch.images.shape
         remedy = "Choose another image_size or backbone"

@@ -4,6 +4,7 @@ from sodlab.config.assembly import component, input_layers
 from sodlab.config.settings import Settings
 from sodlab.data.layers.attaching import require_layers
 from sodlab.engine.data import RunData
+from sodlab.engine.validity import refuse_unlabelled_pixels
 from sodlab.errors import SodlabError, some_of
 from sodlab.scoring.predictors import scorer_of
 
@@ -35,3 +36,4 @@ def refuse_missing_layers(settings: Settings, data: RunData) -> None:
             f"{module.__name__} does not take {settings.monitor} in validation, so no checkpoint "
             f"would be the best. Set monitor to one of {some_of(taken, 6)}."
         )
+    refuse_unlabelled_pixels(settings, data, module)

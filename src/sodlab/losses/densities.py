@@ -3,7 +3,9 @@
 import torch
 from torch import Tensor
 
-from sodlab.losses.terms import Term
+from sodlab.losses.terms import Term, image_mean
+
+_IMPOSSIBLE = -1e30  # not -inf, whose product with 0 is NaN
 
 
 class KL(Term):
@@ -23,8 +25,10 @@ class KL(Term):
         tensor(0.6931)
     """
 
-    def measure(self, logits: Tensor, masks: Tensor) -> Tensor:
+    def measure(self, logits: Tensor, masks: Tensor, valid: Tensor | None = None) -> Tensor:
+        if valid is not None:  # the distributions are then those over the valid pixels
+            masks, logits = masks * valid, (logits + valid.log()).where(valid > 0, _IMPOSSIBLE)
         density = masks.flatten(1)
         density = density / density.sum(1, keepdim=True).clamp(min=torch.finfo(masks.dtype).tiny)
         cross_entropy = -density * logits.flatten(1).log_softmax(1)
-        return (density.xlogy(density) + cross_entropy).sum(1).mean()
+        return image_mean((density.xlogy(density) + cross_entropy).sum(1), valid)

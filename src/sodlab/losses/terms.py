@@ -188,7 +188,7 @@ class IoU(Term):
         overlap = _weighted(probabilities * masks, valid).sum(_PIXELS)
         union = _weighted(probabilities + masks, valid).sum(_PIXELS) - overlap
         # The authors' code gives NaN where mask and prediction are both empty.
-        return _image_mean(1 - overlap / union.clamp(min=_LEAST_DIVISOR), valid)
+        return image_mean(1 - overlap / union.clamp(min=_LEAST_DIVISOR), valid)
 
 
 class Structure(Term):
@@ -219,14 +219,14 @@ class Structure(Term):
         emphasis = _weighted(_boundary_emphasis(masks, valid), valid)
         entropy = _entropy(logits, masks)
         if self.weighted_bce:
-            entropy = _image_mean(_pixel_means(entropy, emphasis), valid)
+            entropy = image_mean(_pixel_means(entropy, emphasis), valid)
         else:
             entropy = _valid_mean(entropy, valid)
 
         probabilities = logits.sigmoid()
         overlap = (emphasis * probabilities * masks).sum(_PIXELS)
         union = (emphasis * (probabilities + masks)).sum(_PIXELS) - overlap
-        return entropy + _image_mean(1 - (overlap + 1) / (union + 1), valid)
+        return entropy + image_mean(1 - (overlap + 1) / (union + 1), valid)
 
 
 class BoundaryBCE(Term):
@@ -296,14 +296,14 @@ def _weighted(values: Tensor, valid: Tensor | None) -> Tensor:
 
 def _valid_mean(values: Tensor, valid: Tensor | None) -> Tensor:
     """Average over each image's valid pixels, however few they are, and then over the images."""
-    return values.mean() if valid is None else _image_mean(_pixel_means(values, valid), valid)
+    return values.mean() if valid is None else image_mean(_pixel_means(values, valid), valid)
 
 
 def _pixel_means(values: Tensor, weights: Tensor) -> Tensor:
     return (weights * values).sum(_PIXELS) / weights.sum(_PIXELS).clamp(min=_LEAST_DIVISOR)
 
 
-def _image_mean(values: Tensor, valid: Tensor | None) -> Tensor:
+def image_mean(values: Tensor, valid: Tensor | None) -> Tensor:
     """Average (N,) values over the images that have a valid pixel. Of none, the mean is 0."""
     if valid is None:
         return values.mean()

@@ -14,10 +14,12 @@ from sodlab.models.swin import SwinBackbone
 from sodlab.models.trunks import BASNetBackbone, InSPyReNetBackbone, PoolNetBackbone
 from sodlab.models.u2net import U2Net, U2NetP
 from sodlab.models.unet import UNet
+from sodlab.models.wss import WSS
 
 __all__ = [
     "DSS",
     "HED",
+    "WSS",
     "AuxiliaryLossNetwork",
     "BASNet",
     "BASNetBackbone",

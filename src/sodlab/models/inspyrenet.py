@@ -115,6 +115,11 @@ class InSPyReNet(AuxiliaryLossNetwork):
         levels = accumulate(range(3), lambda finer, _: _reduce(finer), initial=masks)
         return [F.interpolate(level, masks.shape[2:]) for level in levels]
 
+    def partial_targets(self, masks: Tensor, valid: Tensor) -> list[Tensor]:
+        """Return `targets` that average the known pixels alone."""
+        pairs = zip(self.targets(masks * valid), self.targets(valid), strict=True)
+        return [(total / weight).where(weight > 0, 0) for total, weight in pairs]
+
     def auxiliary_losses(
         self, auxiliaries: list[Tensor], images: Tensor, masks: Tensor
     ) -> dict[str, Tensor]:

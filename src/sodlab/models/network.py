@@ -77,6 +77,10 @@ class AuxiliaryLossNetwork(Network):
         """Return the target of all outputs, or one per output, for (N, 1, H, W) masks in [0, 1]."""
         return masks
 
+    def partial_targets(self, masks: Tensor, valid: Tensor) -> Tensor | Sequence[Tensor]:
+        """Return the same for masks that are unknown where `valid` is 0, and must not spread."""
+        return self.targets(masks)
+
     def auxiliary_losses(
         self, auxiliaries: Any, images: Tensor, masks: Tensor
     ) -> dict[str, Tensor]:

@@ -14,6 +14,7 @@ from sodlab.data.file_pairs import image_for_model
 from sodlab.data.io.signatures import PictureInTheWayError, Signature, write_picture
 from sodlab.data.layers.attaching import require_layers
 from sodlab.data.layers.base import load_layers
+from sodlab.data.layers.partial_labels import require_whole_masks
 from sodlab.data.sets import Inventory, Sample
 from sodlab.data.threads import map_in_threads
 from sodlab.errors import SodlabError
@@ -29,6 +30,7 @@ _SCORERS = (MaskScorer, FixationScorer)
 
 def scorer_of(test_set: Inventory, label: str) -> Scorer:
     """Return what scores the set called `label`: the first that finds its target there."""
+    require_whole_masks(f"test_sets.{label}", test_set, "scoring", "Leave it out.")
     for kind in _SCORERS:
         if (scorer := kind(test_set)).applies():
             return scorer

@@ -28,6 +28,7 @@ from sodlab.training.schedules import (
     StepRate,
     TriangularRate,
 )
+from sodlab.training.wss import WSSModule
 
 __all__ = [
     "BASNetModule",
@@ -52,6 +53,7 @@ __all__ = [
     "TensorBoardLogger",
     "TriangularRate",
     "UNetModule",
+    "WSSModule",
     "WandbLogger",
 ]
 

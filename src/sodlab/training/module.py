@@ -25,6 +25,7 @@ from sodlab.data.batches import (
 )
 from sodlab.data.io.scales import Scale
 from sodlab.data.layers.base import Layer
+from sodlab.data.layers.partial_labels import VALID
 from sodlab.data.layers.values import LayerValues
 from sodlab.data.resizing import resize_map, size_of
 from sodlab.errors import SodlabError
@@ -157,16 +158,21 @@ class SaliencyModule(LightningModule):
         return batch._replace(images=torch.cat([batch.images, *levels], dim=1))
 
     def compute_loss(self, batch: TrainingBatch) -> Loss:
-        """Return the loss of a batch of one size, for a training step and for the dry run."""
+        """Return the loss of a batch of one size, for a training step and for the dry run.
+
+        Where the set has a `Validity`, only the valid pixels count.
+        """
         network, masks = self.network, batch.masks / 255
+        valid = [batch.layers[VALID]] if VALID in batch.layers else []
         if not isinstance(network, AuxiliaryLossNetwork):
             outputs = self.supervised(self(batch.images))
             with in_float32(self.device):  # SSIM's variances are differences of convolutions
-                return self.loss(outputs, masks)
+                return self.loss(outputs, masks, *valid)
         images = as_network_images(batch.images)
         logits, auxiliaries = (self._run_compiled or network.forward_with_auxiliaries)(images)
         with in_float32(self.device):
-            total, terms = self.loss(self.supervised(logits), network.targets(masks))
+            targets = network.partial_targets(masks, *valid) if valid else network.targets(masks)
+            total, terms = self.loss(self.supervised(logits), targets, *valid)
             further = network.auxiliary_losses(auxiliaries, images, masks)
         if taken := further.keys() & {*terms, "loss"}:
             raise SodlabError(
@@ -268,9 +274,12 @@ class SaliencyModule(LightningModule):
         }
 
     def _factor_of(self, rate: Rate, update: int) -> float:
+        return rate.factor_at(update, self._total_updates())
+
+    def _total_updates(self) -> int:
         # Lightning's estimate would start the loader before a resumed epoch is known.
         total = getattr(getattr(self.trainer, "datamodule", None), "total_updates", None)
-        return rate.factor_at(update, int(total or self.trainer.estimated_stepping_batches))
+        return int(total or self.trainer.estimated_stepping_batches)
 
 
 def as_network_images(levels: Tensor) -> Tensor:

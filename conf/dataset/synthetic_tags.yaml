@@ -1,0 +1,4 @@
+_target_: sodlab.data.TaggedScenes
+count: 480
+seed: 0
+condition: camouflage
