@@ -12,7 +12,8 @@ from sodlab.engine.attempts import own_checkpoint
 from sodlab.errors import SodlabError, describe
 from sodlab.runs.pruning import note_deletion
 from sodlab.runs.record import Which
-from sodlab.studies.listing import Entry, list_study
+from sodlab.studies.entries import Entry
+from sodlab.studies.listing import list_study
 from sodlab.studies.needs import needed_checkpoints, with_neighbours
 from sodlab.studies.runs import Run
 from sodlab.studies.where import Where

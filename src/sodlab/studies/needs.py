@@ -12,7 +12,8 @@ from sodlab.config.trees import checked_values
 from sodlab.errors import SodlabError
 from sodlab.runs.record import Which
 from sodlab.studies.arguments import comparable, leaves
-from sodlab.studies.listing import Entry, list_study
+from sodlab.studies.entries import Entry
+from sodlab.studies.listing import list_study
 from sodlab.studies.runs import Run
 from sodlab.studies.short_names import is_path
 
@@ -69,7 +70,7 @@ def needed_checkpoints(runs: Sequence[Run], users: Sequence[Entry]) -> dict[Path
                 if not (real in by_place or place.exists()) or _is_moved(user):
                     needed |= dict.fromkeys(by_end[_end_of(place)], user)
         if user.config and (judge := _judge_of(user.config)):
-            study = user.jobs[-1].file.study if user.jobs else user.path.resolve().parent.parent
+            study = user.jobs[-1].file.study if user.jobs else user.study
             for run in by_seed[study.resolve(), user.config.seed]:
                 if _agree(judge, deciding_settings(run.config)):
                     needed[run.folder.checkpoint_file(run.config.checkpoint)] = user

@@ -13,7 +13,8 @@ from sodlab.errors import some_of
 from sodlab.metrics.names import FAMILIES, KNOWN_SCORES, select_scores
 from sodlab.runs.results import Result
 from sodlab.runs.score_table import F_FAMILY
-from sodlab.studies.listing import STATES, Entry, Listing, list_each_study
+from sodlab.studies.entries import STATES, Entry
+from sodlab.studies.listing import Listing, list_each_study
 from sodlab.studies.pace import Pace, describe_duration
 from sodlab.studies.postprocessing import PostProcessingLabels, with_postprocessing
 from sodlab.studies.runs import RunResult

@@ -10,7 +10,8 @@ from sodlab.runs.record import Which
 from sodlab.runs.results import NO_POSTPROCESSING, result_files
 from sodlab.runs.tables import Cell, read_table
 from sodlab.studies.arguments import as_number
-from sodlab.studies.listing import Entry, Listing
+from sodlab.studies.entries import Entry
+from sodlab.studies.listing import Listing
 from sodlab.studies.postprocessing import PostProcessingLabels, with_postprocessing
 from sodlab.studies.runs import RunResult
 

@@ -9,8 +9,9 @@ from typing import NamedTuple
 from sodlab.errors import SodlabError, some_of, suggest
 from sodlab.runs.folder import RunFolder
 from sodlab.studies.arguments import comparable
+from sodlab.studies.entries import STATES, Entry
 from sodlab.studies.labels import natural_order
-from sodlab.studies.listing import STATES, Entry, Listing, list_study
+from sodlab.studies.listing import Listing, list_study
 
 _MOST_SHOWN = 30
 _STATES = (*STATES, "pruned")
