@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import reduce
-from operator import getitem
 from pathlib import Path
 
 from sodlab.augment.context import Decision
 from sodlab.config.assembly import build_datamodule, stored_config
 from sodlab.config.identity import identity_hash
+from sodlab.config.prerequisites import prerequisite_settings
 from sodlab.config.settings import Settings
 from sodlab.config.staleness import staleness
 from sodlab.config.user_code import user_code
@@ -109,13 +108,6 @@ class PolicyContext:
             device=device,
         )
         return checkpoint_at(model), [float(value or 0) for value in result.images[score]]
-
-
-def prerequisite_settings(settings: Settings, key: str) -> Settings:
-    """Return the settings with the policy at `augment.<key>` in place of their own."""
-    policy = reduce(getitem, key.split("."), settings.augment)
-    # Never fresh: the run is shared, and only a job of its own may start it over.
-    return settings.model_copy(update={"augment": policy, "fresh": False})
 
 
 def _is_ready(run: RunFolder, settings: Settings, code: dict[str, str]) -> bool:

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+from sodlab.config.prerequisites import prerequisite_settings
 from sodlab.engine.disk import DiskEstimate
 from sodlab.engine.plan import Planner
-from sodlab.engine.policy_context import prerequisite_settings
 from sodlab.errors import SodlabError
 from sodlab.launch.jobs import LaunchedJob, plan_jobs
 from sodlab.launch.report import count_jobs, print_plan

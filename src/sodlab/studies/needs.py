@@ -7,6 +7,7 @@ from pathlib import Path, PurePath
 from typing import Any, get_args
 
 from sodlab.config.identity import deciding_settings
+from sodlab.config.prerequisites import prerequisite_settings
 from sodlab.config.settings import Settings, absolute
 from sodlab.config.trees import checked_values
 from sodlab.errors import SodlabError
@@ -101,9 +102,9 @@ def _named_paths(entry: Entry) -> Iterator[Path]:
 def _judge_of(settings: Settings) -> dict[str, Any] | None:
     """Return the deciding settings of the run that a filter names by its policy."""
     composites = settings.augment.get("composites")
-    if not (isinstance(composites, dict) and isinstance(policy := composites.get("judge"), dict)):
+    if not (isinstance(composites, dict) and isinstance(composites.get("judge"), dict)):
         return None
-    return deciding_settings(settings.model_copy(update={"augment": policy}))
+    return deciding_settings(prerequisite_settings(settings, "composites.judge"))
 
 
 def _agree(wanted: Mapping[str, Any], found: Mapping[str, Any]) -> bool:
