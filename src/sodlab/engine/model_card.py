@@ -10,6 +10,7 @@ from sodlab.config.anonymous import training_set_name
 from sodlab.config.settings import INCIDENTAL_KEYS, NETWORK_KEYS
 from sodlab.config.targets import targets_in
 from sodlab.console import escape_controls
+from sodlab.markdown import escape_markdown, table_row
 from sodlab.metrics.names import MASKS
 from sodlab.runs.published import Manifest
 from sodlab.runs.record import RunRecord
@@ -18,8 +19,6 @@ from sodlab.runs.score_table import by_family, count_text, result_notes, score_t
 from sodlab.studies.arguments import class_name
 
 _BUILT_KEYS = (*NETWORK_KEYS, "loss", "optimizer", "scheduler")
-# An underscore between letters is plain text already.
-_MARKUP = re.compile(r"[\\`*\[\]<>|&~$!#@{}:]|(?<=www)\.|(?<![^\W_])_|_(?![^\W_])")
 
 
 def model_card(manifest: Manifest, record: RunRecord, results: Mapping[str, Result]) -> str:
@@ -103,7 +102,7 @@ def _table(results: Mapping[str, Result], shown: tuple[str, ...]) -> str:
             notes.append("overlap with the training images is not known")
         scores = (score_text(result, score) for score in shown)
         rows.append([name, count_text(result), result.protocol, *scores, "; ".join(notes)])
-    header, *lines = (f"| {' | '.join(map(_text, row))} |" for row in rows)
+    header, *lines = (table_row(map(_text, row)) for row in rows)
     rule = f"|:---|---:|:---|{'---:|' * len(shown)}:---|"
     return "\n".join([header, rule, *lines])
 
@@ -173,7 +172,7 @@ def _recipe(config: Mapping[str, Any], record: RunRecord) -> list[str]:
 
 def _text(value: object) -> str:
     """Return a user's text such that Markdown shows it as it is, within a line."""
-    return _MARKUP.sub(r"\\\g<0>", escape_controls(str(value)))
+    return escape_markdown(escape_controls(str(value)))
 
 
 def _code(content: str, language: str) -> str:

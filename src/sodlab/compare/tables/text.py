@@ -3,14 +3,13 @@
 import re
 import shutil
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import zip_longest
 
 from sodlab.compare.tables.sheets import Heading, Name, Sheet, Value
 from sodlab.console import escape_controls, print_table, show
+from sodlab.markdown import escape_markdown, table_row
 
-# An underscore between letters is plain text already, and reads better without a backslash.
-_MARKUP = re.compile(r"[\\`*\[\]<>|&~$!#@]|:(?=\S)|(?<=www)\.|(?<![^\W_])_|_(?![^\W_])")
 _WIDEST_CAPTION = 100
 _RULES = {"l": ":---", "c": ":---:", "r": "---:"}
 
@@ -51,38 +50,33 @@ def _print_sheet(sheet: Sheet) -> None:
 def markdown(sheet: Sheet) -> str:
     """Return a table with its title, caption and notes, in GitHub's Markdown."""
 
-    def line(cells: Iterable[str]) -> str:
-        return f"| {' | '.join(cells)} |"
-
     # Markdown has no cell that spans columns.
-    groups = [title and f"{_escape(title)}<br>" for title in sheet.groups]
+    groups = [title and f"{escape_markdown(title)}<br>" for title in sheet.groups]
     header = map("".join, zip_longest(groups, map(_cell, sheet.header), fillvalue=""))
-    lines = [line(header), "|" + "".join(f"{_RULES[side]}|" for side in sheet.alignment)]
+    lines = [table_row(header), "|" + "".join(f"{_RULES[side]}|" for side in sheet.alignment)]
     for block in sheet.blocks:
-        title = [f"*{_escape(block.title.strip())}*", *[""] * (len(sheet.header) - 1)]
-        lines += [line(title)] * bool(block.title) + [line(map(_cell, row)) for row in block.rows]
+        title = [f"*{escape_markdown(block.title.strip())}*", *[""] * (len(sheet.header) - 1)]
+        lines += [table_row(title)] * bool(block.title) + [
+            table_row(map(_cell, row)) for row in block.rows
+        ]
     paragraphs = "\n\n".join(map(_paragraph, [sheet.caption, *map(str, sheet.notes)]))
-    return "\n".join([f"## {_escape(sheet.title)}", "", *lines, "", paragraphs, ""])
+    return "\n".join([f"## {escape_markdown(sheet.title)}", "", *lines, "", paragraphs, ""])
 
 
 def _cell(cell: str) -> str:
     if isinstance(cell, Heading):
         letter, lower, upper, _ = cell.symbol
         return f"{letter}{_tagged('sub', lower)}{_tagged('sup', upper)}{cell.arrow}"
-    text = _escape(cell)
+    text = escape_markdown(cell)
     if isinstance(cell, Value) and cell.place:
         text = f"**{text}**" if cell.place == 1 else _tagged("ins", cell)
     return text + (_tagged("sup", cell.mark) if isinstance(cell, Value | Name) else "")
 
 
 def _tagged(tag: str, text: str) -> str:
-    return text and f"<{tag}>{_escape(text)}</{tag}>"
+    return text and f"<{tag}>{escape_markdown(text)}</{tag}>"
 
 
 def _paragraph(text: str) -> str:
     # A note can begin with a label, which must not open a list.
-    return re.sub(r"^(\d+(?=[.)] )|(?=[-+] ))", r"\1\\", _escape(text.strip()))
-
-
-def _escape(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", text)
+    return re.sub(r"^(\d+(?=[.)] )|(?=[-+] ))", r"\1\\", escape_markdown(text.strip()))
