@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from sodlab.compare.study import Study, View
 from sodlab.errors import SodlabError, some_of, suggest
+from sodlab.runs.override_values import comparable
 from sodlab.runs.results import NO_POSTPROCESSING
-from sodlab.studies.arguments import comparable
 from sodlab.studies.columns import COMPONENTS
 
 POLICY = "augment"

@@ -14,6 +14,7 @@ from sodlab.data.io.fingerprints import fingerprint_of
 from sodlab.errors import SodlabError
 from sodlab.inference import PostProcessor
 from sodlab.inference.postprocess.wrapper import PostProcessedPredictor
+from sodlab.runs.override_values import split_at_commas
 from sodlab.runs.results import PostProcessing
 
 if TYPE_CHECKING:
@@ -23,8 +24,6 @@ _KEY = "postprocess"
 _STEP_NAME = re.compile(r"\w[\w-]{0,39}")
 _LONGEST_ARGUMENTS = 80
 _DIGEST_LENGTH = 10
-# A comma parts words, unless it is in quotes or brackets.
-_WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|\[[^\]]*\]|\{[^}]*\}|[^,])+""")
 
 
 class Pipeline(NamedTuple):
@@ -64,7 +63,7 @@ def build_pipeline(nodes: Mapping[str, Node]) -> Pipeline | None:
 def pipeline_of(texts: Iterable[str]) -> Pipeline | None:
     """Build what `--postprocess` names, as in `flip,crf.iterations=5`. A setting adds its step."""
     listed = (text[1:-1] if text[:1] + text[-1:] == "[]" else text for text in texts)
-    words = [word.strip() for text in listed for word in _WORD.findall(text)]
+    words = [word for text in listed for word in split_at_commas(text)]
     words = [word.removeprefix(f"{_KEY}.") for word in words if word]
     steps, settings = [], []
     _refuse_repeated([word for word in words if "=" not in word])
@@ -93,7 +92,7 @@ def check_step_overrides(overrides: Iterable[str]) -> None:
     given = dict(override.lstrip("+").partition("=")[::2] for override in overrides)
     own = {key: value for key, value in given.items() if key.startswith(f"{_KEY}.")}
     if _KEY in given:
-        _refuse_repeated([word.strip() for word in _WORD.findall(given[_KEY].strip("[]"))])
+        _refuse_repeated(split_at_commas(given[_KEY].strip("[]")))
     elif own and not any("_target_" in key + value for key, value in own.items()):
         steps = ",".join(dict.fromkeys(key.split(".")[1] for key in own))
         raise SodlabError(f"No post-processing is chosen. Add '{_KEY}=[{steps:.80}]'.")

@@ -1,9 +1,10 @@
 """What `run.json` says of a run. `docs/runs.md` explains each field."""
 
-import re
 from typing import Literal
 
 from pydantic import BaseModel
+
+from sodlab.runs.override_values import as_number
 
 Which = Literal["best", "last"]
 """One of a run's two checkpoints."""
@@ -47,8 +48,8 @@ class Origin(BaseModel, frozen=True):
         columns: dict[str, str | float] = {}
         for key in self.swept:
             text = self.overrides.get(key, "")
-            is_number = re.fullmatch(r"-?(0|[1-9]\d*)?(\.\d+)?(?<=\d)(e[-+]?\d\d?)?", text)
-            columns[key.replace(".", "_")] = float(text) if is_number else text
+            number = as_number(text)
+            columns[key.replace(".", "_")] = text if number is None else float(number)
         return columns | self.choices
 
 

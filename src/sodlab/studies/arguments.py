@@ -54,26 +54,6 @@ def config_key(typed: str, config: Node) -> str:
     return key
 
 
-def as_number(text: str) -> float | None:
-    """Return the number that a value spells, if it does."""
-    if re.fullmatch(r"[-+]?\d{1,100}", text):
-        return int(text)
-    return (
-        float(text)
-        if re.fullmatch(r"(?i)[-+]?(\d{1,100}(\.\d*)?|\.\d+)(e[-+]?\d\d?)?", text)
-        else None
-    )
-
-
-def comparable(text: str) -> object:
-    """Return what is equal for two spellings of a value, such as `1e-3` and `0.001`."""
-    if text.startswith("[") and text.endswith("]"):
-        return tuple(comparable(item.strip(" '\"[]")) for item in text.split(","))
-    if text.lower() in ("true", "false", "null"):
-        return text.lower()
-    return text if (number := as_number(text)) is None else number
-
-
 def class_name(node: Node) -> str:
     """Return the name of a node's class, without its module."""
     return str(node.get("_target_", "")).rpartition(".")[2]

@@ -6,13 +6,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 from sodlab.config.steps import step_name
-from sodlab.studies.arguments import (
-    class_name,
-    common_arguments,
-    comparable,
-    leaves,
-    plain_key,
-)
+from sodlab.runs.override_values import comparable
+from sodlab.studies.arguments import class_name, common_arguments, leaves, plain_key
 from sodlab.studies.short_names import is_path, short_names
 
 Settings = Mapping[str, Any]

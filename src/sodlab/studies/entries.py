@@ -11,9 +11,10 @@ from sodlab.config.identity import hash_in_name
 from sodlab.config.settings import Settings, checked_settings
 from sodlab.errors import SodlabError, describe
 from sodlab.runs.folder import RunFolder, runs_below
+from sodlab.runs.override_values import as_number
 from sodlab.runs.pruning import is_pruned
 from sodlab.runs.record import Origin, RunRecord
-from sodlab.studies.arguments import as_number, config_key, leaves, plain_key
+from sodlab.studies.arguments import config_key, leaves, plain_key
 from sodlab.studies.jobs import JobFile, JobRecord, jobs_below, jobs_of
 from sodlab.studies.runs import Run, read_run
 

@@ -11,8 +11,9 @@ from sodlab.config.prerequisites import prerequisite_settings
 from sodlab.config.settings import Settings, absolute
 from sodlab.config.trees import checked_values
 from sodlab.errors import SodlabError
+from sodlab.runs.override_values import comparable
 from sodlab.runs.record import Which
-from sodlab.studies.arguments import comparable, leaves
+from sodlab.studies.arguments import leaves
 from sodlab.studies.entries import Entry
 from sodlab.studies.listing import list_study
 from sodlab.studies.runs import Run

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from sodlab.errors import SodlabError, some_of
 from sodlab.runs.documents import damaged
+from sodlab.runs.override_values import as_number
 from sodlab.runs.record import Which
 from sodlab.runs.results import NO_POSTPROCESSING, result_files
 from sodlab.runs.tables import Cell, read_table
-from sodlab.studies.arguments import as_number
 from sodlab.studies.entries import Entry
 from sodlab.studies.listing import Listing
 from sodlab.studies.postprocessing import PostProcessingLabels, with_postprocessing

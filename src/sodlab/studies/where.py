@@ -8,15 +8,13 @@ from typing import NamedTuple
 
 from sodlab.errors import SodlabError, some_of, suggest
 from sodlab.runs.folder import RunFolder
-from sodlab.studies.arguments import comparable
+from sodlab.runs.override_values import comparable, split_at_commas
 from sodlab.studies.entries import STATES, Entry
 from sodlab.studies.labels import natural_order
 from sodlab.studies.listing import Listing, list_study
 
 _MOST_SHOWN = 30
 _STATES = (*STATES, "pruned")
-# A comma parts alternatives, unless it is in quotes or brackets.
-_ALTERNATIVE = re.compile(r"""(?:"[^"]*"|'[^']*'|\[[^\]]*\]|[^,])+""")
 
 
 class _Condition(NamedTuple):
@@ -86,7 +84,7 @@ class Where:
 def _parsed(condition: str) -> _Condition:
     key, _, text = condition.partition("=")
     key, is_negated = key.removesuffix("!").strip(), key.endswith("!")
-    values = [value.strip() for value in _ALTERNATIVE.findall(text)]
+    values = split_at_commas(text)
     if not (key and values):
         raise SodlabError(f"--where takes KEY=VALUE, such as augment=hflip, but got '{condition}'.")
     is_quoted = re.compile(r"""(["']).*\1""").fullmatch

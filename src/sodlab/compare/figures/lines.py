@@ -21,7 +21,7 @@ from sodlab.compare.figures.style import (
 from sodlab.compare.statistics.analysis import Analysis
 from sodlab.compare.statistics.robustness import Drops
 from sodlab.metrics.names import higher_is_better
-from sodlab.studies.arguments import as_number
+from sodlab.runs.override_values import as_number
 
 _DOTS = {"marker": "o", "markersize": 2.5}
 # Values that span this factor are set out by their logarithms.

@@ -8,7 +8,8 @@ from sodlab.compare.statistics.analysis import POOLED, Analysis
 from sodlab.compare.tables.details import images_of
 from sodlab.compare.tables.layout import Column, Layout
 from sodlab.compare.tables.sheets import ABSENT, DIFFERENCE, TICK, Heading, Sheet, Value
-from sodlab.studies.arguments import as_number, class_name
+from sodlab.runs.override_values import as_number
+from sodlab.studies.arguments import class_name
 from sodlab.studies.labels import printable
 
 # More alternatives than these are easier to read as words in one column.
