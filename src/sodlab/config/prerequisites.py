@@ -1,4 +1,4 @@
-"""The settings of a run that another run's policy needs first, such as the judge of IDA's filter."""
+"""The settings of a run that a policy needs first, such as the judge of IDA's filter."""
 
 from functools import reduce
 from operator import getitem

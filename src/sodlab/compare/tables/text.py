@@ -49,16 +49,14 @@ def _print_sheet(sheet: Sheet) -> None:
 
 def markdown(sheet: Sheet) -> str:
     """Return a table with its title, caption and notes, in GitHub's Markdown."""
-
     # Markdown has no cell that spans columns.
     groups = [title and f"{escape_markdown(title)}<br>" for title in sheet.groups]
     header = map("".join, zip_longest(groups, map(_cell, sheet.header), fillvalue=""))
     lines = [table_row(header), "|" + "".join(f"{_RULES[side]}|" for side in sheet.alignment)]
     for block in sheet.blocks:
         title = [f"*{escape_markdown(block.title.strip())}*", *[""] * (len(sheet.header) - 1)]
-        lines += [table_row(title)] * bool(block.title) + [
-            table_row(map(_cell, row)) for row in block.rows
-        ]
+        lines += [table_row(title)] * bool(block.title)
+        lines += [table_row(map(_cell, row)) for row in block.rows]
     paragraphs = "\n\n".join(map(_paragraph, [sheet.caption, *map(str, sheet.notes)]))
     return "\n".join([f"## {escape_markdown(sheet.title)}", "", *lines, "", paragraphs, ""])
 
