@@ -75,6 +75,18 @@ def test_strengths_of_a_step_show_as_such(sodlab, tmp_path, recorded):
 
 
 @pytest.mark.slow
+def test_queued_jobs_keep_their_own_training_sets(sodlab, tmp_path):
+    launch(tmp_path / "study", "dataset.condition=clean")
+    launch(tmp_path / "study", "dataset.condition=clean,clutter,camouflage", begin=False)
+    runs = json.loads(sodlab("status", "study", "--json").out)["runs"]
+    assert {run["settings"]["dataset.condition"]: run["state"] for run in runs} == {
+        "clean": "finished",
+        "clutter": "queued",
+        "camouflage": "queued",
+    }
+
+
+@pytest.mark.slow
 def test_queued_and_refused_jobs_are_listed_and_the_time_is_shared_out(sodlab, tmp_path):
     study, sweep = tmp_path / "study", "augment=none,hflip seed=0,1,2"
     launch(study, "augment=none seed=0", training_seconds=594)  # 10 minutes with its start

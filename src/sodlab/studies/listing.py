@@ -4,11 +4,13 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sodlab.config.identity import deciding_settings, hash_in_name
 from sodlab.data.io.fingerprints import fingerprint_of
+from sodlab.runs.override_values import comparable
 from sodlab.runs.provenance import RESULTS_VERSION
+from sodlab.studies.arguments import Argument, Node, leaves
 from sodlab.studies.entries import Entry, entries_below, entries_of
 from sodlab.studies.factors import Differences, Recipe
 from sodlab.studies.labels import label_variants, natural_order, printable
@@ -93,7 +95,7 @@ def _planned_variants(
 ) -> Iterator[tuple[Entry, str, Recipe]]:
     """Yield each job without a run, with its variant. What only a run records is guessed."""
     begun = [recipe.settings for recipe in variants.recipes.values()]
-    data = {_place_of(settings["dataset"]): settings["data_fingerprint"] for settings in begun}
+    known = {_arguments_of(settings["dataset"]): settings["data_fingerprint"] for settings in begun}
     by_folder = defaultdict(list)
     for path, key in variants.keys.items():
         by_folder[path.parent.name].append(key)
@@ -101,15 +103,29 @@ def _planned_variants(
         if entry.run or not entry.config:
             continue
         settings = deciding_settings(entry.config)
-        place = _place_of(settings["dataset"])
+        wanted = _arguments_of(settings["dataset"])
+        alike = (found for stored, found in known.items() if _is_same_set(wanted, stored))
+        data = next(alike, fingerprint_of(wanted))
         key = hash_in_name(entry.path) or fingerprint_of(settings)[:10]
         key = max(by_folder[entry.path.parent.name], default=key)
-        guessed = {"data_fingerprint": data.get(place, place), "results_version": RESULTS_VERSION}
+        guessed = {"data_fingerprint": data, "results_version": RESULTS_VERSION}
         # Last, so that the runs' labels are those of a command that reads no waiting job.
         yield entry, key, Recipe(settings | guessed, entry.origins, math.inf)
 
 
-def _place_of(dataset: dict[str, Any]) -> str:
-    """Return a digest of where a set lies, which is the same in a job's config and in a run's."""
-    images = dataset.get("images")
-    return fingerprint_of(str(Path(str(images)).parts[-2:]) if images else dataset.get("count"))
+def _arguments_of(dataset: Node) -> tuple[Argument, ...]:
+    """Return a set's arguments, without the class, which a run's config adds to its job's."""
+    return tuple(sorted(leaf for leaf in leaves(dataset, "") if not leaf.key.endswith("_target_")))
+
+
+def _is_same_set(of_job: Sequence[Argument], of_run: Sequence[Argument]) -> bool:
+    """Say whether a job has a run's set. The run's config has made the paths absolute."""
+
+    def agree(typed: str, stored: str) -> bool:
+        end = Path(typed).parts[-2:]
+        return comparable(typed) == comparable(stored) or Path(stored).parts[-len(end) :] == end
+
+    return len(of_job) == len(of_run) and all(
+        ours.key == theirs.key and agree(ours.value, theirs.value)
+        for ours, theirs in zip(of_job, of_run, strict=True)
+    )
