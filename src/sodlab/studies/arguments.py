@@ -23,15 +23,15 @@ class Argument(NamedTuple):
     value: str
 
 
-def leaves(value: object, key: str) -> Iterator[Argument]:
-    """Yield every plain value below a key. Steps go by their names, which are a value too."""
+def flat_arguments(value: object, key: str) -> Iterator[Argument]:
+    """Flatten a config below a key into text. Steps go by their names, whose list is a value."""
     if isinstance(value, list) and any(isinstance(item, dict) for item in value):
         value = _by_name(value, key)
         if key.endswith(".steps"):
             yield Argument(key, f"[{','.join(value)}]")
     if isinstance(value, dict):
         for name, item in value.items():
-            yield from leaves(item, f"{key}.{name}" if key else name)
+            yield from flat_arguments(item, f"{key}.{name}" if key else name)
     elif isinstance(value, str):
         yield Argument(key, value.rpartition(".")[2] if key.endswith("_target_") else value)
     else:
@@ -81,7 +81,7 @@ def common_arguments(key: str, nodes: Mapping[str, Node]) -> dict[str, dict[str,
                 if ".steps." in place:
                     steps[place] = name
             own = {k: v for k, v in part.items() if k not in _NAMING and not any(_parts(v, k))}
-            for argument in leaves(own, place):
+            for argument in flat_arguments(own, place):
                 found[name + argument.key.removeprefix(place)][variant] = argument
             # A class that neither a backbone's nor a policy's name stands for.
             if place == "backbone" or place.endswith("composites.inpainter"):

@@ -7,10 +7,10 @@ from typing import Any
 
 from sodlab.config.steps import step_name
 from sodlab.runs.override_values import comparable
-from sodlab.studies.arguments import class_name, common_arguments, leaves, plain_key
+from sodlab.studies.arguments import class_name, common_arguments, flat_arguments, plain_key
 from sodlab.studies.short_names import is_path, short_names
 
-Settings = Mapping[str, Any]
+RunSettings = Mapping[str, Any]
 """What decided a run's weights, as plain data.
 
 Beside the config's keys, it has the training set's `data_fingerprint`, and may have a `holdout`, a
@@ -20,17 +20,17 @@ Column = dict[str, str]
 """A setting's value as text, for each variant that has the setting."""
 
 
-def _class(node: Settings) -> str:
+def _class(node: RunSettings) -> str:
     return class_name(node).lower()
 
 
-def _items(node: Settings, key: str, kind: type) -> Any:
+def _items(node: RunSettings, key: str, kind: type) -> Any:
     """Return a node's list or mapping. A refused job may have anything in its place."""
     return node[key] if isinstance(node.get(key), kind) else ()
 
 
 # In the order in which they make up a label. Each gives a component's short name.
-COMPONENTS: dict[str, Callable[[Settings], object]] = {
+COMPONENTS: dict[str, Callable[[RunSettings], object]] = {
     "model": _class,
     "backbone": lambda node: str(node.get("name") or _class(node)).partition(".")[0],
     "loss": lambda node: "_".join(_items(node, "terms", dict)) or _class(node),
@@ -46,7 +46,7 @@ _OPTIONAL = ("epoch_size", "working_size", "holdout", "code")
 _APART_FROM_PLAIN = (*COMPONENTS, _DATA, *_OPTIONAL)
 
 
-def node_of(settings: Settings, key: str) -> Any:
+def node_of(settings: RunSettings, key: str) -> Any:
     """Return a component's config. A policy without composites has no `inpainter`."""
     if key != "inpainter":
         return settings[key]
@@ -55,7 +55,7 @@ def node_of(settings: Settings, key: str) -> Any:
     return node if isinstance(node, dict) else None
 
 
-def kind_of(settings: Settings, key: str) -> str:
+def kind_of(settings: RunSettings, key: str) -> str:
     """Name a component from its config alone."""
     if key == "inpainter":
         return _class(node_of(settings, key)).removesuffix("inpainter")
@@ -70,9 +70,9 @@ def with_one_spelling(values: Column) -> Column:
     return {name: spelling[text] for name, text in values.items()}
 
 
-def without_paths(variants: Mapping[str, Settings]) -> dict[str, Settings]:
+def without_paths(variants: Mapping[str, RunSettings]) -> dict[str, RunSettings]:
     """Give every path its short name. The same data in another folder is no difference."""
-    datasets: dict[str, Settings] = {}
+    datasets: dict[str, RunSettings] = {}
     variants = {
         name: {**settings, "dataset": datasets.setdefault(settings[_DATA], settings["dataset"])}
         for name, settings in variants.items()
@@ -96,14 +96,14 @@ def without_paths(variants: Mapping[str, Settings]) -> dict[str, Settings]:
 
 
 def columns_of(
-    variants: Mapping[str, Settings], kinds: Mapping[str, Column], swept: Collection[str]
+    variants: Mapping[str, RunSettings], kinds: Mapping[str, Column], swept: Collection[str]
 ) -> Iterator[tuple[str, Column]]:
     """Yield what a label may name: components, the arguments of each kind, then the rest."""
     yield from kinds.items()
 
     arguments: dict[str, Column] = defaultdict(dict)
     for key in COMPONENTS:
-        alike: dict[str, dict[str, Settings]] = defaultdict(dict)
+        alike: dict[str, dict[str, RunSettings]] = defaultdict(dict)
         for name, kind in kinds[key].items():
             alike[kind][name] = {key: variants[name][key]}
         for nodes in alike.values():
@@ -122,7 +122,7 @@ def columns_of(
     optional: dict[str, Column] = defaultdict(dict)
     for name, settings in variants.items():
         given = {key: settings[key] for key in _OPTIONAL if settings.get(key)}
-        for key, value in leaves(given, ""):
+        for key, value in flat_arguments(given, ""):
             optional[key][name] = value
     # But one policy with and without working copies is two treatments. Only a run knows which.
     reducing = [
@@ -135,10 +135,10 @@ def columns_of(
 
 
 def _differing(
-    nodes: Mapping[str, Settings], swept: Collection[str]
+    nodes: Mapping[str, RunSettings], swept: Collection[str]
 ) -> Iterator[tuple[str, Column]]:
     """Yield the values that differ, and those of swept keys, whose other runs may yet come."""
-    texts = {name: dict(leaves(node, "")) for name, node in nodes.items()}
+    texts = {name: dict(flat_arguments(node, "")) for name, node in nodes.items()}
     for key in dict.fromkeys(key for own in texts.values() for key in own):
         # That a variant lacks a whole step is said once, by the list of its steps' names.
         step = re.match(r".*\.steps\.[^.]+\.", key)
@@ -150,7 +150,7 @@ def _differing(
 
 
 def across_kinds(
-    variants: Mapping[str, Settings], names: Mapping[str, Column], named: set[tuple[str, str]]
+    variants: Mapping[str, RunSettings], names: Mapping[str, Column], named: set[tuple[str, str]]
 ) -> Iterator[tuple[str, Column, bool]]:
     """Yield each argument that differs between kinds of a component, and whether labels hide that.
 
@@ -177,7 +177,7 @@ def across_kinds(
                 yield key, values, is_unnamed
 
 
-def _named_by_policy(policies: Mapping[str, Settings], values: Column) -> set[str]:
+def _named_by_policy(policies: Mapping[str, RunSettings], values: Column) -> set[str]:
     """Return the variants whose policy's name stands for its value of an argument.
 
     That is so where another policy has the same steps and another value, as `ida_gridmask_hflip`

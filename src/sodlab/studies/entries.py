@@ -14,7 +14,7 @@ from sodlab.runs.folder import RunFolder, runs_below
 from sodlab.runs.override_values import as_number
 from sodlab.runs.pruning import is_pruned
 from sodlab.runs.record import Origin, RunRecord
-from sodlab.studies.arguments import config_key, leaves, plain_key
+from sodlab.studies.arguments import config_key, flat_arguments, plain_key
 from sodlab.studies.jobs import JobFile, JobRecord, jobs_below, jobs_of
 from sodlab.studies.runs import Run, read_run
 
@@ -93,7 +93,9 @@ class Entry:
             typed = [pair for origin in self.origins for pair in origin.overrides.items()]
             return {plain_key(key): value for key, value in typed}
         config = self.config.model_dump(mode="json")
-        return {"test_sets": f"[{','.join(config['test_sets'])}]"} | dict(leaves(config, ""))
+        return {"test_sets": f"[{','.join(config['test_sets'])}]"} | dict(
+            flat_arguments(config, "")
+        )
 
     def key_of(self, typed: str) -> str:
         """Return what a key from a command line is called in `settings`."""

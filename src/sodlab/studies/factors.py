@@ -12,7 +12,7 @@ from sodlab.studies.arguments import (
 from sodlab.studies.columns import (
     COMPONENTS,
     Column,
-    Settings,
+    RunSettings,
     across_kinds,
     columns_of,
     kind_of,
@@ -45,7 +45,7 @@ class Recipe(NamedTuple):
         launched_at: When it joined the study. Below 0 if that was before there were records.
     """
 
-    settings: Settings
+    settings: RunSettings
     origins: Sequence[Origin] = ()
     launched_at: float = -1
 

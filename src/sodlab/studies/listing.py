@@ -10,7 +10,7 @@ from sodlab.config.identity import deciding_settings, hash_in_name
 from sodlab.data.io.fingerprints import fingerprint_of
 from sodlab.runs.override_values import comparable
 from sodlab.runs.provenance import RESULTS_VERSION
-from sodlab.studies.arguments import Argument, Node, leaves
+from sodlab.studies.arguments import Argument, Node, flat_arguments
 from sodlab.studies.entries import Entry, entries_below, entries_of
 from sodlab.studies.factors import Differences, Recipe
 from sodlab.studies.labels import label_variants, natural_order, printable
@@ -115,7 +115,9 @@ def _planned_variants(
 
 def _arguments_of(dataset: Node) -> tuple[Argument, ...]:
     """Return a set's arguments, without the class, which a run's config adds to its job's."""
-    return tuple(sorted(leaf for leaf in leaves(dataset, "") if not leaf.key.endswith("_target_")))
+    return tuple(
+        sorted(leaf for leaf in flat_arguments(dataset, "") if not leaf.key.endswith("_target_"))
+    )
 
 
 def _is_same_set(of_job: Sequence[Argument], of_run: Sequence[Argument]) -> bool:

@@ -13,7 +13,7 @@ from sodlab.config.trees import checked_values
 from sodlab.errors import SodlabError
 from sodlab.runs.override_values import comparable
 from sodlab.runs.record import Which
-from sodlab.studies.arguments import leaves
+from sodlab.studies.arguments import flat_arguments
 from sodlab.studies.entries import Entry
 from sodlab.studies.listing import list_study
 from sodlab.studies.runs import Run
@@ -110,9 +110,9 @@ def _judge_of(settings: Settings) -> dict[str, Any] | None:
 
 def _agree(wanted: Mapping[str, Any], found: Mapping[str, Any]) -> bool:
     """Say whether two configs may be one run's. In doubt they are, so that nothing is lost."""
-    theirs = dict(leaves(found, ""))
+    theirs = dict(flat_arguments(found, ""))
     return all(
         comparable(value) == comparable(theirs[key])
-        for key, value in leaves(wanted, "")
+        for key, value in flat_arguments(wanted, "")
         if key in theirs and not key.startswith(_BESIDE_A_JUDGE) and not is_path(theirs[key])
     )

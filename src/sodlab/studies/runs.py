@@ -41,7 +41,7 @@ class Run(NamedTuple):
         seed: Its seed.
         identity: Its hash, if that is still known.
         config: Its `config.yaml`.
-        settings: All that decided its weights, as `columns.Settings`.
+        settings: All that decided its weights, as `RunSettings`.
         results: Those of a finished run, of either checkpoint, plain or post-processed.
         foreign: The results in its folder that other weights gave.
     """

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from sodlab.atomic import SUPERSEDED
 from sodlab.data.io.fingerprints import fingerprint_of
 from sodlab.runs.record import Origin
-from sodlab.studies.arguments import leaves
+from sodlab.studies.arguments import flat_arguments
 from sodlab.studies.factors import Recipe
 from sodlab.studies.runs import Run, with_code
 from sodlab.studies.short_names import is_path
@@ -72,7 +72,9 @@ def _variant_keys(runs: Sequence[Run]) -> list[str]:
     if not all(run.identity for run in runs):
         for run in runs:
             # Without its hash, nothing shows that a file such as the initial weights was the same.
-            if run.identity and not any(is_path(value) for _, value in leaves(_portable(run), "")):
+            if run.identity and not any(
+                is_path(value) for _, value in flat_arguments(_portable(run), "")
+            ):
                 hashes[fingerprint_of(_portable(run))].add(run.identity)
 
     def key_of(run: Run) -> tuple[str, str]:

@@ -15,12 +15,12 @@ from sodlab.studies.labels import printable
 # More alternatives than these are easier to read as words in one column.
 _MOST_TICKED_VALUES = 6
 
-Settings = Mapping[str, Mapping[str, Any]]
+SettingsByLabel = Mapping[str, Mapping[str, Any]]
 """By label, what decided a variant's weights."""
 
 
 def ablation_sheet(
-    analysis: Analysis, layout: Layout, settings: Settings, costs: Sequence[Column]
+    analysis: Analysis, layout: Layout, settings: SettingsByLabel, costs: Sequence[Column]
 ) -> Sheet:
     """Return the table over the pooled sets. It has no rows if nothing varies within a block."""
     design = analysis.design
@@ -61,7 +61,7 @@ def _score(
 
 
 def _ticks(
-    analysis: Analysis, key: str, labels: Sequence[str], settings: Settings
+    analysis: Analysis, key: str, labels: Sequence[str], settings: SettingsByLabel
 ) -> Iterator[Column]:
     """Yield a factor's columns: of its parts, of its alternatives, or else of its values."""
     name = analysis.display.name
