@@ -14,6 +14,7 @@ from sodlab.config.lists import JOINED_SET
 from sodlab.config.search_path import BUNDLED
 from sodlab.config.settings import NETWORK_KEYS, Node, Settings
 from sodlab.config.trees import checked_values
+from sodlab.nested import with_paths_moved
 from sodlab.training.published_weights import DATA_ROOT
 
 _SEPARATOR = re.compile(r"[/\\]")
@@ -50,21 +51,12 @@ def public_set(node: Node, data_root: Path) -> Node | None:
         members = {name: public_set(inner, data_root) for name, inner in node["sets"].items()}
         return node | {"sets": members} if all(members.values()) else None
     public = {}
-    for key, value in _rerooted(node, data_root).items():
+    for key, value in with_paths_moved(node, data_root, Path(DATA_ROOT)).items():
         if _without_paths(value, key) == value:
             public[key] = value
         elif key not in _ADDRESS_KEYS:  # a mirror of one's own has the same set
             return None
     return public
-
-
-def _rerooted(value: Any, data_root: Path) -> Any:
-    """Move the paths below `data_root` to `DATA_ROOT`, those of a set's layers too."""
-    if isinstance(value, dict):
-        return {key: _rerooted(inner, data_root) for key, inner in value.items()}
-    if isinstance(value, str) and Path(value).is_relative_to(data_root):
-        return (DATA_ROOT / Path(value).relative_to(data_root)).as_posix()
-    return value
 
 
 def training_set_name(node: Node) -> str | None:

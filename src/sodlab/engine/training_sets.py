@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from sodlab.config.settings import Settings
 from sodlab.console import warn
@@ -10,6 +9,7 @@ from sodlab.data.sets import Inventory
 from sodlab.engine.data import check_cache_of, recorded_sets
 from sodlab.engine.overlap import Overlap
 from sodlab.errors import SodlabError
+from sodlab.nested import with_paths_moved
 from sodlab.runs.record import Holdout, RunRecord
 
 
@@ -45,7 +45,7 @@ class TrainingSets:
         memory, places = check_cache_of(settings, read_only=True), [settings]
         if self._data_root:
             nodes = settings.model_dump(include={"dataset", "val_set"})
-            moved = _moved(nodes, settings.data_root, self._data_root)
+            moved = with_paths_moved(nodes, settings.data_root, self._data_root)
             places.insert(0, settings.model_copy(update=moved))
         for place in places:
             with suppress(SodlabError, OSError):
@@ -57,10 +57,3 @@ class TrainingSets:
             "The results record that, and evaluating them beside that set adds the count."
         )
         return None
-
-
-def _moved(value: Any, old: Path, new: Path) -> Any:
-    if isinstance(value, dict):
-        return {key: _moved(inner, old, new) for key, inner in value.items()}
-    is_below = isinstance(value, str) and Path(value).is_relative_to(old)
-    return str(new / Path(value).relative_to(old)) if is_below else value

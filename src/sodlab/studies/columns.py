@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 from sodlab.config.steps import step_name
+from sodlab.nested import map_leaves
 from sodlab.runs.override_values import comparable
 from sodlab.studies.arguments import class_name, common_arguments, flat_arguments, plain_key
 from sodlab.studies.short_names import is_path, short_names
@@ -78,19 +79,18 @@ def without_paths(variants: Mapping[str, RunSettings]) -> dict[str, RunSettings]
         for name, settings in variants.items()
     }
 
-    def replaced(value: Any, key: str, of_path: Callable[[str, str], Any]) -> Any:
-        if isinstance(value, dict):
-            return {name: replaced(item, f"{key}.{name}", of_path) for name, item in value.items()}
-        if isinstance(value, list):
-            return [replaced(item, key, of_path) for item in value]
-        return of_path(key, value) if is_path(value) and key != ".augment.name" else value
+    def replaced(settings: RunSettings, of_path: Callable[[str, str], Any]) -> Any:
+        def of_leaf(key: str, value: Any) -> Any:
+            return of_path(key, value) if is_path(value) and key != "augment.name" else value
+
+        return map_leaves(settings, of_leaf)
 
     paths = defaultdict(list)
     for settings in variants.values():
-        replaced(settings, "", lambda key, path: paths[key].append(path))
+        replaced(settings, lambda key, path: paths[key].append(path))
     names = {key: short_names(values) for key, values in paths.items()}
     return {
-        name: replaced(settings, "", lambda key, path: names[key][path])
+        name: replaced(settings, lambda key, path: names[key][path])
         for name, settings in variants.items()
     }
 

@@ -10,6 +10,7 @@ import safetensors.torch
 import torch
 
 from sodlab.errors import SodlabError, first_line
+from sodlab.nested import with_paths_moved
 from sodlab.runs.limits import check_file
 from sodlab.runs.published import FORMAT, FORMAT_KEY, RESTORE, PublishedFolder
 from sodlab.runs.record import Holdout, RunRecord
@@ -67,16 +68,7 @@ def read_published(folder: PublishedFolder) -> dict[str, Any]:
 
 
 def _with_local_sets(config: dict[str, Any]) -> dict[str, Any]:
-    """Have the config's sets lie where this machine keeps its data."""
+    """Return the config with its sets moved to where this machine keeps its data."""
     root = Path(os.environ.get("SODLAB_DATA", DATA_ROOT)).absolute()
-
-    def located(node: Any) -> Any:
-        if isinstance(node, dict):
-            return {key: located(value) for key, value in node.items()}
-        is_below_root = isinstance(node, str) and node.startswith(f"{DATA_ROOT}/")
-        return str(root / node.removeprefix(f"{DATA_ROOT}/")) if is_below_root else node
-
-    if isinstance(test_sets := config.get("test_sets", {}), dict):
-        test_sets = {name: located(node) for name, node in test_sets.items()}
-    dataset = located(config.get("dataset"))
-    return config | {"data_root": str(root), "dataset": dataset, "test_sets": test_sets}
+    sets = {"dataset": config.get("dataset"), "test_sets": config.get("test_sets", {})}
+    return config | {"data_root": str(root)} | with_paths_moved(sets, Path(DATA_ROOT), root)

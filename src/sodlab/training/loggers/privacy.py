@@ -6,6 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from sodlab.nested import map_leaves
 from sodlab.training.checkpoints import read_checkpoint, write_checkpoint
 
 _ROOTS = ("data_root", "output_root", "cache_root")
@@ -19,7 +20,7 @@ def shareable_config(config: dict[str, Any], *, with_paths: bool) -> dict[str, A
         return config
     # A root's own name may be the user's, as in /scratch/<user>.
     roots = {key: "." for key in _ROOTS if config.get(key)}
-    return {**_without_folders(config), **roots}
+    return {**map_leaves(config, _without_folders), **roots}
 
 
 @contextmanager
@@ -33,10 +34,6 @@ def shareable_checkpoint(file: Path, room: Path, *, with_paths: bool) -> Iterato
         yield copy
 
 
-def _without_folders(value: Any) -> Any:
-    """Copy plain data, with each absolute path cut to its last part."""
-    if isinstance(value, dict):
-        return {key: _without_folders(inner) for key, inner in value.items()}
-    if isinstance(value, list):
-        return [_without_folders(inner) for inner in value]
+def _without_folders(key: str, value: Any) -> Any:
+    """Cut an absolute path to its last part."""
     return Path(value).name if isinstance(value, str) and Path(value).is_absolute() else value
