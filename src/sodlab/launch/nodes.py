@@ -71,7 +71,7 @@ def train_on_nodes(settings: Settings, job: Job) -> Path | None:
 
 
 def lead(node: Node, settings: Settings, job: Job) -> Path | None:
-    """Be the first node, which trains the job as one machine would."""
+    """Run the job on the first node, which hosts the store and trains as one machine would."""
     with _hosted(node) as store:
         with _failure_shared(store, node):
             _call_the_roll(store, settings)
@@ -85,7 +85,7 @@ def lead(node: Node, settings: Settings, job: Job) -> Path | None:
 
 
 def follow(node: Node, settings: Settings) -> Path | None:
-    """Be a further node until the first has ended, and return what that returns."""
+    """Join each fit that the first node announces, and return the run folder if the job succeeds."""
     log(f"This is node {node.rank}. The first one, {node.address}, prints the run's progress.")
     if not _poll(lambda: _is_listening(node), _MOST_SECONDS_TO_MEET):
         raise SodlabError(
@@ -216,7 +216,7 @@ def _join(fit: Fit, store: TCPStore, node: Node) -> None:
 
 
 def _is_listening(node: Node) -> bool:
-    """Try to connect. The store's own wait would hold off signals, and fill the log."""
+    """Say whether the first node answers. The store's own wait would hold off signals."""
     with suppress(OSError), socket.create_connection((node.address, node.port), timeout=5):
         return True
     return False

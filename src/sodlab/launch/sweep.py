@@ -2,7 +2,6 @@
 
 import os
 import secrets
-import shlex
 import sys
 import time
 from collections import ChainMap
@@ -33,7 +32,7 @@ from sodlab.config.search_path import (
 )
 from sodlab.config.settings import Settings
 from sodlab.config.upgrade import upgraded
-from sodlab.console import JOB_VARIABLE, log, show
+from sodlab.console import JOB_VARIABLE, log
 from sodlab.errors import SodlabError, lines_of
 from sodlab.launch.arguments import unchecked_help
 from sodlab.launch.gpus import claimed_gpus
@@ -46,7 +45,12 @@ from sodlab.launch.launchers import (
     jobs_at_once,
 )
 from sodlab.launch.record import record_job, recorded
-from sodlab.launch.report import count_jobs, count_states, log_refusals, print_jobs, short_path
+from sodlab.launch.report import (
+    describe_job_count,
+    describe_states,
+    log_refusals,
+    print_summary,
+)
 from sodlab.launch.signals import is_stopping, outlast_stop_signals_in_pool, stoppable
 from sodlab.launch.skipping import report_if_finished
 from sodlab.launch.slurm import (
@@ -60,7 +64,6 @@ from sodlab.launch.worker import train_in_worker
 from sodlab.runs.finished import validation_score
 from sodlab.runs.folder import RunFolder
 from sodlab.studies.jobs import Job
-from sodlab.studies.pace import describe_duration
 
 
 class JobFailedError(Exception):
@@ -119,15 +122,17 @@ def launch_jobs(arguments: Sequence[str], *, plan: bool = False) -> None:
         if not is_sweep:  # refuses several values without -m, as the command itself would
             sweep.loader.load_configuration(config_name, overrides, RunMode.RUN)
 
-        log(f"{'Planning' if plan else 'Launching'} {count_jobs(len(sweep.jobs))}.")
+        log(f"{'Planning' if plan else 'Launching'} {describe_job_count(len(sweep.jobs))}.")
         jobs = compose_jobs(sweep, launch, launched_at)
         if plan:
-            from sodlab.launch.dry_run import plan_only
+            from sodlab.launch.planning import plan_only
 
             plan_only(jobs, on_this_machine=not is_cluster(hydra), at_once=jobs_at_once(hydra))
         else:
             with recorded(jobs, launch), plain_slurm_errors(hydra):
-                _summarise(jobs, _run_sweep(sweep, jobs), time.time() - launched_at)
+                outcomes = _run_sweep(sweep, jobs)
+                if not is_stopping():
+                    print_summary(jobs, outcomes, time.time() - launched_at)
 
 
 def _without_dashes(argument: str) -> str:
@@ -156,7 +161,7 @@ def _run_sweep(sweep: Sweep, jobs: Sequence[LaunchedJob]) -> list[str]:
 
         plan_jobs(jobs, Planner(checks_hardware=not on_cluster))
     log_refusals(jobs)
-    log(f"{count_jobs(len(jobs))}: {count_states(job.state for job in jobs)}.")
+    log(f"{describe_job_count(len(jobs))}: {describe_states(job.state for job in jobs)}.")
     due = []
     for number, job in enumerate(jobs):
         # A cluster's node may have data that this machine lacks.
@@ -212,7 +217,7 @@ def _has_succeeded(returned: JobReturn) -> bool:
 
 
 def _run_job(config: DictConfig, job: Job, *, is_search: bool = False) -> float | None:
-    """Be Hydra's task, wherever it runs: finish one job, and return its validation score."""
+    """Finish one job and return its validation score. Hydra calls this, here or on a cluster."""
     outlast_stop_signals_in_pool()
     try:
         settings = settings_of(config)
@@ -243,21 +248,3 @@ def _train(settings: Settings, job: Job) -> Path | None:
     with ExitStack() as held:
         gpus = held.enter_context(claim) if shares_gpus else {}
         return None if is_stopping() else train_in_worker(settings, job, gpus | number)
-
-
-def _summarise(jobs: Sequence[LaunchedJob], outcomes: list[str], seconds: float) -> None:
-    if is_stopping():
-        return
-    print_jobs(jobs, {"outcome": outcomes})
-    show(f"{count_jobs(len(jobs))} in {describe_duration(seconds)}: {count_states(outcomes)}.")
-    is_fresh = any(job.settings and job.settings.fresh for job in jobs)
-    studies = [job.study for job in jobs if job.study]
-    place = shlex.quote(short_path(Path(os.path.commonpath(studies)))) if studies else ""
-    if all(outcome.startswith("finished") for outcome in outcomes):
-        log(f"See the scores with `sodlab status {place}`, or `sodlab compare {place}`.")
-        return
-    raise SodlabError(
-        "Not every job of the sweep finished. Each has printed its cause"
-        f"{f', and `sodlab status {place}` repeats it' * bool(place)}. The same command does what "
-        f"is left{' without fresh=true' * is_fresh}."
-    )

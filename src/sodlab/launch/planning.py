@@ -7,7 +7,7 @@ from sodlab.engine.disk import DiskEstimate
 from sodlab.engine.plan import Planner
 from sodlab.errors import SodlabError
 from sodlab.launch.jobs import LaunchedJob, plan_jobs
-from sodlab.launch.report import count_jobs, print_plan
+from sodlab.launch.report import describe_job_count, print_plan
 
 
 def plan_only(jobs: Sequence[LaunchedJob], *, on_this_machine: bool, at_once: int) -> None:
@@ -32,7 +32,7 @@ def plan_only(jobs: Sequence[LaunchedJob], *, on_this_machine: bool, at_once: in
                 job.refusal = error
     print_plan(listed, disk.needed, at_once)
     if refused := sum(job.state == "refused" for job in listed):
-        raise SodlabError(f"{count_jobs(refused)} would be refused.")
+        raise SodlabError(f"{describe_job_count(refused)} would be refused.")
 
 
 def _prerequisites(jobs: Sequence[LaunchedJob]) -> Iterator[LaunchedJob]:
