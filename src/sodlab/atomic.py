@@ -108,11 +108,11 @@ def new_folder(path: Path) -> Iterator[Path]:
         new.rename(target)
 
 
-def move_folder(folder: Path, target: Path) -> None:
-    """Move a folder to where there is nothing, or an empty folder."""
+def move(source: Path, target: Path) -> None:
+    """Move a file or a folder to where there is nothing, or an empty folder."""
     if confined(target).is_dir():
         target.rmdir()
-    confined(folder).rename(target)
+    confined(source).rename(target)
 
 
 def archive(paths: dict[str, Path], parent: Path) -> Path:

@@ -1,10 +1,17 @@
-"""Computing in full float32, whatever precision the run trains in."""
+"""Computing in full float32, or in the mixed precision that Lightning names."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import torch
+
+_HALF_TYPES = {"bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}
+
+
+def autocast(device: torch.device, precision: str) -> torch.autocast:
+    """Return the context in which Lightning would run a network in this precision."""
+    return torch.autocast(device.type, _HALF_TYPES.get(precision), enabled=precision in _HALF_TYPES)
 
 
 @contextmanager

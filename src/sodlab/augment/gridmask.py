@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from sodlab.augment.schedules import Epoch, Scheduled, check_order, check_range, value_at
-from sodlab.augment.steps import MEAN_COLOUR, BatchStep, Colour, check_colour, colour_at
+from sodlab.augment.steps import MEAN_COLOUR, BatchStep, Colour, check_colour, erase
 from sodlab.data.resizing import Size
 
 
@@ -97,6 +97,4 @@ class GridMask(BatchStep):
     ) -> tuple[Tensor, Tensor]:
         size = (images.shape[2], images.shape[3])
         erased = holes([self.draw(size, random, epoch) for random in randoms], size, images.device)
-        fill = torch.tensor(colour_at(self.fill, epoch), dtype=images.dtype)
-        fill = fill.to(images.device, non_blocking=True)
-        return torch.where(erased[:, None], fill[:, None, None], images), masks
+        return erase(images, erased, self.fill, epoch), masks

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from sodlab.augment.schedules import Epoch, Schedule, Scheduled, check_range, value_at
-from sodlab.augment.steps import MEAN_COLOUR, BatchStep, Colour, check_colour, colour_at
+from sodlab.augment.steps import MEAN_COLOUR, BatchStep, Colour, check_colour, erase
 from sodlab.errors import SodlabError
 
 _MOST_DIVISIONS = 256
@@ -61,6 +61,4 @@ class HideAndSeek(BatchStep):
             for side in images.shape[2:]
         )
         erased = patches.to(images.device, non_blocking=True)[:, rows][:, :, columns]
-        fill = torch.tensor(colour_at(self.fill, epoch), dtype=images.dtype)
-        fill = fill.to(images.device, non_blocking=True)
-        return torch.where(erased[:, None], fill[:, None, None], images), masks
+        return erase(images, erased, self.fill, epoch), masks

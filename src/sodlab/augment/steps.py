@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Protocol, runtime_checkable
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from sodlab.augment.schedules import Epoch, Schedule, check_range, value_at
@@ -76,6 +77,13 @@ def check_colour(name: str, colour: Colour) -> None:
 def colour_at(colour: Colour, epoch: Epoch) -> list[int]:
     """Return a colour's whole levels in an epoch."""
     return [round(value_at(level, epoch)) for level in colour]
+
+
+def erase(images: Tensor, where: Tensor, fill: Colour, epoch: Epoch) -> Tensor:
+    """Return (N, 3, H, W) images with the colour `fill` where an (N, H, W) bool is true."""
+    colour = torch.tensor(colour_at(fill, epoch), dtype=images.dtype)
+    colour = colour.to(images.device, non_blocking=True)
+    return torch.where(where[:, None], colour[:, None, None], images)
 
 
 def refuse_bare_transform(package: str, name: str) -> None:

@@ -1,12 +1,9 @@
 """`sodlab data`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
-
-if TYPE_CHECKING:
-    from sodlab.data.sets import SaliencySet
 
 app = typer.Typer(help="Check, download, prepare and plot data sets.", no_args_is_help=True)
 
@@ -25,9 +22,11 @@ def check(overrides: _Overrides = None) -> None:
       sodlab data check 'test_sets=[duts_te,ecssd]'
       sodlab data check dataset=folder dataset.images=photos dataset.masks=masks
     """
+    from sodlab.config.assembly import data_sets
+    from sodlab.config.compose import compose_settings
     from sodlab.data.checks.report import check_sets
 
-    check_sets(_sets(overrides))
+    check_sets(data_sets(compose_settings(overrides or [])))
 
 
 @app.command()
@@ -100,10 +99,3 @@ def stats(
     from sodlab.preview.box_stats import plot_biases
 
     plot_biases(compose_settings(overrides or []), out, epoch)
-
-
-def _sets(overrides: list[str] | None) -> dict[str, "SaliencySet"]:
-    from sodlab.config.assembly import data_sets
-    from sodlab.config.compose import compose_settings
-
-    return data_sets(compose_settings(overrides or []))

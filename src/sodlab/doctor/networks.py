@@ -24,12 +24,11 @@ from sodlab.doctor.outcome import Outcome
 from sodlab.errors import SodlabError
 from sodlab.metrics import saliency_scores
 from sodlab.metrics.inputs import quantise, scoring_device
-from sodlab.precision import in_float32
+from sodlab.precision import autocast, in_float32
 from sodlab.training import SaliencyModule
 
 NETWORKS = ("unet", "dss", "basnet", "poolnet")
 
-_HALF_TYPES = {"bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}
 # Relative errors of a layer's output and of its gradient. GPUs convolve float32 as TF32, which
 # rounds as float16 does. In a half type, rounded sums flip a few ReLUs, and maxima tie. Each bound
 # is over three times the worst that these formats give when they are emulated on a CPU.
@@ -122,14 +121,13 @@ def compare_steps(
             errors[name] = relative_error(output, expected[name])
             return output - output.detach() + expected[name].to(output)
 
-        half = _HALF_TYPES.get(precision)
-        with _after_each_layer(on_device, pin), torch.autocast(device.type, half, bool(half)):
+        with _after_each_layer(on_device, pin), autocast(device, precision):
             found = on_device.supervised(on_device(images.to(device)))
         with in_float32(device):
             loss = on_device.loss(found, masks.to(device) / 255).total
         for index, pair in enumerate(zip(found, outputs, strict=True)):
             errors[f"supervised map {index}"] = relative_error(*pair)
-        ours = layer_gradients(on_device, loss, _LOSS_SCALES if half == torch.float16 else [1])
+        ours = layer_gradients(on_device, loss, _LOSS_SCALES if precision == "16-mixed" else [1])
         return Differences(errors, {n: relative_error(ours[n], gradients[n]) for n in ours})
 
     return {precision: step(precision) for precision in precisions}

@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sodlab.config.compose import PRIMARY_CONFIG, Sweep, compose_settings
-from sodlab.config.hydra_errors import malformed_configs, plain_errors
-from sodlab.config.search_path import as_meant, register_search_path
+from sodlab.config.compose import compose_settings, multiply_out
 from sodlab.config.settings import Settings
 from sodlab.errors import SodlabError
 from sodlab.studies.short_names import is_path, short_names
@@ -44,10 +42,8 @@ def columns_of(overrides: Sequence[str], epochs: Sequence[int]) -> list[Column]:
 
 def _jobs(overrides: Sequence[str]) -> list[Sequence[str]]:
     """Split the command's own sweep. One that an experiment declares would add its seeds."""
-    register_search_path()
-    with plain_errors(), malformed_configs():
-        sweep = Sweep(PRIMARY_CONFIG, [*map(as_meant, overrides)], with_declared=False)
-    return [*sweep.jobs] if sweep.swept else [overrides]
+    jobs = multiply_out(overrides, with_declared=False)
+    return [*jobs] if any(job != jobs[0] for job in jobs) else [overrides]
 
 
 def _short_key(key: str, swept: Sequence[str]) -> str:

@@ -7,14 +7,12 @@ import torch
 
 from sodlab.data.resizing import Size
 from sodlab.errors import SodlabError, first_line
-from sodlab.precision import in_float32
+from sodlab.precision import autocast, in_float32
 from sodlab.profiling.arithmetic import count_arithmetic, enlarging_first
 from sodlab.profiling.latency import conditions_of, time_passes
 from sodlab.profiling.memory import peak_allocation
 from sodlab.runs.profile import Profile
 from sodlab.training import SaliencyModule
-
-_MIXED = {"bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}
 
 
 def profile_module(
@@ -35,7 +33,7 @@ def profile_module(
     images = torch.from_numpy(noise).to(device).permute(0, 3, 1, 2)
 
     def run(count: int = batch_size) -> None:
-        with torch.autocast(device.type, _MIXED.get(precision), enabled=precision in _MIXED):
+        with autocast(device, precision):
             module.saliency(module(images[:count]))
 
     with torch.no_grad(), in_float32(device):

@@ -39,6 +39,10 @@ class Hole(NamedTuple):
         merged = cv2.dilate(mask, _square(merge_margin)).astype(np.float32)
         return cls(mask, cv2.blur(merged, _square(feather).shape))
 
+    def resized_mask(self, size: Size) -> np.ndarray:
+        """Return the hole at another size, as bool, with every pixel that resizing mixes in."""
+        return resize_input(self.mask * 255, size) > 0
+
     def merge(self, image: np.ndarray, filled: np.ndarray) -> np.ndarray:
         """Return `filled` around the hole and `image` elsewhere. All are (H, W, 3) uint8."""
         return cv2.blendLinear(filled, image, self.weight, 1 - self.weight)
@@ -176,8 +180,7 @@ class OnnxInpainter(DeviceInpainter):
         size = (self.side, self.side) if self.side else size_of(image)
         order = slice(None, None, -1 if self.bgr else 1)
         pixels = resize_input(image, size).transpose(2, 0, 1)[None, order] / np.float32(255)
-        # Any pixel that resizing mixes with the hole belongs to it.
-        mask = (resize_input(hole.mask * 255, size) > 0).astype(np.float32)[None, None]
+        mask = hole.resized_mask(size).astype(np.float32)[None, None]
         session = self._network
         try:
             output = session.run(None, {self.image_input: pixels, self.mask_input: mask})[0]

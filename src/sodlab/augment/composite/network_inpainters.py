@@ -63,8 +63,7 @@ class NetworkInpainter(DeviceInpainter):
         planes = np.zeros((max(self.batch_size(own), len(scenes)), 4, *size), np.uint8)
         for index, (_, image, hole) in enumerate(scenes):
             planes[index, :3] = resize_input(image, size).transpose(2, 0, 1)
-            # Any pixel that resizing mixes with the hole belongs to it.
-            planes[index, 3] = 255 * (resize_input(hole.mask * 255, size) > 0)
+            planes[index, 3] = 255 * hole.resized_mask(size)
 
         with _ONE_PASS_AT_A_TIME, torch.inference_mode(), in_float32(device := self._device):
             images, holes = (torch.from_numpy(planes).to(device) / 255).split([3, 1], dim=1)

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from filelock import Timeout
 
-from sodlab.atomic import confined, move_folder, scratch_folder, write_atomically
+from sodlab.atomic import confined, move, scratch_folder, write_atomically
 from sodlab.console import Progress, log
 from sodlab.data.io.downloads import download
 from sodlab.data.io.fingerprints import file_fingerprint
@@ -50,7 +50,7 @@ def fetch_archive(address: str, folder: Path) -> None:
         payload = _payload(staging / "content", folder.name)
         name = urlsplit(url).path.rpartition("/")[2]
         write_atomically(payload / DIGEST_FILE, f"{digest}  {name}\n")
-        move_folder(payload, folder)
+        move(payload, folder)
 
 
 def _verify(url: str, file: Path, expected: str) -> str:

@@ -13,7 +13,7 @@ from typing import Any
 from pytorch_lightning import loggers
 from pytorch_lightning.loggers import Logger
 
-from sodlab.atomic import confined, move_folder
+from sodlab.atomic import confined, move
 from sodlab.console import warn
 from sodlab.training.loggers.base import LoggedRun, NoLogger, RunLogger
 
@@ -107,7 +107,7 @@ def _start_beside_earlier_parts(logger: loggers.CSVLogger) -> None:
     """Number an earlier `metrics.csv`, which a CSVLogger with a fixed `version` would delete."""
     if (file := confined(Path(logger.log_dir)) / "metrics.csv").exists():
         parts = (file.with_stem(f"metrics_{number}") for number in count(1))
-        move_folder(file, next(part for part in parts if not os.path.lexists(part)))
+        move(file, next(part for part in parts if not os.path.lexists(part)))
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Experiment logs directory")
         _ = logger.experiment

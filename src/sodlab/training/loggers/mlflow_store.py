@@ -7,7 +7,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from sodlab.atomic import confined, move_folder, scratch_folder
+from sodlab.atomic import confined, move, scratch_folder
 from sodlab.waiting import wait_for_lock
 
 _ARTIFACTS = "mlartifacts"
@@ -46,7 +46,7 @@ def open_store(given_uri: str | None, study: Path) -> tuple[str, str | None]:
             # Aside, as a kill would leave half the tables. MLflow remembers each URI it has opened.
             with scratch_folder(study / f".mlflow-{secrets.token_hex(8)}") as scratch:
                 MlflowClient(_uri_of(scratch / file.name))
-                move_folder(scratch / file.name, file)
+                move(scratch / file.name, file)
         _follow_move(file, artifacts)
         MlflowClient(_uri_of(file))  # which migrates an older MLflow's store
     return _uri_of(file), artifacts
