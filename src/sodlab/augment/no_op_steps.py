@@ -123,7 +123,8 @@ def _refuse_without_strength(step: object) -> None:
 
 
 def _refuse_holes_in_two_units(step: object) -> None:
-    """CoarseDropout takes its unit from the greatest height alone, and a share for 0 pixels."""
+    """Refuse a CoarseDropout whose holes are sized both in shares and in pixels."""
+    # It takes its unit from the greatest height alone, and a share for 0 pixels.
     if not (isinstance(step, Albumentations) and step.transform == "CoarseDropout"):
         return
     ranges = [(made.hole_height_range, made.hole_width_range) for made in step.checked_transforms()]

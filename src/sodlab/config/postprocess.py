@@ -99,7 +99,7 @@ def check_step_overrides(overrides: Iterable[str]) -> None:
 
 
 def _refuse_repeated(names: list[str]) -> None:
-    """Hydra would merge the two, so that the step ran once."""
+    """Refuse a step that is listed twice, which Hydra would merge into one."""
     if repeated := [name for name in names if names.count(name) > 1]:
         raise SodlabError(
             f"The step '{repeated[0]:.80}' is listed twice. To run it twice, give it a second name "

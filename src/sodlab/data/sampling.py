@@ -31,7 +31,7 @@ class KeyedSampler:
     which comes twice is augmented anew.
 
     Processes share each batch. So that their shares are equal, the last batch is filled up with
-    at most `processes - 1` of the epoch's first samples.
+    at most `world_size - 1` of the epoch's first samples.
 
     Args:
         count: How many samples the list has.
@@ -55,7 +55,7 @@ class KeyedSampler:
     ) -> None:
         self._count, self._seed, self._start = count, seed, start
         self._epoch_size = epoch_size or count
-        self._rank, self._processes, self._grouping = rank, world_size, grouping
+        self._rank, self._world_size, self._grouping = rank, world_size, grouping
         # On resume Lightning prefetches before it calls set_epoch.
         self._epoch = start[0]
 
@@ -65,7 +65,7 @@ class KeyedSampler:
 
     def __len__(self) -> int:
         """Count a whole epoch, even a resumed one: Lightning adds the batches that are done."""
-        return math.ceil(self._epoch_size / self._processes)
+        return math.ceil(self._epoch_size / self._world_size)
 
     def __iter__(self) -> Iterator[SampleKey]:
         first_pass, served = divmod(self._epoch * self._epoch_size, self._count)
@@ -77,5 +77,5 @@ class KeyedSampler:
         if self._grouping:
             order = self._grouping.arranged(order, random)
         done = self._start[1] if self._epoch == self._start[0] else 0
-        own = np.resize(order, len(self) * self._processes)[done + self._rank :: self._processes]
+        own = np.resize(order, len(self) * self._world_size)[done + self._rank :: self._world_size]
         return iter([SampleKey(self._epoch, position) for position in own.tolist()])

@@ -36,7 +36,7 @@ class Fit(NamedTuple):
 
 
 def announce_fit(settings: Settings, folder: RunFolder, port: int) -> None:
-    """Have the other nodes start their ranks."""
+    """Put a fit into the nodes' store, so that the other nodes start their ranks."""
     fit = Fit(settings.model_dump(mode="json"), str(folder.path), record_digest(folder), port)
     store = open_store(int(os.environ[STORE_VARIABLE]))
     store.compare_set(fit_key(store.add("fits", 1)), "", json.dumps(fit))  # `set` awaits no answer

@@ -132,7 +132,7 @@ def _savings(run: Run, reasons: Mapping[Which, str], weights: bool) -> Iterator[
 
 
 def _free(run: Run, savings: list[_Saving]) -> None:
-    """Each step leaves a whole run, so a kill costs nothing, and the command can be repeated."""
+    """Delete or shrink a run's checkpoints. Each step leaves a whole run, in case of a kill."""
     folder, tested = run.folder, run.config.checkpoint
     with folder.locked():
         record = folder.record()

@@ -13,13 +13,13 @@ _DISTANCES_AT_ONCE = 2**23
 
 
 def median_distance(distances: np.ndarray) -> np.ndarray:
-    """ANDA's aim: of each row's N distances, the one at position ⌊N/2⌋ in rising order."""
+    """Return each row's median, which ANDA aims at: of N in rising order, the one at ⌊N/2⌋."""
     middle = distances.shape[1] // 2
     return np.partition(distances, middle, axis=1)[:, middle]
 
 
 def mean_plus_deviation(distances: np.ndarray) -> np.ndarray:
-    """IDA's aim: each row's μ + σ, with the sample standard deviation."""
+    """Return each row's μ + σ, which IDA aims at, with the sample standard deviation."""
     return distances.mean(axis=1) + distances.std(axis=1, ddof=int(distances.shape[1] > 1))
 
 

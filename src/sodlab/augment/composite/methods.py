@@ -18,17 +18,7 @@ _WIDEST_MARGIN = 100
 
 
 class Method(ABC):
-    """A way of making composites.
-
-    Attributes:
-        size_classes: Ranges of the share of the background that an object's box covers.
-        fallback: For an object that would not fit, the factor on the largest scale that does.
-        hole_margin: By how many pixels the mask is grown into the hole.
-        merge_margin: How many pixels beyond the hole are taken from the inpainter.
-        feather: The radius of the blur on that region's edge.
-        erosion: By how many pixels the object is trimmed for pasting.
-        opacity: The object's weight where it is solid.
-    """
+    """A way of making composites. `ANDA` explains the arguments."""
 
     size_classes: Sequence[tuple[float, float]]
     fallback: float
@@ -69,7 +59,16 @@ class Method(ABC):
 class ANDA(Method):
     """Pastes very small and very large objects, anywhere on a background at the median distance.
 
-    It is the method of Ruiz et al. (2019). `Method` explains its arguments.
+    It is the method of Ruiz et al. (2019).
+
+    Attributes:
+        size_classes: Ranges of the share of the background that an object's box covers.
+        fallback: For an object that would not fit, the factor on the largest scale that does.
+        hole_margin: By how many pixels the mask is grown into the hole.
+        merge_margin: How many pixels beyond the hole are taken from the inpainter.
+        feather: The radius of the blur on that region's edge.
+        erosion: By how many pixels the object is trimmed for pasting.
+        opacity: The object's weight where it is solid.
 
     Example:
         >>> ANDA().size_classes[0]
@@ -104,7 +103,7 @@ class ANDA(Method):
 class IDA(Method):
     """Pastes small objects, on the most distant patch of a background at the distance μ + σ.
 
-    It is the method of Ruiz et al. (2020). `Method` explains its arguments.
+    It is the method of Ruiz et al. (2020), and takes `ANDA`'s arguments.
 
     Example:
         >>> IDA(opacity=1.0).size_classes

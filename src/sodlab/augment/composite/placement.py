@@ -9,7 +9,7 @@ from sodlab.data.resizing import Size, size_of
 
 
 def uniform_box(size: Size, frame: Size, random: np.random.Generator) -> Box:
-    """ANDA's place: any at which a box of this size lies within the frame, with equal odds."""
+    """Draw a box of this size uniformly within the frame, as ANDA places its objects."""
     top, left = random.integers(np.subtract(frame, size), endpoint=True).tolist()
     return Box(top, left, *size)
 
@@ -24,7 +24,7 @@ def patches(size: Size, frame: Size) -> list[Box]:
 
 
 def most_distant_patch(cutout: Cutout, background: np.ndarray, codes: np.ndarray) -> Box:
-    """IDA's place: the patch that is least like the object; of equal ones, the first.
+    """Return the first of the patches that are least like the object, where IDA places it.
 
     Args:
         cutout: The object, at its final size.

@@ -42,7 +42,7 @@ class GridRequest:
 
 
 class _Grid(NamedTuple):
-    """A grid that is yet to be drawn: the maps of some `labels` on some `choices` of images."""
+    """A grid that is yet to be drawn, with a row for each of its `choices` of image."""
 
     name: str
     title: str

@@ -92,7 +92,12 @@ def choose_worst(
 def _best_first(
     analysis: Analysis, values: np.ndarray, set_names: Sequence[str]
 ) -> tuple[np.ndarray, np.ndarray, list[Choice]]:
-    """For sets laid end to end, return each image's merit, the distinct ones' order, and all."""
+    """Rank the images of some sets, which are laid end to end, by their `values`.
+
+    Returns:
+        The values with a sign that makes higher better, the positions of the distinct images from
+        the best down, and a `Choice` for each position.
+    """
     study = analysis.study
     merits = values if higher_is_better(analysis.image_score) else -values
     firsts = study.pool(set_names).firsts

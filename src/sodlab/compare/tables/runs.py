@@ -19,7 +19,7 @@ from sodlab.studies.table import results_table
 
 @dataclass(frozen=True)
 class Places:
-    """Words the paths below some given `paths`, for a report in `out`, without a user's name."""
+    """Shortens paths for a report in `out`: from the compared `paths` on, without a user's name."""
 
     paths: Sequence[Path]
     out: Path

@@ -106,7 +106,7 @@ class Mixture(Transform):
         return self.mix(values)
 
     def constants(self, values: Tensor) -> Tensor:
-        """Mix them by the share of the image that each sample has given."""
+        """Mix whole-image values by the share of the image that each sample has given."""
         count = len(values)
         sources = torch.eye(count, device=values.device)[..., None, None]
         shares = self.mix(sources.expand(count, count, *self.size)).mean((2, 3))

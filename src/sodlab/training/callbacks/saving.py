@@ -51,7 +51,7 @@ class ValidatedWeights(Callback):
             }
 
     def entries(self, trainer: Trainer) -> dict[str, Any]:
-        """Return them as a checkpoint's `state_dict`, unless training has gone on since."""
+        """Return the copy as a checkpoint's `state_dict`, unless training has gone on since."""
         return {"state_dict": self._weights} if self._updates == trainer.global_step else {}
 
 
