@@ -85,7 +85,7 @@ def lead(node: Node, settings: Settings, job: Job) -> Path | None:
 
 
 def follow(node: Node, settings: Settings) -> Path | None:
-    """Join each fit that the first node announces, and return the run folder if the job succeeds."""
+    """Join each fit that the first node announces, and return the job's run folder, if any."""
     log(f"This is node {node.rank}. The first one, {node.address}, prints the run's progress.")
     if not _poll(lambda: _is_listening(node), _MOST_SECONDS_TO_MEET):
         raise SodlabError(

@@ -47,9 +47,8 @@ def _print_jobs(jobs: Sequence[LaunchedJob], columns: dict[str, list[str]]) -> N
     for position, job in enumerate(jobs):
         folder = job.plan.folder.path if job.plan else None
         cells = [column[position] for column in columns.values()]
-        rows.append(
-            [*(job.swept_values.get(key, "-") for key in keys), *cells, _short_path(folder)]
-        )
+        values = [job.swept_values.get(key, "-") for key in keys]
+        rows.append([*values, *cells, _short_path(folder)])
     header = [*keys, *columns, "run folder"]
     print_table(header, rows, labels=len(header))
 
@@ -88,9 +87,8 @@ def print_plan(jobs: Sequence[LaunchedJob], disk: Counter[str], at_once: int) ->
 def print_summary(jobs: Sequence[LaunchedJob], outcomes: list[str], seconds: float) -> None:
     """Print how each job of a sweep has ended, and raise an error unless all have finished."""
     _print_jobs(jobs, {"outcome": outcomes})
-    show(
-        f"{describe_job_count(len(jobs))} in {describe_duration(seconds)}: {describe_states(outcomes)}."
-    )
+    took = describe_duration(seconds)
+    show(f"{describe_job_count(len(jobs))} in {took}: {describe_states(outcomes)}.")
     is_fresh = any(job.settings and job.settings.fresh for job in jobs)
     studies = [job.study for job in jobs if job.study]
     place = shlex.quote(_short_path(Path(os.path.commonpath(studies)))) if studies else ""

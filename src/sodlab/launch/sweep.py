@@ -45,12 +45,7 @@ from sodlab.launch.launchers import (
     jobs_at_once,
 )
 from sodlab.launch.record import record_job, recorded
-from sodlab.launch.report import (
-    describe_job_count,
-    describe_states,
-    log_refusals,
-    print_summary,
-)
+from sodlab.launch.report import describe_job_count, describe_states, log_refusals, print_summary
 from sodlab.launch.signals import is_stopping, outlast_stop_signals_in_pool, stoppable
 from sodlab.launch.skipping import report_if_finished
 from sodlab.launch.slurm import (

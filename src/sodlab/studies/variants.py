@@ -72,9 +72,8 @@ def _variant_keys(runs: Sequence[Run]) -> list[str]:
     if not all(run.identity for run in runs):
         for run in runs:
             # Without its hash, nothing shows that a file such as the initial weights was the same.
-            if run.identity and not any(
-                is_path(value) for _, value in flat_arguments(_portable(run), "")
-            ):
+            values = (value for _, value in flat_arguments(_portable(run), ""))
+            if run.identity and not any(map(is_path, values)):
                 hashes[fingerprint_of(_portable(run))].add(run.identity)
 
     def key_of(run: Run) -> tuple[str, str]:
