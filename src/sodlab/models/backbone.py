@@ -21,6 +21,7 @@ from sodlab.models.pyramid import SimplePyramid
 # These take any multiple of their patch size, once they are told to.
 _SWIN_FAMILIES = ["swin_transformer", "swin_transformer_v2", "swin_transformer_v2_cr"]
 _TAPS = 4
+_CUE_MEAN, _CUE_STD = 0.5, 0.25  # about those of a photograph's channels
 _ADDS_PYRAMIDS = ContextVar("adds_pyramids", default=True)
 
 
@@ -45,6 +46,7 @@ class Backbone(nn.Module):
         pyramid: What is added to such a trunk, or `None`.
         frozen_norms: The names of the batch norms that keep their statistics in training.
         lr_scales: Parameters' names, each with the factor that layer-wise decay puts on its rate.
+        cue_channels: How many channels it reads after the image's three. `fusion` sets it.
 
     Shape:
         - Input: (N, 3, H, W) RGB images in [0, 1].
@@ -61,6 +63,7 @@ class Backbone(nn.Module):
     mean: Tensor
     std: Tensor
     is_single_stride = False
+    cue_channels = 0
     frozen_norms: tuple[str, ...] = ()
     lr_scales: tuple[tuple[str, float], ...] = ()
 
@@ -157,14 +160,13 @@ class Backbone(nn.Module):
 
     def forward(self, images: Tensor) -> list[Tensor]:
         """Return (N, channels, H / stride, W / stride) features of RGB images in [0, 1]."""
-        if images.ndim != 4 or images.shape[1] != 3 or not images.is_floating_point():
-            advice = "" if images.is_floating_point() else " Divide 8-bit images by 255."
-            raise SodlabError(
-                "Expected (N, 3, H, W) floating-point images in [0, 1], but got "
-                f"{tuple(images.shape)} {images.dtype}.{advice}"
-            )
+        check_images(images, 3 + self.cue_channels)
         height, width = images.shape[2:]
-        inputs = normalised = self.normalise(images)
+        if self.cue_channels:
+            cues = (images[:, 3:] - _CUE_MEAN) / _CUE_STD
+            inputs = normalised = torch.cat([self.normalise(images[:, :3]), cues], dim=1)
+        else:
+            inputs = normalised = self.normalise(images)
         if self._patch:
             # Padding or cropping instead would shift the features against the image.
             size = self._trunk_size or _in_whole_patches((height, width), self._patch)
@@ -184,6 +186,16 @@ class Backbone(nn.Module):
         if isinstance(self.pyramid, SimplePyramid):  # a subclass may have a `pyramid` of its own
             return self.pyramid(levels, normalised)
         return list(levels)
+
+
+def check_images(images: Tensor, channels: int) -> None:
+    """Refuse what is not a batch of floating-point images with so many channels."""
+    if images.ndim != 4 or images.shape[1] != channels or not images.is_floating_point():
+        advice = "" if images.is_floating_point() else " Divide 8-bit images by 255."
+        raise SodlabError(
+            f"Expected (N, {channels}, H, W) floating-point images in [0, 1], but got "
+            f"{tuple(images.shape)} {images.dtype}.{advice}"
+        )
 
 
 @contextmanager

@@ -106,7 +106,7 @@ class BASNet(Network):
             if stride in self._levels:
                 levels.append(own[self._levels[stride]])
             else:
-                source = halve(levels[-1]) if levels else self.backbone.normalise(images)
+                source = halve(levels[-1]) if levels else self.backbone.normalise(images[:, :3])
                 levels.append(self.added_levels[str(stride)](source))
         return levels
 

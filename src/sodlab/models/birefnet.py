@@ -102,7 +102,7 @@ class BiRefNet(AuxiliaryLossNetwork):
 
     def forward_with_auxiliaries(self, images: Tensor) -> tuple[Logits, _Edges]:
         deepest, *skips = self._encode(images)
-        normalised = self.backbone.normalise(images)
+        normalised = self.backbone.normalise(images[:, :3])
         context = [_resize_like(skip, deepest) for skip in reversed(skips)]
         features = self.squeeze(torch.cat([*context, deepest], dim=1))
 
@@ -125,7 +125,7 @@ class BiRefNet(AuxiliaryLossNetwork):
     def auxiliary_losses(
         self, auxiliaries: _Edges, images: Tensor, masks: Tensor
     ) -> dict[str, Tensor]:
-        gradients = _laplacian(self.backbone.normalise(images).mean(dim=1, keepdim=True))
+        gradients = _laplacian(self.backbone.normalise(images[:, :3]).mean(dim=1, keepdim=True))
         # As in the authors' code, the target holds a side's logits, and trains them too.
         entropies = [
             F.binary_cross_entropy_with_logits(

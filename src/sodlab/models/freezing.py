@@ -4,8 +4,8 @@ from torch import nn
 
 from sodlab.errors import SodlabError
 from sodlab.models.backbone import Backbone
+from sodlab.models.layers import new_parameters
 from sodlab.models.norms import BatchNorm, freeze_norm
-from sodlab.models.pyramid import pyramid_parameters
 from sodlab.models.stages import find_stages
 
 
@@ -15,7 +15,7 @@ def freeze_backbone(
     norms: bool | None = None,
     size: tuple[int, int] = (224, 224),
 ) -> None:
-    """Take a backbone's parameters out of training. The pyramid on a plain ViT goes on training.
+    """Take a backbone's parameters out of training. What sodlab has added to it goes on training.
 
     No gradient is computed for the frozen part, nor passed through it.
 
@@ -40,7 +40,7 @@ def freeze_backbone(
         parameters, within = set(backbone.parameters()), list(every_norm)
     else:
         parameters, within = _first_stages(backbone, stages, size)
-    for parameter in parameters - pyramid_parameters(backbone):
+    for parameter in parameters - new_parameters(backbone):
         parameter.requires_grad_(False)
 
     backbone.frozen_norms = tuple(every_norm if norms else within if norms is None else ())

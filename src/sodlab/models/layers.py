@@ -98,3 +98,13 @@ def levels_near(strides: Sequence[int], wanted: Sequence[int]) -> list[int]:
     """Return the index of a backbone's level at each wanted stride, or else at the nearest."""
     levels = levels_by_stride(strides)
     return [levels[min(levels, key=lambda own: abs(own - stride))] for stride in wanted]
+
+
+class NewLayer(nn.Module):
+    """What sodlab adds to a backbone. No pretraining has set it, so it trains as a decoder does."""
+
+
+def new_parameters(module: nn.Module) -> set[nn.Parameter]:
+    """Return the parameters of each `NewLayer` within a module."""
+    layers = (part for part in module.modules() if isinstance(part, NewLayer))
+    return {parameter for layer in layers for parameter in layer.parameters()}

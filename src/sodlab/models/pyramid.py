@@ -7,14 +7,14 @@ import torch.nn.functional as F
 from timm.layers import LayerNorm2d
 from torch import Tensor, nn
 
-from sodlab.models.layers import count_cells, resize_to
+from sodlab.models.layers import NewLayer, count_cells, resize_to
 
 _TOKEN_CHANNELS = {4: 64, 8: 128, 16: 256, 32: 256}  # by stride
 _FUSED_CHANNELS = 256
 _DETAIL_CHANNELS = (16, 32)  # at strides 2 and 4
 
 
-class SimplePyramid(nn.Module):
+class SimplePyramid(NewLayer):
     """Turns a few blocks' outputs, all of one stride, into levels at strides 4 to 32.
 
     The blocks are normalised and fused. As in ViTDet (Li et al., ECCV 2022), each level is then
@@ -68,12 +68,6 @@ class SimplePyramid(nn.Module):
         finest = self.detail[0](resize_to(images, [4 * side for side in sizes[4]]))
         joined = torch.cat([levels[0], self.detail[1](finest)], dim=1)
         return [resize_to(finest, sizes[2]), joined, *levels[1:]]
-
-
-def pyramid_parameters(module: nn.Module) -> set[nn.Parameter]:
-    """Return the parameters of the pyramids within a module, which no pretraining has set."""
-    pyramids = (part for part in module.modules() if isinstance(part, SimplePyramid))
-    return {parameter for pyramid in pyramids for parameter in pyramid.parameters()}
 
 
 def _level(channels: int, factor: int) -> nn.Sequential:

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from sodlab.errors import SodlabError, first_line
 from sodlab.models.backbone import Backbone
+from sodlab.models.layers import new_parameters
 from sodlab.models.norms import BatchNorm
 
 
@@ -55,7 +56,9 @@ def find_stages(backbone: Backbone, size: tuple[int, int] = (224, 224)) -> Stage
         for layer in (*norms.values(), *blocks):
             hooks.enter_context(layer.register_forward_hook(note))
         try:
-            levels = backbone.eval()(torch.ones(1, 3, *size, requires_grad=True))
+            levels = backbone.eval()(
+                torch.ones(1, 3 + backbone.cue_channels, *size, requires_grad=True)
+            )
         except (AssertionError, RuntimeError) as error:
             raise SodlabError(
                 f"The backbone cannot take an image of {size[1]}×{size[0]} ({first_line(error)}). "
@@ -83,9 +86,11 @@ def decay_rate_by_stage(backbone: Backbone, decay: float, size: tuple[int, int])
         >>> dict(backbone.lr_scales)["trunk.layer3.0.conv1.weight"]
         0.5
     """
-    stages = find_stages(backbone, size)
+    stages, new = find_stages(backbone, size), new_parameters(backbone)
     backbone.lr_scales = tuple(
-        (name, decay ** (stages.total - stage)) for name, stage in stages.of_parameter.items()
+        (name, decay ** (stages.total - stage))
+        for name, stage in stages.of_parameter.items()
+        if backbone.get_parameter(name) not in new
     )
 
 

@@ -33,7 +33,7 @@ from sodlab.losses import Loss, WeightedSum
 from sodlab.metrics import SCORES, SaliencyMetrics
 from sodlab.metrics.inputs import scoring_device
 from sodlab.models import AuxiliaryLossNetwork, Backbone, Logits, Network
-from sodlab.models.pyramid import pyramid_parameters
+from sodlab.models.layers import new_parameters
 from sodlab.precision import in_float32
 from sodlab.training.procedure import PredictionProcedure
 from sodlab.training.schedules import Rate, TorchScheduler
@@ -132,7 +132,7 @@ class SaliencyModule(LightningModule):
             for name, part in self.network.named_modules()
             if name == "backbone" or isinstance(part, Backbone)
             for parameter in part.parameters()
-        } - pyramid_parameters(self.network)
+        } - new_parameters(self.network)
         if not encoder and self._backbone_lr_scale != 1:
             raise SodlabError(
                 f"{type(self.network).__name__} has no backbone, so module.backbone_lr_scale "
