@@ -1,7 +1,7 @@
 """`sodlab score`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -44,6 +44,12 @@ def score(
     mask_foreground: options.MaskForeground = None,
     mask_ones: options.MaskOnes = None,
     allow_missing: options.AllowMissing = False,
+    clips: Annotated[
+        Literal["all", "davsod"] | None,
+        typer.Option(
+            help="Average video by clip, a folder each: all frames, or all but the first and last."
+        ),
+    ] = None,
 ) -> None:
     """Score anyone's saliency maps against masks of the same names.
 
@@ -81,6 +87,7 @@ def score(
         mask_pattern=mask_pattern,
         merge_masks=merge_masks,
         allow_missing=allow_missing,
+        clips=clips,
     )
     photographs = {
         own.name: find_photographs(images / own.name if layout.is_tree else images, own)

@@ -218,6 +218,12 @@ def _about_set(study: Study, name: str) -> Iterator[Caveat]:
     if whole := whole_size(study, name):
         count = f"{scored} of {whole} images" if scored < whole else f"{scored} images, not {whole}"
         yield Caveat(f"{name} was scored on {count}.", sets=[name])
+    if clips := results[0].result.clips:
+        yield Caveat(
+            f"{name} is averaged by clip. In intervals, in won and lost, and in pooling, each of "
+            f"its {clips} clips counts as one image.",
+            sets=[name],
+        )
     if empty and study.family != MASKS:
         text = f"{empty} images of {name} have no {study.family.target}, and are left out."
         yield Caveat(text, sets=[name])

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sodlab.data.groups import frame_weights, numbered
 from sodlab.metrics.names import MASKS, ScoreFamily
 from sodlab.runs.folder import RunFolder
 from sodlab.runs.record import Which
@@ -73,11 +74,21 @@ class SeedScores(NamedTuple):
         scores: (seeds,). A method without seeds has one value.
         images: (seeds, images), or `None` if the score is no mean over images.
         seeds: The seed of each score. Saved maps and training-free methods have none.
+        clips: (images,): the clip of each, if there are frames of video among them.
     """
 
     scores: np.ndarray
     images: np.ndarray | None
     seeds: tuple[int, ...]
+    clips: np.ndarray | None = None
+
+    @property
+    def units(self) -> np.ndarray | None:
+        """(seeds, units): the scores of what was sampled independently, be it images or clips."""
+        if self.images is None or self.clips is None:
+            return self.images
+        _, places, lengths = np.unique(self.clips, return_inverse=True, return_counts=True)
+        return np.array([np.bincount(places, row) / lengths for row in self.images])
 
     @property
     def mean(self) -> float:
@@ -91,8 +102,14 @@ class SeedScores(NamedTuple):
     def of_images(self, chosen: np.ndarray) -> "SeedScores":
         """Return the score of the images that a boolean (images,) array marks."""
         assert self.images is not None
-        images = self.images[:, chosen]
-        return self._replace(scores=images.mean(axis=1), images=images)
+        clips = None if self.clips is None else self.clips[chosen]
+        return self._replace(images=self.images[:, chosen], clips=clips).averaged()
+
+    def averaged(self) -> "SeedScores":
+        """Return a copy whose scores are the means of its `units`."""
+        units = self.units
+        assert units is not None
+        return self._replace(scores=units.mean(axis=1))
 
 
 class ImageSet(NamedTuple):
@@ -105,6 +122,7 @@ class ImageSet(NamedTuple):
         hide_f: Whether tables leave out the F family, and the ranking the whole set.
         mask_fingerprint: A digest of all its masks.
         objects: (images,): how many objects each mask has, if any result has counted them.
+        clips: (images,): each frame's clip, numbered from 0 up, if the set is video.
     """
 
     names: list[str]
@@ -112,6 +130,7 @@ class ImageSet(NamedTuple):
     hide_f: bool
     mask_fingerprint: str
     objects: np.ndarray | None = None
+    clips: np.ndarray | None = None
 
 
 class Pool(NamedTuple):
@@ -122,16 +141,18 @@ class Pool(NamedTuple):
     Attributes:
         places: For each set, (images,): where in the pool each of its images is.
         copies: (size,): how many of the sets hold each image.
+        clips: (size,): each image's clip, if any set is video. A photograph is a clip of its own.
     """
 
     places: list[np.ndarray]
     copies: np.ndarray
+    clips: np.ndarray | None = None
 
     @classmethod
     def of(cls, sets: Sequence[ImageSet]) -> "Pool":
         known: dict[Hashable, int] = {}
         places = [np.array([known.setdefault(key, len(known)) for key in _keys(s)]) for s in sets]
-        return cls(places, np.bincount(np.hstack(places)))
+        return cls(places, np.bincount(np.hstack(places)), _pooled_clips(sets, places))
 
     @property
     def size(self) -> int:
@@ -149,12 +170,33 @@ class Pool(NamedTuple):
 
     @property
     def set_weights(self) -> np.ndarray:
-        """(sets,): each set's share of the images. Sets that share an image split it."""
-        return np.array([(1 / self.copies[places]).sum() for places in self.places]) / self.size
+        """(sets,): each set's share of the images or clips. Sets that share an image split it."""
+        shares = self.weights / self.copies
+        return np.array([shares[places].sum() for places in self.places]) / self.size
+
+    @property
+    def weights(self) -> np.ndarray:
+        """(size,): by how much each image counts, with a mean of 1."""
+        return np.ones(self.size) if self.clips is None else frame_weights(self.clips)
 
     def merge(self, by_set: Sequence[np.ndarray]) -> np.ndarray:
         """Turn each set's (images,) values into (size,) ones: the mean over an image's copies."""
         return np.bincount(np.hstack(self.places), np.hstack(by_set)) / self.copies
+
+
+def _pooled_clips(sets: Sequence[ImageSet], places: Sequence[np.ndarray]) -> np.ndarray | None:
+    """Return `Pool.clips`. Clips of different sets that share a frame are one."""
+    if all(own.clips is None for own in sets):
+        return None
+    from scipy.cluster.hierarchy import DisjointSet
+
+    images = DisjointSet(range(np.hstack(places).max() + 1))
+    for own, at in zip(sets, places, strict=True):
+        firsts: dict[int, int] = {}
+        if own.clips is not None:
+            for place, clip in zip(at.tolist(), own.clips.tolist(), strict=True):
+                images.merge(place, firsts.setdefault(clip, place))
+    return np.array(numbered(images[place] for place in range(len(images))))
 
 
 def _keys(image_set: ImageSet) -> Iterator[Hashable]:
@@ -241,8 +283,7 @@ class Study:
                 images = np.array(
                     [pool.merge([part.images[score] for part in row]) for row in rows]
                 )
-            if images is not None and pool.repeats:
-                scores = images.mean(axis=1)
             seeds = tuple(seed for row in rows if (seed := row[0].stored.seed) is not None)
-            found[label] = SeedScores(scores, images, seeds)
+            own = SeedScores(scores, images, seeds, pool.clips)
+            found[label] = own.averaged() if images is not None and pool.repeats else own
         return found

@@ -1,5 +1,6 @@
 """Data sets, and the one reader that serves training, scoring and prediction."""
 
+from sodlab.data.clips import ClipSet
 from sodlab.data.folder import FolderSet
 from sodlab.data.gaze_scenes import SyntheticFixations
 from sodlab.data.image_folder import ImageFolder
@@ -15,6 +16,7 @@ from sodlab.data.tagged_scenes import TaggedScenes
 
 __all__ = [
     "BoxCores",
+    "ClipSet",
     "Depth",
     "Fixations",
     "Flow",

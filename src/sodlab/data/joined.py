@@ -76,6 +76,12 @@ class JoinedSet(SaliencySet):
             image_scale=scale,
             layers=first.layers,
             has_masks=first.has_masks,
+            groups={
+                f"{name}/{sample}": f"{name}/{group}"
+                for name, part in parts.items()
+                for sample, group in part.groups.items()
+            },
+            has_clips=any(part.has_clips for part in parts.values()),
         )
 
 

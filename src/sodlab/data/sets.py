@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
+from sodlab.data.groups import group_of, numbered
 from sodlab.data.io.scales import Scale
 from sodlab.data.thumbnails import Thumbnail
 
@@ -57,6 +58,10 @@ class Inventory:
         image_scale: The white of images of more than 8 bits. A model trained on the set keeps it.
         layers: The kind of each named layer that the samples have.
         has_masks: False where the masks are all 0, as the images are labelled otherwise.
+        groups: By a sample's name, its group, which no split divides. A sample that is not listed
+            is a group of its own. They decide what is trained on, so the fingerprint covers them.
+        has_clips: Whether the groups are clips of video. Scores are then averaged within each
+            clip first, and its frames are no duplicates of each other.
 
     Example:
         >>> from sodlab.data import SyntheticSet
@@ -77,6 +82,14 @@ class Inventory:
     image_scale: Scale = field(default_factory=Scale)
     layers: Mapping[str, "Layer"] = field(default_factory=dict)
     has_masks: bool = True
+    groups: Mapping[str, str] = field(default_factory=dict)
+    has_clips: bool = False
+
+    def clip_numbers(self) -> list[int] | None:
+        """Return a number for each sample's clip, from 0 up; `None` for a set of photographs."""
+        if not self.has_clips:
+            return None
+        return numbered(group_of(sample.name, self.groups) for sample in self.samples)
 
 
 class SaliencySet(ABC):

@@ -14,6 +14,7 @@ from sodlab.config.settings import Node, Settings, absolute
 from sodlab.data.checks.cache import CheckCache
 from sodlab.data.checks.duplicates import DuplicateIndex
 from sodlab.data.findings import named
+from sodlab.data.groups import group_of, numbered, with_whole_groups
 from sodlab.data.sets import Inventory
 from sodlab.data.thumbnails import Thumbnail
 from sodlab.errors import SodlabError, some_of
@@ -41,6 +42,10 @@ class Overlap:
         self._training_set, self._memory = training_set, memory
         self._pictures = _pictures_of(training_set)
         self._val_pictures = _pictures_of(val_set) if val_set else {}
+        # A frame that has a copy elsewhere takes its clip with it, as the others are nearly copies.
+        self._clips, self._val_clips = (
+            found.groups if found and found.has_clips else {} for found in (training_set, val_set)
+        )
 
     def trained_on(
         self, test_set: Inventory, settings: Settings, holdout: Holdout
@@ -113,14 +118,15 @@ class Overlap:
 
     def _dropping(self, test_sets: Mapping[str, Inventory]) -> Holdout:
         tested = [_pictures_of(test_set) for test_set in test_sets.values()]
-        dropped = self._shared(self._pictures, [*tested, self._val_pictures])
+        shared = self._shared(self._pictures, [*tested, self._val_pictures])
+        dropped = with_whole_groups(shared, self._clips)
         if len(dropped) == len(self._pictures):
             others = "the test sets" + " and val_set" * bool(self._val_pictures)
             raise SodlabError(
                 f"overlap=drop leaves no image to train on, as {others} have them all. "
                 "Choose other folders, or set overlap=keep."
             )
-        val_dropped = self._shared(self._val_pictures, tested)
+        val_dropped = with_whole_groups(self._shared(self._val_pictures, tested), self._val_clips)
         if val_dropped and len(val_dropped) == len(self._val_pictures):
             raise SodlabError(
                 "overlap=drop leaves no image of val_set, as the test sets have them all. "
@@ -148,7 +154,7 @@ class Overlap:
         if settings.train_fraction == 1:
             return _without(self._pictures, holdout.dropped)
         splits = split_samples(
-            self._training_set.samples, settings.held_out_fraction, holdout, settings.train_fraction
+            self._training_set, settings.held_out_fraction, holdout, settings.train_fraction
         )
         return {sample.name: self._pictures[sample.name] for part in splits for sample in part}
 
@@ -156,14 +162,17 @@ class Overlap:
         """Return the validation images that training has too, and how many there are in all."""
         training, validation = (
             {sample.name: self._pictures[sample.name] for sample in part}
-            for part in split_samples(self._training_set.samples, fraction, holdout)
+            for part in split_samples(self._training_set, fraction, holdout)
         )
-        return sorted(self._copies(validation, training)), len(validation)
+        return with_whole_groups(self._copies(validation, training), self._clips), len(validation)
 
     def _groups(self, pictures: _Pictures) -> list[list[str]]:
         copies = DisjointSet(pictures)
         for later, earlier in self._copies(pictures, pictures).items():
             copies.merge(later, earlier)
+        firsts: dict[str, str] = {}
+        for name in pictures:
+            copies.merge(name, firsts.setdefault(group_of(name, self._training_set.groups), name))
         groups = defaultdict(list)
         for name in pictures:
             groups[copies[name]].append(name)
@@ -174,7 +183,8 @@ class Overlap:
             return {}
 
         def search() -> list[tuple[int, int]]:
-            album = DuplicateIndex(list(pictures.values()))
+            clips = numbered(group_of(name, self._clips) for name in pictures)
+            album = DuplicateIndex(list(pictures.values()), clips)
             return list(
                 album.copies_in(album if among is pictures else DuplicateIndex([*among.values()]))
             )

@@ -34,12 +34,15 @@ class Tally:
         rows: (n, columns) float64, a row per image in the order of measuring. It holds what
             `per_image` returns, and last the highest level of the map and of the mask.
         curve_sums: Each curve that the scores need, summed over the images.
+        weights: (n,) float64 with a mean of 1 over the whole set, by which each image counts in
+            the scores and in those sums. `None` where all count alike.
     """
 
     names: tuple[str, ...]
     protocol: Protocol
     rows: Tensor
     curve_sums: dict[str, Tensor]
+    weights: Tensor | None = None
 
     @classmethod
     def empty(cls, names: tuple[str, ...], protocol: Protocol) -> "Tally":
@@ -57,7 +60,11 @@ class Tally:
             name: torch.stack([tally.curve_sums[name] for tally in tallies]).sum(dim=0)
             for name in first.curve_sums
         }
-        return replace(first, rows=torch.cat([tally.rows for tally in tallies]), curve_sums=sums)
+        rows = torch.cat([tally.rows for tally in tallies])
+        weights = [tally.weights for tally in tallies if tally.weights is not None]
+        return replace(
+            first, rows=rows, curve_sums=sums, weights=torch.cat(weights) if weights else None
+        )
 
     def per_image(self) -> dict[str, Tensor]:
         """Return each per-image score and fact, (n,)."""
@@ -96,13 +103,16 @@ class Tally:
             raise SodlabError("There is no score without images. Pass at least one map.")
         per_image, curves = self.per_image(), self.curves()
 
+        def mean(values: Tensor) -> Tensor:
+            return _weighted(values, self.weights).mean()
+
         def score(name: str) -> Tensor:
             if name in IMAGE_SCORES:
-                return per_image[name].mean()
+                return mean(per_image[name])
             if name == "f_of_means":
                 counts = Confusion(*(per_image[count] for count in ("tp", "fp", "fn", "tn")))
                 precision, recall = counts.precision(self.protocol), counts.recall(self.protocol)
-                return f_measure(precision.mean(), recall.mean())
+                return f_measure(mean(precision), mean(recall))
             needed, compute = CURVE_SCORES[name]
             return compute(*(curves[curve] for curve in needed))
 
@@ -114,6 +124,7 @@ def measure(
     masks: Sequence[Tensor],
     names: tuple[str, ...],
     protocol: Protocol,
+    weights: Sequence[float] | None = None,
 ) -> list[Tally]:
     """Return a tally for each method. The work on the masks is done once for all of them.
 
@@ -122,6 +133,7 @@ def measure(
         masks: At least one (H, W) uint8 mask.
         names: The scores to measure.
         protocol: The rules to follow.
+        weights: Each image's part of `Tally.weights`.
     """
     kind = OpenCVMasks if masks[0].device.type == "cpu" else TensorMasks
     parts: list[list[Tally]] = [[] for _ in methods]
@@ -129,12 +141,15 @@ def measure(
     with torch.inference_mode():
         for chunk in _chunks(masks):
             prepared = kind(masks[chunk], scale=protocol.scale_masks)
+            own = weights[chunk] if weights else None
             for maps, tallies in zip(methods, parts, strict=True):
-                tallies.append(tally_of(Comparison(maps[chunk], prepared, protocol), names))
+                tallies.append(tally_of(Comparison(maps[chunk], prepared, protocol), names, own))
     return [Tally.concatenate(tallies) for tallies in parts]
 
 
-def tally_of(comparison: Comparison, names: tuple[str, ...]) -> Tally:
+def tally_of(
+    comparison: Comparison, names: tuple[str, ...], weights: Sequence[float] | None = None
+) -> Tally:
     """Measure the named scores of one comparison."""
     measures = IMAGE_SCORES | IMAGE_FACTS
     columns = [measures[column](comparison) for column in _columns(names)]
@@ -142,8 +157,18 @@ def tally_of(comparison: Comparison, names: tuple[str, ...]) -> Tally:
     needed = {
         curve for name in names if name in CURVE_SCORES for curve in CURVE_SCORES[name].curves
     }
-    sums = {name: curve(comparison).sum(dim=0) for name, curve in CURVES.items() if name in needed}
-    return Tally(names, comparison.protocol, rows, sums)
+    factors = rows.new_tensor(weights) if weights else None
+    sums = {
+        name: _weighted(curve(comparison), factors).sum(dim=0)
+        for name, curve in CURVES.items()
+        if name in needed
+    }
+    return Tally(names, comparison.protocol, rows, sums, factors)
+
+
+def _weighted(values: Tensor, weights: Tensor | None) -> Tensor:
+    """Multiply (n,) scores or (n, thresholds) curves by (n,) weights, if there are any."""
+    return values if weights is None else values * weights.view(-1, *[1] * (values.ndim - 1))
 
 
 def _columns(names: Sequence[str]) -> list[str]:

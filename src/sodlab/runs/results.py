@@ -6,7 +6,7 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from sodlab.atomic import confined, encoded, remove, write_atomically
 from sodlab.metrics.names import ScoreFamily, family_of
@@ -77,6 +77,8 @@ class Result(BaseModel, frozen=True):
             that is not known.
         corruption: What was done to the images before they were predicted from.
         postprocess: What was done around the model to give the maps.
+        clips: For frames of video, the number of clips. Scores and curves are then means over the
+            clips' own means.
     """
 
     n: int
@@ -94,6 +96,7 @@ class Result(BaseModel, frozen=True):
     trained_on: int | None = None
     corruption: Corruption | None = None
     postprocess: PostProcessing | None = None
+    clips: int | None = Field(None, exclude_if=lambda count: count is None)
 
     @property
     def family(self) -> ScoreFamily:

@@ -52,6 +52,8 @@ def result_notes(result: Result) -> Iterator[str]:
     """Yield what qualifies a result's scores."""
     if result.expected_n not in (None, result.n):
         yield f"scored on {result.n} images, where the whole set has {result.expected_n}"
+    if result.clips:
+        yield f"averaged by clip, of which there are {result.clips}"
     if result.trained_on:
         yield f"the model was trained on {result.trained_on} of these images"
     if result.postprocess and (oracle := result.postprocess.steps.get("oracle_cut")):

@@ -4,6 +4,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
 import cv2
@@ -11,6 +12,7 @@ import numpy as np
 import torch
 
 from sodlab.console import Progress, warn
+from sodlab.data.groups import clip_of, frame_weights, numbered
 from sodlab.data.io.listing import stem_of
 from sodlab.data.io.masks.reading import MaskReading
 from sodlab.data.io.pairing.mask_groups import union_of
@@ -72,7 +74,7 @@ class SetScorer:
     ) -> dict[str, DetailedResult]:
         """Return each method's result."""
         while True:
-            accumulators = self._measure(scores, protocol, convert)
+            accumulators = self._measure(self.mask_set.methods, scores, protocol, convert)
             if self._is_checked or not self._unify(accumulators):
                 break
         if not self._is_checked:
@@ -98,23 +100,35 @@ class SetScorer:
         return census is not None or self._scales != scales
 
     def _measure(
-        self, scores: tuple[str, ...], protocol: Protocol, convert: Conversion | None
+        self,
+        methods: Sequence[Method],
+        scores: tuple[str, ...],
+        protocol: Protocol,
+        convert: Conversion | None,
     ) -> dict[str, "_Accumulator"]:
-        mask_set, methods = self.mask_set, self.mask_set.methods
+        mask_set = self.mask_set
         files = [file for file in mask_set.masks if any(file in method.maps for method in methods)]
+        if mask_set.has_clips and any(len(method.maps) < len(files) for method in methods):
+            # A frame's weight follows from the frames that its own method has.
+            return {m.name: self._measure([m], scores, protocol, convert)[m.name] for m in methods}
+        clips = numbered(map(clip_of, files)) if mask_set.has_clips else None
+        weights = dict(zip(files, frame_weights(clips).tolist(), strict=True)) if clips else {}
         tasks = [files[at : at + _MASKS_PER_TASK] for at in range(0, len(files), _MASKS_PER_TASK)]
 
         def work(task: list[str]) -> list[tuple[str, Tally, list[_MapInfo]]]:
-            parts = []
-            for batch in _group_into_batches(self._read(file, convert) for file in task):
+            parts, waiting = [], (weights[file] for file in task if weights)
+            for batch in _group_into_batches(self._read(file, methods, convert) for file in task):
                 names = list(batch[0].maps)
                 maps = [[torch.from_numpy(sample.maps[name]) for sample in batch] for name in names]
                 masks = [torch.from_numpy(sample.mask) for sample in batch]
-                for name, tally in zip(names, measure(maps, masks, scores, protocol), strict=True):
+                tallies = measure(maps, masks, scores, protocol, list(islice(waiting, len(batch))))
+                for name, tally in zip(names, tallies, strict=True):
                     parts.append((name, tally, [sample.infos[name] for sample in batch]))
             return parts
 
-        accumulators = {method.name: _Accumulator(method, scores, protocol) for method in methods}
+        accumulators = {
+            method.name: _Accumulator(method, scores, protocol, clips) for method in methods
+        }
         with _single_threaded(), Progress(f"Scoring {mask_set.name}", len(files)) as progress:
             for task, parts in zip(tasks, map_in_threads(work, tasks), strict=True):
                 for name, tally, infos in parts:
@@ -122,10 +136,10 @@ class SetScorer:
                 progress.advance(len(task))
         return accumulators
 
-    def _read(self, file: str, convert: Conversion | None) -> _Sample:
+    def _read(self, file: str, methods: Sequence[Method], convert: Conversion | None) -> _Sample:
         mask = self.read_mask(file)
         sample, facts = _Sample(mask, {}, {}), describe_mask(mask)
-        for method in self.mask_set.methods:
+        for method in methods:
             if file in method.maps:
                 path = method.folder / method.maps[file]
                 picture, signature = read_picture(path), read_signature(path)
@@ -184,12 +198,15 @@ def _group_into_batches(samples: Iterable[_Sample]) -> Iterator[list[_Sample]]:
 class _Accumulator:
     """Adds up one method's batches, keeping only a `_MapInfo` and a row per image."""
 
-    def __init__(self, method: Method, scores: tuple[str, ...], protocol: Protocol) -> None:
+    def __init__(
+        self, method: Method, scores: tuple[str, ...], protocol: Protocol, clips: list[int] | None
+    ) -> None:
         self._method, self._folder = method.name, method.folder
         self._sums = Tally.empty(scores, protocol)
         # Allocated at once: small lasting tensors would pin the freed pictures' memory.
         self._rows = self._sums.rows.new_empty(len(method.maps), self._sums.rows.shape[1])
         self._infos: list[_MapInfo] = []
+        self._clips = clips
 
     def add(self, tally: Tally, infos: Sequence[_MapInfo]) -> None:
         self._rows[len(self._infos) : len(self._infos) + len(infos)] = tally.rows
@@ -222,6 +239,7 @@ class _Accumulator:
             [info.mask for info in self._infos],
             expected_n=len(mask_set.masks),
             resized_maps=sum(info.was_resized for info in self._infos),
+            clips=self._clips,
             maps=SavedMaps(
                 method=self._method, set=mask_set.name, folder=str(self._folder.absolute())
             ),

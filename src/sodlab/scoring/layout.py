@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sodlab.console import warn
+from sodlab.data.groups import ScoredFrames, scored_frames
 from sodlab.data.io.listing import casefolded, is_hidden, list_pictures
 from sodlab.data.io.pairing.by_name import Pairing, mismatched_pair, pair_by_name
 from sodlab.data.io.pairing.mask_groups import assign_masks
@@ -36,6 +37,7 @@ class MaskSet:
     """A set's `masks`, relative to their `folder`, and the methods to score on them.
 
     An image with several masks is known by the first, under which `further_masks` has the others.
+    With `has_clips`, they are frames, and each folder is a clip.
     """
 
     name: str
@@ -43,6 +45,7 @@ class MaskSet:
     masks: list[str]
     methods: list[Method]
     further_masks: dict[str, list[str]] = field(default_factory=dict)
+    has_clips: bool = False
 
 
 class Layout(NamedTuple):
@@ -69,6 +72,7 @@ def find_layout(
     mask_pattern: str = "*",
     merge_masks: bool = False,
     allow_missing: bool = False,
+    clips: ScoredFrames | None = None,
 ) -> Layout:
     """Pair every map with its mask, so that a fault in the names shows before any scoring.
 
@@ -79,6 +83,7 @@ def find_layout(
         mask_pattern: A shell pattern that a mask's path below its set's folder must match.
         merge_masks: Whether a map with several masks is scored on their union rather than refused.
         allow_missing: Whether masks without a map are left out rather than refused.
+        clips: For video, with a folder per clip, which of its frames are scored.
     """
     for role, folder in (("MAPS", maps), ("MASKS", masks)):
         if not folder.is_dir():
@@ -89,9 +94,12 @@ def find_layout(
         beside = [file for files in map_files.values() for file in files]
         files = _list_files(folder, "masks", maps, mask_pattern, beside)
         paired, groups = [], set()
+        scored = set(scored_frames(files, clips or "all"))
+        if not scored:
+            raise SodlabError(f"No clip in {folder} has more than two masks. Use --clips all.")
         for method, path in methods.items():
             folders = _FolderPair(path, map_files[method], folder, files)
-            masks_of = _masks_by_map(folders, suffix, merge_masks, allow_missing)
+            masks_of = _masks_by_map(folders, suffix, merge_masks, allow_missing, scored)
             paired.append(Method(method, path, {own[0]: file for file, own in masks_of.items()}))
             groups |= set(map(tuple, masks_of.values()))
         if sum(map(len, groups)) > len(set().union(*groups)):
@@ -101,7 +109,14 @@ def find_layout(
             )
         further = {first: others for first, *others in groups if others}
         merged = set().union(*further.values())
-        return MaskSet(name, folder, [f for f in files if f not in merged], paired, further)
+        return MaskSet(
+            name,
+            folder,
+            [f for f in files if f in scored and f not in merged],
+            paired,
+            further,
+            bool(clips),
+        )
 
     if tree := _find_tree(maps, masks):
         return Layout([mask_set(name, masks / name, tree[name]) for name in sorted(tree)], True)
@@ -112,8 +127,11 @@ def find_layout(
     # A folder that is named after the set usually lies in one that is named after the method.
     only = mask_set(name, masks, {(place.parent if place.name == name else place).name: maps})
     parts = sorted({file.partition("/")[0] for file in only.methods[0].maps if "/" in file})
-    if len(parts) > 1:
-        warn(f"The folders {some_of(parts)} of {masks} are scored as one set. {_AS_A_TREE}")
+    if len(parts) > 1 and not clips:
+        warn(
+            f"The folders {some_of(parts)} of {masks} are scored as one set. {_AS_A_TREE} "
+            "For video, see --clips."
+        )
     return Layout([only], False)
 
 
@@ -155,7 +173,11 @@ def _list_files(
 
 
 def _masks_by_map(
-    folders: _FolderPair, suffix: str | None, merge_masks: bool, allow_missing: bool
+    folders: _FolderPair,
+    suffix: str | None,
+    merge_masks: bool,
+    allow_missing: bool,
+    scored: set[str],
 ) -> dict[str, list[str]]:
     maps, map_files, masks, mask_files = folders
     pairing = pair_by_name(mask_files, map_files, suffix)
@@ -181,6 +203,8 @@ def _masks_by_map(
                 f"add their maps. {_BY_PATTERN}"
             )
         masks_of, spare = {file: [mask] for mask, file in pairing.pairs}, pairing.only_right
+    masks_of = {file: own for file, own in masks_of.items() if own[0] in scored}
+    missing = [mask for mask in missing if mask in scored]
     if not masks_of:
         ending = "" if suffix is None else f" plus '{suffix}'"
         raise SodlabError(

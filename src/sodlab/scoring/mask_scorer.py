@@ -6,6 +6,7 @@ from itertools import islice
 import numpy as np
 import torch
 
+from sodlab.data.groups import frame_weights
 from sodlab.data.resizing import resize_map, size_of
 from sodlab.data.sets import Sample
 from sodlab.data.threads import map_in_threads
@@ -41,10 +42,13 @@ class MaskScorer(Scorer):
         test_set, scores = self.test_set, SCORES + extras_among(extra_scores)
         rules, tallies, resized = protocol_named(protocol), [], 0
         facts: list[MaskFacts] = []
+        clips = test_set.clip_numbers()
+        weights = iter(frame_weights(clips).tolist() if clips else ())
         pairs = map_in_threads(_pair_with_mask, predictions)
         while batch := list(islice(pairs, _IMAGES_PER_MEASURE)):
             maps, masks, were_resized = zip(*batch, strict=True)
-            tallies += measure([on_device(maps)], on_device(masks), scores, rules)
+            own = list(islice(weights, len(batch)))
+            tallies += measure([on_device(maps)], on_device(masks), scores, rules, own)
             facts += map(describe_mask, masks)
             resized += sum(were_resized)
         return summarise(
@@ -55,6 +59,7 @@ class MaskScorer(Scorer):
             expected_n=test_set.official_count,
             resized_maps=resized,
             hide_f=test_set.hide_f,
+            clips=clips,
         )
 
     def picture(self, sample: Sample) -> np.ndarray:

@@ -45,11 +45,13 @@ def summarise(
     expected_n: int | None,
     resized_maps: int,
     hide_f: bool = False,
+    clips: Sequence[int] | None = None,
     maps: SavedMaps | None = None,
 ) -> DetailedResult:
     """Return the result of the images called `names`, in the tally's order.
 
-    `fingerprint` is that of the set with its photographs, where they were read.
+    `fingerprint` is that of the set with its photographs, where they were read. `clips` numbers
+    each frame's clip, where the tally was measured with their `frame_weights`.
     """
     mask_fingerprint = hashlib.sha256(b"".join(sorted(mask.digest for mask in masks))).hexdigest()
     result = Result(
@@ -64,10 +66,13 @@ def summarise(
         mask_fingerprint=mask_fingerprint,
         hide_f=hide_f,
         maps=maps,
+        clips=len(set(clips)) if clips else None,
     )
     images: dict[str, Sequence[Cell]] = {"name": names}
     for column, values in tally.per_image().items():
         images[column] = [None if math.isnan(value) else value for value in values.tolist()]
     images["objects"] = [mask.objects for mask in masks]
+    if clips:
+        images["clip"] = clips
     curves = {name: curve.tolist() for name, curve in tally.curves().items()}
     return DetailedResult(result, curves, images)

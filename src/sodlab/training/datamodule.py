@@ -114,16 +114,21 @@ class SaliencyDataModule(LightningDataModule):
         refuse_misalignment(self.policy, self.training_set.layers)
         held_out = 0 if self.val_set else self.val_fraction
         self.train_split, self.val_split = split_samples(
-            self.training_set.samples, held_out, self.holdout, self.train_fraction
+            self.training_set, held_out, self.holdout, self.train_fraction
         )
         if self.val_set:
             dropped, scale = set(self.holdout.val_dropped), self.training_set.image_scale
             used = (sample for sample in self.val_set.samples if sample.name not in dropped)
             self.val_split = [on_scale(sample, scale) for sample in used]
         if not self.train_split:
+            more = (
+                "clips or groups, of which none is divided"
+                if self.training_set.groups
+                else "images"
+            )
             raise SodlabError(
                 f"val_fraction={self.val_fraction} leaves none of the {len(self.val_split)} "
-                "images to train on. Add images, or set val_fraction=0 checkpoint=last."
+                f"images to train on. Add {more}, or set val_fraction=0 checkpoint=last."
             )
         if count := self.overfit_batches * self.batch_size:
             self.train_split = self.val_split = self.train_split[:count]

@@ -9,6 +9,7 @@ from sodlab.compare.finding.set_names import group_by_set
 from sodlab.compare.names import set_key
 from sodlab.compare.study import COUNTS, CURVE_SCORES, ImageSet, LoadedResult, StoredResult, Study
 from sodlab.console import Progress
+from sodlab.data.groups import frame_weights, numbered
 from sodlab.data.io.listing import casefolded
 from sodlab.errors import SodlabError, first_line, some_of
 from sodlab.metrics.names import MASKS, ScoreFamily
@@ -18,6 +19,7 @@ from sodlab.runs.tables import read_images, read_table
 
 _CENTRE = ("centre_y", "centre_x")
 _OBJECTS = "objects"
+_CLIP = "clip"
 _CURVES = ("precision", "recall", "f")
 # Far below the four decimals of a table, and far above the rounding error of a sum.
 _TOLERANCE = 1e-7
@@ -51,6 +53,8 @@ def read_study(
                 images |= {count: images[count].astype(np.uint32) for count in _counts(family)}
                 if (objects := images.pop(_OBJECTS, None)) is not None:
                     sets[name] = sets[name]._replace(objects=objects)
+                if (clips := images.pop(_CLIP, None)) is not None:
+                    sets[name] = _with_clips(sets[name], clips, stored, group[0])
                 loaded = LoadedResult(stored, images, _read_curves(stored))
                 results[stored.label].setdefault(name, []).append(loaded)
                 progress.advance()
@@ -90,9 +94,28 @@ def _check_images(name: str, group: Sequence[StoredResult]) -> None:
             cause = (
                 f"their {stored.result.family.target} agree, but their photographs or names differ"
             )
+        elif stored.result.clips != first.result.clips:
+            raise _different_clips(first, stored)
         else:
             continue
         raise _different_images(name, first, stored, cause)
+
+
+def _with_clips(
+    image_set: ImageSet, clips: np.ndarray, stored: StoredResult, first: StoredResult
+) -> ImageSet:
+    """Add a result's clips to its set, or refuse them if an earlier result has other ones."""
+    numbers = np.array(numbered(clips.tolist()))
+    if image_set.clips is not None and (numbers != image_set.clips).any():
+        raise _different_clips(first, stored)
+    return image_set._replace(clips=numbers)
+
+
+def _different_clips(first: StoredResult, other: StoredResult) -> SodlabError:
+    return SodlabError(
+        f"{first.file} and {other.file} do not average the frames of {first.set_name} by the same "
+        "clips. Score saved maps with `sodlab score --clips`, and with a folder per clip."
+    )
 
 
 def _different_images(
@@ -109,14 +132,17 @@ def _read_images(
 ) -> tuple[list[str], dict[str, np.ndarray]]:
     *_, path = result_files(stored.file)
     counts = _counts(stored.result.family)
-    names, columns = read_images(path, {*counts, *_CENTRE, _OBJECTS, *scores}, _CENTRE)
+    names, columns = read_images(path, {*counts, *_CENTRE, _OBJECTS, _CLIP, *scores}, _CENTRE)
     totals = stored.result.scores
     means = (totals.keys() & scores).difference(CURVE_SCORES)
+    clips = columns.get(_CLIP, ())
+    weights = frame_weights(clips) if len(clips) else 1
     if not (
         len(names) == stored.result.n > 0
         and {*counts, *_CENTRE, *means} <= columns.keys()
         and all(((columns[count] >= 0) & (columns[count] < 2**32)).all() for count in counts)
-        and all(abs(columns[s].mean() - totals[s]) < _TOLERANCE for s in means)
+        and len(set(clips)) == (stored.result.clips or 0)
+        and all(abs((columns[s] * weights).mean() - totals[s]) < _TOLERANCE for s in means)
     ):
         raise SodlabError(
             f"{path} no longer adds up to the scores in {stored.file.name}. Restore it, or remove "

@@ -43,6 +43,7 @@ class Side(NamedTuple):
         seed_counts: The number of seeds of each variant. A method without seeds has none.
         variance: The variance of `mean` between seeds.
         images: (images,) means over the seeds, or `None` if the score is no mean over images.
+            For video they are those of whole clips, since frames are not independent.
     """
 
     mean: float
@@ -61,7 +62,7 @@ class Side(NamedTuple):
                 own = (variant.scores - variant.mean) / math.sqrt(count * (count - 1))
                 for seed, error in zip(variant.seeds, own.tolist(), strict=True):
                     errors[seed] += error / len(variants)
-        images = [variant.images.mean(axis=0) for variant in variants if variant.images is not None]
+        images = [own.mean(axis=0) for variant in variants if (own := variant.units) is not None]
         return cls(
             sum(variant.mean for variant in variants) / len(variants),
             tuple(len(variant.seeds) for variant in variants if variant.seeds),

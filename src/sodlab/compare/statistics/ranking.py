@@ -49,8 +49,9 @@ def measures_of(
     for label in study.results:
         for row in study.rows(label, sets):
             if all(name in part.images for part in row for name in needed):
+                pool = study.pool(sets)
                 merged = {
-                    name: study.pool(sets).merge([part.images[name] for part in row])
+                    name: pool.merge([part.images[name] for part in row]) * pool.weights
                     for name in (*needed, *COUNTS)
                 }
                 values = [merged[name].mean() for name in needed]

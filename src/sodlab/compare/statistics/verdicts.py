@@ -30,7 +30,7 @@ class Verdict(NamedTuple):
         remark: Why there is none, or what it would take.
         seeds_needed: For an open verdict, the seeds per variant that would tell.
         detectable: For an open verdict, the smallest difference that the study could have shown.
-        won: On how many images the variant is better, if the score is a mean over images.
+        won: On how many images or clips the variant is better, if the score is a mean over them.
         lost: On how many it is worse.
     """
 
@@ -111,6 +111,6 @@ def _verdict(
 
 def _image_noise(variant: SeedScores) -> float:
     """Return what the seeds' noise on single images adds to the variance of the mean."""
-    if variant.images is None or len(variant.images) < 2:
+    if (units := variant.units) is None or len(units) < 2:
         return 0
-    return float(variant.images.var(axis=0, ddof=1).mean()) / variant.images.size
+    return float(units.var(axis=0, ddof=1).mean()) / units.size

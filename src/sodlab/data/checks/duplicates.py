@@ -20,10 +20,15 @@ _MARGIN = 4
 
 
 class DuplicateIndex:
-    """The thumbnails of one set, ready to be searched."""
+    """The thumbnails of one set, ready to be searched.
 
-    def __init__(self, thumbnails: Sequence[Thumbnail]) -> None:
-        self._thumbnails = thumbnails
+    Args:
+        thumbnails: One per picture.
+        clips: Each picture's clip, if they are frames. Those of one clip stand together.
+    """
+
+    def __init__(self, thumbnails: Sequence[Thumbnail], clips: Sequence[int] | None = None) -> None:
+        self._thumbnails, self._clips = thumbnails, clips or range(len(thumbnails))
         self._first_with = {entry.digest: at for at, entry in reversed([*enumerate(thumbnails)])}
         self._hashed = np.flatnonzero([bool(entry.grey) for entry in thumbnails])
         self._hashes = _hashes(_levels(b"".join(entry.grey for entry in thumbnails)))
@@ -31,10 +36,12 @@ class DuplicateIndex:
     def copies_in(self, other: "DuplicateIndex") -> Iterator[tuple[int, int]]:
         """Yield the position of each picture that `other` has too, with its position there.
 
-        Within one index, a picture is matched with an earlier one.
+        Within one index, a picture is matched with an earlier one, outside its own clip.
         """
+        starts: dict[int, int] = {}
         for position, picture in enumerate(self._thumbnails):
-            end = position if other is self else len(other._thumbnails)
+            start = starts.setdefault(self._clips[position], position)
+            end = start if other is self else len(other._thumbnails)
             if (found := other._find(picture, end)) is not None:
                 yield position, found
 

@@ -42,6 +42,8 @@ def size_of_set(key: str, inventory: Inventory) -> str:
     size = f"{key}: {count} {'pair' if inventory.has_masks else 'image'}{'s' * (count != 1)}"
     if inventory.layers:
         size += f" with {', '.join(inventory.layers)}"
+    if clips := inventory.clip_numbers():
+        size += f" in {max(clips) + 1} clip{'s' * (max(clips) > 0)}"
     if inventory.official_count in (None, count):
         return size
     return f"{size}, where the published set has {inventory.official_count}"

@@ -31,7 +31,10 @@ def check_sets(sets: Mapping[str, SaliencySet]) -> None:
 
 def _report_copies(inventories: Mapping[str, Inventory]) -> None:
     samples = {key: inventory.samples for key, inventory in inventories.items()}
-    indexes = {key: DuplicateIndex(inventory.thumbnails) for key, inventory in inventories.items()}
+    indexes = {
+        key: DuplicateIndex(inventory.thumbnails, inventory.clip_numbers())
+        for key, inventory in inventories.items()
+    }
     is_clean = True
     for first, second in combinations_with_replacement(samples, 2):
         copies = [
