@@ -9,6 +9,9 @@ defaults:
   - loss: bce_iou
   # After backbone and loss, because a model chooses its own.
   - model: unet
+  # What a network reads beside the image, and how. A plain run has neither key.
+  - inputs: null
+  - fusion: null
   - optimizer: adamw
   - scheduler: cosine
   - trainer: default

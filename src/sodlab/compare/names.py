@@ -38,6 +38,15 @@ BENCHMARKS = (
     Benchmark("UHRSD-TE", 988, ("uhrsd", "uhrsd-test", "te-uhrsd")),
     Benchmark("DIS-VD", 470, ("dis5k-vd",)),
     *(Benchmark(f"DIS-TE{part}", 500, (f"dis5k-te{part}",)) for part in range(1, 5)),
+    Benchmark("NJU2K", 500, ("njud", "nju2000")),
+    Benchmark("NLPR", 300),
+    Benchmark("STERE", 1000, ("stereo1000",)),
+    Benchmark("DES", 135, ("rgbd135",)),
+    Benchmark("LFSD", 100),
+    Benchmark("SSD", 80),
+    Benchmark("SIP", 929),
+    Benchmark("DUT-RGBD", 400, ("dutlf-depth",)),
+    Benchmark("DAVIS 2016", 1376, ("davis16",)),
 )
 SYMBOLS = {
     "mae": Symbol("M"),

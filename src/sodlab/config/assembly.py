@@ -81,7 +81,9 @@ def input_components(settings: Settings) -> dict[str, Component[Layer]]:
 
 
 def input_layers(settings: Settings) -> dict[str, Layer]:
-    """Build those layers."""
+    """Build those layers. Under `fusion=none`, the network takes none."""
+    if settings.fusion == "none":
+        return {}
     layers = {name: part.build() for name, part in input_components(settings).items()}
     for name, layer in layers.items():
         check_layer_name(name)
@@ -140,20 +142,26 @@ def build_module(
         trains: False where the loss is never computed, so that it needs no weights either.
         freezes: Whether `backbone.freeze` applies even then.
     """
+    from sodlab.config.fusion import check_takes_inputs, fused, streams_of
     from sodlab.models.backbone import Backbone, without_pyramids
 
     parts = {key: component(settings, key) for key in _ROLES if key != "augment"}
     _check_backbone_fits(parts["model"], parts["backbone"])
     for key in ["backbone", "model"] * (not fetch_weights) + ["loss"] * (not trains):
         parts[key] = parts[key].with_arguments(Backbone, pretrained=False, weights=None)
-    inputs = input_layers(settings)
+    inputs, fusion = input_layers(settings), settings.fusion
+    if inputs:
+        check_takes_inputs(parts["model"], parts["backbone"], fusion, " and ".join(inputs))
     channels = sum(layer.channels for layer in inputs.values())
     # Only where the hash says so: a ViT that is named in a user's code keeps its layers.
     with nullcontext() if settings.has_pyramid_on_vit else without_pyramids():
-        backbone = parts["backbone"].build(image_size=settings.image_size, layer_channels=channels)
+        backbone = parts["backbone"].build(
+            image_size=settings.image_size, layer_channels=0 if fusion else channels
+        )
+        backbone = fused(backbone, fusion, inputs)
         network = parts["model"].build(backbone=backbone, layer_channels=channels)
-    if trains or freezes:
-        _apply_options(backbone, network, parts["backbone"].options, settings)
+    for stream in streams_of(backbone) if trains or freezes else ():
+        _apply_options(stream, network, parts["backbone"].options, settings)
     with without_pyramids():  # a perceptual loss or a teacher wants pretrained features alone
         module = parts["module"].build(
             network=network,
@@ -162,6 +170,11 @@ def build_module(
                 params=groups, **_fused_option(settings)
             ),
             rate=_rate(parts["scheduler"], total_updates),
+        )
+    if inputs and module.needs_originals and fusion:
+        raise SodlabError(
+            f"{type(module).__name__} also predicts from each image at its own size, where it has "
+            f"no {' or '.join(inputs)}. Turn that off, as with module.pyramid_blending=false."
         )
     module.input_layers = inputs
     return module

@@ -73,7 +73,10 @@ def identity_hash(
     changed = {key: value for key, value in timing if _DEFAULT_TIMING.get(key) != value}
     parts["scheduler"] = replace(parts["scheduler"], options=changed)
     described |= {key: part.identity(path_fingerprint) for key, part in parts.items()}
-    if inputs := input_components(settings).items():  # in order, which is that of the channels
+    if settings.fusion == "none":  # which trains what a config without either key does
+        del described["fusion"]
+        described.pop("inputs", None)
+    elif inputs := input_components(settings).items():  # in order, which is that of the channels
         described["inputs"] = [[name, part.identity(path_fingerprint)] for name, part in inputs]
     described["dataset"] = data_fingerprint
     if settings.val_set is not None:

@@ -33,6 +33,7 @@ Node = dict[str, Any]
 # At 16, a stage strides over one pixel, and the CPU's bfloat16 kernel gives it wrong gradients.
 Side = Annotated[int, Field(strict=True, ge=32, le=4096)]
 Stale = Literal["retrain", "keep"]
+Fusion = Literal["two_streams", "channels", "none"]
 
 INCIDENTAL_KEYS = {
     *("study", "data_root", "output_root", "cache_root", "workers", "logger"),
@@ -40,7 +41,7 @@ INCIDENTAL_KEYS = {
 }
 """The keys that say where and how a run is carried out, watched and tested, not what it learns."""
 
-NETWORK_KEYS = ("inputs", "backbone", "model", "module")
+NETWORK_KEYS = ("inputs", "fusion", "backbone", "model", "module")
 """The components that decide a map."""
 
 OBSERVES_ONLY = "observes_only"
@@ -137,6 +138,7 @@ class Settings(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=Tru
     augment: Node
     # A run on images alone has no such key.
     inputs: dict[str, Node] = Field({}, exclude_if=not_)
+    fusion: Fusion | None = Field(None, exclude_if=not_)
     backbone: Node
     vit_pyramid: bool = True  # `upgraded` gives an older run what it had
     model: Node
@@ -199,6 +201,11 @@ class Settings(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=Tru
             raise SodlabError(
                 f"checkpoint=best needs a validation split, but {cause} is 0. "
                 "Set checkpoint=last, or val_fraction=0.1."
+            )
+        if self.fusion not in (None, "none") and not self.inputs:
+            raise SodlabError(
+                f"fusion={self.fusion} has nothing to add to the image. Choose what the network "
+                "reads, as with inputs=depth or inputs=flow."
             )
         if self.trainer.overfit_batches and not self.debug:
             raise SodlabError("trainer.overfit_batches gives no result. Add debug=overfit.")

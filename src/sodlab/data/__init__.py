@@ -1,12 +1,15 @@
 """Data sets, and the one reader that serves training, scoring and prediction."""
 
 from sodlab.data.clips import ClipSet
+from sodlab.data.cue_scenes import SyntheticClips, SyntheticDepth
 from sodlab.data.folder import FolderSet
+from sodlab.data.frame_flow import FrameFlow
 from sodlab.data.gaze_scenes import SyntheticFixations
 from sodlab.data.image_folder import ImageFolder
 from sodlab.data.joined import JoinedSet
 from sodlab.data.layers.base import Layer
 from sodlab.data.layers.fixations import Fixations, OSIEFixations
+from sodlab.data.layers.focal_stack import FocalStack
 from sodlab.data.layers.kinds import Depth, Flow, Picture, Points, SoftTarget, Tags, Validity
 from sodlab.data.layers.partial_labels import BoxCores, Scribbles
 from sodlab.data.layers.tag_sources import FolderTags, ImageNetTags, TagTable
@@ -20,8 +23,10 @@ __all__ = [
     "Depth",
     "Fixations",
     "Flow",
+    "FocalStack",
     "FolderSet",
     "FolderTags",
+    "FrameFlow",
     "ImageFolder",
     "ImageNetTags",
     "Inventory",
@@ -34,6 +39,8 @@ __all__ = [
     "Sample",
     "Scribbles",
     "SoftTarget",
+    "SyntheticClips",
+    "SyntheticDepth",
     "SyntheticFixations",
     "SyntheticSet",
     "TagTable",

@@ -3,6 +3,8 @@
 import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
 
 from sodlab.data.checks.cache import collector_paused
 from sodlab.data.checks.files import UnequalSizes, check_files, check_sizes
@@ -10,7 +12,7 @@ from sodlab.data.checks.revisions import set_fingerprint
 from sodlab.data.file_pairs import FilePair
 from sodlab.data.findings import Findings
 from sodlab.data.io.exposure import scale_of_set
-from sodlab.data.io.listing import stem_of
+from sodlab.data.io.listing import casefolded, stem_of
 from sodlab.data.io.masks.census import MaskCensus
 from sodlab.data.io.masks.diagnosis import MaskDiagnosis
 from sodlab.data.io.masks.reading import MaskEncoding, MaskForeground, MaskOnes, MaskReading
@@ -70,7 +72,7 @@ class FolderSet(PairedFolders, SaliencySet):
         try:
             reading = MaskReading.of(self.mask_encoding, self.mask_foreground, self.mask_ones)
             with collector_paused():
-                pairs = self.located(findings).find_pairs(findings)
+                pairs = (located := self.located(findings)).find_pairs(findings)
         except SodlabError as error:
             return Inventory(faults=[*findings.faults, str(error)], notes=findings.notes)
 
@@ -95,7 +97,17 @@ class FolderSet(PairedFolders, SaliencySet):
             hide_f=self.hide_f,
             image_scale=scale,
         )
-        return with_layers(inventory, self.layers, findings)
+        return with_layers(inventory, located.layers, findings)
+
+    def located(self, findings: Findings | None = None) -> Self:
+        """In another layout, a layer that is missing beside `images` is sought beside those."""
+        found = super().located(findings)
+        layers = dict(self.layers or {})
+        for name, layer in layers.items():
+            folder, is_moved = layer.folder, found.images != self.images
+            if is_moved and folder and folder.parent == self.images.parent and not folder.exists():
+                layers[name] = replace(layer, folder=_sibling(found.images, folder.name))
+        return replace(found, layers=layers or None)
 
     def find_pairs(self, findings: Findings) -> list[FilePair]:
         """Pair the files by their names alone, and return the pairs in the order of their names."""
@@ -109,3 +121,12 @@ class FolderSet(PairedFolders, SaliencySet):
                 clash = f"{earlier.image_path} and {pair.image_path}"
                 findings.fault(f"{clash} have the same name. Rename one.")
         return [pairs[name] for name in sorted(pairs)]
+
+
+def _sibling(folder: Path, name: str) -> Path:
+    """Return the one folder beside another that is called `depth`, `Depth` or `test_depth`."""
+    beside = folder.parent.iterdir()
+    alike = [
+        path for path in beside if f"_{casefolded(path.name)}".endswith(f"_{casefolded(name)}")
+    ]
+    return alike[0] if len(alike) == 1 else folder.parent / name

@@ -56,6 +56,7 @@ class Layer:
         channels: C.
         extensions: Of the files that `read` takes, in lower case.
         is_aligned: Whether the values lie on the image's pixels. Tags do not.
+        slices: Of how many pictures of one kind the channels consist, as a focal stack's do.
 
     Example:
         >>> class Thermal(Layer):
@@ -73,6 +74,7 @@ class Layer:
 
     extensions: ClassVar[tuple[str, ...]] = EXTENSIONS
     is_aligned: ClassVar[bool] = True
+    slices = 1
 
     @property
     def channels(self) -> int:
@@ -131,13 +133,9 @@ class Layer:
         self, name: str, samples: Sequence[Sample], findings: Findings
     ) -> dict[str, Path]:
         """Return the file of each sample that has one, and report the others."""
-        if not (self.folder and self.folder.is_dir()):
-            lack = f"There is no folder {self.folder}" if self.folder else "No folder is given"
-            remedy = f"Set {findings.setting(f'layers.{name}.folder')}FOLDER."
-            raise SodlabError(f"{lack} for the layer {name}. {remedy}")
-        by_stem = defaultdict(list)
-        for file in (listed := list_pictures(self.folder, extensions=self.extensions)):
-            by_stem[casefolded(stem_of(file))].append(self.folder / file)
+        folder, by_stem = self.existing_folder(name, findings), defaultdict(list)
+        for file in (listed := list_pictures(folder, extensions=self.extensions)):
+            by_stem[casefolded(stem_of(file))].append(folder / file)
         files, missing, several = {}, [], []
         for sample in samples:
             image = getattr(sample, "image_path", None)
@@ -161,6 +159,14 @@ class Layer:
                 f"Files in {self.folder} that have one name {named(several)}. Keep one of each."
             )
         return files
+
+    def existing_folder(self, name: str, findings: Findings) -> Path:
+        """Return the `folder`, or say how to set it."""
+        if not (self.folder and self.folder.is_dir()):
+            lack = f"There is no folder {self.folder}" if self.folder else "No folder is given"
+            remedy = f"Set {findings.setting(f'layers.{name}.folder')}FOLDER."
+            raise SodlabError(f"{lack} for the layer {name}. {remedy}")
+        return self.folder
 
     def reading(self) -> list[object]:
         """Return the class and the arguments that change what a file means, for a fingerprint."""

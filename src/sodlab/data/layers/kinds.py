@@ -1,7 +1,7 @@
 """The bundled kinds of layer."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Literal
 
@@ -12,6 +12,7 @@ from sodlab.data.findings import Findings
 from sodlab.data.io.pictures import EXTENSIONS, read_image, read_map, read_picture
 from sodlab.data.io.pixels import brightness, is_grey
 from sodlab.data.layers.base import Attachment, Layer
+from sodlab.data.layers.polarity import Polarity, gather_evidence
 from sodlab.data.resizing import Size
 from sodlab.data.sets import Sample
 from sodlab.errors import SodlabError
@@ -53,23 +54,36 @@ class Depth(Layer):
     Its files are grey pictures of any bit depth, or `.npy`.
 
     Args:
-        near: How near things look in them. Copies of one set differ, so files need it.
+        near: How near things look in them. Copies of one set differ, so files need it. `auto`
+            takes the objects for near, if the set's masks nearly all agree on how those look.
 
     Example:
         >>> Depth(near="dark").stretched(np.array([[500, 1500, 2500]])).tolist()
         [[1.0, 0.5, 0.0]]
     """
 
-    near: Literal["bright", "dark"] | None = None
+    near: Polarity | Literal["auto"] | None = None
 
     extensions = (*EXTENSIONS, ".npy")
 
     def attach(self, name: str, samples: Sequence[Sample], findings: Findings) -> Attachment:
-        if self.folder and not self.near:
-            setting = findings.setting(f"layers.{name}.near")
+        files = self.find_files(name, samples, Findings(findings.key, findings.faults[:]))
+        evidence = gather_evidence(replace(self, near="bright"), files, samples)
+        setting = findings.setting(f"layers.{name}.near")
+        if self.near == "auto" and (near := evidence.polarity):
+            findings.note(f"Near is {near} in {self.folder}, as {evidence}.")
+            return Layer.attach(replace(self, near=near), name, samples, findings)
+        if files and self.near in (None, "auto"):
             raise SodlabError(
                 f"Look at a map in {self.folder}, and say how near things look there: "
                 f"{setting}bright or {setting}dark."
+                + f" Of those that were compared with their masks, {evidence}."
+                * any(evidence)
+            )
+        if evidence.polarity not in (None, self.near):
+            findings.note(
+                f"Near is set to {self.near}, but in {self.folder} {evidence}. Unless they lie "
+                f"behind their background, set {setting}{evidence.polarity}."
             )
         return super().attach(name, samples, findings)
 
@@ -85,7 +99,7 @@ class Depth(Layer):
 
     def stretched(self, values: np.ndarray) -> np.ndarray:
         """Bring a file's values to [0, 1], with 1 the nearest. A flat map is all 0."""
-        if not self.near:
+        if self.near in (None, "auto"):
             raise SodlabError("Depth needs near=bright or near=dark to read a file.")
         nearness = values.astype(np.float32) * (1 if self.near == "bright" else -1)
         return (nearness - nearness.min()) / (np.ptp(nearness) or 1)

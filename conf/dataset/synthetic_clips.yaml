@@ -1,0 +1,3 @@
+_target_: sodlab.data.SyntheticClips
+count: 150
+seed: 0

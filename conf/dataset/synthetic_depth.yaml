@@ -1,0 +1,3 @@
+_target_: sodlab.data.SyntheticDepth
+count: 600
+seed: 0

@@ -1,0 +1,3 @@
+# @package _global_
+# The inputs are further channels of the one backbone.
+fusion: channels

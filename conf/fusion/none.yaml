@@ -1,0 +1,3 @@
+# @package _global_
+# The inputs are left out: the control that sees the image alone.
+fusion: none

@@ -1,0 +1,2 @@
+depth:
+  _target_: sodlab.data.Depth

@@ -1,0 +1,2 @@
+flow:
+  _target_: sodlab.data.FrameFlow

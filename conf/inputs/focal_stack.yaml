@@ -1,0 +1,3 @@
+focal_stack:
+  _target_: sodlab.data.FocalStack
+  slices: 12
