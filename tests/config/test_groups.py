@@ -18,6 +18,7 @@ def test_each_group_is_known_to_take_one_choice_or_several():
         "loss",
         "callbacks",
         "postprocess",
+        "inputs",
         "hydra",
         *JOINED_GROUPS,
     }
