@@ -4,16 +4,18 @@
 defaults:
   - override /dataset: synthetic_clips
   - override /test_sets: [synthetic_clips]
+  - override /backbone: resnet_tiny
   - override /inputs: flow
   - override /fusion: two_streams
 
 backbone:
   pretrained: false
 model:
-  widths: [64, 32, 32, 16, 16]
+  widths: [32, 16, 16, 16, 8]
 meant_for:
   model.widths: sodlab.models.UNet
 optimizer:
-  lr: 3.0e-3
+  lr: 1.0e-2
 image_size: 64
-epochs: 3
+batch_size: 8
+epochs: 2

@@ -1,3 +1,3 @@
 _target_: sodlab.data.SyntheticClips
-count: 150
+count: 120
 seed: 0

@@ -1,3 +1,3 @@
 _target_: sodlab.data.SyntheticDepth
-count: 600
+count: 400
 seed: 0

@@ -1,4 +1,4 @@
 synthetic_clips:
   _target_: sodlab.data.SyntheticClips
-  count: 40
+  count: 24
   seed: 1

@@ -1,4 +1,4 @@
 synthetic_depth:
   _target_: sodlab.data.SyntheticDepth
-  count: 200
+  count: 100
   seed: 1

@@ -29,8 +29,10 @@ class _Surface(NamedTuple):
         angles = random.uniform(0, np.pi) + np.arange(3) * np.pi / 3
         return cls(colour, random.uniform(0.4, 0.8, (3, 1)) * _direction(angles).T)
 
-    def pixels(self, centre: np.ndarray) -> np.ndarray:
-        return self.colour + 0.04 * np.sin((_PLACES - centre) @ self.waves.T).sum(-1, keepdims=True)
+    def pixels(self, places: np.ndarray) -> np.ndarray:
+        """Return the (..., 3) colours at (..., 2) places."""
+        phases = (places @ self.waves.T).astype(np.float32)  # whose sine is several times as fast
+        return self.colour + np.sin(phases) @ np.full((3, 1), 0.04)
 
 
 class _Ellipse(NamedTuple):
@@ -53,7 +55,7 @@ class _Ellipse(NamedTuple):
         )
 
     def inside(self, frame: int) -> np.ndarray:
-        return np.square((_PLACES - self.track[frame]) @ self.axes).sum(-1) <= 1
+        return np.square((_PLACES - self.track[frame]) @ self.axes) @ np.ones(2) <= 1
 
 
 class _Stage(NamedTuple):
@@ -76,10 +78,10 @@ class _Stage(NamedTuple):
         return cls(target, decoy, _Surface.drawn(dull, random))
 
     def image(self, frame: int, noise: np.random.RandomState) -> np.ndarray:
-        scene = self.background.pixels(np.zeros(2))
+        scene = self.background.pixels(_PLACES)
         for ellipse in (self.target, self.decoy):
             inside = ellipse.inside(frame)
-            scene[inside] = ellipse.surface.pixels(ellipse.track[frame])[inside]
+            scene[inside] = ellipse.surface.pixels(_PLACES[inside] - ellipse.track[frame])
         scene += noise.uniform(-0.02, 0.02, size=scene.shape)
         return np.rint(scene.clip(0, 1) * 255).astype(np.uint8)
 

@@ -1,0 +1,125 @@
+"""Optical flow between frames, and training on it."""
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+
+from sodlab.config.assembly import data_sets
+from sodlab.config.compose import compose_settings
+from sodlab.data import ClipSet, FrameFlow
+from sodlab.data.frame_flow import dis_flow
+from sodlab.data.io.pictures import read_map
+from sodlab.runs.results import read_result
+from tests.tasks.cues import margin_of_cue
+from tests.tiny import train_tiny
+
+
+def write_pan(folder, shifts, masked=None, masks="ground-truth"):
+    """Write frames of one texture, each shifted to the right by so many pixels."""
+    texture = cv2.resize(np.random.default_rng(0).integers(0, 255, (12, 16, 3), "u1"), (64, 48))
+    for kind in ("Imgs", masks):
+        (folder / kind).mkdir(parents=True, exist_ok=True)
+    for number, shift in enumerate(shifts, start=8):
+        Image.fromarray(np.roll(texture, shift, axis=1)).save(folder / f"Imgs/{number}.png")
+        if masked is None or number in masked:
+            Image.fromarray(texture[..., 0] > 128).save(folder / masks / f"{number}.png")
+
+
+def inspect(root, **flow):
+    patterns = {"image_pattern": "*/Imgs/*", "mask_pattern": "*/ground-truth/*"}
+    layers = {"flow": FrameFlow(**flow)}
+    clips = ClipSet(images=root, masks=root, skip_unlabelled=True, layers=layers, **patterns)
+    return clips.inspect("dataset")
+
+
+def motions(found):
+    assert not found.faults
+    return {s.name: np.median(s.layer("flow"), (0, 1)).round().tolist() for s in found.samples}
+
+
+def test_flow_leads_to_the_next_frame_even_without_a_mask(tmp_path):
+    write_pan(tmp_path / "a", [0, 1, 4, 2], masked=(8, 9, 11))
+    write_pan(tmp_path / "b", [0, 3])
+    found = inspect(tmp_path)
+    assert motions(found) == {
+        "a/Imgs/8": [1, 0], "a/Imgs/9": [3, 0], "a/Imgs/11": [-2, 0],
+        "b/Imgs/8": [3, 0], "b/Imgs/9": [3, 0],
+    }
+    write_pan(tmp_path / "a", [0, 1, 3, 2], masked=(8, 9, 11))
+    assert inspect(tmp_path).fingerprint != found.fingerprint
+
+
+def test_own_flow_files_may_lack_a_clips_last(tmp_path):
+    write_pan(tmp_path / "set/a", [0, 1, 2])
+    (folder := tmp_path / "raft/a/Imgs").mkdir(parents=True)
+    for number in (8, 9):
+        np.save(folder / f"{number}.npy", np.full((48, 64, 2), number))
+    found = inspect(tmp_path / "set", folder=tmp_path / "raft")
+    assert motions(found) == {"a/Imgs/8": [8, 8], "a/Imgs/9": [9, 9], "a/Imgs/10": [9, 9]}
+    (folder / "8.npy").unlink()
+    assert "a/Imgs/8.*" in inspect(tmp_path / "set", folder=tmp_path / "raft").faults[0]
+
+
+def test_frames_that_give_no_flow_are_named(tmp_path):
+    write_pan(tmp_path / "alone", [0])
+    for clip in ("broken", "unequal"):
+        write_pan(tmp_path / clip, [0, 1], masked=[8])
+    (tmp_path / "broken/Imgs/9.png").write_text("no picture")
+    Image.new("RGB", (9, 9)).save(tmp_path / "unequal/Imgs/9.png")
+    faults = inspect(tmp_path).faults
+    files = "alone/Imgs/8.png", "broken/Imgs/9.png", "unequal/Imgs/8.png and 9.png"
+    assert all(file in fault for file, fault in zip(files, faults, strict=True))
+
+
+@pytest.mark.parametrize("size", [(1, 1), (11, 40), (20, 400), (400, 20)])
+def test_frames_of_any_size_have_flow(size):
+    frame = np.zeros((*size, 3), np.uint8)
+    assert dis_flow(frame, frame).shape == (*size, 2)
+
+
+@pytest.mark.slow
+def test_the_presets_read_their_layouts(tmp_path):
+    for top in ("own", "FBMS", "ViSal"):
+        write_pan(tmp_path / top / "clip", [0, 2, 4], masked=[9])
+    write_pan(tmp_path / "DAVSOD/clip", [0, 2, 4], masked=[9], masks="GT_object_level")
+    choices = "dataset=clips", f"dataset.images={tmp_path}/own", "test_sets=[davsod,fbms,visal]"
+    for key, clips in data_sets(compose_settings([*choices, f"data_root={tmp_path}"])).items():
+        assert motions(clips.inspect(key)) == {"clip/Imgs/9": [2, 0]}
+
+
+@pytest.mark.slow
+def test_predict_gives_a_folder_of_clips_the_maps_that_were_tested(sodlab, tmp_path):
+    choices = "dataset=synthetic_clips", "dataset.count=3", "inputs=flow", "fusion=two_streams"
+    tested = "test_sets=[synthetic_clips]", "test_sets.synthetic_clips.count=2"
+    run = train_tiny(tmp_path / "outputs", *choices, *tested, "max_updates=2")
+    stored = read_result(run.result_file("synthetic_clips"))
+    assert (stored.n, stored.clips) == (7, 2)
+
+    (clips,) = data_sets(compose_settings(tested), training=False).values()
+    for frame in clips.inspect("clips").samples:
+        for folder, pixels in {"frames": frame.image(), "masks": frame.mask()}.items():
+            (file := tmp_path / folder / f"{frame.name}.png").parent.mkdir(0o755, True, True)
+            Image.fromarray(pixels).save(file)
+    assert sodlab("predict", run.path, "frames", "--out", "maps").status == 0
+    sodlab("score", "maps", "masks", "--clips", "all", "--json", "scores.json")
+    assert read_result(tmp_path / "scores.json").scores == pytest.approx(stored.scores, abs=1e-4)
+
+
+@pytest.mark.exhaustive
+def test_flow_tells_the_object_from_its_decoy(tmp_path):
+    assert margin_of_cue("quickstart_video", tmp_path) > 0.3
+
+
+@pytest.mark.realdata
+@pytest.mark.slow
+def test_flow_carries_real_masks_to_the_next_frame(real_data):
+    overrides = ["test_sets=[davis2016]", "test_sets.davis2016.clips=[drift-straight,soapbox]"]
+    settings = compose_settings([*overrides, f"data_root={real_data}"])
+    found = data_sets(settings, training=False)["test_sets.davis2016"].inspect("davis")
+    assert (found.faults, found.clip_numbers()) == ([], [0] * 8 + [1] * 8)
+    for frame, following in (found.samples[:2], found.samples[8:10]):
+        mask, later = frame.mask(), read_map(following.mask_path)
+        places = np.dstack(np.indices(mask.shape, np.float32)[::-1]) + frame.layer("flow")
+        carried = cv2.remap(later, places, None, cv2.INTER_NEAREST)
+        assert (carried != mask).sum() < 0.5 * (later != mask).sum()
