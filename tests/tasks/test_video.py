@@ -9,7 +9,6 @@ from sodlab.config.assembly import data_sets
 from sodlab.config.compose import compose_settings
 from sodlab.data import ClipSet, FrameFlow
 from sodlab.data.frame_flow import dis_flow
-from sodlab.data.io.pictures import read_map
 from sodlab.runs.results import read_result
 from tests.tasks.cues import margin_of_cue
 from tests.tiny import train_tiny
@@ -113,13 +112,13 @@ def test_flow_tells_the_object_from_its_decoy(tmp_path):
 
 @pytest.mark.realdata
 @pytest.mark.slow
-def test_flow_carries_real_masks_to_the_next_frame(real_data):
+def test_flow_carries_a_real_frame_to_the_next(real_data):
     overrides = ["test_sets=[davis2016]", "test_sets.davis2016.clips=[drift-straight,soapbox]"]
     settings = compose_settings([*overrides, f"data_root={real_data}"])
     found = data_sets(settings, training=False)["test_sets.davis2016"].inspect("davis")
     assert (found.faults, found.clip_numbers()) == ([], [0] * 8 + [1] * 8)
     for frame, following in (found.samples[:2], found.samples[8:10]):
-        mask, later = frame.mask(), read_map(following.mask_path)
-        places = np.dstack(np.indices(mask.shape, np.float32)[::-1]) + frame.layer("flow")
-        carried = cv2.remap(later, places, None, cv2.INTER_NEAREST)
-        assert (carried != mask).sum() < 0.5 * (later != mask).sum()
+        image, later = frame.image(), following.image()
+        places = np.dstack(np.indices(image.shape[:2], np.float32)[::-1]) + frame.layer("flow")
+        carried = cv2.remap(later, places, None, cv2.INTER_LINEAR)
+        assert cv2.absdiff(carried, image).mean() < 0.5 * cv2.absdiff(later, image).mean()
