@@ -63,6 +63,9 @@ CONTEXTS = (
     "test_sets=[ecssd,soc]",
     "hydra/launcher=local_gpus",
     "+inputs.depth._target_=sodlab.data.Depth",
+    "experiment=rgbd",
+    "experiment=video",
+    "dataset=clips dataset.images=clips",
     "model=tiny_head",
     "loss=bce_tversky",
 )
