@@ -42,8 +42,11 @@ def test_flow_leads_to_the_next_frame_even_without_a_mask(tmp_path):
     write_pan(tmp_path / "b", [0, 3])
     found = inspect(tmp_path)
     assert motions(found) == {
-        "a/Imgs/8": [1, 0], "a/Imgs/9": [3, 0], "a/Imgs/11": [-2, 0],
-        "b/Imgs/8": [3, 0], "b/Imgs/9": [3, 0],
+        "a/Imgs/8": [1, 0],
+        "a/Imgs/9": [3, 0],
+        "a/Imgs/11": [-2, 0],
+        "b/Imgs/8": [3, 0],
+        "b/Imgs/9": [3, 0],
     }
     write_pan(tmp_path / "a", [0, 1, 3, 2], masked=(8, 9, 11))
     assert inspect(tmp_path).fingerprint != found.fingerprint
