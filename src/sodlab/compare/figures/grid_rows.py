@@ -23,8 +23,11 @@ from sodlab.data.findings import Findings
 from sodlab.data.io.listing import list_pictures
 from sodlab.data.io.pairing.by_name import pair_by_name
 from sodlab.data.io.pictures import read_map
+from sodlab.data.layers.attaching import require_layers
+from sodlab.data.layers.base import load_layers
 from sodlab.data.resizing import resize_map, size_of
 from sodlab.data.sets import Inventory
+from sodlab.engine.data import check_cache_of
 from sodlab.engine.loading import load_predictor
 from sodlab.errors import SodlabError, describe
 from sodlab.inference.predictor import Predictor
@@ -58,7 +61,7 @@ def fetch_rows(
         for label in study.results:
             try:
                 own = [row for row in rows if label in row.choice.labels]
-                for row, saliency_map in _maps(study, label, own):
+                for row, saliency_map in _maps(study, label, own, samples):
                     row.maps[label] = resize_map(saliency_map, size_of(row.mask))
             except (SodlabError, OSError) as error:
                 faults.append(Caveat(f"The grid lacks maps of {label}.", describe(error)))
@@ -72,8 +75,10 @@ def _samples(study: Study, name: str, data_root: Path | None) -> Inventory:
     key = f"test_sets.{known_as}"
     found = data_sets(settings, training=False)[key]
     found = _moved(found, settings.data_root, data_root) if data_root else found
-    if not isinstance(found, FolderSet):
-        if (inventory := found.inspect(key)).faults:
+    if not isinstance(found, FolderSet) or found.layers:
+        with check_cache_of(settings, read_only=True).activate():
+            inventory = found.inspect(key)
+        if inventory.faults:
             raise SodlabError(f"{inventory.faults[0]} If it has moved, give --data-root.")
         return inventory
     if not (found := found.located()).images.is_dir():
@@ -124,7 +129,7 @@ def _row(study: Study, choice: Choice, test_set: Inventory) -> GridRow:
 
 
 def _maps(
-    study: Study, label: str, rows: Sequence[GridRow]
+    study: Study, label: str, rows: Sequence[GridRow], sets: Mapping[str, Inventory]
 ) -> Iterator[tuple[GridRow, np.ndarray]]:
     """Yield a variant's map for each row whose set it has: the saved one, or else a new one."""
     predictors = {}
@@ -132,12 +137,15 @@ def _maps(
         own_rows = [row for row in rows if row.choice.set_name == name]
         saved = _saved_maps(first.stored, study.sets[name].names) if own_rows else {}
         for row in own_rows:
-            if file := saved.get(study.sets[name].names[row.choice.index_in_set]):
+            if file := saved.get(image := study.sets[name].names[row.choice.index_in_set]):
                 yield row, read_map(file)
                 continue
             if (model := _model_of(first.stored)) not in predictors:
                 predictors[model] = _predictor_of(model, first.stored)
-            yield row, predictors[model](row.image)
+            wanted = predictors[model].input_layers
+            require_layers(name, sets[name], wanted, "The model")
+            sample = next(sample for sample in sets[name].samples if sample.name == image)
+            yield row, predictors[model](row.image, **load_layers(wanted, sample))
 
 
 def _saved_maps(stored: StoredResult, names: Sequence[str]) -> dict[str, Path]:
