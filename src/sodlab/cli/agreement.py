@@ -57,5 +57,5 @@ def agreement(
         f"{(of_all >= _CONSISTENT).sum()} of {len(images)} images.",
     )
     if csv:
-        cells = ([name, found.iou_of_all, found.split_half_f] for name, found in images.items())
+        cells = ((name, found.iou_of_all, found.split_half_f) for name, found in images.items())
         write_table(csv, ["name", "iou_of_all", "split_half_f"], cells)
