@@ -9,9 +9,16 @@ from sodlab.config.assembly import data_sets
 from sodlab.config.compose import compose_settings
 from sodlab.data import ClipSet, FrameFlow
 from sodlab.data.frame_flow import dis_flow
+from sodlab.runs.folder import runs_below
 from sodlab.runs.results import read_result
+from tests.probes import PROBED
 from tests.tasks.cues import margin_of_cue
-from tests.tiny import train_tiny
+from tests.tiny import history, overrides, same_weights, train_tiny
+
+TINY_VIDEO = (
+    *("dataset=synthetic_clips", "dataset.count=4", "inputs=flow"),
+    *("test_sets=[synthetic_clips]", "test_sets.synthetic_clips.count=2"),
+)
 
 
 def write_pan(folder, shifts, masked=None, masks="ground-truth"):
@@ -92,13 +99,11 @@ def test_the_presets_read_their_layouts(tmp_path):
 
 @pytest.mark.slow
 def test_predict_gives_a_folder_of_clips_the_maps_that_were_tested(sodlab, tmp_path):
-    choices = "dataset=synthetic_clips", "dataset.count=3", "inputs=flow", "fusion=two_streams"
-    tested = "test_sets=[synthetic_clips]", "test_sets.synthetic_clips.count=2"
-    run = train_tiny(tmp_path / "outputs", *choices, *tested, "max_updates=2")
+    run = train_tiny(tmp_path / "outputs", *TINY_VIDEO, "fusion=two_streams", "max_updates=2")
     stored = read_result(run.result_file("synthetic_clips"))
     assert (stored.n, stored.clips) == (7, 2)
 
-    (clips,) = data_sets(compose_settings(tested), training=False).values()
+    (clips,) = data_sets(compose_settings(TINY_VIDEO), training=False).values()
     for frame in clips.inspect("clips").samples:
         for folder, pixels in {"frames": frame.image(), "masks": frame.mask()}.items():
             (file := tmp_path / folder / f"{frame.name}.png").parent.mkdir(0o755, True, True)
@@ -106,6 +111,32 @@ def test_predict_gives_a_folder_of_clips_the_maps_that_were_tested(sodlab, tmp_p
     assert sodlab("predict", run.path, "frames", "--out", "maps").status == 0
     sodlab("score", "maps", "masks", "--clips", "all", "--json", "scores.json")
     assert read_result(tmp_path / "scores.json").scores == pytest.approx(stored.scores, abs=1e-4)
+
+
+@pytest.mark.exhaustive
+@pytest.mark.usefixtures("trusting")
+@pytest.mark.parametrize("fusion", ["two_streams", "channels"])
+def test_a_resumed_run_ends_as_an_unbroken_one(tmp_path, monkeypatch, fusion):
+    changes = *TINY_VIDEO, PROBED, f"fusion={fusion}"
+    with monkeypatch.context() as patch:
+        patch.setenv("PROBE", "terminate 1 1")
+        with pytest.raises(SystemExit):
+            train_tiny(tmp_path / "resumed", *changes)
+    resumed, unbroken = (train_tiny(tmp_path / root, *changes) for root in ("resumed", "unbroken"))
+    assert same_weights(resumed, unbroken)
+    assert history(resumed) == history(unbroken)
+
+
+@pytest.mark.exhaustive
+def test_a_sweep_of_fusions_runs_on_two_devices_and_is_compared(sodlab, tmp_path):
+    sweep = overrides(*TINY_VIDEO, "fusion=two_streams,channels", "trainer.devices=2", "epochs=1")
+    outcome = sodlab("train", "-m", *sweep)
+    assert outcome.status == 0, outcome.err
+    assert [run.record().devices for run in runs_below(tmp_path / "outputs")] == [2, 2]
+    outcome = sodlab("compare", "outputs/quickstart", "--baseline", "channels", "--extremes", "1")
+    assert "fusion=two_streams" in outcome.out
+    assert "lacks maps" not in outcome.err
+    assert list(tmp_path.rglob("grid.pdf"))
 
 
 @pytest.mark.exhaustive

@@ -29,7 +29,8 @@ def profile_module(
     The module is left on that device, frozen and in evaluation mode.
     """
     network = module.to(device).eval().requires_grad_(False).network
-    noise = np.random.default_rng(0).integers(0, 256, (batch_size, *size, 3), np.uint8)
+    channels = 3 + sum(layer.channels for layer in module.input_layers.values())
+    noise = np.random.default_rng(0).integers(0, 256, (batch_size, *size, channels), np.uint8)
     images = torch.from_numpy(noise).to(device).permute(0, 3, 1, 2)
 
     def run(count: int = batch_size) -> None:

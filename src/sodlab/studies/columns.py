@@ -115,7 +115,7 @@ def columns_of(
         name: {key: value for key, value in settings.items() if key not in _APART_FROM_PLAIN}
         for name, settings in variants.items()
     }
-    yield from _differing(plain, swept)
+    yield from _differing(plain, {*swept, "fusion"})  # which names even a first run
     yield "data", {name: str(settings[_DATA])[:8] for name, settings in variants.items()}
 
     # A variant without one of these is comparable with every value of it.

@@ -69,7 +69,8 @@ def _keys_of_first(recipe: Recipe) -> list[str]:
     if recipe.launched_at < 0:
         return []
     typed = recipe.origins[0].overrides
-    return [next((key for key in ("augment", "loss", "model") if key in typed), "augment")]
+    usual = "fusion" if recipe.settings.get("fusion") else "augment"
+    return [next((key for key in ("augment", "loss", "model") if key in typed), usual)]
 
 
 def _text(differences: Differences, name: str, keys: list[str]) -> str:
