@@ -16,4 +16,5 @@ mask_encoding: graded
 mask_foreground: null
 mask_ones: ask
 official_count: 2079
+official_clips: 30
 source: DAVIS 2016 at https://davischallenge.org

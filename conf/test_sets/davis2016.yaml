@@ -16,4 +16,5 @@ davis2016:
   mask_foreground: null
   mask_ones: ask
   official_count: 1376
+  official_clips: 20
   source: DAVIS 2016 at https://davischallenge.org

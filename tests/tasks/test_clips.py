@@ -99,7 +99,8 @@ def test_copies_of_a_clip_stay_on_one_side(tmp_path):
 def test_davsods_protocol_drops_each_clips_ends(tmp_path):
     write_clips(tmp_path, {"a": 4, "b": 3}, images="{}/Imgs", masks="{}/ground-truth")
     patterns = {"image_pattern": "*/Imgs/*", "mask_pattern": "*/ground-truth/*"}
-    clips = ClipSet(images=tmp_path, masks=tmp_path, frames="davsod", official_count=7, **patterns)
+    counts = {"official_count": 7, "official_clips": 2}
+    clips = ClipSet(images=tmp_path, masks=tmp_path, frames="davsod", **counts, **patterns)
     found = inspected(clips)
     assert [sample.name for sample in found.samples] == ["a/Imgs/10", "a/Imgs/9", "b/Imgs/9"]
     assert (found.official_count, found.faults) == (3, [])

@@ -20,6 +20,7 @@ class ClipSet(FolderSet):
         clips: The names of the clips to use, if not all. A clip's is that of its topmost folder.
         frames: `davsod` leaves out each clip's first and last mask, as the toolbox of Fan et al.
             (CVPR 2019) does.
+        official_clips: How many clips the published set has, beside its `official_count` of masks.
 
     Example:
         `sodlab train experiment=video test_sets.davis2016.frames=davsod`
@@ -27,6 +28,7 @@ class ClipSet(FolderSet):
 
     clips: list[str] | None = None
     frames: ScoredFrames = "all"
+    official_clips: int | None = None
 
     def inspect(self, key: str) -> Inventory:
         found = super().inspect(key)
@@ -35,7 +37,7 @@ class ClipSet(FolderSet):
             fingerprint=fingerprint_of(["clips", found.fingerprint]),
             groups={sample.name: clip_of(sample.name) for sample in found.samples},
             has_clips=True,
-            official_count=self._official_count(found),
+            official_count=self._official_count(),
         )
 
     def find_pairs(self, findings: Findings) -> list[FilePair]:
@@ -55,8 +57,8 @@ class ClipSet(FolderSet):
             pairs = {name: pair for name, pair in pairs.items() if tops[name] in self.clips}
         return [pairs[name] for name in scored_frames(list(pairs), self.frames)]
 
-    def _official_count(self, found: Inventory) -> int | None:
+    def _official_count(self) -> int | None:
         """Return the published number of masks, less those that the protocol leaves out."""
         if self.official_count is None or self.frames == "all":
             return self.official_count
-        return self.official_count - 2 * len({clip_of(sample.name) for sample in found.samples})
+        return self.official_count - 2 * self.official_clips if self.official_clips else None
