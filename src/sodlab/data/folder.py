@@ -28,8 +28,8 @@ from sodlab.errors import SodlabError
 class FolderSet(PairedFolders, SaliencySet):
     """A data set of image and mask files, paired by name.
 
-    Samples keep their own size, as (H, W, 3) uint8 images and (H, W) uint8 masks. `PairedFolders`
-    has the further arguments that choose the files, and `docs/data.md` the rules for reading them.
+    Samples keep their own size, as (H, W, 3) uint8 images and (H, W) uint8 masks. `docs/data.md`
+    has the further arguments that choose the files, and the rules for reading them.
 
     Args:
         images: The images' folder, searched to any depth.

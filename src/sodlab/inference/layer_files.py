@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import get_type_hints
+from typing import Any, get_type_hints
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -42,9 +42,10 @@ def layers_as_given(inputs: Mapping[str, Layer], options: Sequence[str]) -> dict
             value = TypeAdapter(get_type_hints(type(layer))[argument]).validate_python(text)
         except ValidationError as error:
             raise SodlabError(f"--layer {option:.80}: {error.errors()[0]['msg']}.") from None
-        layers[name] = replace(
-            layer, **{argument: value.expanduser() if isinstance(value, Path) else value}
-        )
+        change: dict[str, Any] = {
+            argument: value.expanduser() if isinstance(value, Path) else value
+        }
+        layers[name] = replace(layer, **change)
     return layers
 
 

@@ -28,7 +28,7 @@ _ADDS_PYRAMIDS = ContextVar("adds_pyramids", default=True)
 class Backbone(nn.Module):
     """A timm model as an encoder: it normalises images, and returns features from fine to coarse.
 
-    A trunk that keeps one stride, such as a plain ViT, gets a `SimplePyramid` on the last block
+    A trunk that keeps one stride, such as a plain ViT, gets a feature pyramid on the last block
     of each quarter. Its input is resized to whole patches, one per 16 pixels for a patch of 14.
 
     Args:

@@ -55,7 +55,7 @@ class SaliencyModule(LightningModule):
         loss: What is minimised.
         optimizer: Builds the optimizer for the parameter groups.
         rate: A `Rate`, which is stretched over the Trainer's updates, a function that gives the
-            learning rate's factor for an update, or a `TorchScheduler`.
+            learning rate's factor for an update, or the config's scheduler of torch's.
         backbone_lr_scale: The backbone's learning rate, as a factor on that of the rest.
         procedure: How images are resized for prediction, and outputs become maps.
 

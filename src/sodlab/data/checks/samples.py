@@ -1,7 +1,6 @@
 """Checking the samples of any set, a user's too: their shapes, types, levels and names."""
 
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +9,6 @@ from sodlab.console import Progress
 from sodlab.data.checks.cache import active_cache
 from sodlab.data.file_pairs import FilePair
 from sodlab.data.findings import named
-from sodlab.data.layers.base import Layer
 from sodlab.data.resizing import size_of
 from sodlab.data.sets import Inventory, Sample
 from sodlab.data.synthetic import Scene
@@ -25,14 +23,12 @@ def check_samples(key: str, inventory: Inventory) -> Inventory:
         return inventory  # a joined set, whose members have been checked
     table = active_cache().table(inventory.fingerprint, tuple[Thumbnail, int])
 
-    layers = inventory.layers
-
     def inspect(sample: Sample) -> tuple[Thumbnail, int]:
         if isinstance(sample, FilePair) and sample.metadata:
             return sample.metadata.thumbnail, 255
         stamp = inventory.fingerprint
         return table.get_or_compute(
-            sample.name, stamp, lambda: _inspect_sample(key, sample, layers)
+            sample.name, stamp, lambda: _inspect_sample(key, sample, inventory)
         )
 
     thumbnails, highest = [], 0
@@ -54,7 +50,7 @@ def check_samples(key: str, inventory: Inventory) -> Inventory:
     return replace(inventory, faults=faults, thumbnails=thumbnails)
 
 
-def _inspect_sample(key: str, sample: Sample, layers: Mapping[str, Layer]) -> tuple[Thumbnail, int]:
+def _inspect_sample(key: str, sample: Sample, inventory: Inventory) -> tuple[Thumbnail, int]:
     """Return a sample's thumbnail and the highest level of its mask."""
     image, mask = sample.image(), sample.mask()
     if (image.shape[2:], mask.ndim) != ((3,), 2) or not image.dtype == mask.dtype == np.uint8:
@@ -62,9 +58,9 @@ def _inspect_sample(key: str, sample: Sample, layers: Mapping[str, Layer]) -> tu
             f"{key}: {sample.name} must give image and mask as (H, W, 3) and (H, W) uint8, but "
             f"gives {image.shape} {image.dtype} and {mask.shape} {mask.dtype}."
         )
-    if layers and not hasattr(sample, "layer"):
+    if inventory.layers and not hasattr(sample, "layer"):
         raise SodlabError(f"{key} has layers, so its samples need a method layer(name).")
-    for name, layer in layers.items():
+    for name, layer in inventory.layers.items():
         source = f"{key}: the layer {name} of {sample.name}"
         layer.checked(layer.load(sample, name), source, size_of(image))
     small = thumbnail(image)

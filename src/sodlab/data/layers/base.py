@@ -198,7 +198,8 @@ class Layer:
                 f"{source} has the shape {values.shape}, but {type(self).__name__} needs "
                 f"(H, W, {self.channels})."
             )
-        if size and self.is_aligned and self.unequal_sizes == "error" and size_of(planes) != size:
+        is_binding = self.is_aligned and self.unequal_sizes == "error"
+        if size is not None and is_binding and size_of(planes) != size:
             raise SodlabError(
                 f"{source} is {planes.shape[1]}×{planes.shape[0]}, but its image is "
                 f"{size[1]}×{size[0]}. Mend it, or give its layer unequal_sizes=resize."
