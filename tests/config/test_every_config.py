@@ -22,6 +22,7 @@ SAMPLE = (
 CHOOSE_A_NETWORK = ("backbone=", "model=", "experiment=")
 REQUIRED = {
     "backbone=none": ["model=u2netp"],
+    "dataset=boxes": ["dataset.images=images", "dataset.boxes=boxes.csv"],
     "dataset=folder": ["dataset.images=images", "dataset.masks=masks"],
     "dataset=box_cores": ["dataset.images=images", "dataset.masks=boxes"],
     "dataset=scribbles": ["dataset.images=images", "dataset.masks=scribbles"],

@@ -31,6 +31,8 @@ DISTRIBUTED = [
     ("thur15k", "THUR15000/{}/Src/1.jpg", "THUR15000/{}/GT/1.png", 6232),
     ("soc", "SOC6K_Release/TestSet/Imgs/{}.jpg", "SOC6K_Release/TestSet/gt/{}.png", 1200),
     ("sod", "SOD/images/{}.jpg", "SOD/masks/{}.png", 300),
+    ("asd", "ASD/images/{}.jpg", "ASD/masks/{}.png", 1000),
+    ("asd", "ASD/images/{}.jpg", "ASD/binarymasks/{}.bmp", 1000),
     ("dataset=dis5k", "DIS5K/DIS-TR/im/{}.jpg", "DIS5K/DIS-TR/gt/{}.png", 3000),
     ("dis_vd", "DIS5K/DIS-VD/im/{}.jpg", "DIS5K/DIS-VD/gt/{}.png", 470),
     *(
@@ -71,6 +73,7 @@ MIRRORED = {
     "thur15k": "THUR15K",
     "soc": "SOC",
     "sod": "SOD",
+    "asd": "MSRA-1000",
     "dataset=dis5k": "DIS-TR",
     "dis_vd": "DIS-VD",
     **{f"dis_te{n}": f"DIS-TE{n}" for n in range(1, 5)},

@@ -34,6 +34,7 @@ BENCHMARKS = (
     Benchmark("THUR15K", 6232, ("thur", "thur15000")),
     Benchmark("SOC", 1200, ("soc-test", "soc-te")),
     Benchmark("SOD", 300),
+    Benchmark("ASD", 1000, ("msra-1000", "msra1k")),
     Benchmark("HRSOD-TE", 400, ("hrsod", "hrsod-test", "te-hrsod")),
     Benchmark("UHRSD-TE", 988, ("uhrsd", "uhrsd-test", "te-uhrsd")),
     Benchmark("DIS-VD", 470, ("dis5k-vd",)),

@@ -13,7 +13,7 @@ from hydra.grammar.gen.OverrideParser import OverrideParser
 TEXT_KEYS = frozenset(
     {
         *("study", "data_root", "output_root", "cache_root", "init_from", "name"),
-        *("images", "masks", "split", "source", "image_pattern", "mask_pattern"),
+        *("images", "masks", "boxes", "split", "source", "image_pattern", "mask_pattern"),
         *("mask_suffix", "weights", "judge", "folder", "file", "hub_file", "image_input"),
         *("mask_input", "project", "entity"),
     }

@@ -1,5 +1,6 @@
 """Data sets, and the one reader that serves training, scoring and prediction."""
 
+from sodlab.data.box_set import BoxSet
 from sodlab.data.clips import ClipSet
 from sodlab.data.cue_scenes import SyntheticClips, SyntheticDepth
 from sodlab.data.folder import FolderSet
@@ -19,6 +20,7 @@ from sodlab.data.tagged_scenes import TaggedScenes
 
 __all__ = [
     "BoxCores",
+    "BoxSet",
     "ClipSet",
     "Depth",
     "Fixations",

@@ -1,0 +1,99 @@
+"""Reading box labels: one CSV file, or a folder of PASCAL VOC's XML files."""
+
+import csv
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from xml.etree import ElementTree
+
+from sodlab.data.boxes import Box
+from sodlab.data.io.listing import list_pictures, stem_of
+from sodlab.data.io.pictures import EXTENSIONS
+from sodlab.data.resizing import Size
+from sodlab.errors import SodlabError, first_line
+
+_EDGES = ("xmin", "ymin", "xmax", "ymax")
+_NAME_COLUMNS = ("image", "filename")
+_MOST_BYTES = 100_000_000
+
+
+@dataclass
+class BoxLabel:
+    """An image's `boxes` by annotator, and the `size` that they were drawn at, if stated."""
+
+    boxes: dict[str, list[Box]] = field(default_factory=dict)
+    size: Size | None = None
+
+
+def read_box_labels(path: Path) -> dict[str, BoxLabel]:
+    """Return the labels by their image's relative path, without its extension."""
+    if not path.is_dir():
+        return _read_csv(path)
+    files = list_pictures(path, extensions=(".xml",))
+    return {stem_of(file): _read_voc(path / file) for file in files}
+
+
+def _read_csv(path: Path) -> dict[str, BoxLabel]:
+    labels: dict[str, BoxLabel] = {}
+    lines = _content(path).decode("utf-8-sig", "surrogateescape").splitlines()
+    rows = csv.DictReader(lines, restval="", skipinitialspace=True)
+    try:
+        rows.fieldnames = header = [name.strip().lower() for name in rows.fieldnames or ()]
+        column = next((name for name in _NAME_COLUMNS if name in header), None)
+        if not (column and set(_EDGES) <= set(header)):
+            raise SodlabError(f"{path} must begin with the header image,{','.join(_EDGES)}.")
+        for row in rows:
+            name, edges = row[column].strip().replace("\\", "/"), [row[edge] for edge in _EDGES]
+            if not (name or any(edges)):
+                continue
+            name = stem_of(name) if name.lower().endswith(EXTENSIONS) else name
+            own = labels.setdefault(name, BoxLabel()).boxes.setdefault(row.get("annotator", ""), [])
+            if any(edges):
+                own.append(_box(edges, f"Line {rows.line_num} of {path}", first_pixel=0))
+    except csv.Error as error:
+        raise SodlabError(f"{path} is no CSV file ({first_line(error)}). Mend it.") from error
+    return labels
+
+
+def _read_voc(path: Path) -> BoxLabel:
+    content = _content(path)
+    try:
+        root = ElementTree.fromstring(content)
+        size = [int(float(root.findtext(f"size/{side}") or 0)) for side in ("height", "width")]
+    except (ElementTree.ParseError, ValueError, LookupError, OverflowError) as error:
+        raise SodlabError(f"{path} cannot be read ({first_line(error)}). Mend it.") from error
+    if root.tag != "annotation":
+        raise SodlabError(f"{path} is not in PASCAL VOC's format. Move it out of the folder.")
+    objects = (
+        [found.findtext(f"bndbox/{edge}", "") for edge in _EDGES]
+        for found in root.findall("object")
+    )
+    boxes = [_box(edges, f"An object of {path}", first_pixel=1) for edges in objects]
+    return BoxLabel({"": boxes}, (size[0], size[1]) if all(size) else None)
+
+
+def _box(edges: Sequence[str], place: str, first_pixel: int) -> Box:
+    """Read `_EDGES`. With pixels counted from 1, the last one is xmax; from 0, it is xmax - 1."""
+    found = f"{place} has the box {', '.join(edges):.80}"
+    try:
+        numbers = [float(edge) for edge in edges]
+    except ValueError:
+        numbers = [math.nan]
+    if not all(map(math.isfinite, numbers)):
+        raise SodlabError(f"{found}. Give four numbers: {', '.join(_EDGES)}.")
+    if max(numbers) <= 1:
+        raise SodlabError(f"{found}, which looks like shares of the image. Give pixels.")
+    left, top, right, bottom = map(round, numbers)
+    left, top = left - first_pixel, top - first_pixel
+    if right <= left or bottom <= top:
+        raise SodlabError(f"{found}, which is empty. Give its corners, not its width and height.")
+    return Box(top, left, bottom - top, right - left)
+
+
+def _content(path: Path) -> bytes:
+    if not path.is_file():
+        raise SodlabError(f"There is no file or folder {path}. Check where the boxes lie.")
+    if path.stat().st_size > _MOST_BYTES:
+        raise SodlabError(f"{path} has over {_MOST_BYTES:,} bytes, too many for boxes. Check it.")
+    return path.read_bytes()
