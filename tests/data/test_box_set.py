@@ -83,12 +83,11 @@ def test_faults_of_an_xml_file(images, text, message):
     assert message in from_voc(images, text).faults[0]
 
 
-def test_an_image_that_changes_or_has_more_than_8_bits_is_refused(images):
+def test_an_image_that_changes_is_refused(images):
     (sample,) = from_csv(images, HEADER, "cat,2,1,5,4").samples
-    Image.fromarray(np.full((6, 8), 999, np.uint16)).save(sample.path)
+    Image.fromarray(np.full((6, 8), 9, np.uint8)).save(sample.image_path)
     with pytest.raises(SodlabError, match="has changed"):
         sample.image()
-    assert "more than 8 bits" in from_csv(images, HEADER, "cat,2,1,5,4").faults[0]
 
 
 @pytest.mark.slow

@@ -2,44 +2,31 @@
 
 import unicodedata
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
-from sodlab.console import Progress
 from sodlab.data.boxes import Box
-from sodlab.data.checks.cache import active_cache
+from sodlab.data.file_pairs import ImageFile
 from sodlab.data.findings import Findings, named
+from sodlab.data.image_folder import inspect_images
 from sodlab.data.io.box_labels import BoxLabel, read_box_labels
-from sodlab.data.io.fingerprints import fingerprint_of, picture_fingerprint
+from sodlab.data.io.fingerprints import fingerprint_of
 from sodlab.data.io.listing import casefolded, list_pictures, stem_of
-from sodlab.data.io.pictures import read_image, read_picture
-from sodlab.data.io.stamps import file_stamp
-from sodlab.data.resizing import Size, size_of
+from sodlab.data.io.scales import White
 from sodlab.data.sets import Inventory, SaliencySet
-from sodlab.data.threads import map_in_threads
-from sodlab.errors import SodlabError, describe
+from sodlab.errors import SodlabError
 
 # Tools differ in whether they count pixels from 0 or from 1.
 _SLACK = 1
 
 
 @dataclass(frozen=True, slots=True)
-class BoxedImage:
-    """An image file with that `digest` and `size`, and each annotator's `boxes` on it."""
+class BoxedImage(ImageFile):
+    """An image file with each annotator's `boxes` on it."""
 
-    name: str
-    path: Path
-    digest: str
-    size: Size
-    boxes: tuple[tuple[Box, ...], ...]
-
-    def image(self) -> np.ndarray:
-        if picture_fingerprint(self.path) != self.digest:
-            raise SodlabError(f"{self.path} has changed since it was checked. Repeat the command.")
-        return read_image(self.path)
+    boxes: tuple[tuple[Box, ...], ...] = ()
 
     def mask(self) -> np.ndarray:
         votes = np.zeros(self.size, np.float32)
@@ -49,13 +36,6 @@ class BoxedImage:
                 marked[max(top, 0) : top + height, max(left, 0) : left + width] = True
             votes += marked
         return np.rint(255 * votes / len(self.boxes)).astype(np.uint8)
-
-
-class _ImageFacts(NamedTuple):
-    digest: str
-    size: Size
-    is_deep: bool
-    was_turned: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,6 +50,7 @@ class BoxSet(SaliencySet):
         boxes: A CSV file with the columns `image`, `xmin`, `ymin`, `xmax`, `ymax` and, optionally,
             `annotator`; or a folder with an XML file per image, in PASCAL VOC's format.
         skip_unlabelled: Whether images that the labels do not name are left out, or refused.
+        image_white: The value that is white in images of more than 8 bits, if not their highest.
 
     Example:
         >>> from tempfile import TemporaryDirectory
@@ -85,47 +66,32 @@ class BoxSet(SaliencySet):
     images: Path
     boxes: Path
     skip_unlabelled: bool = False
+    image_white: White | None = None
 
     def inspect(self, key: str) -> Inventory:
         findings = Findings(key)
         try:
-            labels = self._labels_by_file(findings)
+            by_file = self._labels_by_file(findings)
         except SodlabError as error:
             return Inventory(faults=[str(error)])
-        table = active_cache().table(str(self.images), _ImageFacts)
-
-        def check(file: str) -> tuple[BoxedImage, bool] | str:
-            path = self.images / file
-            try:
-                facts = table.get_or_compute(str(path), file_stamp(path), lambda: _facts_of(path))
-                _check_fit(path, facts, labels[file])
-            except (SodlabError, OSError) as error:
-                return describe(error)
-            name = unicodedata.normalize("NFC", stem_of(file))
-            boxes = tuple(sorted(tuple(sorted(own)) for own in labels[file].boxes.values()))
-            return BoxedImage(name, path, facts.digest, facts.size, boxes), facts.was_turned
-
-        checked = []
-        with Progress(f"Checking {key}", len(labels)) as progress:
-            for found in map_in_threads(check, sorted(labels)):
-                if isinstance(found, str):
-                    findings.fault(found)
-                else:
-                    checked.append(found)
-                progress.advance()
-        if turned := [sample.name for sample, was_turned in checked if was_turned]:
-            findings.note(
-                f"Images turned upright by their EXIF tag {named(turned)}. "
-                "Their boxes must be drawn on the upright image."
-            )
-        samples = [sample for sample, _ in checked]
-        return Inventory(
+        if not by_file:
+            return Inventory(faults=findings.faults)
+        files = dict(sorted((unicodedata.normalize("NFC", stem_of(f)), f) for f in by_file))
+        paths = {name: self.images / file for name, file in files.items()}
+        unlabelled = inspect_images(paths, findings, self.image_white)
+        samples = []
+        for image in unlabelled.samples:
+            assert isinstance(image, ImageFile)
+            samples.append(_with_boxes(image, by_file[files[image.name]], findings))
+        boxes = [sample.boxes for sample in samples]
+        return replace(
+            unlabelled,
             samples=samples,
-            fingerprint=fingerprint_of([[own.name, own.digest, own.boxes] for own in samples]),
+            fingerprint=fingerprint_of([unlabelled.fingerprint, boxes]),
             faults=findings.faults,
-            notes=findings.notes,
             mask_forms={"boxes": len(samples)},
-            has_uniform_masks=not any(own for sample in samples for own in sample.boxes),
+            has_uniform_masks=not any(map(any, boxes)),
+            has_masks=True,
         )
 
     def _labels_by_file(self, findings: Findings) -> dict[str, BoxLabel]:
@@ -163,25 +129,25 @@ class BoxSet(SaliencySet):
         return labels
 
 
-def _facts_of(path: Path) -> _ImageFacts:
-    digest, picture = picture_fingerprint(path), read_picture(path)
-    is_deep = picture.values.dtype.itemsize > 1
-    return _ImageFacts(digest, size_of(picture.values), is_deep, picture.was_turned)
-
-
-def _check_fit(path: Path, facts: _ImageFacts, label: BoxLabel) -> None:
-    height, width = facts.size
-    if facts.is_deep:
-        raise SodlabError(f"{path} has more than 8 bits, which only masks go with. Convert it.")
-    if label.size and label.size != facts.size:
-        raise SodlabError(
-            f"{path} is {width}×{height}, but its boxes were drawn at {label.size[1]}×"
-            f"{label.size[0]}. Scale or turn the boxes, or use the image that was labelled."
+def _with_boxes(image: ImageFile, label: BoxLabel, findings: Findings) -> BoxedImage:
+    """Label an image, and report boxes that cannot be its own."""
+    height, width = image.size
+    found = f"{image.image_path} is {width}×{height}"
+    boxes = tuple(sorted(tuple(sorted(own)) for own in label.boxes.values()))
+    beyond = [
+        max(-box.top, -box.left, box.top + box.height - height, box.left + box.width - width)
+        for own in boxes
+        for box in own
+    ]
+    if label.size and label.size != image.size:
+        findings.fault(
+            f"{found}, but its boxes were drawn at {label.size[1]}×{label.size[0]}. Scale or turn "
+            "the boxes, or use the image that was labelled."
         )
-    for box in (box for own in label.boxes.values() for box in own):
-        beyond = -box.top, -box.left, box.top + box.height - height, box.left + box.width - width
-        if max(beyond) > _SLACK:
-            raise SodlabError(
-                f"{path} is {width}×{height}, but a box of it reaches {max(beyond)} pixels beyond "
-                "that. Clip the box, or use the image that was labelled."
-            )
+    elif max(beyond, default=0) > _SLACK:
+        findings.fault(
+            f"{found}, but a box of it reaches {max(beyond)} pixels beyond that. Clip the box, or "
+            "use the image that was labelled."
+        )
+    fields = image.name, image.image_path, image.digest, image.size, image.image_scale
+    return BoxedImage(*fields, boxes=boxes)
