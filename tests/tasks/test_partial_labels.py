@@ -31,10 +31,10 @@ POLICIES = sorted(
 
 
 def scribbled(mask):
-    """Return a stroke of one pixel across the object, and one down the background."""
-    rows, _ = np.nonzero(mask)
+    """Return two strokes of one pixel through the whole image, which cross on the object."""
+    rows, columns = np.nonzero(mask)
     strokes, is_drawn = np.where(mask > 0, 1, 2), np.zeros(mask.shape, bool)
-    is_drawn[int(rows.mean())] = is_drawn[:, 2] = True
+    is_drawn[int(rows.mean())] = is_drawn[:, int(columns.mean())] = True
     return (strokes * is_drawn).astype(np.uint8)
 
 
@@ -209,5 +209,4 @@ def test_a_network_learns_whole_objects_from_them(tmp_path, preset, weaken):
     weak = as_set(preset, write_weak_scenes(tmp_path, 160, weaken))
     changes = "batch_size=8", "epochs=5", "test_sets.synthetic_clean.count=50", "optimizer.lr=0.02"
     run = train_tiny(tmp_path, *weak, *UNVALIDATED, *changes)
-    print(read_result(run.result_file("synthetic_clean")).scores)
     assert read_result(run.result_file("synthetic_clean")).scores["max_f"] > 0.6
