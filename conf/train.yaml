@@ -2,6 +2,8 @@
 defaults:
   - _self_
   - dataset: duts
+  # A second training set, which a model with an edge branch chooses.
+  - edge_set: null
   - test_sets: []
   - augment: hflip
   - inpainter: opencv
@@ -17,7 +19,7 @@ defaults:
   - trainer: default
   - logger: wandb
   - callbacks: []
-  # For evaluate and predict alone.
+  # Adds test results. It is no part of a run.
   - postprocess: []
   - experiment: null
   - debug: null

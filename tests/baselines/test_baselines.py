@@ -17,7 +17,7 @@ from sodlab.inference.predictor import predict_each
 from sodlab.metrics import saliency_score
 from tests.sampled import sampled
 
-SEEING = [name for name in BASELINES if name not in ("zeros", "centre")]
+SEEING = [name for name in BASELINES if name not in ("zeros", "centre", "cbcs")]
 RED, GREEN, BLUE = (200, 30, 30), (40, 140, 60), (30, 60, 200)
 
 

@@ -168,7 +168,7 @@ def test_pictures_of_another_postprocessing_are_neither_replaced_nor_mixed(sodla
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["train", *overrides("postprocess=[crf]")], "postprocess is no part of a run"),
+        (["train", *overrides("postprocess=[crf]", "postprocess.crf.iterations=-1")], "iterations"),
         (["export", ".", "--out", "a.onnx", "--postprocess", "crf"], "the network alone"),
         (["evaluate", "hc", *FEW, "image_size=64"], "'postprocess.size.image_size=64'"),
         (["evaluate", "hc", *FEW, "postprocess=[flop]"], "Did you mean 'flip'"),

@@ -28,6 +28,7 @@ REQUIRED = {
     "dataset=scribbles": ["dataset.images=images", "dataset.masks=scribbles"],
     "dataset=tag_folders": ["dataset.images=images"],
     "dataset=tag_table": ["dataset.images=images", "dataset.layers.tags.file=tags.csv"],
+    "edge_set=folder": [f"dataset.layers.edges.set.{key}={key}" for key in ("images", "masks")],
     "inpainter=deepfill": ["inpainter.weights=states.pth"],  # unused, as a policy would load it
     "inpainter=pconv": ["inpainter.weights=pconv.h5"],
     "inpainter=folder": ["augment=ida", "inpainter.folder=backgrounds"],

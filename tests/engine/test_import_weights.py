@@ -118,7 +118,6 @@ class _MakesAFolder:
         ({"epoch": 3, "model": {"weight": torch.ones(1)}}, "not a bare state dict"),
         ([torch.ones(1)], "not a bare state dict"),
         ({"weight": torch.tensor([torch.nan])}, "NaN or infinity in weight"),
-        ({"fuse.fuse.weight": torch.ones(1)}, "edge branch"),
         ({"inconv.weight": torch.ones(1)}, "does not fit poolnet_resnet50: these tensors"),
         ({"refunet.conv0.weight": torch.ones(64, 1, 3, 3)}, "`sodlab import-weights basnet`"),
     ],

@@ -11,6 +11,7 @@ _ON_A_SMALL_TRUNK = ("backbone=resnet18", "backbone.name=test_resnet", "model.wi
 _OTHERWISE = dict.fromkeys(
     ["u2net", "u2netp", "isnet", "isnet_mask_encoder"], ("backbone=none", "model.width=0.125")
 )
+_OTHERWISE["poolnet_edges"] = (*_ON_A_SMALL_TRUNK, "edge_set=synthetic")
 
 
 def small(model):

@@ -78,6 +78,8 @@ def images_of(*shape):
 
 
 def loss_of(network, images):
+    if isinstance(network, models.JointPoolNet):
+        return outputs_of(network, images).mean() + outputs_of(network.edges, images).mean()
     if not isinstance(network, models.AuxiliaryLossNetwork):
         return outputs_of(network, images).mean()
     (final, sides), auxiliaries = network.forward_with_auxiliaries(images)

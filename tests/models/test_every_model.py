@@ -29,6 +29,12 @@ def every_model(*kept):
     return pytest.mark.parametrize("model", sampled(MODELS, *map(MODELS.index, kept)))
 
 
+def with_targets(batch, module):
+    """Give a module that learns edges too the batch's own images and masks as its second set."""
+    planes = torch.cat([batch.images, batch.masks], dim=1) / 255
+    return batch._replace(layers={"edges": planes}) if "edges" in module.target_layers else batch
+
+
 @every_model("unet", "dss", "basnet", "poolnet", "f3net", "inspyrenet", "birefnet")
 @pytest.mark.filterwarnings("ignore:You are trying to `self.log")
 def test_a_step_never_waits_for_the_device(model):
@@ -37,7 +43,8 @@ def test_a_step_never_waits_for_the_device(model):
     images = torch.empty(2, 3, 64, 64, dtype=torch.uint8, device="meta")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(torch, "autocast", lambda *_, **__: torch.enable_grad())  # meta has none
-        loss = module.training_step(TrainingBatch(images, images[:, :1], [SampleKey(0, 0)] * 2))
+        batch = TrainingBatch(images, images[:, :1], [SampleKey(0, 0)] * 2)
+        loss = module.training_step(with_targets(batch, module))
     loss.backward()
     assert all(p.grad.is_meta for p in module.parameters() if p.requires_grad)
 
@@ -50,7 +57,8 @@ def test_one_odd_image_in_bfloat16_reaches_every_parameter_and_gets_its_map(mode
     image = scene.image()[:45, :61]
     planes = torch.from_numpy(np.dstack([image, scene.mask()[:45, :61]])).permute(2, 0, 1)[None]
     with torch.autocast("cpu", torch.bfloat16):
-        total = module.compute_loss(TrainingBatch(planes[:, :3], planes[:, 3:])).total
+        batch = TrainingBatch(planes[:, :3], planes[:, 3:])
+        total = module.compute_loss(with_targets(batch, module)).total
     total.backward()
     trainable = {name: p.grad for name, p in module.named_parameters() if p.requires_grad}
     assert [name for name, grad in trainable.items() if grad is None] == []

@@ -39,6 +39,9 @@ def without_random_weights(monkeypatch):
             ("model=poolnet", 68_403_145, 59_492, 1),
             ("model=poolnet backbone=poolnet_resnet50", 68_261_057, 53_120, 1),
             ("model=poolnet backbone=poolnet_vgg16", 52_512_705, 0, 1),
+            ("model=poolnet_edges", 71_748_730 - 2_049_000, 59_492, 1),
+            ("model=poolnet_edges backbone=poolnet_resnet50", 69_557_642, 53_120, 1),
+            ("model=poolnet_edges backbone=poolnet_vgg16", 53_631_352, 0, 1),
             ("model=u2net", 44_009_869, 0, 7),
             ("model=u2netp", 1_131_181, 0, 7),
             ("model=isnet", 44_046_790, 0, 6),
@@ -68,7 +71,15 @@ def waves(height, width):
 
 @pytest.mark.realdata
 @pytest.mark.parametrize(
-    "recipe", sampled(["basnet", "poolnet_res2net50", "poolnet_resnet50", "poolnet_vgg16"], 0, 2)
+    "recipe",
+    sampled(
+        [
+            *("basnet", "poolnet_res2net50", "poolnet_resnet50", "poolnet_vgg16"),
+            *("poolnet_res2net50_edge", "poolnet_resnet50_edge"),
+        ],
+        0,
+        5,
+    ),
 )
 @torch.no_grad()
 def test_imported_weights_give_the_authors_outputs(recipe, reference, tmp_path):
@@ -87,10 +98,11 @@ def test_imported_weights_give_the_authors_outputs(recipe, reference, tmp_path):
 
 
 @pytest.mark.realdata
-def test_a_checkpoint_with_the_edge_branch_is_refused(reference, tmp_path):
-    names = json.loads((reference / "keys" / "poolnet_resnet50_edge.json").read_text())
-    torch.save(dict.fromkeys(names, torch.zeros(1)), tmp_path / "edge.pth")
-    with pytest.raises(SodlabError, match="edge branch"):
+def test_a_checkpoint_with_the_edge_branch_is_sent_to_its_recipe(reference, tmp_path):
+    shapes = json.loads((reference / "keys" / "poolnet_resnet50_edge.json").read_text())
+    marks = LAYOUTS["poolnet_resnet50_edge"].marks
+    torch.save({name: torch.zeros(shapes[name]) for name in marks}, tmp_path / "edge.pth")
+    with pytest.raises(SodlabError, match="import-weights poolnet_resnet50_edge"):
         import_weights("poolnet_resnet50", tmp_path / "edge.pth", tmp_path / "run")
 
 

@@ -40,6 +40,8 @@ CONTEXTS = (
     "backbone.layer_decay=0.9 backbone.gradient_checkpointing=true",
     "model=basnet",
     "model=poolnet",
+    "model=poolnet_edges",
+    "edge_set=folder dataset.layers.edges.set.images=a dataset.layers.edges.set.masks=b",
     "model=dss",
     "model=isnet",
     "model=f3net",

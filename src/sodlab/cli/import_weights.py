@@ -24,6 +24,7 @@ def import_weights(
     RECIPE is one of:
       basnet
       poolnet_res2net50, poolnet_resnet50, poolnet_vgg16
+      poolnet_res2net50_edge, poolnet_resnet50_edge
       u2net, u2netp, isnet, isnet_gt_encoder
       f3net
       inspyrenet_res2net50, inspyrenet_swin_b

@@ -14,7 +14,7 @@ def predict(
         typer.Argument(
             metavar="MODEL",
             help="A run folder, a checkpoint, or a baseline: zeros, centre, ft, ft_squared, hc, "
-            "rc, rc_2011, mr, rbd, itti, liu, liu_cut or liu_box.",
+            "rc, rc_2011, mr, rbd, itti, liu, liu_cut, liu_box or cbcs.",
         ),
     ],
     inputs: Annotated[
@@ -41,8 +41,8 @@ def predict(
         list[str] | None,
         typer.Option(
             metavar="STEP,...",
-            help="Steps in their order: flip, scales, crf or your own. A setting adds its step, "
-            "as in crf.iterations=5 or size.image_size=384.",
+            help="Steps in their order: flip, scales, crf, consensus or your own. A setting adds "
+            "its step, as in crf.iterations=5 or size.image_size=384.",
         ),
     ] = None,
     layer: Annotated[
@@ -69,7 +69,8 @@ def predict(
 ) -> None:
     """Write DIR/<stem>.png, an 8-bit saliency map at each image's size.
 
-    Subfolders are kept. A file that cannot be read is reported, and the rest are written.
+    Subfolders are kept. A file that cannot be read is reported, and the rest are written. For cbcs
+    and the consensus step, the images that are given of one folder are a group.
 
     \b
     Examples:

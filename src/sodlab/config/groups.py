@@ -9,7 +9,7 @@ from sodlab.config.trees import leaves
 from sodlab.errors import SodlabError, some_of
 
 ONE_CHOICE_GROUPS = (
-    *("experiment", "inpainter", "backbone", "model", "fusion"),
+    *("experiment", "inpainter", "backbone", "model", "fusion", "edge_set"),
     *("optimizer", "scheduler", "trainer", "logger", "debug", "hydra/launcher"),
 )
 

@@ -22,7 +22,7 @@ _HASH_IN_NAME = re.compile(r"-([0-9a-f]{10})(?![0-9a-z])")
 _COMPONENTS = ("augment", "backbone", "model", "module", "loss", "optimizer", "scheduler")
 _WITH_PADDED_POOLS = re.compile(r"\.(DSS|HED) |res2|resnest|inception|nasnet|poolformer")
 # The networks that have no batch norm outside their backbone.
-_WITHOUT_OWN_NORMS = ("sodlab.models.DSS", "sodlab.models.HED", "sodlab.models.PoolNet")
+_WITHOUT_OWN_NORMS = [f"sodlab.models.{name}" for name in ("DSS", "HED", "PoolNet", "JointPoolNet")]
 # Those that replace originals. Any other kind is taken to add to them.
 _FRESH_COMPOSITES = [
     f"sodlab.augment.{name}" for name in ("CopyPaste", "Mosaic", "OnlineComposites")

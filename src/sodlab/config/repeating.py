@@ -15,6 +15,7 @@ _CONTAINED_CALLBACKS = re.compile(
     r"pytorch_lightning\.callbacks\.\w*(Monitor|ProgressBar|ModelSummary|ModelCheckpoint"
     r"|EarlyStopping|WeightAveraging|Timer)"
 )
+_NOT_REPEATED = ("logger", "postprocess")
 _PATH_ARGUMENTS = ("dirpath", "filename")
 
 
@@ -26,7 +27,7 @@ def config_to_repeat(stored: dict[str, Any], file: Path) -> dict[str, Any]:
             f"{file} is read as a stored config, which holds no `defaults`, `hydra` or ${{...}}. "
             "If the file is your own, move it into conf/, and leave out -cd."
         )
-    config = {key: node for key, node in upgraded(stored).items() if key != "logger"}
+    config = {key: node for key, node in upgraded(stored).items() if key not in _NOT_REPEATED}
     for name in outgoing_callbacks(stored):
         if not observes_only(config["callbacks"][name]):
             raise SodlabError(

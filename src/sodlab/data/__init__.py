@@ -2,10 +2,13 @@
 
 from sodlab.data.box_set import BoxSet
 from sodlab.data.clips import ClipSet
+from sodlab.data.companion import Companion
 from sodlab.data.cue_scenes import SyntheticClips, SyntheticDepth
+from sodlab.data.edge_sets import BerkeleyEdges, SyntheticEdges
 from sodlab.data.folder import FolderSet
 from sodlab.data.frame_flow import FrameFlow
 from sodlab.data.gaze_scenes import SyntheticFixations
+from sodlab.data.grouped_scenes import SyntheticGroups
 from sodlab.data.image_folder import ImageFolder
 from sodlab.data.joined import JoinedSet
 from sodlab.data.layers.base import Layer
@@ -19,9 +22,11 @@ from sodlab.data.synthetic import SyntheticSet
 from sodlab.data.tagged_scenes import TaggedScenes
 
 __all__ = [
+    "BerkeleyEdges",
     "BoxCores",
     "BoxSet",
     "ClipSet",
+    "Companion",
     "Depth",
     "Fixations",
     "Flow",
@@ -43,7 +48,9 @@ __all__ = [
     "SoftTarget",
     "SyntheticClips",
     "SyntheticDepth",
+    "SyntheticEdges",
     "SyntheticFixations",
+    "SyntheticGroups",
     "SyntheticSet",
     "TagTable",
     "TaggedScenes",

@@ -1,8 +1,8 @@
 """Several data sets as one."""
 
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
 import numpy as np
@@ -10,9 +10,11 @@ import numpy as np
 from sodlab.data.checks.inventories import faults_of, size_of_set
 from sodlab.data.checks.samples import check_samples
 from sodlab.data.file_pairs import FilePair, ImageFile
+from sodlab.data.findings import Findings
 from sodlab.data.io.fingerprints import fingerprint_of
 from sodlab.data.io.scales import Scale
-from sodlab.data.layers.attaching import kind_of
+from sodlab.data.layers.attaching import kind_of, with_layers
+from sodlab.data.layers.base import Layer
 from sodlab.data.sets import Inventory, SaliencySet, Sample
 from sodlab.errors import SodlabError
 
@@ -23,6 +25,7 @@ class JoinedSet(SaliencySet):
 
     Args:
         sets: The members, by name.
+        layers: What all their samples get, beside any layers of their own.
 
     Example:
         >>> from sodlab.data import SyntheticSet
@@ -32,6 +35,7 @@ class JoinedSet(SaliencySet):
     """
 
     sets: Mapping[str, SaliencySet]
+    layers: Mapping[str, Layer] | None = None
 
     def __post_init__(self) -> None:
         if not self.sets or not all(name.replace("_", "a").isalnum() for name in self.sets):
@@ -61,7 +65,7 @@ class JoinedSet(SaliencySet):
         if not faults and len({_labelling(part) for part in parts.values()}) > 1:
             has = (f"{name} has {', '.join(_labelling(part))}" for name, part in parts.items())
             faults.append(f"Its members must be labelled alike, but {'; '.join(has)}.")
-        return Inventory(
+        whole = Inventory(
             samples=[
                 _renamed(sample, f"{name}/{sample.name}")
                 for name, part in parts.items()
@@ -83,6 +87,7 @@ class JoinedSet(SaliencySet):
             },
             has_clips=any(part.has_clips for part in parts.values()),
         )
+        return with_layers(whole, self.layers, Findings(key, faults, notes))
 
 
 def _labelling(part: Inventory) -> tuple[str, ...]:
@@ -94,6 +99,7 @@ def _labelling(part: Inventory) -> tuple[str, ...]:
 class _RenamedSample:
     name: str
     sample: Sample
+    layers: Mapping[str, Callable[[], np.ndarray]] = field(default_factory=dict, compare=False)
 
     def image(self) -> np.ndarray:
         return self.sample.image()
@@ -102,7 +108,7 @@ class _RenamedSample:
         return self.sample.mask()
 
     def layer(self, name: str) -> np.ndarray:
-        return cast(Any, self.sample).layer(name)
+        return self.layers[name]() if name in self.layers else cast(Any, self.sample).layer(name)
 
 
 def _renamed(sample: Sample, name: str) -> Sample:

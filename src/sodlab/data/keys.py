@@ -20,6 +20,7 @@ class Purpose(IntEnum):
     COMPOSITE = 5
     CALLBACK = 6
     EPOCH = 7
+    COMPANION = 8
 
 
 def keyed_generator(seed: int, purpose: Purpose, *position: int) -> np.random.Generator:

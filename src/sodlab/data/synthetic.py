@@ -1,11 +1,15 @@
 """Generated scenes: an ellipse on a colour ramp. They need no download."""
 
 import hashlib
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
 
+from sodlab.data.findings import Findings
+from sodlab.data.layers.attaching import with_layers
+from sodlab.data.layers.base import Layer
 from sodlab.data.sets import Inventory, SaliencySet
 from sodlab.errors import SodlabError
 
@@ -26,23 +30,26 @@ class Scene:
     seed: int
     index: int
     condition: Condition
+    layers: Mapping[str, Callable[[], np.ndarray]] = field(
+        default_factory=dict, compare=False, repr=False, kw_only=True
+    )
 
     @property
     def name(self) -> str:
         return f"scene_{self.index:05d}"
 
     def mask(self) -> np.ndarray:
-        return _ellipse(self._random()).astype(np.uint8) * np.uint8(255)
+        return draw_ellipse(self._random()).astype(np.uint8) * np.uint8(255)
 
     def image(self) -> np.ndarray:
         random = self._random()
-        inside = _ellipse(random)
+        inside = draw_ellipse(random)
         ends = random.uniform(size=(2, 3))
         colour = random.uniform(size=3)
         while np.linalg.norm(ends - colour, axis=1).min() < _LEAST_CONTRAST:
             colour = random.uniform(size=3)
 
-        scene = _ramp(ends, random)
+        scene = draw_ramp(ends, random)
         if self.condition == "clutter":
             for _ in range(25):
                 scene[_rectangle(2, 3, random)] = random.permutation([0, 1, random.uniform()])
@@ -51,6 +58,9 @@ class Scene:
         scene[inside] = colour
         scene += random.normal(0, _NOISE, size=scene.shape)
         return np.rint(scene.clip(0, 1) * 255).astype(np.uint8)
+
+    def layer(self, name: str) -> np.ndarray:
+        return self.layers[name]()
 
     def _random(self) -> np.random.RandomState:
         # RandomState's stream is frozen across NumPy versions, so the fingerprint stays true.
@@ -65,6 +75,7 @@ class SyntheticSet(SaliencySet):
         count: The number of scenes, up to a million.
         seed: Chooses the scenes. Sets with different seeds share no scene.
         condition: `clutter` adds vivid specks, `camouflage` a patch of nearly the object's colour.
+        layers: What each scene has beside its image and mask, by name.
 
     Example:
         >>> scenes = SyntheticSet(count=4, seed=0, condition="clutter").inspect("dataset").samples
@@ -75,6 +86,7 @@ class SyntheticSet(SaliencySet):
     count: int
     seed: int
     condition: Condition = "clean"
+    layers: Mapping[str, Layer] | None = None
 
     def __post_init__(self) -> None:
         if not 1 <= self.count <= _MOST_SCENES:
@@ -84,13 +96,15 @@ class SyntheticSet(SaliencySet):
 
     def inspect(self, key: str) -> Inventory:
         recipe = f"synthetic {self.count} {self.seed} {self.condition}"
-        return Inventory(
+        scenes = Inventory(
             samples=[Scene(self.seed, index, self.condition) for index in range(self.count)],
             fingerprint=hashlib.sha256(recipe.encode()).hexdigest(),
         )
+        return with_layers(scenes, self.layers, Findings(key))
 
 
-def _ellipse(random: np.random.RandomState) -> np.ndarray:
+def draw_ellipse(random: np.random.RandomState) -> np.ndarray:
+    """Return a (64, 64) bool array that is true within a random ellipse."""
     centre_y, centre_x = random.uniform(14, 50, size=2)
     first_axis, second_axis = random.uniform(6, 16, size=2)
     angle = random.uniform(0, np.pi)
@@ -99,7 +113,8 @@ def _ellipse(random: np.random.RandomState) -> np.ndarray:
     return (along / first_axis) ** 2 + (across / second_axis) ** 2 <= 1
 
 
-def _ramp(ends: np.ndarray, random: np.random.RandomState) -> np.ndarray:
+def draw_ramp(ends: np.ndarray, random: np.random.RandomState) -> np.ndarray:
+    """Return a (64, 64, 3) blend of two colours, along a random direction."""
     angle = random.uniform(0, 2 * np.pi)
     position = _COLUMNS * np.cos(angle) + _ROWS * np.sin(angle)
     share = ((position - position.min()) / np.ptp(position))[..., None]

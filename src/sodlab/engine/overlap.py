@@ -13,6 +13,7 @@ from sodlab.config.search_path import BUNDLED
 from sodlab.config.settings import Node, Settings, absolute
 from sodlab.data.checks.cache import CheckCache
 from sodlab.data.checks.duplicates import DuplicateIndex
+from sodlab.data.companion import companion_sets, is_companion
 from sodlab.data.findings import named
 from sodlab.data.groups import group_of, numbered, with_whole_groups
 from sodlab.data.sets import Inventory
@@ -30,6 +31,8 @@ _Pictures = dict[str, Thumbnail]
 class Overlap:
     """The photographs that a training set has twice, or shares with a `val_set` or test sets.
 
+    Those of a `Companion`'s set count as training images.
+
     Args:
         training_set: With its thumbnails, as every set here.
         val_set: The user's own validation set, if any.
@@ -41,6 +44,11 @@ class Overlap:
     ) -> None:
         self._training_set, self._memory = training_set, memory
         self._pictures = _pictures_of(training_set)
+        self._companions = {
+            f"{key}/{name}": picture
+            for key, found in companion_sets(training_set).items()
+            for name, picture in _pictures_of(found).items()
+        }
         self._val_pictures = _pictures_of(val_set) if val_set else {}
         # A frame that has a copy elsewhere takes its clip with it, as the others are nearly copies.
         self._clips, self._val_clips = (
@@ -59,6 +67,8 @@ class Overlap:
         """Decide how a run that begins now departs from the plain split."""
         holdout = self._dropping(test_sets) if settings.overlap == "drop" else Holdout()
         holdout = self.with_clean_validation(holdout, settings)
+        if self._companions and settings.overlap != "keep":
+            holdout = self._dropping_companions(holdout, settings, test_sets)
         kept = sum(len(self.trained_on(found, settings, holdout)) for found in test_sets.values())
         validation = _without(self._val_pictures, holdout.val_dropped)
         kept += len(self._copies(validation, self._used(settings, holdout)))
@@ -79,8 +89,10 @@ class Overlap:
             sets = ((settings.dataset, self._training_set), (settings.test_sets[name], test_set))
             # The field's scores are those of the published sets as they are.
             is_one_set = settings.dataset.get("images") == settings.test_sets[name].get("images")
+            among = _without(self._companions, holdout.dropped)
             if is_one_set or not all(_is_published(*own, settings.data_root) for own in sets):
-                of_training += self._findings(key, pictures, "the training set", used)
+                among = used
+            of_training += self._findings(key, pictures, "the training set", among)
         if of_validation:
             raise SodlabError(
                 *of_training,
@@ -134,6 +146,25 @@ class Overlap:
             )
         return Holdout(dropped=dropped, val_dropped=val_dropped)
 
+    def _dropping_companions(
+        self, holdout: Holdout, settings: Settings, test_sets: Mapping[str, Inventory]
+    ) -> Holdout:
+        """Add their copies of the held-out share, and under `drop` those of the other sets."""
+        _, held = split_samples(self._training_set, settings.held_out_fraction, holdout)
+        others = [{sample.name: self._pictures[sample.name] for sample in held}]
+        if settings.overlap == "drop":
+            others += [self._val_pictures, *map(_pictures_of, test_sets.values())]
+        # Edge sets hold copies at any angle, which look like no other, under one file name.
+        files = {name.rpartition("/")[2] for name in self._shared(self._companions, others)}
+        dropped = [name for name in self._companions if name.rpartition("/")[2] in files]
+        for key in companion_sets(self._training_set):
+            if not any(name.startswith(f"{key}/") for name in _without(self._companions, dropped)):
+                raise SodlabError(
+                    f"No image of dataset.{key} is left to train on, as testing or validation has "
+                    "them all. Choose other sets, or set overlap=keep."
+                )
+        return holdout.model_copy(update={"dropped": [*holdout.dropped, *dropped]})
+
     def _shared(self, pictures: _Pictures, others: Sequence[_Pictures]) -> list[str]:
         """Return the names of all `pictures` that have a copy in one of the other sets."""
         names: set[str] = set()
@@ -151,12 +182,14 @@ class Overlap:
 
     def _used(self, settings: Settings, holdout: Holdout) -> _Pictures:
         """Return the training set's pictures that a run is trained or validated on."""
+        companions = _without(self._companions, holdout.dropped)
         if settings.train_fraction == 1:
-            return _without(self._pictures, holdout.dropped)
+            return _without(self._pictures, holdout.dropped) | companions
         splits = split_samples(
             self._training_set, settings.held_out_fraction, holdout, settings.train_fraction
         )
-        return {sample.name: self._pictures[sample.name] for part in splits for sample in part}
+        names = (sample.name for part in splits for sample in part)
+        return {name: self._pictures[name] for name in names} | companions
 
     def _repeated(self, holdout: Holdout, fraction: float) -> tuple[list[str], int]:
         """Return the validation images that training has too, and how many there are in all."""
@@ -200,7 +233,8 @@ class Overlap:
 def describe_holdout(holdout: Holdout, settings: Settings) -> Iterator[str]:
     """Yield a sentence for each departure from the plain split."""
     if holdout.dropped:
-        kind = "Test" if settings.val_set is None else "Test or validation"
+        is_either = settings.val_set is not None or any(map(is_companion, holdout.dropped))
+        kind = "Test or validation" if is_either else "Test"
         yield f"{kind} photographs that training leaves out {named(holdout.dropped)}."
     if holdout.val_dropped:
         yield f"Test photographs that validation leaves out {named(holdout.val_dropped)}."

@@ -88,5 +88,6 @@ def _has_loose_ends(run: Run, folder: RunFolder) -> bool:
     # Reading every run's weights would take longer than all the rest of a plan.
     checkpoint = folder.checkpoint_file(run.settings.checkpoint)
     is_touched = checkpoint.exists() and checkpoint.stat().st_mtime > folder.recorded_at()
-    results = run.results(folder, verifies=is_touched)
-    return bool(results.unscored(test_sets) or results.uncounted(test_sets))
+    pipelines = [None, run.pipeline] if run.pipeline else [None]
+    every = (run.results(folder, pipeline, verifies=is_touched) for pipeline in pipelines)
+    return any(results.unscored(test_sets) or results.uncounted(test_sets) for results in every)

@@ -11,15 +11,16 @@ from sodlab.augment.no_op_steps import refuse_no_op_steps
 from sodlab.config.assembly import stored_config
 from sodlab.config.identity import identity_hash
 from sodlab.config.loggers import build_logger, check_logger
+from sodlab.config.postprocess import Pipeline, build_pipeline
 from sodlab.config.settings import Settings
 from sodlab.config.staleness import package_digests
 from sodlab.config.user_code import user_code
-from sodlab.console import warn
+from sodlab.console import show, warn
 from sodlab.data.sets import Inventory
 from sodlab.engine.data import RunData, planned_datamodule
 from sodlab.engine.layers import refuse_missing_layers
 from sodlab.engine.placement import place_run
-from sodlab.engine.results import RunResults
+from sodlab.engine.results import RunResults, print_results
 from sodlab.engine.trained import checkpoint_at
 from sodlab.errors import SodlabError
 from sodlab.runs.folder import RunFolder
@@ -47,6 +48,7 @@ class Run:
         code: The digest of each class of the user's.
         packages: The digest of each package that has such a class.
         initial_weights: The checkpoint that `init_from` leads to.
+        pipeline: The post-processing that it is also tested with, if any.
         data: The checked sets.
         config_hash: The `identity_hash`.
         datamodule: That of a run that would begin now.
@@ -60,6 +62,7 @@ class Run:
         self.packages = package_digests(self.code)
         self.initial_weights = checkpoint_at(settings.init_from) if settings.init_from else None
         check_logger(settings)
+        self.pipeline = build_pipeline(settings.postprocess)
         self.data = data_of(settings)
         refuse_missing_layers(settings, self.data)
 
@@ -109,14 +112,23 @@ class Run:
         )
         self.data.overlap.refuse(self.settings, self.data.test_sets, self.data.holdout)
 
-    def results(self, folder: RunFolder, *, verifies: bool = True) -> RunResults:
-        """Return the results of its tested checkpoint."""
+    def results(
+        self, folder: RunFolder, pipeline: Pipeline | None = None, *, verifies: bool = True
+    ) -> RunResults:
+        """Return the results of its tested checkpoint, plain or under a post-processing."""
         holdout = folder.record().holdout or Holdout()
 
         def trained_on(test_set: Inventory) -> int:
             return len(self.data.overlap.trained_on(test_set, self.settings, holdout))
 
-        return RunResults(folder, self.settings, trained_on, verifies=verifies)
+        return RunResults(folder, self.settings, trained_on, pipeline=pipeline, verifies=verifies)
+
+    def print_results(self, folder: RunFolder) -> None:
+        """Print its results, with any post-processed ones, and where they are."""
+        print_results(folder, self.data.test_sets)
+        if self.pipeline and self.data.test_sets:
+            show("")
+            print_results(folder.postprocessed(self.pipeline.record), self.data.test_sets)
 
     @contextmanager
     def logger(self, folder: RunFolder) -> Iterator[GuardedLogger]:

@@ -20,7 +20,6 @@ from sodlab.engine.attempts import record_end_of_training, updates_done
 from sodlab.engine.initial_module import initial_module
 from sodlab.engine.opening import open_run, recorded_attempt
 from sodlab.engine.policy_context import PolicyContext
-from sodlab.engine.results import print_results
 from sodlab.engine.run import Run
 from sodlab.engine.trainer import build_trainer, describe_hardware
 from sodlab.runs.folder import RunFolder
@@ -84,7 +83,8 @@ def train(
                     record_end_of_training(folder, settings)
                     test(run, folder, logger)
                     logger.log_checkpoint(folder.checkpoint_file(settings.checkpoint))
-        print_results(folder, run.data.test_sets)
+        test_postprocessed(run, folder)  # last, as the run is finished whatever becomes of this
+        run.print_results(folder)
     if not settings.test_sets:
         log("No test set was chosen. Score the run with: sodlab evaluate RUN 'test_sets=[NAME]'")
     return folder
@@ -158,3 +158,11 @@ def test(run: Run, folder: RunFolder, logger: GuardedLogger | None) -> None:
     if unscored := results.unscored(run.data.test_sets):
         with nullcontext(logger) if logger else run.logger(folder) as started:
             results.score(unscored, started)
+
+
+def test_postprocessed(run: Run, folder: RunFolder) -> None:
+    """Do the same under the job's `postprocess`, if it has any. No logger gets those scores."""
+    if run.pipeline:
+        results = run.results(folder, run.pipeline)
+        results.add_counts(run.data.test_sets)
+        results.score(results.unscored(run.data.test_sets))

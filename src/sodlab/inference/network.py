@@ -6,6 +6,7 @@ from functools import cached_property
 from threading import Lock
 
 import numpy as np
+import torch
 
 from sodlab.data.batches import (
     MOST_NATIVE_PIXELS,
@@ -16,9 +17,10 @@ from sodlab.data.batches import (
 from sodlab.data.resizing import ImageSize, Size, as_size, size_of
 from sodlab.errors import SodlabError, first_line
 from sodlab.inference.predictor import Layers, Predictor
-from sodlab.models import Network
+from sodlab.models import Backbone, Network
+from sodlab.precision import in_float32
 from sodlab.training.checkpoints import weights_digest
-from sodlab.training.module import SaliencyModule
+from sodlab.training.module import SaliencyModule, as_network_images
 
 # Prediction sets torch's global precision, and passes side by side would only take more memory.
 _one_pass_at_a_time = Lock()
@@ -76,6 +78,21 @@ class NetworkPredictor(Predictor[NetworkInput]):
                 f"The network fails on an input of {width}×{height} ({first_line(error)}). "
                 "Post-process it without another size or scale."
             ) from error
+
+    def _features(self, image: np.ndarray, grid: int) -> np.ndarray:
+        module = self._module
+        backbones = [part for part in module.network.modules() if isinstance(part, Backbone)]
+        if not backbones or self.input_layers:
+            lack = "takes more than the image" if backbones else "has no backbone"
+            raise SodlabError(
+                f"A step compares a backbone's features of images, but this "
+                f"{type(module.network).__name__} {lack}. Leave the step out."
+            )
+        pixels = torch.from_numpy(self._preprocess(image).image).to(module.device)
+        with _one_pass_at_a_time, torch.no_grad(), in_float32(module.device):
+            finest, *others = backbones[0](as_network_images(pixels.permute(2, 0, 1)[None]))
+        *_, level = finest, *(level for level in others if min(level.shape[2:]) >= grid)
+        return level[0].permute(1, 2, 0).cpu().numpy()
 
     def _scaled(self, size: Size | None, own_size: Size, scale: float) -> Size:
         """Scale the size that is asked for, or the usual one, within the limits of native sizes."""

@@ -21,11 +21,13 @@ class OutputPlan(NamedTuple):
         folder: The output folder.
         images: Each output's path, with the path of its image.
         faults: Why the other inputs get no output.
+        given: Every image that was given. One without an output still belongs to its group.
     """
 
     folder: Path
     images: dict[Path, Path]
     faults: list[str]
+    given: Sequence[Path]
 
 
 def plan_outputs(inputs: Sequence[Path], out: Path) -> OutputPlan:
@@ -69,7 +71,8 @@ def plan_outputs(inputs: Sequence[Path], out: Path) -> OutputPlan:
             planned[target] = images[0]
     if not planned:
         raise SodlabError(*faults)
-    return OutputPlan(out, planned, faults)
+    found = [image for claim in claims.values() for image, _ in claim.values()]
+    return OutputPlan(out, planned, faults, found)
 
 
 def _list_images(given: Path, out: Path) -> dict[Path, Path]:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
@@ -20,9 +20,10 @@ from sodlab.data.io.signatures import (
 from sodlab.data.layers.base import load_layers
 from sodlab.data.threads import map_in_threads
 from sodlab.errors import SodlabError, describe, some_of
+from sodlab.inference.groups import Group, groups_by_folder
 from sodlab.inference.layer_files import layers_as_given, samples_with_layers
 from sodlab.inference.output_paths import OutputPlan
-from sodlab.inference.predictor import Layers, Predictor, predict_each
+from sodlab.inference.predictor import Layers, Predictor, predict_in_groups
 from sodlab.inference.rendering import Rendering
 
 
@@ -74,8 +75,12 @@ def write_predictions(
         except (SodlabError, OSError) as error:
             failed[target] = f"The output for {images[target]} is not written. {describe(error)}"
 
+    groups = _groups(plan.given, scale) if predictor.sees_groups else {}
+    predicted = predict_in_groups(
+        predictor, images, read, read_layers, lambda target: groups[_folder_of(images[target])]
+    )
     with given_folder(out), Progress("Predicting", len(images)) as progress:
-        for _ in map_in_threads(write, predict_each(predictor, images, read, read_layers)):
+        for _ in map_in_threads(write, predicted):
             progress.advance()
     log(f"Files written to {out}: {len(images) - len(failed) - len(kept)}.")
     for reason in sorted(set(kept.values())):  # a line each, since the files may be thousands
@@ -83,6 +88,23 @@ def write_predictions(
         faults.append(f"Not replaced, as {reason}: {files}. Change --out, or remove those files.")
     if faults := faults + [failed[target] for target in sorted(failed)]:
         raise SodlabError("Some inputs have no output.", *faults)
+
+
+def _groups(images: Sequence[Path], scale: Scale) -> dict[PurePath, Group]:
+    def read(image: Path) -> np.ndarray | None:
+        try:
+            return read_image(image, scale)
+        except SodlabError:  # which is reported when its own map is due
+            return None
+
+    distinct = {_folder_of(image) / image.name: image for image in images}
+    groups = groups_by_folder(distinct.values(), _folder_of, read)
+    log(f"The images of a folder are a group. Groups: {len(groups)}.")
+    return groups
+
+
+def _folder_of(image: Path) -> Path:
+    return image.parent.resolve()
 
 
 def _try_read_scale(image: Path) -> Scale:

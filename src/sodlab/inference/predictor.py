@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from functools import cache, partial
+from itertools import groupby, islice
 from types import MappingProxyType
 from typing import Any, Generic, TypeVar
 
@@ -13,6 +14,7 @@ from sodlab.data.layers.base import Layer
 from sodlab.data.resizing import Size, resize_input, resize_map, size_of
 from sodlab.data.threads import map_in_threads
 from sodlab.errors import SodlabError
+from sodlab.inference.groups import Group
 from sodlab.inference.images import ImageLike, as_image, as_layers
 from sodlab.inference.size_limit import limited_size
 from sodlab.runs.results import PostProcessing
@@ -33,6 +35,7 @@ class Predictor(ABC, Generic[Input]):
         scale: How images of more than 8 bits are read: as a network's training set was.
         postprocess: How results and pictures name its post-processing, if it has any.
         input_layers: The layers that it takes beside the image, by name.
+        sees_groups: Whether an image's map depends on the other images of its group.
 
     Example:
         >>> import sodlab
@@ -46,6 +49,7 @@ class Predictor(ABC, Generic[Input]):
     scale = Scale()
     postprocess: PostProcessing | None = None
     input_layers: Mapping[str, Layer] = MappingProxyType({})
+    sees_groups = False
     _batch_size = 1
 
     @property
@@ -67,6 +71,33 @@ class Predictor(ABC, Generic[Input]):
         pixels = as_image(image, self.scale)
         values = as_layers(layers, self.input_layers, size_of(pixels))
         return self._predict_batch([self._preprocess(pixels, **values)])[0]
+
+    def predict_group(self, images: Iterable[ImageLike]) -> list[np.ndarray]:
+        """Return an (H, W) uint8 map for each image of a group that shows a common object.
+
+        Unless the predictor `sees_groups`, they are the maps that each image gets alone.
+        """
+        is_one_array = isinstance(images, np.ndarray) and images.ndim < 4
+        if is_one_array or isinstance(images, str) or not isinstance(images, Iterable):
+            raise SodlabError(
+                f"Expected a list of images, but got one {type(images).__name__}. For a folder, "
+                "pass sorted(Path(folder).iterdir())."
+            )
+        as_layers({}, self.input_layers, (0, 0))  # which refuses a model that needs any
+        images, read = list(images), partial(as_image, scale=self.scale)
+        predictor = self._for_group(Group(images, read)) if images else self
+        return [saliency_map for _, saliency_map in predict_each(predictor, images, read)]
+
+    def _for_group(self, group: Group) -> "Predictor[Input]":
+        """Return the predictor for the images of this group, which keeps little of them."""
+        return self
+
+    def _features(self, image: np.ndarray, grid: int) -> np.ndarray:
+        """Return what `Predict.features` does. It must be thread-safe."""
+        raise SodlabError(
+            f"{self.identity} is a baseline, which has no features for a step to compare. Give a "
+            "run folder, or use the baseline cbcs."
+        )
 
     @abstractmethod
     def _preprocess(self, image: np.ndarray) -> Input:
@@ -115,3 +146,19 @@ def predict_each(
     while batch := list(islice(ready, predictor._batch_size)):
         batched_items, inputs = zip(*batch, strict=True)
         yield from zip(batched_items, predictor._predict_batch(inputs), strict=True)
+
+
+def predict_in_groups(
+    predictor: Predictor[Any],
+    items: Iterable[Item],
+    read: Callable[[Item], np.ndarray | None],
+    read_layers: Callable[[Item], Layers],
+    group_of: Callable[[Item], Group],
+) -> Iterator[tuple[Item, np.ndarray]]:
+    """Do as `predict_each`, but first show a predictor that `sees_groups` each item's group."""
+    if not predictor.sees_groups:
+        yield from predict_each(predictor, items, read, read_layers)
+        return
+    for_group = cache(predictor._for_group)  # a subfolder may come between two of a folder's images
+    for group, members in groupby(items, group_of):
+        yield from predict_each(for_group(group), members, read, read_layers)

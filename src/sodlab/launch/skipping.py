@@ -29,9 +29,8 @@ def report_if_finished(settings: Settings, job: Job) -> Path | None:
     if not (plan and plan.state == "finished"):
         return None
 
-    from sodlab.engine.results import print_results
     from sodlab.engine.train import FINISHED_ALREADY
 
     log(*notes.getvalue().splitlines(), FINISHED_ALREADY)
-    print_results(plan.folder, plan.run.data.test_sets)
+    plan.run.print_results(plan.folder)
     return plan.folder.path

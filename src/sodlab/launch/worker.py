@@ -83,7 +83,8 @@ def started_worker(
     with tempfile.TemporaryDirectory(prefix="sodlab-") as scratch:
         config_file, job_file = Path(scratch, "config.yaml"), Path(scratch, "job.json")
         write_atomically(job_file, json.dumps(job.model_dump(), default=str))
-        write_config(config_file, settings.model_dump(mode="json"))
+        config = settings.model_dump(mode="json") | {"postprocess": settings.postprocess}
+        write_config(config_file, config)
         process = subprocess.Popen(
             [sys.executable, "-m", "sodlab.launch.worker", config_file, job_file],
             # The working directory's files must not shadow installed packages.

@@ -10,6 +10,7 @@ from sodlab.models.isnet import ISNet, ISNetMaskEncoder
 from sodlab.models.network import AuxiliaryLossNetwork, Logits, Network
 from sodlab.models.no_backbone import NoBackbone
 from sodlab.models.poolnet import PoolNet
+from sodlab.models.poolnet_edges import JointPoolNet
 from sodlab.models.swin import SwinBackbone
 from sodlab.models.trunks import BASNetBackbone, InSPyReNetBackbone, PoolNetBackbone
 from sodlab.models.u2net import U2Net, U2NetP
@@ -30,6 +31,7 @@ __all__ = [
     "ISNetMaskEncoder",
     "InSPyReNet",
     "InSPyReNetBackbone",
+    "JointPoolNet",
     "Logits",
     "Network",
     "NoBackbone",

@@ -1,4 +1,4 @@
-"""PoolNet (Liu et al., CVPR 2019): a feature pyramid with pooling modules, without edge branch."""
+"""PoolNet (Liu et al., CVPR 2019): a feature pyramid with pooling modules."""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -34,6 +34,9 @@ class PoolNet(Network):
         freeze_norms: Whether the backbone's batch norms keep their statistics and parameters, as
             a batch of one needs.
 
+    Attributes:
+        widths: The channels of each level, from fine to coarse.
+
     Shape:
         - Input: (N, 3, H, W) RGB images in [0, 1].
         - Output: `Logits`, each (N, 1, H, W) float32, with no `sides`.
@@ -51,13 +54,13 @@ class PoolNet(Network):
         given = backbone.channels[-_MOST_LEVELS:]
         published = [128, *[256] * (len(given) - 3), 512, 512][-len(given) :]
         widths = [scale_channels(channels, width) for channels in published]
-        projects = given != widths
+        self.widths, projects = widths, given != widths
 
         self.laterals = nn.ModuleList(
-            _conv_relu(source, channels, 1) if projects else nn.Identity()
+            conv_relu(source, channels, 1) if projects else nn.Identity()
             for source, channels in zip(given, widths, strict=True)
         )
-        self.reduction = _conv(given[-1], widths[-1], 1) if projects else nn.Identity()
+        self.reduction = conv(given[-1], widths[-1], 1) if projects else nn.Identity()
         self.pyramid = _PyramidPooling(widths[-1])
         self.merges = nn.ModuleList(
             _Merge(coarse, fine, widths[-1]) for coarse, fine in pairwise(reversed(widths))
@@ -76,13 +79,18 @@ class PoolNet(Network):
         return self
 
     def forward(self, images: Tensor) -> Logits:
+        features = self._merged(images)[-1]
+        return Logits(resize(self.head(self.last(features, features)).float(), images))
+
+    def _merged(self, images: Tensor) -> list[Tensor]:
+        """Return what each merge gives, from coarse to fine."""
         levels = self.backbone(images)[-_MOST_LEVELS:]
         guidance = self.pyramid(self.reduction(levels[-1]))
         laterals = [lateral(level) for lateral, level in zip(self.laterals, levels, strict=True)]
-        features = laterals.pop()
+        merged = [laterals.pop()]
         for merge in self.merges:
-            features = merge(features, laterals.pop(), guidance)
-        return Logits(_resize(self.head(self.last(features, features)).float(), images))
+            merged.append(merge(merged[-1], laterals.pop(), guidance))
+        return merged[1:] or merged
 
     def _frozen_norms(self) -> Iterator[_Norm]:
         if self._freezes_norms:
@@ -94,12 +102,12 @@ class _PyramidPooling(nn.Module):
 
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.branches = nn.ModuleList(_conv_relu(channels, channels, 1) for _ in _GUIDANCE_BINS)
-        self.merge = _conv_relu((1 + len(_GUIDANCE_BINS)) * channels, channels, 3)
+        self.branches = nn.ModuleList(conv_relu(channels, channels, 1) for _ in _GUIDANCE_BINS)
+        self.merge = conv_relu((1 + len(_GUIDANCE_BINS)) * channels, channels, 3)
 
     def forward(self, features: Tensor) -> Tensor:
         pooled = [
-            _resize(branch(pool_to(features, bins)), features)
+            resize(branch(pool_to(features, bins)), features)
             for branch, bins in zip(self.branches, _GUIDANCE_BINS, strict=True)
         ]
         return self.merge(torch.cat([features, *pooled], dim=1))
@@ -110,16 +118,14 @@ class _Aggregation(nn.Module):
 
     def __init__(self, in_channels: int, out_channels: int) -> None:
         super().__init__()
-        self.branches = nn.ModuleList(
-            _conv(in_channels, in_channels, 3) for _ in _AGGREGATION_RATES
-        )
+        self.branches = nn.ModuleList(conv(in_channels, in_channels, 3) for _ in _AGGREGATION_RATES)
         self.output = EnlargingConv(in_channels, out_channels)
 
     def forward(self, features: Tensor, target: Tensor) -> Tensor:
         total = features
         for branch, rate in zip(self.branches, _AGGREGATION_RATES, strict=True):
             # The authors' code fails on a map that is smaller than the pool.
-            total = total + _resize(branch(pool_by(features, rate)), features)
+            total = total + resize(branch(pool_by(features, rate)), features)
         return self.output(total.relu(), target)
 
 
@@ -130,20 +136,23 @@ class _Merge(nn.Module):
         super().__init__()
         self.aggregation = _Aggregation(in_channels, out_channels)
         self.guide = EnlargingConv(guidance_channels, out_channels)
-        self.output = _conv(out_channels, out_channels, 3)
+        self.output = conv(out_channels, out_channels, 3)
 
     def forward(self, features: Tensor, lateral: Tensor, guidance: Tensor) -> Tensor:
         guided = self.guide(guidance, lateral).relu()
         return self.output(self.aggregation(features, lateral) + lateral + guided)
 
 
-def _conv(in_channels: int, out_channels: int, kernel: int) -> nn.Conv2d:
+def conv(in_channels: int, out_channels: int, kernel: int) -> nn.Conv2d:
+    """Return a convolution without bias that keeps the size."""
     return nn.Conv2d(in_channels, out_channels, kernel, padding=kernel // 2, bias=False)
 
 
-def _conv_relu(in_channels: int, out_channels: int, kernel: int) -> nn.Sequential:
-    return nn.Sequential(_conv(in_channels, out_channels, kernel), nn.ReLU(inplace=True))
+def conv_relu(in_channels: int, out_channels: int, kernel: int) -> nn.Sequential:
+    """Return such a convolution with a ReLU."""
+    return nn.Sequential(conv(in_channels, out_channels, kernel), nn.ReLU(inplace=True))
 
 
-def _resize(features: Tensor, target: Tensor) -> Tensor:
+def resize(features: Tensor, target: Tensor) -> Tensor:
+    """Resize features to a target's size, with their corners aligned."""
     return resize_like(features, target, align_corners=True)

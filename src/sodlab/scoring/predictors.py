@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Collection
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
 import torch
 
-from sodlab.console import Progress
+from sodlab.console import Progress, warn
 from sodlab.data.corruptions import CorruptedSample
 from sodlab.data.file_pairs import image_for_model
 from sodlab.data.io.signatures import PictureInTheWayError, Signature, write_picture
@@ -18,7 +18,8 @@ from sodlab.data.layers.partial_labels import require_whole_masks
 from sodlab.data.sets import Inventory, Sample
 from sodlab.data.threads import map_in_threads
 from sodlab.errors import SodlabError
-from sodlab.inference.predictor import Predictor, predict_each
+from sodlab.inference.groups import groups_by_folder
+from sodlab.inference.predictor import Predictor, predict_in_groups
 from sodlab.inference.rendering import Rendering
 from sodlab.runs.results import DetailedResult
 from sodlab.scoring.fixation_scorer import FixationScorer
@@ -83,7 +84,12 @@ def score_predictor(
 
     def predictions(progress: Progress) -> Predictions:
         read_layers = partial(load_layers, predictor.input_layers)
-        predicted = predict_each(predictor, test_set.samples, read, read_layers)
+        samples, groups = test_set.samples, groups_by_folder(test_set.samples, _folder_of, read)
+        if predictor.sees_groups and len(groups) == 1:
+            warn(f"The images of {label} lie in one folder, so they are all one group.")
+        predicted = predict_in_groups(
+            predictor, samples, read, read_layers, lambda sample: groups[_folder_of(sample)]
+        )
         for pair in map_in_threads(save, predicted) if maps_folder else predicted:
             yield pair
             progress.advance()
@@ -93,3 +99,7 @@ def score_predictor(
         detailed = scorer.score(predictions(progress), protocol, extra_scores, device)
     origin = {"model": identity, "postprocess": predictor.postprocess}
     return detailed._replace(result=detailed.result.model_copy(update=origin))
+
+
+def _folder_of(sample: Sample) -> PurePosixPath:
+    return PurePosixPath(sample.name).parent

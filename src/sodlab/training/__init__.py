@@ -13,6 +13,7 @@ from sodlab.training.birefnet import BiRefNetModule
 from sodlab.training.fixations import FixationModule
 from sodlab.training.inspyrenet import InSPyReNetModule
 from sodlab.training.isnet import ISNetModule, MaskEncoderModule
+from sodlab.training.joint_poolnet import JointPoolNetModule
 from sodlab.training.loggers.base import NoLogger
 from sodlab.training.loggers.mlflow import MLFlowLogger
 from sodlab.training.loggers.tensorboard import TensorBoardLogger
@@ -41,6 +42,7 @@ __all__ = [
     "FixationModule",
     "ISNetModule",
     "InSPyReNetModule",
+    "JointPoolNetModule",
     "MLFlowLogger",
     "MaskEncoderModule",
     "NoLogger",

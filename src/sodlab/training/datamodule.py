@@ -30,6 +30,7 @@ from sodlab.data.batches import (
     TrainingBatch,
     images_per_prediction,
 )
+from sodlab.data.companion import without_companions
 from sodlab.data.file_pairs import on_scale
 from sodlab.data.loading import PairLoader, ValidationSamples
 from sodlab.data.resizing import ImageSize
@@ -111,7 +112,8 @@ class SaliencyDataModule(LightningDataModule):
         super().__init__()
         if not 0 < self.train_fraction <= 1:
             raise SodlabError(f"train_fraction must lie in (0, 1], but is {self.train_fraction}.")
-        refuse_misalignment(self.policy, self.training_set.layers)
+        layers = self.training_set.layers.items()
+        refuse_misalignment(self.policy, [name for name, own in layers if not own.is_independent])
         held_out = 0 if self.val_set else self.val_fraction
         self.train_split, self.val_split = split_samples(
             self.training_set, held_out, self.holdout, self.train_fraction
@@ -189,7 +191,7 @@ class SaliencyDataModule(LightningDataModule):
             epochs=math.ceil(self._total_updates(entries) / self._epoch_updates(entries)),
             epoch_size=self._epoch_size(entries),
             load=self.pair_loader,
-            layers=self.training_set.layers,
+            layers=without_companions(self.training_set.layers, self.holdout.dropped),
         )
         if self.group_by_size:
             samples.group_by_size(self.batch_size)

@@ -7,6 +7,7 @@ from sodlab.console import show
 from sodlab.data.checks.duplicates import DuplicateIndex
 from sodlab.data.checks.inventories import faults_of, size_of_set
 from sodlab.data.checks.samples import check_samples
+from sodlab.data.companion import companion_sets
 from sodlab.data.sets import Inventory, SaliencySet
 from sodlab.errors import SodlabError
 
@@ -23,6 +24,8 @@ def check_sets(sets: Mapping[str, SaliencySet]) -> None:
         for kind, lines in (("Fault", set_faults), ("Note", inventory.notes)):
             for line in lines:
                 show(f"  {kind}: {line}")
+    for key, inventory in list(inventories.items()):
+        inventories |= {f"{key}.{own}": found for own, found in companion_sets(inventory).items()}
     _report_copies(inventories)
     if faults:
         raise SodlabError(f"Faults that would stop a run: {faults}. They are listed above.")
@@ -37,6 +40,8 @@ def _report_copies(inventories: Mapping[str, Inventory]) -> None:
     }
     is_clean = True
     for first, second in combinations_with_replacement(samples, 2):
+        if first == second and first.startswith("dataset."):
+            continue  # a second set is not split, and may well consist of turned copies
         copies = [
             f"  {samples[first][theirs].name} = {samples[second][ours].name}"
             for ours, theirs in indexes[second].copies_in(indexes[first])
@@ -45,9 +50,10 @@ def _report_copies(inventories: Mapping[str, Inventory]) -> None:
             is_clean = False
             where = f"{first} holds twice" if first == second else f"{first} and {second} share"
             show(f"Photographs that {where} ({len(copies)}):", *copies)
-            if first != second and "val_set" in (first, second):
+            is_tested_companion = first.startswith("test_sets.") and second.startswith("dataset.")
+            if is_tested_companion or (first != second and "val_set" in (first, second)):
                 show("  `train` needs overlap=drop or keep.")
-            elif first == "dataset" != second:
+            elif first == "dataset" and second.startswith("test_sets."):
                 show("  Unless both are published sets, `train` needs overlap=drop or keep.")
     if is_clean and any(samples.values()):
         show("No photograph was found twice.")

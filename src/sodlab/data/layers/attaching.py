@@ -26,7 +26,7 @@ def check_layer_name(name: str) -> None:
 def with_layers(
     inventory: Inventory, layers: Mapping[str, Layer] | None, findings: Findings
 ) -> Inventory:
-    """Return an inventory of files with these layers, and with all that `findings` then holds."""
+    """Return an inventory of bundled samples with these layers, and all that `findings` holds."""
     if not (layers and inventory.samples):
         return inventory
     attached = {}
@@ -39,7 +39,8 @@ def with_layers(
     samples = [
         replace(
             cast(Any, sample),
-            layers={
+            layers=cast(Any, sample).layers
+            | {
                 name: reader
                 for name, found in attached.items()
                 if (reader := found.readers.get(sample.name))
@@ -54,7 +55,7 @@ def with_layers(
         fingerprint=fingerprint_of([inventory.fingerprint, fingerprints]),
         faults=findings.faults,
         notes=findings.notes,
-        layers={name: found.layer for name, found in attached.items()},
+        layers={**inventory.layers, **{name: found.layer for name, found in attached.items()}},
     )
 
 

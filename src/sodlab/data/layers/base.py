@@ -57,6 +57,7 @@ class Layer:
         extensions: Of the files that `read` takes, in lower case.
         is_aligned: Whether the values lie on the image's pixels. Tags do not.
         slices: Of how many pictures of one kind the channels consist, as a focal stack's do.
+        is_independent: Whether they owe nothing to the image, so that any policy may change that.
 
     Example:
         >>> class Thermal(Layer):
@@ -75,6 +76,7 @@ class Layer:
     extensions: ClassVar[tuple[str, ...]] = EXTENSIONS
     is_aligned: ClassVar[bool] = True
     slices = 1
+    is_independent: ClassVar[bool] = False
 
     @property
     def channels(self) -> int:

@@ -14,7 +14,7 @@ from sodlab.data.resizing import Size
 class LayerValues:
     """A sample's or a batch's layers, as (N, C, H, W) float32 `tensors` by name.
 
-    It is false without any, so that plain samples can skip all work on it.
+    It is false without any that follows the image, so that plain samples can skip all work.
     """
 
     def __init__(self, layers: Mapping[str, Layer], tensors: Mapping[str, Tensor]) -> None:
@@ -27,7 +27,7 @@ class LayerValues:
         return cls(layers, {name: torch.from_numpy(part)[None] for name, part in planes.items()})
 
     def __bool__(self) -> bool:
-        return bool(self.tensors)
+        return not all(self._layers[name].is_independent for name in self.tensors)
 
     def move(self, transforms: Transform | Sequence[Transform]) -> None:
         """Move each layer as its kind is moved."""

@@ -7,6 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from sodlab.data.resizing import Size
+from sodlab.inference.groups import Group
 
 
 class Predict(Protocol):
@@ -30,6 +31,9 @@ class Predict(Protocol):
                 layers are flipped too. Such a model refuses an image that is changed otherwise.
         """
 
+    def features(self, image: np.ndarray, grid: int) -> np.ndarray:
+        """Return the backbone's deepest (h, w, C) features with at least `grid` cells a side."""
+
 
 class PostProcessor(ABC):
     """A step that changes how a model is asked for an image's saliency, or what it has answered.
@@ -48,3 +52,14 @@ class PostProcessor(ABC):
     @abstractmethod
     def __call__(self, image: np.ndarray, predict: Predict) -> np.ndarray:
         """Return (H, W) float saliency in [0, 1] for an (H, W, 3) uint8 RGB image."""
+
+
+class GroupPostProcessor(PostProcessor):
+    """A step that first sees all the images of a group. An image alone is a group of one."""
+
+    @abstractmethod
+    def for_group(self, group: Group, predict: Predict) -> PostProcessor:
+        """Return the step for the images of this group."""
+
+    def __call__(self, image: np.ndarray, predict: Predict) -> np.ndarray:
+        return self.for_group(Group.of(image), predict)(image, predict)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
+from dataclasses import dataclass, field
 from threading import Lock
 from typing import Any
 
@@ -9,7 +10,8 @@ import numpy as np
 
 from sodlab.data.resizing import Size, size_of
 from sodlab.errors import SodlabError
-from sodlab.inference.postprocess.base import PostProcessor
+from sodlab.inference.groups import Group
+from sodlab.inference.postprocess.base import GroupPostProcessor, PostProcessor
 from sodlab.inference.predictor import Layers, Predictor
 from sodlab.runs.results import PostProcessing
 
@@ -38,6 +40,13 @@ class PostProcessedPredictor(Predictor[np.ndarray]):
         self._model, self._steps, self._large_image = model, tuple(steps), Lock()
         self.scale, self.postprocess = model.scale, postprocess
         self.input_layers = model.input_layers
+        grouping = [type(step).__name__ for step in steps if isinstance(step, GroupPostProcessor)]
+        if grouping and self.input_layers:
+            raise SodlabError(
+                f"{grouping[0]} sees a group's images alone, but the model also takes "
+                f"{' and '.join(self.input_layers)}. Leave it out."
+            )
+        self.sees_groups = model.sees_groups or bool(grouping)
 
     @property
     def identity(self) -> str:  # type: ignore[override]
@@ -50,6 +59,16 @@ class PostProcessedPredictor(Predictor[np.ndarray]):
     def __repr__(self) -> str:
         names = ", ".join(type(step).__name__ for step in self._steps)
         return f"{repr(self._model)[:-1]} with {names}>"
+
+    def _for_group(self, group: Group) -> "PostProcessedPredictor":
+        """Show each step the group in turn, with the steps before it as they are for that group."""
+        fitted = PostProcessedPredictor(self._model._for_group(group), (), self.postprocess)
+        for step in self._steps:
+            if isinstance(step, GroupPostProcessor):
+                fitted._steps += (step.for_group(group, _Inner(fitted, fitted._steps, step)),)
+            else:
+                fitted._steps += (step,)
+        return fitted
 
     def _preprocess(self, image: np.ndarray, **layers: np.ndarray) -> np.ndarray:
         height, width = size_of(image)
@@ -65,32 +84,15 @@ class PostProcessedPredictor(Predictor[np.ndarray]):
         steps: Sequence[PostProcessor],
         image: np.ndarray,
         layers: Layers,
-        outer_size: Size | None,
-        outer_scale: float,
+        size: Size | None,
+        scale: float,
     ) -> np.ndarray:
-        """Pass on what outer steps ask for, so that sizes and scales combine in either order."""
         image = np.ascontiguousarray(image).view()
         image.flags.writeable = False  # later views, and other steps, are made of it
         if not steps:
-            return self._model._predict_at(image, layers, outer_size, outer_scale) / np.float32(255)
-        original, (*inner, step) = image, steps
-
-        def predict(
-            image: np.ndarray,
-            *,
-            size: Size | None = None,
-            scale: float = 1.0,
-            mirrored: Sequence[int] = (),
-        ) -> np.ndarray:
-            _check_image(image, step)
-            if layers and not np.array_equal(image, np.flip(original, tuple(mirrored))):
-                raise SodlabError(
-                    f"{type(step).__name__} changes the image, which would no longer fit the "
-                    f"model's {' and '.join(layers)}. Leave it out."
-                )
-            moved = self._mirrored(layers, mirrored) if layers and mirrored else layers
-            return self._run(inner, image, moved, size or outer_size, scale * outer_scale)
-
+            return self._model._predict_at(image, layers, size, scale) / np.float32(255)
+        *inner, step = steps
+        predict = _Inner(self, inner, step, image, layers, size, scale)
         return _checked_saliency(step(image, predict), size_of(image), step)
 
     def _mirrored(self, layers: Layers, axes: Sequence[int]) -> Layers:
@@ -101,6 +103,45 @@ class PostProcessedPredictor(Predictor[np.ndarray]):
         values = LayerValues.of(self.input_layers, layers)
         values.move(Mirror([axis % 2 for axis in axes]))
         return values.arrays()
+
+
+@dataclass(frozen=True)
+class _Inner:
+    """The `Predict` that a `caller` gets: the model, with the `steps` before that one.
+
+    It passes on what outer steps ask for, so that sizes and scales combine in either order. The
+    `layers` are those of the `original` image that the caller was given.
+    """
+
+    predictor: PostProcessedPredictor
+    steps: Sequence[PostProcessor]
+    caller: PostProcessor
+    original: np.ndarray | None = None
+    layers: Layers = field(default_factory=dict)
+    size: Size | None = None
+    scale: float = 1.0
+
+    def __call__(
+        self,
+        image: np.ndarray,
+        *,
+        size: Size | None = None,
+        scale: float = 1.0,
+        mirrored: Sequence[int] = (),
+    ) -> np.ndarray:
+        _check_image(image, self.caller)
+        if (layers := self.layers) and self.original is not None:
+            if not np.array_equal(image, np.flip(self.original, tuple(mirrored))):
+                raise SodlabError(
+                    f"{type(self.caller).__name__} changes the image, which would no longer fit "
+                    f"the model's {' and '.join(layers)}. Leave it out."
+                )
+            layers = self.predictor._mirrored(layers, mirrored) if mirrored else layers
+        return self.predictor._run(self.steps, image, layers, size or self.size, scale * self.scale)
+
+    def features(self, image: np.ndarray, grid: int) -> np.ndarray:
+        _check_image(image, self.caller)
+        return self.predictor._model._features(np.ascontiguousarray(image), grid)
 
 
 def _check_image(image: object, step: PostProcessor) -> None:

@@ -25,16 +25,20 @@ class Layout:
         marks: Tensors that together tell it from every other layout, with their shapes.
         load: Replaces every weight of that network, or raises a `SodlabError`.
         overrides_for: Further overrides for a file, which may be one that is known by its digest.
+        lacks: Tensors that a file must not have, as they mark a larger network with the same marks.
     """
 
     overrides: Sequence[str]
     marks: Mapping[str, tuple[int, ...]]
     load: Callable[[Any, Weights], None]
     overrides_for: Callable[[Path], Sequence[str]] = lambda _: ()
+    lacks: Sequence[str] = ()
 
     def recognises(self, weights: Weights) -> bool:
         """Say whether the weights have all its marks."""
         marks = self.marks.items()
+        if any(name in weights for name in self.lacks):
+            return False
         return all(name in weights and weights[name].shape == shape for name, shape in marks)
 
 

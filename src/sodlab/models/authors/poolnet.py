@@ -1,8 +1,8 @@
 """The checkpoints of PoolNet's authors."""
 
-from sodlab.errors import SodlabError
 from sodlab.models.authors.layout import Layout, Parts, Weights, load_parts
 from sodlab.models.poolnet import PoolNet
+from sodlab.models.poolnet_edges import JointPoolNet
 from sodlab.models.trunks import PoolNetBackbone
 
 _CAFFE_TRUNKS = ("resnet50", "vgg16")
@@ -12,17 +12,18 @@ _MARKS = {
     "poolnet_resnet50": {"base.resnet.layer1.0.conv2.weight": (64, 64, 3, 3)},
     "poolnet_vgg16": {"base.vgg16.base.0.weight": (64, 3, 3, 3)},
 }
+_EDGE_MARKS = {"fuse.fuse.weight": (1, 4, 1, 1)}
 
 
 def _load(network: PoolNet, weights: Weights) -> None:
-    if "fuse.fuse.weight" in weights:
-        raise SodlabError(
-            "it has PoolNet's edge branch, which sodlab lacks. Use the model without edges."
-        )
-    classifier = r"base\.resnet\.fc\.\w+"
-    load_parts(network, weights, _poolnet_parts(len(network.merges)), ignored=classifier)
+    parts, has_edges = _poolnet_parts(len(network.merges)), isinstance(network, JointPoolNet)
+    if has_edges:
+        parts |= _edge_parts(len(network.merges))
+    load_parts(network, weights, parts, ignored=r"base\.resnet\.fc\.\w+")
     backbone = network.backbone
-    if isinstance(backbone, PoolNetBackbone) and backbone.architecture in _CAFFE_TRUNKS:
+    # The authors' joint loader serves Caffe's input to Res2Net too.
+    is_caffe = has_edges or backbone.architecture in _CAFFE_TRUNKS
+    if isinstance(backbone, PoolNetBackbone) and is_caffe:
         backbone.use_caffe_conventions()
 
 
@@ -43,4 +44,21 @@ def _poolnet_parts(merges: int) -> Parts:
     return parts
 
 
-LAYOUTS = {name: Layout([f"experiment={name}"], marks, _load) for name, marks in _MARKS.items()}
+def _edge_parts(blocks: int) -> Parts:
+    parts = {"fuse.trans": "edge_heads", "fuse.fuse": "edge_fusion"}
+    parts |= {f"edgeinfo.trans.{2 * n}": f"edge_features.{n}.0" for n in range(4)}
+    for n in range(blocks):
+        for unit in range(2):
+            parts[f"block.{n}.block_in{unit + 1}.0"] = f"edge_blocks.{n}.{unit}.reduction"
+            parts[f"block.{n}.block_mid{unit + 1}.0"] = f"edge_blocks.{n}.{unit}.expansion"
+        parts[f"block.{n}.block_out.0"] = f"edge_blocks.{n}.2"
+    return parts
+
+
+LAYOUTS = {
+    name: Layout([f"experiment={name}"], marks, _load, lacks=list(_EDGE_MARKS))
+    for name, marks in _MARKS.items()
+} | {
+    f"{name}_edge": Layout([f"experiment={name}_edge"], _MARKS[name] | _EDGE_MARKS, _load)
+    for name in ("poolnet_res2net50", "poolnet_resnet50")
+}
