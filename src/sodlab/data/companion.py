@@ -103,15 +103,13 @@ class _Found(Companion):
     kept: Sequence[Sample] = field(repr=False)
     stride: int
 
+    @property
+    def second_set(self) -> Inventory:
+        return self.inventory
+
     def draw(self, sample: Sample, name: str, key: SampleKey, seed: int) -> np.ndarray:
         lap, place = divmod(key.epoch * self.stride + key.position, len(self.kept))
         return _values(self.kept[_order(seed, lap, len(self.kept))[place]], self.size)
-
-
-def companion_sets(inventory: Inventory) -> dict[str, Inventory]:
-    """Return the second sets of a set, by their keys below its own: `layers.NAME`."""
-    layers = inventory.layers.items()
-    return {_PREFIX + name: own.inventory for name, own in layers if isinstance(own, _Found)}
 
 
 def is_companion(name: str) -> bool:

@@ -85,6 +85,11 @@ class Inventory:
     groups: Mapping[str, str] = field(default_factory=dict)
     has_clips: bool = False
 
+    def second_sets(self) -> dict[str, "Inventory"]:
+        """Return the sets that its layers draw from, by their keys below its own: `layers.NAME`."""
+        layers = self.layers.items()
+        return {f"layers.{name}": own.second_set for name, own in layers if own.second_set}
+
     def clip_numbers(self) -> list[int] | None:
         """Return a number for each sample's clip, from 0 up; `None` for a set of photographs."""
         if not self.has_clips:

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -26,6 +26,8 @@ _ROWS, _COLUMNS = np.mgrid[:_SIDE, :_SIDE]
 @dataclass(frozen=True, slots=True)
 class Scene:
     """One 64×64 scene, drawn anew from its key whenever it is asked for."""
+
+    is_generated: ClassVar[bool] = True
 
     seed: int
     index: int

@@ -13,7 +13,7 @@ from sodlab.config.search_path import BUNDLED
 from sodlab.config.settings import Node, Settings, absolute
 from sodlab.data.checks.cache import CheckCache
 from sodlab.data.checks.duplicates import DuplicateIndex
-from sodlab.data.companion import companion_sets, is_companion
+from sodlab.data.companion import is_companion
 from sodlab.data.findings import named
 from sodlab.data.groups import group_of, numbered, with_whole_groups
 from sodlab.data.sets import Inventory
@@ -46,7 +46,7 @@ class Overlap:
         self._pictures = _pictures_of(training_set)
         self._companions = {
             f"{key}/{name}": picture
-            for key, found in companion_sets(training_set).items()
+            for key, found in training_set.second_sets().items()
             for name, picture in _pictures_of(found).items()
         }
         self._val_pictures = _pictures_of(val_set) if val_set else {}
@@ -157,7 +157,7 @@ class Overlap:
         # Edge sets hold copies at any angle, which look like no other, under one file name.
         files = {name.rpartition("/")[2] for name in self._shared(self._companions, others)}
         dropped = [name for name in self._companions if name.rpartition("/")[2] in files]
-        for key in companion_sets(self._training_set):
+        for key in self._training_set.second_sets():
             if not any(name.startswith(f"{key}/") for name in _without(self._companions, dropped)):
                 raise SodlabError(
                     f"No image of dataset.{key} is left to train on, as testing or validation has "

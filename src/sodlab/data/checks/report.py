@@ -7,7 +7,6 @@ from sodlab.console import show
 from sodlab.data.checks.duplicates import DuplicateIndex
 from sodlab.data.checks.inventories import faults_of, size_of_set
 from sodlab.data.checks.samples import check_samples
-from sodlab.data.companion import companion_sets
 from sodlab.data.sets import Inventory, SaliencySet
 from sodlab.errors import SodlabError
 
@@ -25,7 +24,7 @@ def check_sets(sets: Mapping[str, SaliencySet]) -> None:
             for line in lines:
                 show(f"  {kind}: {line}")
     for key, inventory in list(inventories.items()):
-        inventories |= {f"{key}.{own}": found for own, found in companion_sets(inventory).items()}
+        inventories |= {f"{key}.{own}": found for own, found in inventory.second_sets().items()}
     _report_copies(inventories)
     if faults:
         raise SodlabError(f"Faults that would stop a run: {faults}. They are listed above.")

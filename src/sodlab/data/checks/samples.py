@@ -11,7 +11,6 @@ from sodlab.data.file_pairs import FilePair
 from sodlab.data.findings import named
 from sodlab.data.resizing import size_of
 from sodlab.data.sets import Inventory, Sample
-from sodlab.data.synthetic import Scene
 from sodlab.data.threads import map_in_threads
 from sodlab.data.thumbnails import Thumbnail, thumbnail
 from sodlab.errors import SodlabError
@@ -65,4 +64,6 @@ def _inspect_sample(key: str, sample: Sample, inventory: Inventory) -> tuple[Thu
         layer.checked(layer.load(sample, name), source, size_of(image))
     small = thumbnail(image)
     # Scenes are so plain that different ones may look alike.
-    return Thumbnail(small.digest) if isinstance(sample, Scene) else small, int(mask.max())
+    return Thumbnail(small.digest) if getattr(sample, "is_generated", False) else small, int(
+        mask.max()
+    )

@@ -19,7 +19,7 @@ from sodlab.data.io.pictures import EXTENSIONS, read_map
 from sodlab.data.io.stamps import file_stamp
 from sodlab.data.keys import SampleKey
 from sodlab.data.resizing import Size, size_of
-from sodlab.data.sets import Sample
+from sodlab.data.sets import Inventory, Sample
 from sodlab.data.threads import map_in_threads
 from sodlab.errors import SodlabError, describe
 
@@ -81,6 +81,11 @@ class Layer:
     @property
     def channels(self) -> int:
         return 1
+
+    @property
+    def second_set(self) -> Inventory | None:
+        """The checked set whose images the values are, if they are not the sample's own."""
+        return None
 
     def read(self, path: Path, size: Size) -> np.ndarray:
         """Return a file's (H, W) or (H, W, C) values. `size` is its image's."""
