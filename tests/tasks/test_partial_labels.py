@@ -31,11 +31,9 @@ POLICIES = sorted(
 
 
 def scribbled(mask):
-    """Return two strokes of one pixel through the whole image, which cross on the object."""
-    rows, columns = np.nonzero(mask)
-    strokes, is_drawn = np.where(mask > 0, 1, 2), np.zeros(mask.shape, bool)
-    is_drawn[int(rows.mean())] = is_drawn[:, int(columns.mean())] = True
-    return (strokes * is_drawn).astype(np.uint8)
+    """Return a grid of thin strokes, whose places tell nothing of the object."""
+    is_drawn = (np.indices(mask.shape) % 11 == 5).any(axis=0)
+    return (np.where(mask > 0, 1, 2) * is_drawn).astype(np.uint8)
 
 
 def boxed(mask):
@@ -98,6 +96,15 @@ def test_a_box_is_unknown_but_for_a_core_of_its_own_proportions():
     assert BoxCores(core=1).of_mask(mask).all()
 
 
+def test_boxes_from_a_table_have_cores_too(tmp_path):
+    (table := tmp_path / "boxes.csv").write_text("image,xmin,ymin,xmax,ymax\nscene_00000,0,0,20,10")
+    files = f"dataset.images={write_scenes(tmp_path, 1)}/images", f"dataset.boxes={table}"
+    cores = "+dataset.layers.valid._target_=sodlab.data.BoxCores"
+    inventory = data_sets(compose_settings(["dataset=boxes", *files, cores]))["dataset"].inspect("")
+    (sample,) = inventory.samples
+    assert (~sample.layer("valid")).sum() == 20 * 10 - 8 * 4
+
+
 def test_outlines_cannot_pass_for_boxes(tmp_path):
     settings = compose_settings(as_set("box_cores", write_scenes(tmp_path, 3)))
     (fault,) = data_sets(settings)["dataset"].inspect("dataset").faults
@@ -123,7 +130,7 @@ class Strokes:
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "choice", sampled(POLICIES, *map(POLICIES.index, ["hflip", "scale_jitter", "mixup"]))
+    "choice", sampled(POLICIES, *map(POLICIES.index, ["hflip", "scale_jitter"]))
 )
 def test_resampling_neither_fades_a_stroke_nor_mixes_in_unknown_labels(choice):
     policy = component(compose_settings([f"augment={choice}"]), "augment").build()

@@ -99,6 +99,7 @@ def test_an_image_whose_name_gives_no_tag_is_named(tmp_path, layer):
 
 
 @pytest.mark.realdata
+@pytest.mark.exhaustive
 def test_the_preset_finds_the_classes_in_the_names_of_duts(real_data):
     settings = compose_settings(["dataset=duts_tags", f"data_root='{real_data}'"])
     preset = data_sets(settings)["dataset"]

@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from sodlab.data.io.box_labels import BoxLabel, read_box_labels
 from sodlab.data.io.fingerprints import fingerprint_of
 from sodlab.data.io.listing import casefolded, list_pictures, stem_of
 from sodlab.data.io.scales import White
+from sodlab.data.layers.attaching import with_layers
+from sodlab.data.layers.base import Layer
 from sodlab.data.sets import Inventory, SaliencySet
 from sodlab.errors import SodlabError
 
@@ -51,6 +54,7 @@ class BoxSet(SaliencySet):
             `annotator`; or a folder with an XML file per image, in PASCAL VOC's format.
         skip_unlabelled: Whether images that the labels do not name are left out, or refused.
         image_white: The value that is white in images of more than 8 bits, if not their highest.
+        layers: What each sample has beside its image and mask, by name.
 
     Example:
         >>> from tempfile import TemporaryDirectory
@@ -67,6 +71,7 @@ class BoxSet(SaliencySet):
     boxes: Path
     skip_unlabelled: bool = False
     image_white: White | None = None
+    layers: Mapping[str, Layer] | None = None
 
     def inspect(self, key: str) -> Inventory:
         findings = Findings(key)
@@ -84,7 +89,7 @@ class BoxSet(SaliencySet):
             assert isinstance(image, ImageFile)
             samples.append(_with_boxes(image, by_file[files[image.name]], findings))
         boxes = [sample.boxes for sample in samples]
-        return replace(
+        inventory = replace(
             unlabelled,
             samples=samples,
             fingerprint=fingerprint_of([unlabelled.fingerprint, boxes]),
@@ -93,6 +98,7 @@ class BoxSet(SaliencySet):
             has_uniform_masks=not any(map(any, boxes)),
             has_masks=True,
         )
+        return with_layers(inventory, self.layers, findings)
 
     def _labels_by_file(self, findings: Findings) -> dict[str, BoxLabel]:
         """Give each label to the image with its path, or else to the only one with its name."""
