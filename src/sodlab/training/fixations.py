@@ -27,7 +27,7 @@ _LAYER = "fixations"
 
 
 class FixationModule(SaliencyModule):
-    """Trains any network to predict the density of fixations, as a softmax over its pixels.
+    """Trains a network to predict the density of fixations, as a softmax over its pixels.
 
     The target is the layer `fixations`, blurred after augmentation. A map is the density, scaled to
     a peak of 255. It takes `SaliencyModule`'s arguments but `procedure`, and has its shapes.
