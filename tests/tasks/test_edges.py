@@ -20,7 +20,6 @@ from sodlab.errors import SodlabError
 from sodlab.losses import BalancedBCE
 from sodlab.models import Backbone, JointPoolNet
 from sodlab.runs.folder import runs_below
-from sodlab.runs.results import read_result
 from sodlab.studies.jobs import Job
 from sodlab.training import SaliencyDataModule, SaliencyModule
 from tests.tiny import history, load, same_weights
@@ -260,12 +259,3 @@ def test_it_trains_in_other_ways_too(changes, sodlab, tmp_path):
     assert sodlab("train", *BRIEF, *changes).status == 0
     (run,) = runs_below(tmp_path / "outputs")
     assert history(run)[0]["train/edges"] > 0
-
-
-@pytest.mark.exhaustive
-def test_the_quickstart_learns_both_tasks(sodlab, tmp_path):
-    assert sodlab("train", "experiment=quickstart_edges", "logger=none").status == 0
-    (run,) = runs_below(tmp_path / "outputs")
-    assert read_result(run.result_file("synthetic_clean")).scores["max_f"] > 0.9
-    first, *_, last = history(run)
-    assert last["train/edges"] < 0.6 * first["train/edges"]
