@@ -56,7 +56,8 @@ def _features(image: np.ndarray) -> np.ndarray:
 
 def _multi_scale_contrast(image: np.ndarray) -> np.ndarray:
     """Sum each pixel's squared distances to those around it, over a Gaussian pyramid."""
-    level, total = image.astype(np.float64), np.zeros(size_of(image))
+    level: np.ndarray = image.astype(np.float64)
+    total = np.zeros(size_of(image))
     for _ in range(_PYRAMID_LEVELS):
         squares = level**2 - 2 * level * cv2.blur(level, _WINDOW) + cv2.blur(level**2, _WINDOW)
         total += cv2.resize(squares.sum(axis=2), total.shape[::-1])

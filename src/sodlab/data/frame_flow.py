@@ -130,7 +130,8 @@ def _neighbours(frames: dict[Path, _Frame], findings: Findings) -> dict[Path, tu
     clips = defaultdict(list)
     for path in frames:
         clips[path.parent, path.suffix.lower()].append(path)
-    neighbours, alone = {}, []
+    neighbours: dict[Path, tuple[Path, bool]] = {}
+    alone = []
     for (folder, extension), wanted in clips.items():
         files = (path for path in folder.iterdir() if path.suffix.lower() == extension)
         clip = {*wanted, *(path for path in files if not (is_hidden(path.name) or path in masks))}

@@ -96,7 +96,7 @@ class Result(BaseModel, frozen=True):
     trained_on: int | None = None
     corruption: Corruption | None = None
     postprocess: PostProcessing | None = None
-    clips: int | None = Field(None, exclude_if=lambda count: count is None)
+    clips: int | None = Field(default=None, exclude_if=lambda count: count is None)
 
     @property
     def family(self) -> ScoreFamily:

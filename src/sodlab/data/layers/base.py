@@ -211,7 +211,7 @@ class Layer:
                 f"{source} is {planes.shape[1]}×{planes.shape[0]}, but its image is "
                 f"{size[1]}×{size[0]}. Mend it, or give its layer unequal_sizes=resize."
             )
-        planes = np.require(planes, np.float32, "CW")
+        planes = np.require(planes, np.float32, ["C", "W"])
         if not np.isfinite(planes).all():
             raise SodlabError(f"{source} holds NaN or infinity. Fill those in.")
         return planes
