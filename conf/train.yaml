@@ -21,6 +21,8 @@ defaults:
   - callbacks: []
   # Adds test results. It is no part of a run.
   - postprocess: []
+  # For fit-baseline alone.
+  - baseline: null
   - experiment: null
   - debug: null
 

@@ -14,6 +14,7 @@ from sodlab.cli import (
     doctor,
     evaluate,
     export,
+    fit_baseline,
     import_weights,
     meta_measures,
     predict,
@@ -46,6 +47,7 @@ app.command()(agreement.agreement)
 app.command()(status.status)
 app.command()(compare.compare)
 app.command()(prune.prune)
+app.command()(fit_baseline.fit_baseline)
 app.command()(import_weights.import_weights)
 app.command()(export.export)
 app.command()(profile.profile)

@@ -47,9 +47,14 @@ def export(
             "and give it to `sodlab predict` with the run or its published folder."
         )
     from sodlab.engine.loading import baseline_or_path
+    from sodlab.runs.fitted import FittedFolder
 
     if isinstance(path := baseline_or_path(run), str):
         raise SodlabError(f"The baseline {path} has no network. Export a run or a checkpoint.")
+    if FittedFolder.at(path):
+        raise SodlabError(
+            f"{path} is a fitted baseline, which is not exported. To share it, copy its folder."
+        )
     if out.suffix.lower() == ".onnx":
         _export_onnx(path, out, size, stale)
         return

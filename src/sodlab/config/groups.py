@@ -10,7 +10,7 @@ from sodlab.errors import SodlabError, some_of
 
 ONE_CHOICE_GROUPS = (
     *("experiment", "inpainter", "backbone", "model", "fusion", "edge_set"),
-    *("optimizer", "scheduler", "trainer", "logger", "debug", "hydra/launcher"),
+    *("optimizer", "scheduler", "trainer", "logger", "debug", "baseline", "hydra/launcher"),
 )
 
 ReadConfig = Callable[[str], Mapping[str, Any]]

@@ -150,8 +150,9 @@ class Settings(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=Tru
     logger: Node
     callbacks: dict[str, Node] = {}
     debug: str | None = None
-    # No part of a run, so it is neither stored nor hashed.
+    # No part of a run, so these are neither stored nor hashed.
     postprocess: dict[str, Node] = Field({}, exclude=True)
+    baseline: dict[str, Any] = Field({}, exclude=True)
 
     @property
     def study_folder(self) -> Path:

@@ -18,6 +18,7 @@ from sodlab.data.io.fingerprints import file_fingerprint
 from sodlab.data.sets import Inventory
 from sodlab.engine.attempts import record_in, refuse_changed_network
 from sodlab.engine.data import check_cache_of, inspect_test_sets
+from sodlab.engine.fitted import as_run
 from sodlab.engine.loading import baseline_or_path, load_predictor
 from sodlab.engine.results import (
     RunResults,
@@ -32,6 +33,7 @@ from sodlab.engine.results import (
 from sodlab.engine.trained import module_of
 from sodlab.engine.training_sets import TrainingSets
 from sodlab.errors import SodlabError, lines_of
+from sodlab.runs.fitted import FittedFolder
 from sodlab.runs.folder import RunFolder, runs_below
 from sodlab.runs.published import PublishedFolder
 from sodlab.runs.record import RunRecord
@@ -160,6 +162,11 @@ def _subjects(
     found, root = baseline_or_path(model), changes.asked.output_root
     if isinstance(found, str):
         yield _Subject(found, root, RunFolder(root / "baselines" / found), changes.asked)
+    elif fitted := FittedFolder.at(found):
+        with failures.noted():
+            stored, record = as_run(fitted, changes.asked)
+            folder = RunFolder(fitted.path)
+            yield _Subject(fitted.path, fitted.path, folder, changes.applied_to(stored), record)
     elif (published := PublishedFolder.at(found)) or found.is_file():
         if "checkpoint" in changes.keys:
             kind = "a published model" if published else "a file"

@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any, Literal
 
 from sodlab.baselines import BASELINES, BaselinePredictor
+from sodlab.baselines.fitted import FITTED_BASELINES
 from sodlab.console import warn
 from sodlab.errors import SodlabError, suggest
 from sodlab.inference.predictor import Predictor
+from sodlab.runs.fitted import FittedFolder
 from sodlab.runs.folder import RunFolder
 from sodlab.runs.pruning import refuse_deleted
 from sodlab.runs.published import PublishedFolder
@@ -19,11 +21,19 @@ def baseline_or_path(model: str | os.PathLike[str]) -> str | Path:
     """Return a baseline's name as it is, and anything else as a path that exists."""
     path = Path(os.path.expanduser(model))  # noqa: PTH111 (pathlib's fails on `~name`)
     if isinstance(model, str) and model in BASELINES:
-        if path.is_file() or RunFolder(path).has_record() or PublishedFolder.at(path):
+        is_folder = (
+            RunFolder(path).has_record() or PublishedFolder.at(path) or FittedFolder.at(path)
+        )
+        if path.is_file() or is_folder:
             warn(f"'{model}' means the baseline. For the model of that name here, write ./{model}.")
         return model
     if not path.exists():
         refuse_deleted(path)
+        if (name := str(path).lower()) in FITTED_BASELINES:
+            raise SodlabError(
+                f"{name} must learn first. Run `sodlab fit-baseline {name} --out DIR`, and then "
+                "give that folder."
+            )
         hint = suggest(path.name.lower(), BASELINES) if len(path.parts) == 1 else ""
         raise SodlabError(f"There is no run folder, checkpoint or baseline {path}. {hint}".strip())
     return path
@@ -42,6 +52,10 @@ def load_predictor(
     found = baseline_or_path(model)
     if isinstance(found, str):
         return BaselinePredictor(found)
+    if fitted := FittedFolder.at(found):
+        from sodlab.engine.fitted import load_fitted  # late, as it checks settings
+
+        return load_fitted(fitted)
 
     # Only now, because baselines need not wait for torch.
     import_matplotlib()

@@ -11,6 +11,7 @@ from sodlab.config.search_path import options_of
 from sodlab.config.settings import Settings
 from sodlab.console import warn
 from sodlab.errors import SodlabError, suggest
+from sodlab.runs.fitted import FittedFolder
 from sodlab.runs.folder import RunFolder, runs_below
 from sodlab.runs.pruning import refuse_deleted
 from sodlab.runs.published import PublishedFolder
@@ -51,6 +52,8 @@ def find_subjects(arguments: Sequence[str]) -> list[Subject]:
 
 def _subjects_of(model: str, overrides: Sequence[str]) -> Iterator[Subject]:
     path = _expanded(model)
+    if FittedFolder.at(path):
+        raise SodlabError(f"{model} is a fitted baseline. Only a network can be profiled.")
     if stored := _models_at(path):
         for config in _configs(overrides):
             if closed := sorted(config.typed.difference(_OPEN_KEYS)):
@@ -88,7 +91,7 @@ def _models_at(path: Path) -> list[Path]:
 
 def _no_such_model(model: str, path: Path) -> SodlabError:
     refuse_deleted(path)
-    if model in BASELINES:
+    if model in (*BASELINES, *options_of("baseline")):
         return SodlabError(f"{model} is a baseline, which has no network to profile.")
     if model in options_of("backbone"):
         return SodlabError(f"{model} is a backbone. Give a model too, as in: unet backbone={model}")

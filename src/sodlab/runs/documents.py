@@ -19,6 +19,7 @@ _MOST_BYTES = 100_000_000
 _MOST_VALUES = 1_000_000
 _MOST_LEVELS = 32
 _PARTS_OF_A_RUN = ("run.json", "dropped.json", "history.csv", "best.ckpt", "last.ckpt")
+_PARTS_OF_A_BASELINE = ("fitted_baseline.json", "fitted_baseline.safetensors")
 
 Document = TypeVar("Document", bound=BaseModel)
 
@@ -67,6 +68,8 @@ def remedy_for(path: Path) -> str:
     """Say what to do about a damaged file. A run that lost one of its own could end wrongly."""
     if path.name in _PARTS_OF_A_RUN:
         return "Restore it from a copy, or move the whole run folder away and train again."
+    if path.name in _PARTS_OF_A_BASELINE:
+        return "Restore it from a copy, or repeat its `sodlab fit-baseline` command."
     if path.name == "profile.json" and path.with_name("run.json").exists():
         return "Run `sodlab profile` on its folder again."
     result = re.sub(r"\.(curves|images)\.csv$", ".json", path.name)

@@ -61,7 +61,8 @@ class PublishedFolder:
         """Return the published model that a path means: its folder, its config or its weights."""
         folder = cls(path if path.is_dir() else path.parent)
         files = folder.config_file, folder.weights_file
-        return folder if path in (folder.path, *files) and any(map(_is_marked, files)) else None
+        is_meant = path in (folder.path, *files)
+        return folder if is_meant and any(is_marked(file, FORMAT_KEY) for file in files) else None
 
     @property
     def config_file(self) -> Path:
@@ -106,8 +107,9 @@ class PublishedFolder:
         return sorted(file for file in self.path.iterdir() if file not in own or file.is_symlink())
 
 
-def _is_marked(file: Path) -> bool:
+def is_marked(file: Path, key: str) -> bool:
+    """Say whether a JSON or safetensors file has this key at its start."""
     if not file.is_file():
         return False
     with file.open("rb") as stream:
-        return f'"{FORMAT_KEY}"'.encode() in stream.read(_MARKED_BYTES)
+        return f'"{key}"'.encode() in stream.read(_MARKED_BYTES)

@@ -31,6 +31,7 @@ from sodlab.engine.data import check_cache_of
 from sodlab.engine.loading import load_predictor
 from sodlab.errors import SodlabError, describe
 from sodlab.inference.predictor import Predictor
+from sodlab.runs.fitted import FittedFolder
 from sodlab.scoring.predictors import target_pictures
 
 
@@ -179,7 +180,7 @@ def _model_of(stored: StoredResult) -> str | Path:
     if folder := stored.folder:
         if stored.other_checkpoint:
             return folder.checkpoint_file(stored.other_checkpoint)
-        if folder.has_record():
+        if folder.has_record() or FittedFolder.at(folder.path):
             return folder.path
         if folder.path.name in BASELINES:
             return folder.path.name
