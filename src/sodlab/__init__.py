@@ -39,7 +39,7 @@ def load(
     """Load a model, which is then called on a path, a PIL image or an array.
 
     Args:
-        model: A run folder, a checkpoint or a baseline's name.
+        model: A run folder, a checkpoint, a baseline's name or a fitted baseline's folder.
         accelerator: Where a network runs. Baselines run on the CPU.
         stale: `keep` loads a network although you have changed its code since it was trained.
         postprocess: Steps in their order, each as for `--postprocess` or a `PostProcessor`:

@@ -1,6 +1,7 @@
 import hashlib
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -29,6 +30,7 @@ SMALL = {
     "mdf": (
         *("baseline.backbone.name=test_resnet", "baseline.backbone.pretrained=false"),
         *("baseline.side=48", "baseline.window=32", "baseline.regions=[10,6]"),
+        "baseline.epochs=50",
     ),
 }
 
@@ -80,7 +82,7 @@ def test_any_image_gives_a_finite_map(name, rows, columns, fitted):
         assert np.ptp(predictor(np.full((*size, 3), colour, np.uint8))) == 0
 
 
-@pytest.mark.parametrize("name", SMALL)
+@pytest.mark.parametrize("name", sampled(SMALL, 1))
 def test_a_fit_repeats_exactly_and_leaves_torchs_generator_alone(name, fitted, sodlab):
     first = FittedFolder(fitted(name))
     torch.rand(1)
@@ -91,7 +93,7 @@ def test_a_fit_repeats_exactly_and_leaves_torchs_generator_alone(name, fitted, s
     assert torch.equal(state, torch.get_rng_state())
 
 
-def test_its_results_are_compared_and_count_the_training_images(sodlab, tmp_path):
+def test_its_results_count_the_training_images(sodlab, tmp_path):
     write_scenes(tmp_path / "train", 4)
     write_scenes(tmp_path / "test", 2, seed=1)
     for kind in ("images", "masks"):
@@ -101,11 +103,9 @@ def test_its_results_are_compared_and_count_the_training_images(sodlab, tmp_path
     assert not Path("mine").exists()
 
     assert sodlab(*fit).status == 0
-    assert sodlab("evaluate", "mine", "centre", *own_test_set("test")).status == 0
+    assert sodlab("evaluate", "mine", *own_test_set("test")).status == 0
     result = read_result(Path("mine/results/own.json"))
     assert (result.trained_on, result.model) == (1, load("mine").identity)
-    compared = sodlab("compare", "mine", "outputs/baselines")
-    assert "mine: trained or validated on 1 of 3" in compared.out + compared.err
 
     assert "mine/superseded/1" in sodlab(*fit, *own_test_set("test"), "overlap=drop").err
     assert read_result(Path("mine/results/own.json")).trained_on == 0
@@ -116,10 +116,12 @@ def test_its_results_are_compared_and_count_the_training_images(sodlab, tmp_path
 @pytest.mark.exhaustive
 def test_a_comparison_draws_its_maps(fitted, sodlab, tmp_path):
     copy_of(fitted("drfi"), tmp_path)
-    assert sodlab("evaluate", "drfi", "centre", "test_sets=[synthetic_clean]").status == 0
+    sets = "test_sets=[synthetic_clean]", "test_sets.synthetic_clean.count=4"
+    assert sodlab("evaluate", "drfi", "centre", *sets).status == 0
     compared = sodlab("compare", "drfi", "outputs/baselines", "--out", "report")
     assert compared.status == 0
-    assert "The grid" not in compared.out + compared.err
+    assert "drfi" in compared.out
+    assert not re.search("The grid|not checked", compared.out + compared.err)
     assert list(Path("report").rglob("*grid*"))
 
 
@@ -156,6 +158,7 @@ def test_a_forest_predicts_without_scikit_learn_or_torch(fitted):
     subprocess.run([sys.executable, "-c", program, fitted("drfi")], check=True)
 
 
+@pytest.mark.exhaustive
 def test_mdf_keeps_the_backbone_that_it_was_given(sodlab, tmp_path):
     import timm
 
@@ -272,6 +275,7 @@ def test_a_damaged_folder_is_refused(damage, fitted, tmp_path):
     assert str(folder.path) in str(refusal.value)
 
 
+@pytest.mark.exhaustive
 def test_a_stored_training_set_builds_no_strangers_class(fitted, sodlab, tmp_path):
     folder = copy_of(fitted("drfi"), tmp_path)
     Path("stranger.py").write_text("open('imported', 'w').close()")

@@ -70,6 +70,7 @@ CONTEXTS = (
     "dataset=clips dataset.images=clips",
     "model=tiny_head",
     "loss=bce_tversky",
+    "baseline=drfi",
 )
 PLACEHOLDER = re.compile(r".*[A-Z].*|\.\.\.")
 HYDRA_FLAGS = get_args_parser()._option_string_actions
@@ -153,6 +154,8 @@ def overrides_among(command, words):
     takes_overrides = any("OVERRIDE" in (option.metavar or "") for option in command.params)
     if not takes_overrides or "-cd" in words:  # test_stored_runs.py runs that
         return []
+    if command.name == "fit-baseline":  # its first argument is a choice
+        words = [f"baseline={word}" if word in options_of("baseline") else word for word in words]
     return with_numbers(word for word in words if re.match(r"~|[+\w][\w+./-]*=", word))
 
 

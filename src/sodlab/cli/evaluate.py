@@ -31,9 +31,10 @@ def evaluate(
 ) -> None:
     """Score finished runs, checkpoints or baselines on test sets.
 
-    A MODEL is a run folder, a folder of runs, a checkpoint, a published model or a baseline's name.
-    Overrides may set test_sets, data_root, protocol, extra_scores, checkpoint, postprocess, stale,
-    batch_size and trainer.accelerator, and output_root for the results of all but runs.
+    A MODEL is a run folder, a folder of runs, a checkpoint, a published model, or a baseline's name
+    or folder. Overrides may set test_sets, data_root, protocol, extra_scores, checkpoint,
+    postprocess, stale, batch_size and trainer.accelerator, and output_root for the results of all
+    but runs and fitted baselines.
 
     \b
     Examples:
