@@ -118,7 +118,7 @@ def test_a_comparison_draws_its_maps(fitted, sodlab, tmp_path):
     copy_of(fitted("drfi"), tmp_path)
     sets = "test_sets=[synthetic_clean]", "test_sets.synthetic_clean.count=4"
     assert sodlab("evaluate", "drfi", "centre", *sets).status == 0
-    compared = sodlab("compare", "drfi", "outputs/baselines", "--out", "report")
+    compared = sodlab("compare", "drfi", "outputs/baselines", "--baseline=centre", "--out=report")
     assert compared.status == 0
     assert "drfi" in compared.out
     assert not re.search("The grid|not checked", compared.out + compared.err)
