@@ -12,7 +12,7 @@ baseline:
   # The side to which each of a region's three windows is warped.
   window: 64
   # About how many regions each level has.
-  regions: [36, 20, 12]
+  regions: [40, 28, 18]
   # The most that a training image gives, from one of its levels.
   regions_per_image: 16
   # Of the perceptron.

@@ -141,9 +141,9 @@ def test_mdfs_windows_show_a_region_its_neighbours_and_the_rest():
 
 
 def test_smoothing_minimises_the_papers_energy():
-    labels, edges = np.array([[0, 0, 1, 1, 2, 2]]), np.array([[0, 1, 1, 4, 4, 0.0]])
-    scores, distances = np.array([1, 0, 0.5]), np.array([[0, 1, 5], [1, 0, 4], [5, 4, 0]])
-    weights = np.triu(np.exp(-(distances**2) / (2 * distances.var())))
+    labels, edges = np.array([[0, 0, 1, 1, 2, 2]]), np.array([[0, 0.5, 0.5, 4, 4, 0]])
+    scores, distances = np.array([1, 0, 0.5]), np.array([[0, 0.5, 4.5], [0.5, 0, 4], [4.5, 4, 0]])
+    weights = np.triu(np.exp(-(distances**2) / (2 * (distances.std() / 4) ** 2)))
     best = minimize(
         lambda s: ((s - scores) ** 2).sum() + (weights * (s - s[:, None]) ** 2).sum(), scores
     )

@@ -171,7 +171,7 @@ def test_mdf_keeps_the_backbone_that_it_was_given(sodlab, tmp_path):
     folder = FittedFolder(tmp_path / "mdf")
     stored = folder.arrays(folder.record())
     assert np.array_equal(
-        stored["backbone.trunk.layer4.0.conv1.weight"], weights["layer4.0.conv1.weight"]
+        stored["backbone.trunk.layer3.0.conv1.weight"], weights["layer3.0.conv1.weight"]
     )
     assert "weights.pth" not in folder.record_file.read_text()
     assert load("mdf")(np.eye(9)).shape == (9, 9)

@@ -32,6 +32,8 @@ _PURITY = 0.7
 _SEGMENT_BLUR = 0.8
 # With these shares of a region's mean area, a photograph gets about the regions that are asked for.
 _SEGMENT_SCALE, _SMALLEST_SEGMENT = 0.03, 0.3
+# Of the distances' deviation. The paper takes all of it, which flattens a map of few regions.
+_EDGE_REACH = 0.25
 _LEAST_EDGE = 1e-6  # SciPy takes 0 for no edge
 
 
@@ -134,7 +136,7 @@ def smooth(scores: np.ndarray, labels: np.ndarray, edges: np.ndarray) -> np.ndar
     strength, length = strength + strength.T, length + length.T
     direct = np.where(length > 0, strength / length.clip(1) + _LEAST_EDGE, 0)
     distances = np.where(length > 0, direct, csgraph.shortest_path(direct))
-    weights = np.exp(-((distances / distances.std()) ** 2) / 2)
+    weights = np.exp(-((distances / (_EDGE_REACH * distances.std())) ** 2) / 2)
     return np.linalg.solve(np.eye(count) + csgraph.laplacian(weights), scores)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from threading import Semaphore
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 import torch
@@ -24,8 +24,9 @@ from sodlab.models.budget import parameter_budget
 _VIEWS, _HIDDEN = 3, 300
 # Features keep a coarse place, as those of AlexNet's dense layers do.
 _GRID = 2
+_LEVELS = (-3, -2)
 _PIXELS_PER_PASS = 32 * 64 * 64
-_BATCH, _RATE, _DECAY, _DROPOUT = 128, 1e-3, 0.1, 0.5
+_BATCH, _RATE, _DECAY, _DROPOUT = 128, 3e-4, 0.1, 0.8
 # timm builds a whole classifier, and then drops what features do not need.
 _SPARE_PARAMETERS = 200_000_000
 
@@ -36,6 +37,13 @@ class BackboneOptions(Options):
     name: Annotated[str, Field(max_length=200)]
     pretrained: bool
     weights: Annotated[str | None, Field(exclude=True)] = None
+
+
+class _Trunk(Backbone):
+    """A backbone's two levels before its last, which is too coarse for a small window."""
+
+    def _trunk_options(self) -> dict[str, Any]:
+        return {"out_indices": _LEVELS}
 
 
 class RegionNetwork(nn.Module):
@@ -52,12 +60,12 @@ class RegionNetwork(nn.Module):
         super().__init__()
         weights = Path(options.weights).expanduser() if options.weights else None
         with without_pyramids():
-            backbone = Backbone(options.name, options.pretrained, weights, image_size=window)
+            backbone = _Trunk(options.name, options.pretrained, weights, image_size=window)
         self.backbone = backbone.eval().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.mean_colour = np.rint(255 * backbone.mean.numpy().ravel()).astype(np.uint8)
-        width = _VIEWS * _GRID**2 * backbone.channels[-1]
+        width = _VIEWS * _GRID**2 * sum(backbone.channels)
         self.register_buffer("feature_mean", torch.zeros(width))
-        self.register_buffer("feature_deviation", torch.ones(()))
+        self.register_buffer("feature_deviation", torch.ones(width))
         self.perceptron = nn.Sequential(
             *(nn.Dropout(_DROPOUT), nn.Linear(width, _HIDDEN), nn.Tanh()),
             *(nn.Linear(_HIDDEN, _HIDDEN), nn.Tanh()),
@@ -107,7 +115,7 @@ class RegionNetwork(nn.Module):
         images = torch.from_numpy(windows).flatten(0, 1).permute(0, 3, 1, 2)
         batches = images.split(max(_PIXELS_PER_PASS // images[0, 0].numel(), 1))
         with self._free_cores:
-            pooled = [F.adaptive_avg_pool2d(self.backbone(b / 255)[-1], _GRID) for b in batches]
+            pooled = [_pooled(self.backbone(batch / 255)) for batch in batches]
         return torch.cat(pooled).reshape(len(windows), -1).numpy()
 
     @torch.inference_mode()
@@ -119,8 +127,12 @@ class RegionNetwork(nn.Module):
     def learn(self, features: np.ndarray, is_object: np.ndarray, epochs: int, seed: int) -> None:
         """Train the perceptron on (n, d) features, with cross-entropy."""
         rows, targets = torch.from_numpy(features), torch.from_numpy(is_object).long()
-        self.feature_mean, self.feature_deviation = rows.mean(dim=0), rows.std().clamp(min=1e-12)
-        optimizer = torch.optim.AdamW(self.perceptron.parameters(), _RATE, weight_decay=_DECAY)
+        deviation, self.feature_mean = torch.std_mean(rows, dim=0)
+        # With a floor, or a feature that hardly varies would be mostly noise.
+        self.feature_deviation = (deviation + deviation.mean() / 10).clamp(min=1e-12)
+        optimizer = torch.optim.AdamW(
+            self.perceptron.parameters(), _RATE, weight_decay=_DECAY, fused=True
+        )
         updates = epochs * -(-len(rows) // _BATCH)
         schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, updates)
         self.perceptron.train()
@@ -136,6 +148,10 @@ class RegionNetwork(nn.Module):
 
     def _logits(self, features: Tensor) -> Tensor:
         return self.perceptron((features - self.feature_mean) / self.feature_deviation)
+
+
+def _pooled(levels: list[Tensor]) -> Tensor:
+    return torch.cat([F.adaptive_avg_pool2d(level, _GRID) for level in levels], dim=1)
 
 
 @contextmanager
