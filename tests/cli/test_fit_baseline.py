@@ -125,6 +125,7 @@ def test_a_comparison_draws_its_maps(fitted, sodlab, tmp_path):
     assert list(Path("report").rglob("*grid*"))
 
 
+@pytest.mark.exhaustive
 def test_the_same_fit_keeps_the_results_and_another_seed_keeps_the_users_files(
     fitted, sodlab, tmp_path
 ):
