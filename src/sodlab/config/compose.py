@@ -31,6 +31,7 @@ from sodlab.config.settings import Settings, check_limits, checked_settings
 from sodlab.config.steps import apply_named_steps
 from sodlab.config.targets import targets_in, trust_targets
 from sodlab.config.trees import check_interpolations, checked_values
+from sodlab.errors import SodlabError
 
 PRIMARY_CONFIG = "train"
 HYDRA_BEHAVIOUR = "1.3"
@@ -46,14 +47,17 @@ _UNSET_IF_NULL = (
 
 
 def compose_settings(overrides: Sequence[str]) -> Settings:
-    """Return the settings that `sodlab train` would have with these overrides."""
+    """Return the settings that `sodlab train` would have with these overrides.
+
+    Unlike a run's, they may choose a `baseline`.
+    """
     register_search_path()
     with plain_errors(), malformed_configs(), hydra.initialize(version_base=HYDRA_BEHAVIOUR):
         config = hydra.compose(
             PRIMARY_CONFIG, [*map(as_meant, overrides)], return_hydra_config=True
         )
         HydraConfig.instance().set_config(config)
-    return settings_of(config)
+    return _resolved_settings(config)
 
 
 def compose_sweep(overrides: Sequence[str]) -> list[Settings]:
@@ -74,6 +78,16 @@ def path_override(key: str, path: Path) -> str:
 
 
 def settings_of(config: DictConfig) -> Settings:
+    """Return the settings of a run, given its composed config."""
+    settings = _resolved_settings(config)
+    if settings.baseline:
+        raise SodlabError(
+            "A baseline is fitted, not trained, as in: sodlab fit-baseline drfi --out DIR"
+        )
+    return settings
+
+
+def _resolved_settings(config: DictConfig) -> Settings:
     """Resolve and check a composed config, and trust the classes that the user has named."""
     with plain_errors(), malformed_configs():
         ours = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
