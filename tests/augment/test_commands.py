@@ -41,7 +41,7 @@ def test_preview_shows_what_the_network_gets_in_that_epoch(sodlab, sheets, tmp_p
     policy = "augment=ida_gridmask_hflip_ramp"
     assert sodlab("preview", *overrides(policy), "--epoch", 1, "--count", 4).status == 0
     samples = planned_datamodule(tiny_settings(tmp_path / "outputs", policy)).train_samples
-    images, _, keys = next(samples.batches(1, 4))
+    images, _, keys, _ = next(samples.batches(1, 4))
     assert {shown.tobytes() for shown in pictures(sheets[0], "input")} == {
         image.permute(1, 2, 0).numpy().tobytes() for image in images
     }

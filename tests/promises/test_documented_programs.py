@@ -9,6 +9,7 @@ import itertools
 import pkgutil
 import re
 import shlex
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -22,6 +23,7 @@ from sodlab.cli.app import app
 from sodlab.config.assembly import stored_config
 from sodlab.config.compose import compose_settings
 from sodlab.config.search_path import options_of
+from sodlab.errors import SodlabError
 from tests.promises.breaks import ANNOUNCED, unless_announced
 from tests.promises.manual import load_manual, read_manual
 
@@ -180,9 +182,26 @@ def check_flag(text):
 
 def check_overrides(text):
     overrides = with_numbers(shlex.split(text))
-    bare, *others = ([*context, *overrides] for context in contexts_for(text))
-    of_a_set = [f"++dataset.{override}" for override in overrides]
-    check_any(check_sweep, [bare, of_a_set, *others])
+    check_any(check_sweep, candidates_for(overrides, contexts_for(text)[1:]))
+
+
+def candidates_for(overrides, contexts):
+    """Composing is slow, so the contexts that have most of the overrides' keys are tried first."""
+
+    def depth_in(context):
+        depth = 0
+        for override in overrides:
+            with suppress(KeyError, SodlabError, TypeError):
+                node = config_of(context)
+                for key in override.lstrip("+~").partition("=")[0].split("."):
+                    node = node[key]
+                    depth += 1
+        return depth
+
+    yield overrides
+    yield [f"++dataset.{override}" for override in overrides]
+    for context in sorted(contexts, key=depth_in, reverse=True):
+        yield [*context, *overrides]
 
 
 def check_option(text):
