@@ -199,7 +199,7 @@ def test_a_zooming_crop_is_not_blurred(large, tmp_path):
     def stripes(size):
         steps = [step("Affine", scale=4, translate_percent={"x": [1.3, 1.3], "y": [0.5, 0.5]})]
         module = data(large, tmp_path, steps, image_size=64, working_size=size)
-        image, mask, _ = module.train_samples[SampleKey(0, 0)]
+        image, mask, *_ = module.train_samples[SampleKey(0, 0)]
         return image[0, 0][mask[0, 0] == 255].float().std()
 
     assert stripes("auto") > 0.8 * stripes(None) > 2 * stripes(96)

@@ -165,7 +165,8 @@ def test_a_cache_that_cannot_be_written_costs_only_time(tmp_path, samples, monke
 def test_validation_has_the_pixels_of_prediction(tmp_path, samples, image_size):
     expected = ScoringSamples(samples, image_size)[0]
     for _ in ("cold", "warm"):
-        names, (given,), (mask,) = ValidationSamples(samples, image_size, loader(tmp_path).cache)[0]
+        validation = ValidationSamples(samples, image_size, loader(tmp_path).cache)
+        names, (given,), (mask,), _ = validation[0]
         assert (names, given.size) == (expected.names, expected.inputs[0].size)
         assert np.array_equal(given.image, expected.inputs[0].image)
         assert np.array_equal(mask, expected.masks[0])
