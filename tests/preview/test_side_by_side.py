@@ -37,7 +37,7 @@ def served_by_loader(datamodule, epoch):
     loader, samples, served = datamodule.train_dataloader(), datamodule.train_samples, {}
     loader.sampler.set_epoch(epoch)
     for batch in loader:
-        for image, mask, key in zip(*datamodule.on_after_batch_transfer(batch, 0), strict=True):
+        for image, mask, key in zip(*datamodule.on_after_batch_transfer(batch, 0)[:3], strict=True):
             pixels = image.permute(1, 2, 0).numpy().tobytes(), mask.numpy().tobytes()
             served.setdefault(samples.source(key).name, {})[pixels] = bool(samples.composite(key))
     return served
