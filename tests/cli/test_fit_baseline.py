@@ -203,6 +203,43 @@ def test_a_mistake_is_named_and_leaves_no_folder(arguments, message, sodlab):
     assert not Path("out").exists()
 
 
+BOXES = "dataset.images=own/images", "dataset.boxes=boxes.csv"
+CORES = "layers={valid:{_target_:sodlab.data.BoxCores}}"
+BOXED_VAL_SET = "+val_set={_target_:sodlab.data.BoxSet,images:own/images,boxes:boxes.csv}"
+
+
+@pytest.mark.parametrize(
+    ("sets", "message"),
+    sampled(
+        [
+            (("dataset=boxes", *BOXES, f"+dataset.{CORES}"), "dataset is only partly labelled"),
+            (
+                (*SCENES, "+dataset@val_set=synthetic_tags", "val_set.count=2"),
+                "val_set has no masks",
+            ),
+            (("dataset=synthetic_tags", "dataset.count=2"), "dataset has no masks"),
+            ((*SCENES, BOXED_VAL_SET, f"+val_set.{CORES}"), "val_set is only partly labelled"),
+        ],
+        0,
+        1,
+    ),
+)
+def test_what_has_no_label_is_never_learnt_as_background(sets, message, sodlab, tmp_path):
+    write_scenes(tmp_path / "own", 1, seed=1)
+    Path("boxes.csv").write_text("image,xmin,ymin,xmax,ymax\nscene_00000,8,8,40,40")
+    assert message in sodlab("fit-baseline", "drfi", *sets, *SMALL["drfi"], "--out", "out").err
+    assert not Path("out").exists()
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("kind", ["synthetic_clips", "synthetic_depth"])
+def test_clips_and_further_layers_are_fitted_on_as_photographs(kind, sodlab):
+    sets = f"dataset={kind}", "dataset.count=3", f"test_sets=[{kind}]", f"test_sets.{kind}.count=1"
+    done = sodlab("fit-baseline", "drfi", *sets, *SMALL["drfi"], "--out", "out")
+    assert done.status == 0, done.err
+    assert read_result(Path(f"out/results/{kind}.json")).trained_on == 0
+
+
 @pytest.mark.exhaustive
 def test_train_points_to_fit_baseline(sodlab):
     assert "sodlab fit-baseline" in sodlab("train", "baseline=drfi").err

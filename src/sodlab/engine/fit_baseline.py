@@ -14,6 +14,7 @@ from sodlab.config.settings import Settings
 from sodlab.console import log, show
 from sodlab.data.file_pairs import on_scale
 from sodlab.data.io.listing import is_hidden
+from sodlab.data.layers.partial_labels import require_whole_masks
 from sodlab.data.sets import Sample
 from sodlab.engine.data import RunData
 from sodlab.engine.evaluate import evaluate
@@ -23,6 +24,7 @@ from sodlab.errors import SodlabError, some_of, suggest
 from sodlab.runs.fitted import FittedFolder, FittedRecord, pack
 from sodlab.runs.folder import RunFolder
 from sodlab.runs.provenance import package_versions
+from sodlab.scoring.predictors import scorer_of
 from sodlab.training.split import split_samples
 
 _OPEN_KEYS = (*STORED_KEYS, "baseline")
@@ -39,6 +41,7 @@ def fit_baseline(name: str, overrides: Sequence[str], out: Path) -> None:
     _check_out(out)
     method.check(options)
     config, data = stored_config(settings), RunData(settings)
+    _check_labels(data)
     data.overlap.refuse(settings, data.test_sets, data.holdout)
     training, validation = _splits(settings, data)
     log(*describe_holdout(data.holdout, settings), f"Fitting {name} on {len(training):,} images.")
@@ -69,12 +72,25 @@ def _settings(name: str, overrides: Sequence[str]) -> Settings:
         raise SodlabError(f"There is no baseline '{name}' to fit. {suggest(name.lower(), names)}")
     for override in overrides:
         key = override.partition("=")[0].lstrip("+~")
-        if key == "baseline" or key.partition(".")[0] not in _OPEN_KEYS:
+        parts = (part.partition(".")[0] for part in key.split("@"))  # as in dataset@val_set
+        if key == "baseline" or not all(part in _OPEN_KEYS for part in parts):
             raise SodlabError(
                 f"'{override}' is no setting of fit-baseline. Only these can be set: "
                 f"{', '.join(STORED_KEYS)}, and the method's own, which begin with 'baseline.'."
             )
     return compose_settings([f"baseline={name}", *overrides])
+
+
+def _check_labels(data: RunData) -> None:
+    """Refuse masks that are missing or partial, and a test set that could not be scored."""
+    remedy = "Choose a set with a mask for each image."
+    for key, inventory in (("dataset", data.training_set), ("val_set", data.val_set)):
+        if inventory:
+            require_whole_masks(key, inventory, "fit-baseline", remedy)
+            if not inventory.has_masks:
+                raise SodlabError(f"{key} has no masks, which fit-baseline needs. {remedy}")
+    for name, test_set in data.test_sets.items():
+        scorer_of(test_set, name)
 
 
 def _splits(settings: Settings, data: RunData) -> tuple[list[Sample], list[Sample]]:
