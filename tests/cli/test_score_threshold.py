@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
+from sodlab.compare.finding.results import find_results
 from sodlab.data.synthetic import Scene
 from sodlab.runs.results import read_result
 from tests.scoring.files import numbered, save
@@ -75,7 +76,15 @@ def test_compare_keeps_a_cut_apart_from_its_maps(sodlab, tree):
     sodlab("score", *tree, "--threshold", "oracle_cut", "--images", "images", "--json", "cut.json")
     outcome = sodlab("compare", "plain.json", "cut.json", "--scores", "f_of_means,mae")
     assert outcome.status == 0, outcome.err
-    assert "+oracle_cut" in outcome.out
+    assert "blob+oracle_cut: GrabCut began at an oracle" in outcome.out + outcome.err
+
+    def labels(*files):
+        return [stored.label for stored in find_results(list(map(Path, files))).results]
+
+    assert labels("plain.json", "cut.json") == ["blob", "blob+oracle_cut"]
+    save(Path("others/blob/A"), numbered(MASKS))
+    sodlab("score", "others", "masks", "--json", "other.json")
+    assert labels("other.json", "cut.json") == ["blob (cut.json)+oracle_cut", "blob (other.json)"]
 
 
 @pytest.mark.parametrize(

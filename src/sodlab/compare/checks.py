@@ -30,6 +30,7 @@ def caveats_of(analysis: Analysis, begun: Seeds) -> Iterator[Caveat]:
     for name in study.sets:
         yield from _about_set(study, name)
         yield from _seen_in_training(study, name)
+    yield from _oracles(study)
     yield from _shared_images(analysis)
     if unequal := unequal_variances(analysis.pooled):
         names = join_names(unequal.labels)
@@ -257,6 +258,13 @@ def _seen_in_training(study: Study, name: str) -> Iterator[Caveat]:
         seen = f"trained or validated on {count} of {scored}"
         fact = seen if count else "not checked for training on"
         yield Caveat(f"{join_names(labels)}: {fact} images of {name}.", "", labels, [name])
+
+
+def _oracles(study: Study) -> Iterator[Caveat]:
+    # The label says so too, but --name may replace that.
+    if labels := [k for k in study.results if any(s.result.oracle for s in study.stored(k))]:
+        text = "GrabCut began at an oracle threshold, chosen on the test masks."
+        yield Caveat(f"{join_names(labels)}: {text}", labels=labels)
 
 
 def _shared_images(analysis: Analysis) -> Iterator[Caveat]:

@@ -103,6 +103,11 @@ class Result(BaseModel, frozen=True):
         """The kind of its scores."""
         return family_of(self.scores)
 
+    @property
+    def oracle(self) -> dict[str, Any] | None:
+        """The `level` and `recall` of a threshold that was chosen on the masks, if one was."""
+        return self.postprocess.steps.get("oracle_cut") if self.postprocess else None
+
 
 class IndexEntry(BaseModel, frozen=True):
     """One result of a tree. `file` is a POSIX path from the index's folder."""

@@ -56,7 +56,7 @@ def result_notes(result: Result) -> Iterator[str]:
         yield f"averaged by clip, of which there are {result.clips}"
     if result.trained_on:
         yield f"the model was trained on {result.trained_on} of these images"
-    if result.postprocess and (oracle := result.postprocess.steps.get("oracle_cut")):
+    if oracle := result.oracle:
         yield (
             "GrabCut began at an oracle threshold, chosen on these masks: "
             f"{oracle.get('level')} of 255, with a recall of {oracle.get('recall')}"

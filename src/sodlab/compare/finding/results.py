@@ -158,12 +158,12 @@ def _without_copies(methods: Sequence[StoredResult]) -> tuple[list[StoredResult]
 
 def _with_unique_labels(methods: Sequence[StoredResult], taken: set[str]) -> list[StoredResult]:
     """Make the labels of methods unique, by adding their folder or their weights' digest."""
-    origins = defaultdict(set)
+    namesakes = defaultdict(list)
     models: dict[str, set[str | None]] = defaultdict(set)
     for stored in methods:
-        origins[stored.label, set_key(stored.set_name)].add(stored.origin)
+        namesakes[stored.label, set_key(stored.set_name)].append(stored)
         models[stored.label] |= {stored.result.model} - {None}
-    taken = taken | {label for (label, _), places in origins.items() if len(places) > 1}
+    taken = taken | {label for (label, _), own in namesakes.items() if not _is_one_method(own)}
     places = short_names(str(stored.origin) for stored in methods if stored.label in taken)
 
     renamed = []
@@ -184,3 +184,12 @@ def _with_unique_labels(methods: Sequence[StoredResult], taken: set[str]) -> lis
             f"{files[0]} and {files[1]} both score {first.label} on {first.set_name}. Remove one."
         )
     return sorted(renamed, key=lambda stored: natural_order(stored.label))
+
+
+def _is_one_method(results: Sequence[StoredResult]) -> bool:
+    """Say whether results on a set have one origin, or are of the same maps under other rules."""
+    if len({stored.origin for stored in results}) == 1:
+        return True
+    folders = {stored.result.maps and stored.result.maps.folder for stored in results}
+    rules = {stored.result.postprocess and stored.result.postprocess.name for stored in results}
+    return None not in folders and len(folders) == 1 and len(rules) == len(results)
