@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from sodlab.baselines.arrays import min_max_normalise
+from sodlab.baselines.arrays import gaussian_pyramid, min_max_normalise
 from sodlab.data.resizing import Size, resize_input, size_of
 
 # The paper's scales are meant for 640×480 images.
@@ -25,25 +25,16 @@ def itti(image: np.ndarray) -> np.ndarray:
     rows, columns = (max(_LONGER_SIDE * side // max(height, width), 1) for side in (height, width))
     colours = np.divide(resize_input(image, (rows, columns)), 255, dtype=np.float32)
     intensity = colours @ np.full(3, 1 / 3, np.float32)
-    brightness = _pyramid(intensity)
+    brightness = gaussian_pyramid(intensity, _DEPTH)
+    opponencies = [gaussian_pyramid(own, _DEPTH) for own in _opponencies(colours, intensity)]
 
     features = (
         [_contrast(brightness)],
-        [_contrast(_pyramid(opponency)) for opponency in _opponencies(colours, intensity)],
+        [_contrast(opponency) for opponency in opponencies],
         [_normalise_by_peaks(_contrast(_gabor_energy(brightness, angle))) for angle in _ANGLES],
     )
     saliency = np.mean([_normalise_by_peaks(np.sum(maps, axis=0)) for maps in features], axis=0)
     return min_max_normalise(_resize(saliency, (height, width)))
-
-
-def _pyramid(channel: np.ndarray) -> Pyramid:
-    # Not cv2.pyrDown, which keeps even pixels and so shifts the coarse levels to the top left.
-    levels = [channel]
-    while len(levels) < _DEPTH:
-        height, width = size_of(levels[-1])
-        blurred = cv2.GaussianBlur(levels[-1], (5, 5), sigmaX=0)
-        levels.append(_resize(blurred, ((height + 1) // 2, (width + 1) // 2)))
-    return levels
 
 
 def _opponencies(colours: np.ndarray, intensity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

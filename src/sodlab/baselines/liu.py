@@ -6,10 +6,11 @@ import cv2
 import numpy as np
 from scipy.special import softmax
 
-from sodlab.baselines.arrays import min_max_normalise
+from sodlab.baselines.arrays import gaussian_pyramid, min_max_normalise
 from sodlab.baselines.minimum_cut import minimum_cut
 from sodlab.baselines.regions import chi_squared, unit_positions
 from sodlab.data.boxes import bounding_box
+from sodlab.data.reducing import shrunk
 from sodlab.data.resizing import resize_input, size_of
 from sodlab.inference.size_limit import resize_saliency
 
@@ -56,14 +57,10 @@ def _features(image: np.ndarray) -> np.ndarray:
 
 def _multi_scale_contrast(image: np.ndarray) -> np.ndarray:
     """Sum each pixel's squared distances to those around it, over a Gaussian pyramid."""
-    level: np.ndarray = image.astype(np.float64)
     total = np.zeros(size_of(image))
-    for _ in range(_PYRAMID_LEVELS):
+    for level in gaussian_pyramid(image.astype(np.float64), _PYRAMID_LEVELS):
         squares = level**2 - 2 * level * cv2.blur(level, _WINDOW) + cv2.blur(level**2, _WINDOW)
         total += cv2.resize(squares.sum(axis=2), total.shape[::-1])
-        # Not cv2.pyrDown, which keeps even pixels and so shifts the coarse levels to the top left.
-        halved = [(side + 1) // 2 for side in size_of(level)[::-1]]
-        level = cv2.resize(cv2.GaussianBlur(level, (5, 5), sigmaX=0), halved)
     return total
 
 
@@ -151,6 +148,4 @@ def _log_density(points: np.ndarray, sample: np.ndarray, weights: np.ndarray) ->
 
 
 def _at_most(image: np.ndarray, longer_side: int) -> np.ndarray:
-    scale = min(longer_side / max(size_of(image)), 1)
-    height, width = (max(round(scale * side), 1) for side in size_of(image))
-    return resize_input(image, (height, width))
+    return resize_input(image, shrunk(size_of(image), longer_side / max(size_of(image))))

@@ -18,7 +18,7 @@ from sodlab.data.io.masks.reading import MaskReading
 from sodlab.data.io.pairing.mask_groups import union_of
 from sodlab.data.io.pictures import read_picture
 from sodlab.data.io.scales import IN_BYTES, Scale
-from sodlab.data.io.signatures import Signature, read_signature
+from sodlab.data.io.signatures import read_signature
 from sodlab.data.resizing import resize_map, size_of
 from sodlab.data.threads import map_in_threads
 from sodlab.errors import SodlabError, some_of
@@ -154,7 +154,7 @@ class SetScorer:
                     was_resized=levels.shape != mask.shape,
                     is_turned=levels.shape == mask.shape[::-1] != mask.shape,
                     scale=picture.scale_as_map,
-                    made_by=_method_of(signature),
+                    made_by=signature.method if signature else "an unnamed method",
                 )
         return sample
 
@@ -175,11 +175,6 @@ def _single_threaded() -> Iterator[None]:
     finally:
         cv2.setNumThreads(opencv_threads)
         torch.set_num_threads(torch_threads)
-
-
-def _method_of(signature: Signature | None) -> str:
-    """Name what made a map, with all of its kind, whose end tells post-processings apart."""
-    return f"{signature.model:.16} ({signature.kind:.140})" if signature else "an unnamed method"
 
 
 def _group_into_batches(samples: Iterable[_Sample]) -> Iterator[list[_Sample]]:

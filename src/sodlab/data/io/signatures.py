@@ -52,7 +52,8 @@ class Signature:
     @property
     def method(self) -> str:
         """The model and the kind in words, as in `mr (mask at 0.5)`."""
-        return f"{self.model[:_DIGEST_LENGTH]} ({self.kind:.40})"
+        # Long enough for the kind's end, which tells post-processings apart.
+        return f"{self.model[:_DIGEST_LENGTH]} ({self.kind:.140})"
 
 
 class PictureInTheWayError(SodlabError):
