@@ -13,8 +13,9 @@ def predict(
         str,
         typer.Argument(
             metavar="MODEL",
-            help="A run folder, a checkpoint, or a baseline: zeros, centre, ft, ft_squared, hc, "
-            "rc, rc_2011, mr, rbd, itti, liu, liu_cut, liu_box or cbcs.",
+            help="A run folder, a checkpoint, a published model, a folder of fit-baseline, or one "
+            "of zeros, centre, ft, ft_squared, hc, rc, rc_2011, mr, rbd, itti, liu, liu_cut, "
+            "liu_box and cbcs.",
         ),
     ],
     inputs: Annotated[
