@@ -39,7 +39,17 @@ def test_both_formats_give_the_same_set(images):
     assert (sample.name, sample.image().shape, listed.faults) == ("pets/cat", (6, 8, 3), [])
     np.testing.assert_array_equal(sample.mask(), np.pad(np.full((3, 3), 255), ((1, 2), (2, 3))))
     assert listed.fingerprint == voc.fingerprint
+    assert listed.fingerprint == from_csv(images, f",{HEADER}", "0,cat,2.0,1,5,4").fingerprint
     assert listed.fingerprint != from_csv(images, HEADER, "cat,2,1,5,5").fingerprint
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+def test_a_table_is_read_as_a_spreadsheet_saves_it(images, separator):
+    (images / "pets/cat.png").rename(images / "my  cat.png")
+    header = f"{HEADER},annotator"
+    rows = "Boxes,,", header, "my  cat,0,0,2,6,Al", ",,,,,", header, "my  cat,4,0,6,6,al "
+    found = from_csv(images, *(row.replace(",", separator) for row in rows))
+    assert found.samples[0].mask()[0].tolist() == [255, 255, 0, 0, 255, 255, 0, 0]
 
 
 def test_a_level_is_the_share_of_annotators_who_marked_the_pixel(images):
@@ -60,8 +70,11 @@ def test_an_image_without_a_label_is_never_taken_as_empty(images):
 @pytest.mark.parametrize(
     ("lines", "message"),
     [
-        (["image,x,y,w,h"], "must begin with the header"),
-        ([HEADER], "labels no image"),
+        (["image,x,y,w,h"], "no line that names the columns image, xmin"),
+        ([HEADER], "has no rows"),
+        ([HEADER, "cat,2,5,1,5,4"], "a cell has no column"),
+        ([f"{HEADER},annotator", "cat,2,1,5,4,a", "cat,0,0,2,2,"], "names no annotator"),
+        ([HEADER, "cat,2,1,5,4", ",0,0,2,2"], "names no image"),
         ([HEADER, "cat,2,1,5"], "Line 2 of"),
         ([HEADER, "cat,2,1,inf,4"], "Give four numbers"),
         ([HEADER, "cat,0.1,0.2,0.8,0.9"], "shares of the image"),

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from sodlab.compare.caveats import Caveat, labels_by_value
 from sodlab.compare.design import Contrast, Design
-from sodlab.compare.finding.spreadsheets import read_rows
 from sodlab.compare.names import benchmark_called
+from sodlab.data.io.spreadsheets import read_rows
 from sodlab.errors import SodlabError, suggest
 from sodlab.studies.labels import printable
 

@@ -110,12 +110,12 @@ class BoxSet(SaliencySet):
             )
         by_path, by_stem = defaultdict(list), defaultdict(list)
         for file in files:
-            by_path[casefolded(stem_of(file))].append(file)
-            by_stem[casefolded(stem_of(file)).rpartition("/")[2]].append(file)
+            by_path[_key(stem_of(file))].append(file)
+            by_stem[_key(stem_of(file)).rpartition("/")[2]].append(file)
 
         labels, unclear = {}, []
         for name, label in by_name.items():
-            found = by_path[casefolded(name)] or by_stem[casefolded(name)]
+            found = by_path[_key(name)] or by_stem[_key(name)]
             if len(found) == 1 and found[0] not in labels:
                 labels[found[0]] = label
             else:
@@ -133,6 +133,11 @@ class BoxSet(SaliencySet):
                 setting = findings.setting("skip_unlabelled")
                 findings.fault(f"{lacking} Label them, or leave them out with {setting}true.")
         return labels
+
+
+def _key(name: str) -> str:
+    """Return a name without what a file system, or the reading of a table, may change in it."""
+    return " ".join(casefolded(name).split())
 
 
 def _with_boxes(image: ImageFile, label: BoxLabel, findings: Findings) -> BoxedImage:

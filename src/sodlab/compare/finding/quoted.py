@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sodlab.compare.finding.set_names import sets_called
-from sodlab.compare.finding.spreadsheets import read_rows
 from sodlab.compare.names import BENCHMARKS, benchmark_called, score_called, set_key
+from sodlab.data.io.spreadsheets import read_rows
 from sodlab.errors import SodlabError, suggest
 from sodlab.metrics.names import KNOWN_SCORES
 from sodlab.studies.labels import printable

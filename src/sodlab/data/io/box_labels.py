@@ -1,6 +1,5 @@
 """Reading box labels: one CSV file, or a folder of PASCAL VOC's XML files."""
 
-import csv
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -8,13 +7,13 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from sodlab.data.boxes import Box
-from sodlab.data.io.listing import list_pictures, stem_of
+from sodlab.data.io.listing import casefolded, list_pictures, stem_of
 from sodlab.data.io.pictures import EXTENSIONS
+from sodlab.data.io.spreadsheets import read_rows
 from sodlab.data.resizing import Size
 from sodlab.errors import SodlabError, first_line
 
 _EDGES = ("xmin", "ymin", "xmax", "ymax")
-_NAME_COLUMNS = ("image", "filename")
 _MOST_BYTES = 100_000_000
 
 
@@ -28,7 +27,11 @@ class BoxLabel:
 
 def read_box_labels(path: Path) -> dict[str, BoxLabel]:
     """Return the labels by their image's relative path, without its extension."""
+    if not path.exists():
+        raise SodlabError(f"There is no file or folder {path}. Check where the boxes lie.")
     if not path.is_dir():
+        if path.suffix.lower() == ".xml":
+            raise SodlabError(f"{path} is one XML file. Name the folder with a file per image.")
         return _read_csv(path)
     files = list_pictures(path, extensions=(".xml",))
     return {stem_of(file): _read_voc(path / file) for file in files}
@@ -36,30 +39,35 @@ def read_box_labels(path: Path) -> dict[str, BoxLabel]:
 
 def _read_csv(path: Path) -> dict[str, BoxLabel]:
     labels: dict[str, BoxLabel] = {}
-    lines = _content(path).decode("utf-8-sig", "surrogateescape").splitlines()
-    rows = csv.DictReader(lines, restval="", skipinitialspace=True)
-    try:
-        rows.fieldnames = header = [name.strip().lower() for name in rows.fieldnames or ()]
-        column = next((name for name in _NAME_COLUMNS if name in header), None)
-        if not (column and set(_EDGES) <= set(header)):
-            raise SodlabError(f"{path} must begin with the header image,{','.join(_EDGES)}.")
-        for row in rows:
-            name, edges = row[column].strip().replace("\\", "/"), [row[edge] for edge in _EDGES]
-            if not (name or any(edges)):
-                continue
-            name = stem_of(name) if name.lower().endswith(EXTENSIONS) else name
-            own = labels.setdefault(name, BoxLabel()).boxes.setdefault(row.get("annotator", ""), [])
-            if any(edges):
-                own.append(_box(edges, f"Line {rows.line_num} of {path}", first_pixel=0))
-    except csv.Error as error:
-        raise SodlabError(f"{path} is no CSV file ({first_line(error)}). Mend it.") from error
+    rows = read_rows(
+        path,
+        ("image", *_EDGES),
+        ("annotator",),
+        synonyms={"image": "filename"},
+        most_bytes=_MOST_BYTES,
+    )
+    is_signed = any(row["annotator"] for _, row in rows)
+    for line, row in rows:
+        name, edges = row["image"].replace("\\", "/"), [row[edge] for edge in _EDGES]
+        place = f"Line {line} of {path}"
+        if not (name or any(edges)):
+            continue
+        if not name or (is_signed and not row["annotator"]):
+            # As one more annotator, a blank would move the majority.
+            raise SodlabError(f"{place} names no {'annotator' if name else 'image'}. Fill it in.")
+        name = stem_of(name) if name.lower().endswith(EXTENSIONS) else name
+        boxes = labels.setdefault(name, BoxLabel()).boxes
+        own = boxes.setdefault(casefolded(row["annotator"]), [])
+        if any(edges):
+            own.append(_box(edges, place, first_pixel=0))
     return labels
 
 
 def _read_voc(path: Path) -> BoxLabel:
-    content = _content(path)
+    if not path.is_file() or path.stat().st_size > _MOST_BYTES:
+        raise SodlabError(f"{path} is no file of at most {_MOST_BYTES:,} bytes. Check it.")
     try:
-        root = ElementTree.fromstring(content)
+        root = ElementTree.fromstring(path.read_bytes())
         size = [int(float(root.findtext(f"size/{side}") or 0)) for side in ("height", "width")]
     except (ElementTree.ParseError, ValueError, LookupError, OverflowError) as error:
         raise SodlabError(f"{path} cannot be read ({first_line(error)}). Mend it.") from error
@@ -89,11 +97,3 @@ def _box(edges: Sequence[str], place: str, first_pixel: int) -> Box:
     if right <= left or bottom <= top:
         raise SodlabError(f"{found}, which is empty. Give its corners, not its width and height.")
     return Box(top, left, bottom - top, right - left)
-
-
-def _content(path: Path) -> bytes:
-    if not path.is_file():
-        raise SodlabError(f"There is no file or folder {path}. Check where the boxes lie.")
-    if path.stat().st_size > _MOST_BYTES:
-        raise SodlabError(f"{path} has over {_MOST_BYTES:,} bytes, too many for boxes. Check it.")
-    return path.read_bytes()

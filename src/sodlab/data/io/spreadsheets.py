@@ -1,26 +1,39 @@
-"""Reading a small CSV file as a person types it or a spreadsheet saves it."""
+"""Reading a CSV file as a person types it or a spreadsheet saves it."""
 
 import csv
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from sodlab.errors import SodlabError, first_line
-from sodlab.runs.limits import check_file
 
-_MOST_BYTES = 1_000_000
 _SEPARATORS = ",;\t|"
 
 Row = tuple[int, dict[str, str]]
 """A line's number, and its cells by column."""
 
 
-def read_rows(path: Path, needed: Sequence[str], optional: Sequence[str] = ()) -> list[Row]:
+def read_rows(
+    path: Path,
+    needed: Sequence[str],
+    optional: Sequence[str] = (),
+    *,
+    synonyms: Mapping[str, str] | None = None,
+    most_bytes: int = 1_000_000,
+) -> list[Row]:
     """Return the rows below the line that names the needed columns, in any order and letter case.
 
     That line also shows the separator. Lines above it, empty rows and other columns are skipped.
+    White space within a cell becomes one space. `synonyms` gives, for a column that is missing,
+    another name that it may have.
     """
-    check_file(path, _MOST_BYTES, "Choose a CSV file with fewer rows.")
+    if not path.is_file():
+        raise SodlabError(f"There is no CSV file {path}. Check the path.")
+    if path.stat().st_size > most_bytes:
+        raise SodlabError(
+            f"{path} is too large: it has more than {most_bytes:,} bytes. Choose a CSV file with "
+            "fewer rows."
+        )
     try:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
@@ -28,8 +41,12 @@ def read_rows(path: Path, needed: Sequence[str], optional: Sequence[str] = ()) -
     for separator in _SEPARATORS:
         lines = _lines(path, text, separator)
         for place, (_, cells) in enumerate(lines):
-            if set(needed) <= set(header := _as_header(cells)):
-                return _rows(path, header, lines[place + 1 :], [*needed, *optional])
+            titles = _as_header(cells)
+            meant = {other: own for own, other in (synonyms or {}).items() if own not in titles}
+            if set(needed) <= set(header := [meant.get(title, title) for title in titles]):
+                # Files that were joined repeat their header.
+                below = [line for line in lines[place + 1 :] if _as_header(line[1]) != titles]
+                return _rows(path, header, below, [*needed, *optional])
     raise SodlabError(
         f"{path} has no line that names the columns {', '.join(needed)}. Add one above the rows, "
         "with commas, semicolons or tabs between the names."
@@ -61,10 +78,8 @@ def _rows(
         raise SodlabError(f"{path} has two columns '{twice[0]}'. Remove one.")
     rows = []
     for number, cells in lines:
-        if _as_header(cells) == header:  # as in files that were joined
-            continue
-        # A comma without quotes shifts the cells that follow it.
-        if any(cell for at, cell in enumerate(cells) if not "".join(header[at : at + 1])):
+        # A comma without quotes shifts the cells that follow it. pandas names no first column.
+        if any(cell for at, cell in enumerate(cells) if at and not "".join(header[at : at + 1])):
             raise SodlabError(
                 f"{path}, line {number}: a cell has no column. Put a text or a number that holds "
                 "the separator in double quotes, or name the column."
