@@ -17,6 +17,7 @@ from sodlab.metrics.names import FIXATIONS
 from sodlab.runs.results import DetailedResult, Result
 from sodlab.runs.tables import Cell
 from sodlab.scoring.scorer import Predictions, Scorer
+from sodlab.scoring.summary import targets_fingerprint
 
 
 class FixationScorer(Scorer):
@@ -69,7 +70,7 @@ class FixationScorer(Scorer):
             empty_masks=len(test_set.samples) - len(rows),
             resized_maps=sum(were_resized),
             fingerprint=test_set.fingerprint,
-            mask_fingerprint=hashlib.sha256(b"".join(sorted(digests))).hexdigest(),
+            mask_fingerprint=targets_fingerprint(digests),
             hide_f=False,
         )
         return DetailedResult(result, {}, images)

@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from typing import NamedTuple
 
@@ -36,6 +36,11 @@ def describe_mask(mask: np.ndarray) -> MaskFacts:
     return MaskFacts(digest, int((areas >= _SPECK * areas.max(initial=0)).sum()))
 
 
+def targets_fingerprint(digests: Iterable[bytes]) -> str:
+    """Return a result's `mask_fingerprint`, from each image's digest in any order."""
+    return hashlib.sha256(b"".join(sorted(digests))).hexdigest()
+
+
 def summarise(
     tally: Tally,
     names: Sequence[str],
@@ -53,7 +58,7 @@ def summarise(
     `fingerprint` is that of the set with its photographs, where they were read. `clips` numbers
     each frame's clip, where the tally was measured with their `frame_weights`.
     """
-    mask_fingerprint = hashlib.sha256(b"".join(sorted(mask.digest for mask in masks))).hexdigest()
+    mask_fingerprint = targets_fingerprint(mask.digest for mask in masks)
     result = Result(
         n=len(names),
         protocol=tally.protocol.name,
