@@ -187,6 +187,7 @@ def test_masks_have_no_influence_even_if_the_set_has_them(tmp_path):
                 "dataset has no masks to validate WSSModule on",
             ),
             (["dataset=synthetic", "dataset.count=4"], "WSSModule needs the layer tags"),
+            (["debug=overfit", "test_sets=[synthetic_tags]"], "Leave out debug=overfit"),
             (["module.most_tags=5"], "The set has 6 tags. Set module.most_tags=6"),
             (["module.tag_stage=1"], r"tag_stage must be in \[0, 1\)"),
             (["model.stride=3"], "stride must be among"),

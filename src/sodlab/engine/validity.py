@@ -26,9 +26,10 @@ def refuse_unlabelled_pixels(
             )
     if settings.is_validated:
         key, inventory = "val_set" if data.val_set else "dataset", data.val_set or data.training_set
-        require_whole_masks(key, inventory, "validation", _REMEDY)
+        remedy = "Leave out debug=overfit." if settings.trainer.overfit_batches else _REMEDY
+        require_whole_masks(key, inventory, "validation", remedy)
         if not (inventory.has_masks or module.scored_layers):
-            raise SodlabError(f"{key} has no masks to validate {module.__name__} on. {_REMEDY}")
+            raise SodlabError(f"{key} has no masks to validate {module.__name__} on. {remedy}")
 
 
 @torch.no_grad()
