@@ -5,7 +5,7 @@ from pathlib import Path
 
 from sodlab.atomic import given_folder
 from sodlab.console import log, show
-from sodlab.data import FolderSet, JoinedSet
+from sodlab.data import FolderSet, ImageFolder, JoinedSet
 from sodlab.data.findings import Findings
 from sodlab.data.io.archives import fetch_archive
 from sodlab.data.io.listing import is_vacant
@@ -17,12 +17,14 @@ def fetch_sets(sets: Mapping[str, SaliencySet], data_root: Path) -> None:
     """Fetch the sets, given by their config keys. One that fails does not hold up the others."""
     failures = []
     for key, dataset in members_of(sets):
-        if not isinstance(dataset, FolderSet):
-            show(f"{key}: nothing to fetch.")
-            continue
         try:
-            with given_folder(data_root):
-                show(f"{key}: {_fetch(key, dataset.located())}")
+            if isinstance(dataset, FolderSet):
+                with given_folder(data_root):
+                    show(f"{key}: {_fetch(key, dataset.located())}")
+            elif isinstance(dataset, ImageFolder):
+                show(f"{key}: already there; images: {len(dataset.find_images(Findings(key)))}.")
+            else:
+                show(f"{key}: nothing to fetch.")
         except (SodlabError, OSError) as error:
             failures.append(f"{key}: {describe(error)}")
     if failures:

@@ -14,6 +14,7 @@ from sodlab.data.keys import SampleKey
 from sodlab.data.sets import Sample
 from sodlab.data.threads import map_in_threads
 from sodlab.engine.data import RunData, planned_datamodule
+from sodlab.errors import SodlabError
 from sodlab.preview.box_biases import Boxes, bias_figure, print_biases
 from sodlab.preview.figure_files import check_figure_file, save_figure
 from sodlab.preview.samples import check_epoch
@@ -24,11 +25,15 @@ def plot_biases(settings: Settings, out: Path | None, epoch: int) -> None:
     name = as_file_name(str(settings.augment.get("name")))
     file = check_figure_file(out or settings.output_root / f"stats-{name}.png", "data stats")
     data = RunData(settings)
+    tested = {f"test_sets.{name}": found for name, found in data.test_sets.items()}
+    for key, found in {"dataset": data.training_set, **tested}.items():
+        if not found.has_masks:
+            raise SodlabError(f"{key} has no masks, whose boxes this plots. Choose another set.")
     after = _after_policy(
         planned_datamodule(settings, data).train_samples, epoch, settings.batch_size
     )
     sets = {"dataset": _of_set(data.training_set.samples), **after}
-    sets |= {f"test_sets.{name}": _of_set(found.samples) for name, found in data.test_sets.items()}
+    sets |= {key: _of_set(found.samples) for key, found in tested.items()}
     print_biases(sets)
     save_figure(bias_figure(sets), file, "data stats")
     show(f"Plots: {file}")
