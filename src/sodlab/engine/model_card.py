@@ -11,7 +11,7 @@ from sodlab.config.settings import INCIDENTAL_KEYS, NETWORK_KEYS
 from sodlab.config.targets import targets_in
 from sodlab.console import escape_controls
 from sodlab.markdown import escape_markdown, table_row
-from sodlab.metrics.names import MASKS
+from sodlab.metrics.names import MASKS, ScoreFamily
 from sodlab.runs.published import Manifest
 from sodlab.runs.record import RunRecord
 from sodlab.runs.results import Result
@@ -21,16 +21,21 @@ from sodlab.studies.arguments import class_name
 _BUILT_KEYS = (*NETWORK_KEYS, "loss", "optimizer", "scheduler")
 
 
-def model_card(manifest: Manifest, record: RunRecord, results: Mapping[str, Result]) -> str:
+def model_card(
+    manifest: Manifest,
+    record: RunRecord,
+    results: Mapping[str, Result],
+    learnt: ScoreFamily = MASKS,
+) -> str:
     """Return the card of a run's model, with its `results` by test set."""
     config = manifest.config
     backbone = config["backbone"].get("name") or class_name(config["backbone"])
     name = class_name(config["model"]) + f" on {backbone}" * (backbone != "none")
     inputs = "".join(f" with its {_text(layer)}" for layer in config.get("inputs", ()))
     parts = [
-        f"---\n{_yaml(_front_matter(name, config, results))}---",
+        f"---\n{_yaml(_front_matter(name, learnt.task, config, results))}---",
         f"# {_text(name)}",
-        "A model for salient object detection, in sodlab's format. It takes an RGB image of any "
+        f"A model for {learnt.task}, in sodlab's format. It takes an RGB image of any "
         f"size{inputs}, and gives an 8-bit saliency map of that size.",
         *_scores(results),
         *_usage(config),
@@ -40,12 +45,12 @@ def model_card(manifest: Manifest, record: RunRecord, results: Mapping[str, Resu
 
 
 def _front_matter(
-    name: str, config: Mapping[str, Any], results: Mapping[str, Result]
+    name: str, task: str, config: Mapping[str, Any], results: Mapping[str, Result]
 ) -> dict[str, Any]:
     matter: dict[str, Any] = {
         "library_name": "sodlab",
         "pipeline_tag": "image-segmentation",
-        "tags": ["salient-object-detection"],
+        "tags": [task.replace(" ", "-")],
     }
     backbone = config["backbone"]
     is_timms = backbone.get("pretrained") and not (backbone.get("weights") or config["init_from"])

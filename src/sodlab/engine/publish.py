@@ -16,6 +16,7 @@ from sodlab.engine.model_card import model_card
 from sodlab.engine.trained import load_trained
 from sodlab.errors import SodlabError, first_line
 from sodlab.inference.network import NetworkPredictor
+from sodlab.metrics.names import family_of
 from sodlab.runs.folder import RunFolder
 from sodlab.runs.published import Manifest, PublishedFolder
 from sodlab.runs.results import Result, read_result
@@ -49,7 +50,8 @@ def publish(path: Path, out: Path, stale: Stale = "retrain") -> None:
         dropped=record.holdout.dropped if record.holdout and is_public else [],
     )
     results = _results_of(run, tested.identity)
-    card = add_seal(model_card(manifest, record, results).encode(), ".md", "export")
+    learnt = family_of(module.validated_scores)
+    card = add_seal(model_card(manifest, record, results, learnt).encode(), ".md", "export")
     if run.record().tracker_id != record.tracker_id:
         raise SodlabError(f"{run.path} has been started over meanwhile. Repeat the command.")
 

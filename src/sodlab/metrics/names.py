@@ -62,6 +62,7 @@ class ScoreFamily(NamedTuple):
 
     Attributes:
         target: What maps are held against, in the plural.
+        task: What a model does that learns them.
         scores: Those that are taken by default.
         extras: Those that are taken only where they are named.
         primary: The one that judges, unless another is chosen.
@@ -73,6 +74,7 @@ class ScoreFamily(NamedTuple):
     """
 
     target: str
+    task: str
     scores: tuple[str, ...]
     extras: tuple[str, ...]
     primary: str
@@ -89,6 +91,7 @@ class ScoreFamily(NamedTuple):
 
 MASKS = ScoreFamily(
     "masks",
+    "salient object detection",
     SCORES,
     EXTRA_SCORES,
     primary="s_measure",
@@ -100,6 +103,7 @@ MASKS = ScoreFamily(
 )
 FIXATIONS = ScoreFamily(
     "fixations",
+    "fixation prediction",
     FIXATION_SCORES,
     extras=(),
     primary="nss",
