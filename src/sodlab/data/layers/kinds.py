@@ -193,8 +193,7 @@ class Points(Layer):
 
     def read(self, path: Path, size: Size) -> np.ndarray:
         if path.suffix.lower() not in _TEXT:
-            levels = read_map(path)
-            return levels > levels.max() / 2  # which passes over the noise of a JPEG
+            return _read_dots(path)
         rows = _read_rows(path)
         rows = rows[1:] if rows and [word.lower() for word in rows[0]] == ["x", "y"] else rows
         if any(len(row) != 2 for row in rows):
@@ -262,6 +261,19 @@ class Tags(Layer):
 def _read_array(path: Path) -> np.ndarray:
     # Mapped, so that a header cannot ask for more memory than the file has bytes.
     return np.array(np.lib.format.open_memmap(path, mode="r"))
+
+
+def _read_dots(path: Path) -> np.ndarray:
+    levels = read_map(path)
+    brightest = int(levels.max()) or 255
+    dots = levels > brightest / 2  # which passes over the noise of a JPEG
+    # A blurred point has as many pixels from a quarter to a half of its height as above.
+    if np.count_nonzero(levels >= brightest / 4) > 1.5 * np.count_nonzero(dots):
+        raise SodlabError(
+            f"{path} is graded, as a blurred map is, but must be black with a bright pixel per "
+            "point. Name the folder of the points themselves."
+        )
+    return dots
 
 
 def _read_rows(path: Path) -> list[list[str]]:
