@@ -7,9 +7,15 @@ defaults:
 
 model:
   widths: [64, 32]
-# A model that takes no widths goes without.
+# Another model goes without the widths, and without the settings of its own module.
 meant_for:
   model.widths: sodlab.models.UNet
+  module.procedure: sodlab.training.SaliencyModule
+  module.bias_lr_scale: sodlab.training.DSSModule
+  module.score_lr_scale: sodlab.training.DSSModule
+  module.finetuning: sodlab.training.BiRefNetModule
+  module.mask_encoder: sodlab.training.ISNetModule
+  module.pyramid_blending: sodlab.training.InSPyReNetModule
 module:
   _target_: sodlab.training.FixationModule
   backbone_lr_scale: 0.1

@@ -9,9 +9,15 @@ backbone:
   pretrained: false
 model:
   widths: [32, 32, 16]
-# A model that takes no widths goes without.
+# Another model goes without the widths, and without the settings of its own module.
 meant_for:
   model.widths: sodlab.models.UNet
+  module.procedure: sodlab.training.SaliencyModule
+  module.bias_lr_scale: sodlab.training.DSSModule
+  module.score_lr_scale: sodlab.training.DSSModule
+  module.finetuning: sodlab.training.BiRefNetModule
+  module.mask_encoder: sodlab.training.ISNetModule
+  module.pyramid_blending: sodlab.training.InSPyReNetModule
 module:
   _target_: sodlab.training.FixationModule
 optimizer:

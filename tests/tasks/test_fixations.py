@@ -14,6 +14,8 @@ from scipy.io import savemat
 import sodlab as library
 from sodlab.config.assembly import build_module, data_sets
 from sodlab.config.compose import compose_settings
+from sodlab.data import Fixations
+from sodlab.data.batches import TrainingBatch
 from sodlab.data.gaze_scenes import GazeScene
 from sodlab.engine.train import train
 from sodlab.errors import SodlabError
@@ -26,6 +28,8 @@ from sodlab.runs.results import read_result
 from sodlab.studies.jobs import Job
 from sodlab.training import FixationModule
 from tests.compare.studies import rows_of
+from tests.models.small import MODELS, small
+from tests.sampled import sampled
 from tests.tiny import history, same_weights
 
 TINY = (
@@ -158,6 +162,45 @@ def test_the_layouts_of_other_benchmarks(tmp_path):
     assert f"{salicon / 'a.mat'} is of a 640×480" in preset(tmp_path, "salicon_val").faults[0]
 
 
+def test_a_blurred_map_cannot_pass_for_fixations(tmp_path):
+    marked = np.random.default_rng(0).random((60, 80)) < 0.01
+    density = fixation_density(torch.from_numpy(marked), 2).numpy()
+    Image.fromarray(np.uint8(255 * marked)).save(points := tmp_path / "points.jpg", quality=70)
+    Image.fromarray(np.uint8(255 * density / density.max())).save(blurred := tmp_path / "map.png")
+    assert np.array_equal(Fixations(sigma=2).read(points, (60, 80)), marked)
+    with pytest.raises(SodlabError, match=r"map\.png is graded"):
+        Fixations(sigma=2).read(blurred, (60, 80))
+
+
+def test_fetch_says_where_a_missing_set_comes_from(sodlab, tmp_path):
+    missing = sodlab("data", "fetch", "dataset=osie_train")
+    assert (missing.status, "NUS-VIP" in missing.err) == (1, True)
+    write_image(tmp_path / "data/OSIE/stimuli/1001.jpg")
+    assert "already there; images: 1." in sodlab("data", "fetch", "dataset=osie_train").out
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("command", ["data stats", "fit-baseline drfi --out drfi"])
+def test_what_reads_masks_refuses_a_set_without(sodlab, command):
+    outcome = sodlab(*command.split(), f"dataset={SET}", "dataset.count=4")
+    assert (outcome.status, "dataset has no masks" in outcome.err) == (1, True)
+
+
+NETWORKS = sorted({*MODELS} - {"isnet_mask_encoder", "poolnet_edges"})
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("experiment", sampled(["quickstart_fixations", "osie_cpu"], 0))
+@pytest.mark.parametrize("model", sampled(NETWORKS, NETWORKS.index("f3net")))
+def test_any_network_can_be_chosen(experiment, model):
+    own_widths = ["~model.widths"] * (model in ("birefnet", "inspyrenet"))
+    settings = compose_settings([f"experiment={experiment}", *small(model), *own_widths])
+    module = build_module(settings, fetch_weights=False)
+    images, counts = torch.randint(256, (2, 3, 64, 64)).byte(), torch.eye(64).expand(2, 1, 64, 64)
+    total, terms = module.compute_loss(TrainingBatch(images, None, (), {"fixations": counts}))
+    assert (type(module), list(terms), total.isfinite()) == (FixationModule, ["kl"], True)
+
+
 def test_the_loss_is_the_measure_and_an_empty_target_costs_nothing():
     logits = torch.randn(2, 1, 12, 16, generator=torch.Generator().manual_seed(0)).requires_grad_()
     counts = torch.zeros(2, 1, 12, 16)
@@ -221,6 +264,14 @@ def test_results_are_listed_and_compared_with_baselines(run, sodlab, tmp_path):
 
     refused = sodlab("compare", *paths, "--sets", SET, "--primary", "mae")
     assert "scored against fixations, not masks" in refused.err
+
+
+@pytest.mark.slow
+def test_the_card_names_the_task(run, sodlab, tmp_path):
+    assert sodlab("export", run.path, "--out", "model").status == 0
+    card = (tmp_path / "model/README.md").read_text()
+    assert "A model for fixation prediction" in card
+    assert "salient" not in card
 
 
 @pytest.mark.slow
