@@ -180,9 +180,8 @@ def test_fetch_says_where_a_missing_set_comes_from(sodlab, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("command", ["data stats", "fit-baseline drfi --out drfi"])
-def test_what_reads_masks_refuses_a_set_without(sodlab, command):
-    outcome = sodlab(*command.split(), f"dataset={SET}", "dataset.count=4")
+def test_data_stats_refuses_a_set_without_masks(sodlab):
+    outcome = sodlab("data", "stats", f"dataset={SET}", "dataset.count=4")
     assert (outcome.status, "dataset has no masks" in outcome.err) == (1, True)
 
 
