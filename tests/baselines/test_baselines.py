@@ -8,6 +8,7 @@ from skimage.color import rgb2lab
 
 import sodlab
 from sodlab.baselines import BASELINES
+from sodlab.baselines.liu import _colour_spread
 from sodlab.baselines.minimum_cut import minimum_cut
 from sodlab.baselines.regions import adjacency, chi_squared, within_two_steps
 from sodlab.data import threads
@@ -224,3 +225,11 @@ def test_rbd_matches_the_maps_of_its_authors_code(real_data):
     ours = [sodlab.load("rbd")(real_data / f"PASCAL-S/images/{file.stem}.jpg") for file in files]
     pairs = zip(ours, map(read_map, files), strict=True)
     assert np.median([np.corrcoef(a.ravel(), b.ravel())[0, 1] for a, b in pairs]) >= 0.9
+
+
+@pytest.mark.parametrize("left", [191, 203, 215])
+def test_liu_models_the_colour_of_a_narrow_object_wherever_it_stands(left):
+    image = np.full((299, 400, 3), 90, np.uint8)
+    image[100:200, left : left + 8] = (250, 20, 20)
+    spread = _colour_spread(image)
+    assert spread[150, left + 4] > spread[20, 20] + 0.5

@@ -125,7 +125,8 @@ def _colour_spread(image: np.ndarray) -> np.ndarray:
 def _colour_memberships(image: np.ndarray) -> np.ndarray:
     """Fit a Gaussian mixture to the colours, and return p(component | pixel), as (k, H·W)."""
     colours = image.reshape(-1, 3) / 255
-    sample = colours[:: len(colours) // _EM_PIXELS + 1]
+    # At random, since every k-th pixel would be a few whole columns at some widths.
+    sample = colours[np.random.RandomState(0).permutation(len(colours))[:_EM_PIXELS]]
     count = min(_COMPONENTS, len(np.unique(sample, axis=0)))
     if count == 1:
         return np.ones((1, len(colours)))

@@ -67,7 +67,7 @@ class Depth(Layer):
     extensions = (*EXTENSIONS, ".npy")
 
     def attach(self, name: str, samples: Sequence[Sample], findings: Findings) -> Attachment:
-        files = self.find_files(name, samples, Findings(findings.key, findings.faults[:]))
+        files = self.find_files(name, samples, replace(findings, faults=[], notes=[]))
         evidence = gather_evidence(replace(self, near="bright"), files, samples)
         setting = findings.setting(f"layers.{name}.near")
         if self.near == "auto" and (near := evidence.polarity):
