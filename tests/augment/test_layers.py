@@ -140,6 +140,16 @@ def test_all_layers_stay_on_their_pixels(steps, sizes):
         assert difference[batch.layers["picture"][:, 2] > 0.999].quantile(0.99) < 4
 
 
+@pytest.mark.parametrize("degrees", [0, 20])
+@pytest.mark.parametrize("border", range(5), ids=["fill", "edge", "mirror", "wrap", "101"])
+def test_no_vector_grows_at_a_border(degrees, border):
+    arguments = {"rotate": degrees, "scale": 0.9, "translate_percent": [-0.1, 0.1], "p": 1}
+    (batch,) = batch_under([Albumentations("Affine", arguments | {"border_mode": border})])
+    speeds = batch.layers["flow"].norm(dim=1) / (0.9 * np.hypot(*MOTION))
+    assert speeds.median() == pytest.approx(1, abs=0.02)
+    assert speeds.max() < 1.2
+
+
 POLICIES = sorted(file.stem for file in (Path(__file__).parents[2] / "conf/augment").glob("*.yaml"))
 
 

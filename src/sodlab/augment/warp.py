@@ -13,6 +13,10 @@ from sodlab.data.layers.transforms import Transform
 _SLACK = 0.95
 _LEAST_AREA = 1e-4
 _LONGEST_REACH = 32
+# In pixels: wider than what a seam disturbs.
+_SEAM_WINDOW = 9
+# OpenCV rounds coordinates, so a scale varies a little even where it is even.
+_SCALE_NOISE = 1.1
 
 
 class Warp(Transform):
@@ -37,7 +41,8 @@ class Warp(Transform):
 
     def vectors(self, values: Tensor) -> Tensor:
         sources, _ = self._sources(values)
-        return (_inverse(_jacobian(sources)) * self.planes(values)[:, None]).sum(dim=2)
+        matrices = _without_spikes(_inverse(_jacobian(sources)))
+        return (matrices * self.planes(values)[:, None]).sum(dim=2)
 
     def counts(self, values: Tensor) -> Tensor:
         """Give a point to each pixel that comes from nearer to it than its neighbours do.
@@ -113,3 +118,22 @@ def _inverse(jacobian: Tensor) -> Tensor:
     area = (a * d - b * c)[:, None]
     adjugate = torch.stack([d, -b, -c, a], dim=1)
     return torch.where(area.abs() > _LEAST_AREA, adjugate / area, 0).unflatten(1, (2, 2))
+
+
+def _without_spikes(matrices: Tensor) -> Tensor:
+    """Let no thin line of (N, 2, 2, H, W) matrices stretch more than what lies beside it.
+
+    Where a border is reflected, the slope passes through 0, and a vector would grow without bound.
+    Flow is divided by its greatest speed, so one such line would flatten the whole input.
+    """
+    a, b, c, d = matrices.flatten(1, 2).unbind(dim=1)
+    stretch = (torch.hypot(a + d, b - c) + torch.hypot(a - d, b + c)) / 2
+    most = _SCALE_NOISE * _dilated(-_dilated(-stretch))
+    return matrices * torch.where(stretch > most, most / stretch, 1)[:, None, None]
+
+
+def _dilated(values: Tensor) -> Tensor:
+    """Return the greatest of (N, H, W) values in a window around each."""
+    for _ in range(2):
+        values = F.max_pool1d(values.contiguous(), _SEAM_WINDOW, 1, _SEAM_WINDOW // 2).mT
+    return values
