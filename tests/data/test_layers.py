@@ -1,6 +1,7 @@
 """Layers in files: reading, checking and fingerprints."""
 
 import pickle
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -13,6 +14,7 @@ from sodlab.data import (
     FolderSet,
     ImageFolder,
     JoinedSet,
+    Layer,
     Points,
     SoftTarget,
     Tags,
@@ -148,3 +150,17 @@ def test_joined_sets_need_the_same_layers(root):
     assert [sample.layer("depth")[0, 0, 0] for sample in alike.samples] == [0, 0, 1, 1]
     for unlike in (joined(), joined(depth=SoftTarget(folder=root / "masks"))):
         assert "must be labelled alike" in unlike.faults[0]
+
+
+def test_no_argument_of_a_users_layer_escapes_the_fingerprint(root):
+    @dataclass(frozen=True, kw_only=True)
+    class Heat(Layer):
+        gain: float = 1
+
+    found = [inspect(root, heat=Heat(folder=root / "masks", gain=gain)) for gain in (1, 2)]
+    assert found[0].fingerprint != found[1].fingerprint
+    with pytest.raises(SodlabError, match="Hidden cannot have an __init__"):
+
+        class Hidden(Layer):
+            def __init__(self, gain):
+                self.gain = gain

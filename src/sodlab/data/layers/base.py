@@ -78,6 +78,14 @@ class Layer:
     slices = 1
     is_independent: ClassVar[bool] = False
 
+    def __init_subclass__(cls) -> None:
+        # Only fields enter a fingerprint, so sets that are read differently would pass for one.
+        if "__init__" in vars(cls) and "__dataclass_fields__" not in vars(cls):
+            raise SodlabError(
+                f"The layer {cls.__name__} cannot have an __init__. Make its arguments the fields "
+                "of a @dataclass(frozen=True, kw_only=True)."
+            )
+
     @property
     def channels(self) -> int:
         return 1
