@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 
 import sodlab as library
+from sodlab.compare.figures import grid_rows
 from sodlab.config.assembly import data_sets
 from sodlab.config.compose import compose_settings
 from sodlab.data import SyntheticGroups
@@ -184,6 +185,22 @@ def test_train_tests_with_and_without_the_step_which_is_no_part_of_the_run(sodla
     assert read_result(folder.result_file("synthetic_groups")).n == 4
     found = library.results("outputs", postprocess="all")
     assert len(found) == len(set(found["mae"])) == 2
+
+
+@pytest.mark.slow
+def test_the_grid_of_a_comparison_shows_the_maps_that_were_scored(sodlab, monkeypatch):
+    drawn = []
+
+    def fetch_rows(*arguments, real=grid_rows.fetch_rows):
+        drawn.extend(real(*arguments)[0])
+        raise SodlabError("Nothing needs to be drawn.")
+
+    monkeypatch.setattr(grid_rows, "fetch_rows", fetch_rows)
+    write(samples := scenes(2, 2), "CoCA/images", "CoCA/masks")
+    assert sodlab("evaluate", "cbcs", "test_sets=[coca]", "data_root=.").status == 0
+    sodlab("compare", "outputs", "--row", samples[3].name, "--extremes", "0", "--data-root", ".")
+    _, expected = library.load("cbcs").predict_group(sample.image() for sample in samples[2:])
+    np.testing.assert_array_equal(drawn[0].maps["cbcs"], expected)
 
 
 @pytest.mark.slow

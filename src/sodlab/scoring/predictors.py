@@ -1,6 +1,6 @@
 """Scoring a network or a baseline on a test set."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -83,13 +83,9 @@ def score_predictor(
         return predicted
 
     def predictions(progress: Progress) -> Predictions:
-        read_layers = partial(load_layers, predictor.input_layers)
-        samples, groups = test_set.samples, groups_by_folder(test_set.samples, _folder_of, read)
-        if predictor.sees_groups and len(groups) == 1:
+        if predictor.sees_groups and len({*map(_folder_of, test_set.samples)}) == 1:
             warn(f"The images of {label} lie in one folder, so they are all one group.")
-        predicted = predict_in_groups(
-            predictor, samples, read, read_layers, lambda sample: groups[_folder_of(sample)]
-        )
+        predicted = predict_samples(predictor, test_set.samples, test_set.samples, read)
         for pair in map_in_threads(save, predicted) if maps_folder else predicted:
             yield pair
             progress.advance()
@@ -99,6 +95,20 @@ def score_predictor(
         detailed = scorer.score(predictions(progress), protocol, extra_scores, device)
     origin = {"model": identity, "postprocess": predictor.postprocess}
     return detailed._replace(result=detailed.result.model_copy(update=origin))
+
+
+def predict_samples(
+    predictor: Predictor[Any],
+    wanted: Sequence[Sample],
+    whole_set: Sequence[Sample],
+    read: Callable[[Sample], np.ndarray],
+) -> Predictions:
+    """Yield the maps of some of a set's samples, each with its layers and within its group."""
+    groups = groups_by_folder(whole_set, _folder_of, read)
+    read_layers = partial(load_layers, predictor.input_layers)
+    return predict_in_groups(
+        predictor, wanted, read, read_layers, lambda sample: groups[_folder_of(sample)]
+    )
 
 
 def _folder_of(sample: Sample) -> PurePosixPath:

@@ -24,7 +24,6 @@ from sodlab.data.io.listing import list_pictures
 from sodlab.data.io.pairing.by_name import pair_by_name
 from sodlab.data.io.pictures import read_map
 from sodlab.data.layers.attaching import require_layers
-from sodlab.data.layers.base import load_layers
 from sodlab.data.resizing import resize_map, size_of
 from sodlab.data.sets import Inventory
 from sodlab.engine.data import check_cache_of
@@ -32,7 +31,7 @@ from sodlab.engine.loading import load_predictor
 from sodlab.errors import SodlabError, describe
 from sodlab.inference.predictor import Predictor
 from sodlab.runs.fitted import FittedFolder
-from sodlab.scoring.predictors import target_pictures
+from sodlab.scoring.predictors import predict_samples, target_pictures
 
 
 def find_samples(
@@ -136,17 +135,23 @@ def _maps(
     predictors = {}
     for name, (first, *_) in study.results[label].items():
         own_rows = [row for row in rows if row.choice.set_name == name]
-        saved = _saved_maps(first.stored, study.sets[name].names) if own_rows else {}
+        names = study.sets[name].names
+        saved, unsaved = _saved_maps(first.stored, names) if own_rows else {}, []
         for row in own_rows:
-            if file := saved.get(image := study.sets[name].names[row.choice.index_in_set]):
+            if file := saved.get(names[row.choice.index_in_set]):
                 yield row, read_map(file)
-                continue
-            if (model := _model_of(first.stored)) not in predictors:
-                predictors[model] = _predictor_of(model, first.stored)
-            wanted = predictors[model].input_layers
-            require_layers(name, sets[name], wanted, "The model")
-            sample = next(sample for sample in sets[name].samples if sample.name == image)
-            yield row, predictors[model](row.image, **load_layers(wanted, sample))
+            else:
+                unsaved.append(row)
+        if not unsaved:
+            continue
+        if (model := _model_of(first.stored)) not in predictors:
+            predictors[model] = _predictor_of(model, first.stored)
+        require_layers(name, sets[name], predictors[model].input_layers, "The model")
+        found = {sample.name: sample for sample in sets[name].samples}
+        wanted = [found[names[row.choice.index_in_set]] for row in unsaved]
+        scored = [found[image] for image in names if image in found]
+        maps = predict_samples(predictors[model], wanted, scored, lambda sample: sample.image())
+        yield from zip(unsaved, (saliency_map for _, saliency_map in maps), strict=True)
 
 
 def _saved_maps(stored: StoredResult, names: Sequence[str]) -> dict[str, Path]:
