@@ -14,6 +14,7 @@ from sodlab.config.compose import compose_settings
 from sodlab.data import BerkeleyEdges, Companion, JoinedSet, SyntheticEdges, SyntheticSet
 from sodlab.data.keys import SampleKey
 from sodlab.engine.data import RunData, planned_datamodule
+from sodlab.engine.layers import refuse_missing_layers
 from sodlab.engine.run import Run
 from sodlab.engine.train import train
 from sodlab.errors import SodlabError
@@ -22,6 +23,7 @@ from sodlab.models import Backbone, JointPoolNet
 from sodlab.runs.folder import runs_below
 from sodlab.studies.jobs import Job
 from sodlab.training import SaliencyDataModule, SaliencyModule
+from tests.sampled import sampled
 from tests.tiny import history, load, same_weights
 
 BRIEF = (
@@ -259,3 +261,15 @@ def test_it_trains_in_other_ways_too(changes, sodlab, tmp_path):
     assert sodlab("train", *BRIEF, *changes).status == 0
     (run,) = runs_below(tmp_path / "outputs")
     assert history(run)[0]["train/edges"] > 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("model", sampled(["unet", "poolnet_edges"], 0))
+def test_an_edge_set_that_the_model_ignores_is_warned_of(model, tmp_path, capfd):
+    sets = "dataset=synthetic", "dataset.count=4", "edge_set=synthetic"
+    few = "dataset.layers.edges.set.count=2"
+    settings = compose_settings([*sets, few, f"model={model}", f"output_root='{tmp_path}'"])
+    refuse_missing_layers(settings, RunData(settings))
+    assert ("learns nothing from dataset.layers.edges" in capfd.readouterr().err) == (
+        model == "unet"
+    )

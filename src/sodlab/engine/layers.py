@@ -2,6 +2,7 @@
 
 from sodlab.config.assembly import component, input_layers
 from sodlab.config.settings import Settings
+from sodlab.console import warn
 from sodlab.data.layers.attaching import require_layers
 from sodlab.engine.data import RunData
 from sodlab.engine.validity import refuse_unlabelled_pixels
@@ -30,6 +31,12 @@ def refuse_missing_layers(settings: Settings, data: RunData) -> None:
         if module.needs_masks and not inventory.has_masks:
             raise SodlabError(
                 f"{key} has no masks, which {module.__name__} needs. Choose another set or module."
+            )
+    for name, layer in data.training_set.layers.items():
+        if layer.is_independent and name not in module.target_layers:
+            warn(
+                f"{module.__name__} has no {name} among its target_layers, so it learns nothing "
+                f"from dataset.layers.{name}. Choose a model that does, or leave that set out."
             )
     if settings.is_validated and settings.monitor not in (taken := module.validated_scores):
         raise SodlabError(
