@@ -7,7 +7,8 @@ from PIL import Image
 
 from sodlab.config.assembly import data_sets
 from sodlab.config.compose import compose_settings
-from sodlab.data import ClipSet, FrameFlow
+from sodlab.data import ClipSet, FrameFlow, SyntheticClips
+from sodlab.data.corruptions import CorruptedSet
 from sodlab.data.frame_flow import dis_flow
 from sodlab.runs.folder import runs_below
 from sodlab.runs.results import read_result
@@ -32,8 +33,8 @@ def write_pan(folder, shifts, masked=None, masks="ground-truth"):
             Image.fromarray(texture[..., 0] > 128).save(folder / masks / f"{number}.png")
 
 
-def inspect(root, **flow):
-    patterns = {"image_pattern": "*/Imgs/*", "mask_pattern": "*/ground-truth/*"}
+def inspect(root, frames="*", **flow):
+    patterns = {"image_pattern": f"*/Imgs/{frames}", "mask_pattern": "*/ground-truth/*"}
     layers = {"flow": FrameFlow(**flow)}
     clips = ClipSet(images=root, masks=root, skip_unlabelled=True, layers=layers, **patterns)
     return clips.inspect("dataset")
@@ -57,6 +58,27 @@ def test_flow_leads_to_the_next_frame_even_without_a_mask(tmp_path):
     }
     write_pan(tmp_path / "a", [0, 1, 3, 2], masked=(8, 9, 11))
     assert inspect(tmp_path).fingerprint != found.fingerprint
+
+
+def test_other_pictures_among_the_frames_are_passed_over(tmp_path):
+    write_pan(tmp_path / "a", [0, 2])
+    for name in ("8_depth", "cover"):
+        Image.new("RGB", (64, 48)).save(tmp_path / f"a/Imgs/{name}.png")
+    assert motions(inspect(tmp_path, "?.png")) == {"a/Imgs/8": [2, 0], "a/Imgs/9": [2, 0]}
+
+
+@pytest.mark.slow
+def test_under_a_corruption_flow_is_that_of_the_corrupted_frames(tmp_path):
+    for top, masked in (("whole", None), ("sparse", [8])):
+        write_pan(tmp_path / top / "a", [0, 2], masked)
+    generated = SyntheticClips(count=1, seed=0).inspect("clips")
+    files, sparse, scenes = (
+        CorruptedSet.of(clean, "clips", "noise", 5).samples
+        for clean in (inspect(tmp_path / "whole"), inspect(tmp_path / "sparse"), generated)
+    )
+    for frame, following in (files, scenes[:2], (sparse[0], files[1])):
+        expected = dis_flow(frame.image(), following.image())
+        np.testing.assert_array_equal(frame.layer("flow"), expected)
 
 
 def test_own_flow_files_may_lack_a_clips_last(tmp_path):

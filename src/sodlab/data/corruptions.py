@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from importlib.metadata import version
 from typing import Any, NamedTuple, cast
 
 import cv2
 import numpy as np
 
+from sodlab.data.frame_flow import FramePair
 from sodlab.data.io.fingerprints import fingerprint_of
 from sodlab.data.sets import Inventory, Sample
 from sodlab.errors import SodlabError, first_line, suggest
@@ -83,6 +84,10 @@ class CorruptedSample:
         return self.clean.mask()
 
     def layer(self, name: str) -> np.ndarray:
+        # Flow that is computed from clean frames would show a model what the corruption hides.
+        if isinstance(pair := getattr(self.clean, "layers", {}).get(name), FramePair):
+            frame, neighbour = (replace(self, clean=own) for own in (pair.frame, pair.neighbour))
+            return replace(pair, frame=frame, neighbour=neighbour)()
         return cast(Any, self.clean).layer(name)
 
     def corrupt(self, image: np.ndarray) -> np.ndarray:

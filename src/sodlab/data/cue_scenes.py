@@ -129,9 +129,10 @@ class ClipScene(Scene):
     def mask(self) -> np.ndarray:
         return _Stage.drawn(self.length, self._random()).mask(self.frame)
 
-    def layer(self, name: str) -> np.ndarray:
+    def with_flow(self) -> "ClipScene":
         is_next = self.frame + 1 < self.length
-        return FramePair(self, replace(self, frame=self.frame + (1 if is_next else -1)), is_next)()
+        neighbour = replace(self, frame=self.frame + (1 if is_next else -1))
+        return replace(self, layers={"flow": FramePair(self, neighbour, is_next)})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -184,7 +185,7 @@ class SyntheticClips(_CueSet):
     def inspect(self, key: str) -> Inventory:
         lengths = range(_SHORTEST_CLIP, _LONGEST_CLIP + 1)
         frames = [
-            ClipScene(self.seed, index, "clean", frame, length)
+            ClipScene(self.seed, index, "clean", frame, length).with_flow()
             for index in range(self.count)
             for length in [lengths[index % len(lengths)]]
             for frame in range(length)

@@ -1,5 +1,6 @@
 """Optical flow from each frame of a clip to the next."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -25,6 +26,7 @@ _Frame = FilePair | ImageFile
 _FINEST_SIDE = 100
 # On a narrower frame, OpenCV chooses its levels by the width alone, and crashes.
 _LEAST_SIDE = 32
+_NUMBER = re.compile("[0-9]+")
 
 
 class FrameFlow(Flow):
@@ -56,7 +58,10 @@ class FrameFlow(Flow):
             frame = frames[path]
             if image_size_of(frame) != image_size_of(neighbour):
                 unequal.append(f"{path} and {other.name}")
-            neighbour = replace(neighbour, image_scale=frame.image_scale)
+            # Named as in the set, since a corruption's randomness follows from the name.
+            neighbour = replace(
+                neighbour, name=_beside(frame, other), image_scale=frame.image_scale
+            )
             readers[frame.name] = FramePair(frame, neighbour, is_next)
         if unequal:
             findings.fault(
@@ -77,7 +82,7 @@ class FrameFlow(Flow):
             for path, (other, is_next) in _neighbours(frames, Findings(findings.key)).items():
                 own = frames[path].name
                 if not is_next and casefolded(own + self.suffix) not in present:
-                    earlier[own] = "".join([*own.rpartition("/")[:2], other.stem])
+                    earlier[own] = _beside(frames[path], other)
         sources = {sample.name: earlier.get(sample.name, sample.name) for sample in frames.values()}
         wanted = {sources[f.name]: replace(f, name=sources[f.name]) for f in frames.values()}
         files = super().find_files(name, list(wanted.values()), findings)
@@ -114,6 +119,11 @@ def dis_flow(frame: np.ndarray, following: np.ndarray) -> np.ndarray:
     return search.calc(first, second, np.empty(0))[:height, :width]
 
 
+def _beside(frame: _Frame, other: Path) -> str:
+    """Return the name that another file of a frame's folder would have as a sample."""
+    return "".join([*frame.name.rpartition("/")[:2], other.stem])
+
+
 def _frames_by_file(samples: Sequence[Sample]) -> dict[Path, _Frame]:
     frames = [sample for sample in samples if isinstance(sample, _Frame)]
     if len(frames) < len(samples):
@@ -134,7 +144,10 @@ def _neighbours(frames: dict[Path, _Frame], findings: Findings) -> dict[Path, tu
     alone = []
     for (folder, extension), wanted in clips.items():
         files = (path for path in folder.iterdir() if path.suffix.lower() == extension)
-        clip = {*wanted, *(path for path in files if not (is_hidden(path.name) or path in masks))}
+        others = [path for path in files if not (is_hidden(path.name) or path in masks)]
+        # Beside `7.png`, `7_depth.png` and `cover.png` are no frames.
+        forms = {_NUMBER.sub("0", path.stem) for path in wanted if _NUMBER.search(path.stem)}
+        clip = {*wanted, *(p for p in others if not forms or _NUMBER.sub("0", p.stem) in forms)}
         ordered = sorted(clip, key=lambda path: frame_order(path.stem))
         if len(ordered) == 1:
             alone += wanted
