@@ -51,7 +51,8 @@ def test_unknown_pixels_do_not_dilute_the_loss(term):
         masks = torch.zeros_like(masks)
     valid, part = torch.zeros_like(masks), (..., slice(3, 9), slice(5, 13))
     valid[part] = 1
-    scale = 20 * 24 / (6 * 8) if getattr(term, "reduction", None) == "sum" else 1
+    is_sum = getattr(term, "reduction", None) == "sum" or isinstance(term, losses.BalancedBCE)
+    scale = 20 * 24 / (6 * 8) if is_sum else 1
     torch.testing.assert_close(term(logits, masks, valid), scale * term(logits[part], masks[part]))
 
 

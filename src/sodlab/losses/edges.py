@@ -3,7 +3,7 @@
 import torch.nn.functional as F
 from torch import Tensor
 
-from sodlab.losses.terms import Term
+from sodlab.losses.terms import Term, image_mean
 
 _PIXELS = (1, 2, 3)
 _NEGATIVES_FACTOR = 1.1
@@ -30,10 +30,17 @@ class BalancedBCE(Term):
         tensor(0.7278)
     """
 
-    def measure(self, logits: Tensor, masks: Tensor) -> Tensor:
+    def measure(self, logits: Tensor, masks: Tensor, valid: Tensor | None = None) -> Tensor:
         positive, negative = (masks > 0.5).float(), (masks == 0).float()
-        positives, negatives = (side.sum(_PIXELS, keepdim=True) for side in (positive, negative))
+        known = 1 if valid is None else valid
+        positives, negatives = (
+            (side * known).sum(_PIXELS, keepdim=True) for side in (positive, negative)
+        )
         weights = positive * negatives + negative * _NEGATIVES_FACTOR * positives
         weights = weights / (positives + negatives).clamp(min=1)
+        if valid is not None:  # scaled to the whole image, as `BCE`'s sum is
+            weights = weights * valid / valid.mean(_PIXELS, keepdim=True).clamp(min=1e-12)
+            entropy = F.binary_cross_entropy_with_logits(logits, positive, reduction="none")
+            return image_mean((weights * entropy).sum(_PIXELS), valid)
         total = F.binary_cross_entropy_with_logits(logits, positive, weights, reduction="sum")
         return total / len(logits)
