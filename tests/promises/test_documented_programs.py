@@ -69,6 +69,7 @@ CONTEXTS = (
     "+inputs.depth._target_=sodlab.data.Depth",
     "experiment=rgbd",
     "experiment=video",
+    "experiment=quickstart_fixations",
     "dataset=clips dataset.images=clips",
     "model=tiny_head",
     "loss=bce_tversky",
