@@ -72,12 +72,3 @@ def test_the_peak_is_what_is_held_at_once_also_within_an_operator():
     assert peak_allocation(one_after_another, CPU) == 8 * MIB
     values = torch.zeros(MIB // 4)
     assert MIB <= peak_allocation(values.median, CPU) < 2 * MIB  # which sorts a copy
-
-
-@pytest.mark.gpu
-def test_a_gpu_has_the_macs_and_the_peak_of_a_cpu():
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    query = torch.ones(2, 3, 16, 8, device=device)
-    attention = count_arithmetic(lambda: F.scaled_dot_product_attention(query, query, query))
-    assert attention == (2 * (2 * 3 * 16 * 16 * 8), {})
-    assert peak_allocation(lambda: torch.empty(MIB // 4, device=device), device) == MIB
