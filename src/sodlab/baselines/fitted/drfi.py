@@ -38,7 +38,7 @@ _FEATURES_PER_SPLIT, _SMALLEST_LEAF = 15, 5
 _SHARPENING = 1.25
 
 
-class DRFIOptions(Options):
+class DRFIOptions(Options, frozen=True):
     """The settings that `conf/baseline/drfi.yaml` explains."""
 
     side: Annotated[int, Field(ge=32, le=1000)]

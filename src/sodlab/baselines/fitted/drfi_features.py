@@ -95,7 +95,7 @@ def _differences(regions: _Description, others: _Description, other: int) -> np.
 def _properties(labels: np.ndarray, regions: _Description) -> np.ndarray:
     """Return each region's place, shape, variances and size, as (n, 35)."""
     height, width = labels.shape
-    rows, columns = np.indices(labels.shape)
+    rows, columns = np.mgrid[:height, :width]
     top, bottom = _percentiles(labels, rows, height)
     left, right = _percentiles(labels, columns, width)
     extent = [top / height, bottom / height, left / width, right / width]

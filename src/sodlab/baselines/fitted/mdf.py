@@ -37,7 +37,7 @@ _EDGE_REACH = 0.25
 _LEAST_EDGE = 1e-6  # SciPy takes 0 for no edge
 
 
-class MDFOptions(Options):
+class MDFOptions(Options, frozen=True):
     """The settings that `conf/baseline/mdf.yaml` explains."""
 
     backbone: BackboneOptions
@@ -137,7 +137,7 @@ def smooth(scores: np.ndarray, labels: np.ndarray, edges: np.ndarray) -> np.ndar
     direct = np.where(length > 0, strength / length.clip(1) + _LEAST_EDGE, 0)
     distances = np.where(length > 0, direct, csgraph.shortest_path(direct))
     weights = np.exp(-((distances / (_EDGE_REACH * distances.std())) ** 2) / 2)
-    return np.linalg.solve(np.eye(count) + csgraph.laplacian(weights), scores)
+    return np.linalg.solve(np.diag(1 + weights.sum(axis=1)) - weights, scores)
 
 
 def _edge_strength(image: np.ndarray) -> np.ndarray:
@@ -169,7 +169,7 @@ def _fusion_weights(
         """Return a few equations with the same squared error as those of all the pixels."""
         maps = _level_maps(options, network, sample.image())
         pixels = np.dstack([maps, foreground_of(sample, size_of(maps))])
-        return np.linalg.qr(pixels.reshape(-1, levels + 1), mode="r")
+        return np.asarray(np.linalg.qr(pixels.reshape(-1, levels + 1), mode="r"))
 
     systems = []
     with Progress("Weighting the levels", len(validation)) as progress:

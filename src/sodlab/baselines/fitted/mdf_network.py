@@ -31,7 +31,7 @@ _BATCH, _RATE, _DECAY, _DROPOUT = 128, 3e-4, 0.1, 0.8
 _SPARE_PARAMETERS = 200_000_000
 
 
-class BackboneOptions(Options):
+class BackboneOptions(Options, frozen=True):
     """The arguments of a `Backbone`. The path of `weights` is no part of what is fitted."""
 
     name: Annotated[str, Field(max_length=200)]
@@ -61,7 +61,7 @@ class RegionNetwork(nn.Module):
         weights = Path(options.weights).expanduser() if options.weights else None
         with without_pyramids():
             backbone = _Trunk(options.name, options.pretrained, weights, image_size=window)
-        self.backbone = backbone.eval().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.backbone = backbone.eval().to(memory_format=torch.channels_last)
         self.mean_colour = np.rint(255 * backbone.mean.numpy().ravel()).astype(np.uint8)
         width = _VIEWS * _GRID**2 * sum(backbone.channels)
         self.register_buffer("feature_mean", torch.zeros(width))
