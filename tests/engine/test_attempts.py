@@ -18,7 +18,7 @@ from sodlab.runs.results import read_result
 from sodlab.studies.runs import read_run
 from tests.augment.sets import FILTERED
 from tests.plugins import OWN_LOSS, RUN, PlugIn, outcome_of, scores_of
-from tests.probes import PROBED, ProbeModule
+from tests.probes import PROBED
 from tests.sampled import sampled
 from tests.tiny import copy_run, own_test_set, train_tiny, wait_until, write_scenes
 
@@ -299,7 +299,7 @@ def test_a_result_has_the_fingerprint_of_the_bytes_that_it_scored(tmp_path, trus
         for file in masks:
             Image.fromarray(np.array(Image.open(file))[::-1]).save(file)
 
-    monkeypatch.setattr(ProbeModule, "fail", mirror_masks)
+    monkeypatch.setattr("tests.probes.ProbeModule.fail", mirror_masks)
     monkeypatch.setenv("PROBE", "fail 0 0")
     wrong = read_result(train_tiny(tmp_path / "outputs", *own).result_file("own"))
     assert (wrong.scores == right.scores, wrong.fingerprint == right.fingerprint) == (False, False)
