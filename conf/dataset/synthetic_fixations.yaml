@@ -1,4 +1,4 @@
 _target_: sodlab.data.SyntheticFixations
-count: 1000
+count: 500
 seed: 0
 condition: clutter
