@@ -3,6 +3,7 @@
 import csv
 import inspect
 import random
+import signal
 
 import pytest
 import timm.optim
@@ -207,8 +208,11 @@ def test_an_epoch_without_validation_has_no_scores(tmp_path):
 
 @pytest.mark.slow
 def test_only_a_validated_epoch_or_the_last_is_saved_and_a_resume_repeats_the_others(
-    tmp_path, monkeypatch
+    tmp_path, monkeypatch, request
 ):
+    # A job in the background inherits an ignored SIGINT, and sodlab leaves it so.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     sparse = (PROBED, "+trainer.check_val_every_n_epoch=2", "epochs=5", "test_sets=[]")
     whole = train_tiny(tmp_path / "whole", *sparse)
     with monkeypatch.context() as patch:
