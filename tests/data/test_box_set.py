@@ -59,6 +59,13 @@ def test_a_level_is_the_share_of_annotators_who_marked_the_pixel(images):
     assert found.fingerprint == from_csv(images, f"{HEADER},annotator", *rows[::-1]).fingerprint
 
 
+@pytest.mark.parametrize("sides", ["8,6", "8.0,6.0", "3,3", "0,0", ","])
+def test_width_and_height_may_be_the_images_or_the_boxes_or_unknown(images, sides):
+    found = from_csv(images, f"{HEADER},width,height", f"cat,2,1,5,4,{sides}")
+    assert not found.faults
+    assert found.fingerprint == from_csv(images, HEADER, "cat,2,1,5,4").fingerprint
+
+
 def test_an_image_without_a_label_is_never_taken_as_empty(images):
     save(images, {"dog.png": np.zeros((6, 8), np.uint8)})
     assert "++dataset.skip_unlabelled=true" in from_csv(images, HEADER, "cat,2,1,5,4").faults[0]
@@ -80,6 +87,10 @@ def test_an_image_without_a_label_is_never_taken_as_empty(images):
         ([HEADER, "cat,0.1,0.2,0.8,0.9"], "shares of the image"),
         ([HEADER, "cat,4,3,3,2"], "not its width and height"),
         ([HEADER, "cat,2,1,12,4"], "reaches 4 pixels beyond"),
+        ([f"{HEADER},width,height", "cat,2,1,5,4,16,12"], "drawn at 16×12"),
+        ([f"{HEADER},image_width,image_height", "cat,2,1,5,4,6,8"], "drawn at 6×8"),
+        ([f"{HEADER},width,height", "cat,2,1,5,4,8,6", "cat,2,1,5,4,9,6"], "a second size"),
+        ([f"{HEADER},width,height", "cat,2,1,5,4,wide,6"], "width and height wide and 6"),
         ([HEADER, "cow,2,1,5,4"], "(1): cow"),
         ([HEADER, "cat,2,1,5,4", "pets/cat,2,1,5,4"], "(1): pets/cat"),
     ],

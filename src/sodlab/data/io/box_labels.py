@@ -1,7 +1,7 @@
 """Reading box labels: one CSV file, or a folder of PASCAL VOC's XML files."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from xml.etree import ElementTree
@@ -14,6 +14,7 @@ from sodlab.data.resizing import Size
 from sodlab.errors import SodlabError, first_line
 
 _EDGES = ("xmin", "ymin", "xmax", "ymax")
+_SIDES = ("height", "width")
 _MOST_BYTES = 100_000_000
 
 
@@ -42,11 +43,12 @@ def _read_csv(path: Path) -> dict[str, BoxLabel]:
     rows = read_rows(
         path,
         ("image", *_EDGES),
-        ("annotator",),
-        synonyms={"image": "filename"},
+        ("annotator", *_SIDES),
+        synonyms={"image": "filename", "height": "image_height", "width": "image_width"},
         most_bytes=_MOST_BYTES,
     )
     is_signed = any(row["annotator"] for _, row in rows)
+    states_sizes = not all(_has_sides_of_box(row) for _, row in rows if row["xmin"])
     for line, row in rows:
         name, edges = row["image"].replace("\\", "/"), [row[edge] for edge in _EDGES]
         place = f"Line {line} of {path}"
@@ -56,11 +58,24 @@ def _read_csv(path: Path) -> dict[str, BoxLabel]:
             # As one more annotator, a blank would move the majority.
             raise SodlabError(f"{place} names no {'annotator' if name else 'image'}. Fill it in.")
         name = stem_of(name) if name.lower().endswith(EXTENSIONS) else name
-        boxes = labels.setdefault(name, BoxLabel()).boxes
-        own = boxes.setdefault(casefolded(row["annotator"]), [])
+        label = labels.setdefault(name, BoxLabel())
+        if states_sizes and (size := _size([row[side] for side in _SIDES], place)):
+            if label.size not in (None, size):
+                raise SodlabError(f"{place} gives {name:.200} a second size. Keep the true one.")
+            label.size = size
+        own = label.boxes.setdefault(casefolded(row["annotator"]), [])
         if any(edges):
             own.append(_box(edges, place, first_pixel=0))
     return labels
+
+
+def _has_sides_of_box(row: Mapping[str, str]) -> bool:
+    """Say whether a row's width and height are those of its box, rather than of its image."""
+    try:
+        left, top, right, bottom, height, width = (float(row[key]) for key in _EDGES + _SIDES)
+    except ValueError:
+        return False
+    return abs(right - left - width) <= 1 and abs(bottom - top - height) <= 1
 
 
 def _read_voc(path: Path) -> BoxLabel:
@@ -68,8 +83,7 @@ def _read_voc(path: Path) -> BoxLabel:
         raise SodlabError(f"{path} is no file of at most {_MOST_BYTES:,} bytes. Check it.")
     try:
         root = ElementTree.fromstring(path.read_bytes())
-        size = [int(float(root.findtext(f"size/{side}") or 0)) for side in ("height", "width")]
-    except (ElementTree.ParseError, ValueError, LookupError, OverflowError) as error:
+    except (ElementTree.ParseError, ValueError, LookupError) as error:
         raise SodlabError(f"{path} cannot be read ({first_line(error)}). Mend it.") from error
     if root.tag != "annotation":
         raise SodlabError(f"{path} is not in PASCAL VOC's format. Move it out of the folder.")
@@ -78,7 +92,18 @@ def _read_voc(path: Path) -> BoxLabel:
         for found in root.findall("object")
     )
     boxes = [_box(edges, f"An object of {path}", first_pixel=1) for edges in objects]
-    return BoxLabel({"": boxes}, (size[0], size[1]) if all(size) else None)
+    sides = [root.findtext(f"size/{side}", "") for side in _SIDES]
+    return BoxLabel({"": boxes}, _size(sides, str(path)))
+
+
+def _size(sides: Sequence[str], place: str) -> Size | None:
+    """Read `_SIDES`. Tools that do not know them leave them blank, or write 0."""
+    try:
+        height, width = (int(float(side or 0)) for side in sides)
+    except (ValueError, OverflowError):
+        found = " and ".join(sides[::-1])
+        raise SodlabError(f"{place} has the width and height {found:.80}. Give pixels.") from None
+    return (height, width) if height and width else None
 
 
 def _box(edges: Sequence[str], place: str, first_pixel: int) -> Box:
