@@ -55,10 +55,12 @@ def test_a_suffix_chooses_among_the_methods_of_one_folder(layout_of):
     }
 
 
-def test_equally_nested_folders_are_one_set_with_a_warning(layout_of, capsys):
+def test_equally_nested_folders_are_one_set_with_a_note(layout_of, capsys):
     found = layout_of("masks/cats/1.png masks/dogs/1.png maps/cats/1.png maps/dogs/1.png")
     assert found == {("masks", "maps"): {name: name for name in ("cats/1.png", "dogs/1.png")}}
-    assert "scored as one set" in capsys.readouterr().err
+    note = capsys.readouterr().err
+    assert "scored as one set, as categories and co-saliency groups should be" in note
+    assert "Warning" not in note
 
 
 def test_masks_inside_the_maps_folder_are_not_maps(layout_of):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from sodlab.console import warn
+from sodlab.console import log, warn
 from sodlab.data.groups import ScoredFrames, scored_frames
 from sodlab.data.io.listing import casefolded, is_hidden, list_pictures
 from sodlab.data.io.pairing.by_name import Pairing, mismatched_pair, pair_by_name
@@ -128,9 +128,10 @@ def find_layout(
     only = mask_set(name, masks, {(place.parent if place.name == name else place).name: maps})
     parts = sorted({file.partition("/")[0] for file in only.methods[0].maps if "/" in file})
     if len(parts) > 1 and not clips:
-        warn(
-            f"The folders {some_of(parts)} of {masks} are scored as one set. {_AS_A_TREE} "
-            "For video, see --clips."
+        # No warning, as nothing in the files tells groups from sets or clips.
+        log(
+            f"The folders {some_of(parts)} of {masks} are scored as one set, as categories and "
+            f"co-saliency groups should be. {_AS_A_TREE} For video, see --clips."
         )
     return Layout([only], False)
 
