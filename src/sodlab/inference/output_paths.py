@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from sodlab.console import warn
+from sodlab.console import log, warn
 from sodlab.data.io.listing import casefolded, list_pictures
+from sodlab.data.io.pairing.one_folder import in_mask_folders
 from sodlab.data.io.pictures import EXTENSIONS, FORMAT_NAMES, UNREAD_EXTENSIONS
 from sodlab.data.io.signatures import is_own_picture
 from sodlab.errors import SodlabError, some_of
@@ -84,7 +85,10 @@ def _list_images(given: Path, out: Path) -> dict[Path, Path]:
     files = list_pictures(given, without=out, extensions=EXTENSIONS + UNREAD_EXTENSIONS)
     if unread := [file for file in files if file.lower().endswith(UNREAD_EXTENSIONS)]:
         warn(f"{given}: only {FORMAT_NAMES} is read, which leaves out {some_of(unread)}.")
-    images = {given / file: Path(file) for file in files if file.lower().endswith(EXTENSIONS)}
+    files = [file for file in files if file.lower().endswith(EXTENSIONS)]
+    if masks := in_mask_folders(files):
+        log(f"{given}: the images' masks are left out ({len(masks)}): {some_of(sorted(masks))}.")
+    images = {given / file: Path(file) for file in files if file not in masks}
     if not images:
         raise SodlabError(f"{given} holds no {FORMAT_NAMES} file.")
     return images

@@ -1,11 +1,17 @@
 """Telling images from masks where both lie in one folder."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
 from sodlab.data.io.listing import casefolded, stem_of
 from sodlab.data.io.pairing.by_name import pair_by_name
-from sodlab.data.io.pairing.names import is_mask_word, letters_of, suffixes_of, words_of
+from sodlab.data.io.pairing.names import (
+    is_mask_word,
+    letters_of,
+    subjects_of,
+    suffixes_of,
+    words_of,
+)
 from sodlab.data.io.pictures import JPEG_EXTENSIONS
 
 
@@ -28,6 +34,29 @@ def separate(files: Sequence[str], mask_suffix: str | None = None) -> tuple[list
         if pair_by_name(*partition(marked)).matches > plausible:
             masks = marked
     return partition(masks)
+
+
+def in_mask_folders(files: Sequence[str]) -> set[str]:
+    """Return the files that lie in a folder of masks, and have an image in a folder beside it.
+
+    Example:
+        >>> in_mask_folders(["dog/Imgs/1.jpg", "dog/ground-truth/1.png", "cat/1.jpg", "mask/1.jpg"])
+        {'dog/ground-truth/1.png'}
+    """
+    paths = {file: casefolded(stem_of(file)).split("/") for file in files}
+    folders = {folder for path in paths.values() for folder in path[:-1]}
+    of_masks = {folder for folder in folders if any(map(is_mask_word, words_of(folder)))}
+    # By all of a path but one folder: the files that have the rest, by that folder.
+    twins: dict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
+    for file, path in paths.items() if of_masks else ():
+        for at, folder in enumerate(path[:-1]):
+            twins[*path[:at], "", *path[at + 1 :]][folder] = file
+    return {
+        own[folder]
+        for own in twins.values()
+        for folder in own.keys() & of_masks
+        if any(subjects_of(other) <= subjects_of(folder) for other in own.keys() - of_masks)
+    }
 
 
 def _masks_by_ending(stems: Mapping[str, str], mask_suffix: str | None) -> set[str]:
