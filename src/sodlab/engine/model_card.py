@@ -38,7 +38,7 @@ def model_card(
         f"A model for {learnt.task}, in sodlab's format. It takes an RGB image of any "
         f"size{inputs}, and gives an 8-bit saliency map of that size.",
         *_scores(results),
-        *_usage(config),
+        *_usage(config, learnt.benchmark),
         *_recipe(config, record),
     ]
     return "\n\n".join(parts) + "\n\n"
@@ -112,12 +112,12 @@ def _table(results: Mapping[str, Result], shown: tuple[str, ...]) -> str:
     return "\n".join([header, rule, *lines])
 
 
-def _usage(config: Mapping[str, Any]) -> list[str]:
+def _usage(config: Mapping[str, Any], benchmark: str) -> list[str]:
     layers = config.get("inputs", ())
     options = "".join(f" --layer {layer}=FOLDER" for layer in layers)
     arrays = "".join(f", {layer}=array" for layer in layers)
     on_images_alone = (
-        "sodlab evaluate MODEL 'test_sets=[ecssd]'\nsodlab export MODEL --out model.onnx\n"
+        f"sodlab evaluate MODEL 'test_sets=[{benchmark}]'\nsodlab export MODEL --out model.onnx\n"
     )
     call = f'sodlab.load("MODEL")("photo.jpg"{arrays})'
     parts = [

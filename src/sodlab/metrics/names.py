@@ -70,6 +70,7 @@ class ScoreFamily(NamedTuple):
         headline: Those that commands print.
         tables: Those of a comparison's full tables.
         paper: Those of its table for a paper.
+        benchmark: The preset of a usual test set.
         protocol: The name of its rules, if there is no choice of them.
     """
 
@@ -82,6 +83,7 @@ class ScoreFamily(NamedTuple):
     headline: tuple[str, ...]
     tables: tuple[str, ...]
     paper: tuple[str, ...]
+    benchmark: str
     protocol: str | None = None
 
     @property
@@ -100,6 +102,7 @@ MASKS = ScoreFamily(
     # Those of the IDA paper's Table I, and then what else a paper's table has.
     tables=("s_measure", "f_star", "precision_star", "recall_star", "mae", "max_f"),
     paper=("s_measure", "max_f", "mae"),
+    benchmark="ecssd",
 )
 FIXATIONS = ScoreFamily(
     "fixations",
@@ -111,6 +114,7 @@ FIXATIONS = ScoreFamily(
     headline=FIXATION_SCORES,
     tables=FIXATION_SCORES,
     paper=FIXATION_SCORES,
+    benchmark="mit1003",
     protocol="mit",
 )
 FAMILIES = (MASKS, FIXATIONS)
