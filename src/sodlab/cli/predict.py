@@ -51,7 +51,7 @@ def predict(
         typer.Option(
             metavar="NAME=FOLDER",
             help="Where a model's further input lies, or one of its settings: depth=DIR, "
-            "depth.near=dark. Repeat it for each.",
+            "depth.near=dark. Repeat it for each. For one image, it may be a file.",
         ),
     ] = None,
     batch_size: Annotated[
@@ -70,8 +70,9 @@ def predict(
 ) -> None:
     """Write DIR/<stem>.png, an 8-bit saliency map at each image's size.
 
-    Subfolders are kept. A file that cannot be read is reported, and the rest are written. For cbcs
-    and the consensus step, the images that are given of one folder are a group.
+    Subfolders are kept, but for those of the images' masks. A file that cannot be read is reported,
+    and the rest are written. For cbcs and the consensus step, the images that are given of one
+    folder are a group.
 
     \b
     Examples:

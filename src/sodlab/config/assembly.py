@@ -24,6 +24,7 @@ from sodlab.runs.record import Holdout
 
 if TYPE_CHECKING:
     from sodlab.augment.context import RunContext
+    from sodlab.losses import WeightedSum
     from sodlab.models import Backbone, Network
     from sodlab.training import SaliencyModule
     from sodlab.training.datamodule import SaliencyDataModule
@@ -163,14 +164,17 @@ def build_module(
     for stream in streams_of(backbone) if trains or freezes else ():
         _apply_options(stream, network, parts["backbone"].options, settings)
     with without_pyramids():  # a perceptual loss or a teacher wants pretrained features alone
+        loss = parts["loss"].build()
         module = parts["module"].build(
             network=network,
-            loss=parts["loss"].build(),
+            loss=loss,
             optimizer=lambda groups: parts["optimizer"].build(
                 params=groups, **_fused_option(settings)
             ),
             rate=_rate(parts["scheduler"], total_updates),
         )
+    if trains:
+        _check_loss_fits(loss, module)
     if inputs and module.needs_originals and fusion:
         raise SodlabError(
             f"{type(module).__name__} also predicts from each image at its own size, where it has "
@@ -205,6 +209,20 @@ def _check_backbone_fits(model: Component[Any], backbone: Component[Any]) -> Non
             raise SodlabError(f"{name} needs a backbone. Choose one, such as backbone=resnet18.")
     elif not taken and model.target.startswith("sodlab."):  # a user's has always been let through
         raise SodlabError(f"{name} has no backbone. Set backbone=none.")
+
+
+def _check_loss_fits(loss: "WeightedSum", module: "SaliencyModule") -> None:
+    """Refuse a loss of which no term trains the maps that the module predicts."""
+    from sodlab.losses import Term
+
+    terms = [term for term in loss.modules() if isinstance(term, Term) and term.weight]
+    if terms and all(term.uses_softmax != module.uses_softmax for term in terms):
+        kinds = {False: "a sigmoid at each pixel", True: "a softmax over the pixels"}
+        raise SodlabError(
+            f"{type(module).__name__} predicts {kinds[module.uses_softmax]}, but the loss "
+            f"{type(terms[0]).__name__} trains {kinds[terms[0].uses_softmax]}. Fixations take "
+            "loss=kl, and masks any other. A term or module of your own sets `uses_softmax`."
+        )
 
 
 def _apply_options(

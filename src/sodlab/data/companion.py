@@ -68,6 +68,13 @@ class Companion(Layer):
         colours, mask = values[..., :3], values[..., 3:]
         return super().shown(mask + (1 - mask) * 0.6 * colours)
 
+    def joined(self, members: Mapping[str, Layer]) -> Layer:
+        if len(members) > 1:
+            raise SodlabError(
+                "Training draws from one second set. Move it to the joined set's own layers."
+            )
+        return self
+
     def attach(self, name: str, samples: Sequence[Sample], findings: Findings) -> Attachment:
         key = f"{findings.key}.layers.{name}.set"
         found = check_samples(key, self.set.inspect(key))

@@ -1,6 +1,5 @@
 """Generated scenes in which only depth or motion tells the object from a decoy."""
 
-import hashlib
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -9,8 +8,8 @@ import numpy as np
 from sodlab.data.frame_flow import FramePair
 from sodlab.data.groups import clip_of
 from sodlab.data.layers.kinds import Depth, Flow
-from sodlab.data.sets import Inventory, SaliencySet
-from sodlab.data.synthetic import Scene, SyntheticSet
+from sodlab.data.sets import Inventory
+from sodlab.data.synthetic import GeneratedSet, Scene
 
 _SIDE = 64
 _PLACES = np.moveaxis(np.mgrid[:_SIDE, :_SIDE], 0, -1).astype(float)
@@ -135,19 +134,7 @@ class ClipScene(Scene):
         return replace(self, layers={"flow": FramePair(self, neighbour, is_next)})
 
 
-@dataclass(frozen=True, kw_only=True)
-class _CueSet(SaliencySet):
-    count: int
-    seed: int
-
-    def __post_init__(self) -> None:
-        SyntheticSet(count=self.count, seed=self.seed)  # which checks both
-
-    def _fingerprint(self, kind: str) -> str:
-        return hashlib.sha256(f"{kind} {self.count} {self.seed}".encode()).hexdigest()
-
-
-class SyntheticDepth(_CueSet):
+class SyntheticDepth(GeneratedSet):
     """Generated 64×64 scenes with the layer `depth`, which alone tells the object from a decoy.
 
     Args:
@@ -168,7 +155,7 @@ class SyntheticDepth(_CueSet):
         )
 
 
-class SyntheticClips(_CueSet):
+class SyntheticClips(GeneratedSet):
     """Generated clips of three to six 64×64 frames, in which the object moves and a decoy rests.
 
     Their layer `flow` is computed from the frames, as `FrameFlow` does it.

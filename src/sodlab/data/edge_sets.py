@@ -1,6 +1,5 @@
 """Sets whose masks are edges: Berkeley's annotations, and generated scenes."""
 
-import hashlib
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import cast
@@ -10,11 +9,12 @@ from scipy.ndimage import grey_erosion
 
 from sodlab.data.file_pairs import ImageFile
 from sodlab.data.image_folder import ImageFolder
+from sodlab.data.io.matlab import listed, matlab_file
 from sodlab.data.layers.kinds import SoftTarget
 from sodlab.data.resizing import Size
 from sodlab.data.sets import Inventory, SaliencySet
-from sodlab.data.synthetic import Scene, SyntheticSet, draw_ellipse, draw_ramp
-from sodlab.errors import SodlabError, first_line
+from sodlab.data.synthetic import GeneratedSet, Scene, draw_ellipse, draw_ramp
+from sodlab.errors import SodlabError
 
 _LAYER = "boundaries"
 _SHAPES = 4
@@ -67,16 +67,9 @@ class _Boundaries(SoftTarget):
     extensions = (".mat",)
 
     def read(self, path: Path, size: Size) -> np.ndarray:
-        from scipy.io import loadmat
-
-        try:
-            drawn = loadmat(path, variable_names=["groundTruth"])["groundTruth"].ravel()
-            share = np.stack([own["Boundaries"].item() > 0 for own in drawn]).mean(axis=0)
-        except Exception as error:  # SciPy's reader raises nearly any kind on a damaged file
-            raise SodlabError(
-                f"{path} should be a MATLAB file whose groundTruth has each annotator's Boundaries "
-                f"({first_line(error):.200}). Restore it from the published set."
-            ) from error
+        with matlab_file(path, "each annotator's Boundaries in groundTruth") as content:
+            drawn = [own["Boundaries"] > 0 for own in listed(content["groundTruth"])]
+            share = np.stack(drawn).mean(axis=0)
         if share.shape != size:
             raise SodlabError(
                 f"{path} has boundaries of the shape {share.shape}, but its image has {size}. "
@@ -118,8 +111,7 @@ class EdgeScene(Scene):
         return np.rint(scene.clip(0, 1) * 255).astype(np.uint8)
 
 
-@dataclass(frozen=True, kw_only=True)
-class SyntheticEdges(SaliencySet):
+class SyntheticEdges(GeneratedSet):
     """Generated (64, 64, 3) uint8 scenes of several shapes, with their outlines as masks.
 
     Args:
@@ -132,16 +124,10 @@ class SyntheticEdges(SaliencySet):
         [0, 255]
     """
 
-    count: int
-    seed: int
-
-    def __post_init__(self) -> None:
-        SyntheticSet(count=self.count, seed=self.seed)  # which has the same limits
-
     def inspect(self, key: str) -> Inventory:
         return Inventory(
             samples=[EdgeScene(self.seed, index, "clean") for index in range(self.count)],
-            fingerprint=hashlib.sha256(f"edges {self.count} {self.seed}".encode()).hexdigest(),
+            fingerprint=self._fingerprint("edges"),
         )
 
 

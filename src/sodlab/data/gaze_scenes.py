@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sodlab.data.findings import Findings
 from sodlab.data.io.fingerprints import fingerprint_of
+from sodlab.data.layers.attaching import with_layers
 from sodlab.data.layers.fixations import Fixations
 from sodlab.data.sets import Inventory
 from sodlab.data.synthetic import Scene, SyntheticSet
@@ -23,6 +25,8 @@ class GazeScene(Scene):
         return np.zeros_like(Scene.mask(self))
 
     def layer(self, name: str) -> np.ndarray:
+        if name in self.layers:
+            return Scene.layer(self, name)
         shape = Scene.mask(self)
         random = np.random.RandomState([self.seed, self.index, 1])
         on_object = random.normal(np.argwhere(shape).mean(axis=0), _AIM, (_FIXATIONS, 2))
@@ -42,9 +46,10 @@ class SyntheticFixations(SyntheticSet):
     """
 
     def inspect(self, key: str) -> Inventory:
-        return Inventory(
+        scenes = Inventory(
             samples=[GazeScene(self.seed, index, self.condition) for index in range(self.count)],
             fingerprint=fingerprint_of(["fixations", self.count, self.seed, self.condition]),
             layers={"fixations": Fixations(sigma=_DEGREE)},
             has_masks=False,
         )
+        return with_layers(scenes, self.layers, Findings(key))

@@ -65,6 +65,8 @@ class JoinedSet(SaliencySet):
         if not faults and len({_labelling(part) for part in parts.values()}) > 1:
             has = (f"{name} has {', '.join(_labelling(part))}" for name, part in parts.items())
             faults.append(f"Its members must be labelled alike, but {'; '.join(has)}.")
+        findings = Findings(key, faults, notes)
+        layers = first.layers if faults else _joined_layers(parts, findings)
         whole = Inventory(
             samples=[
                 _renamed(sample, f"{name}/{sample.name}")
@@ -78,7 +80,7 @@ class JoinedSet(SaliencySet):
             has_uniform_masks=all(part.has_uniform_masks for part in parts.values()),
             thumbnails=[small for part in parts.values() for small in part.thumbnails],
             image_scale=scale,
-            layers=first.layers,
+            layers=layers,
             has_masks=first.has_masks,
             groups={
                 f"{name}/{sample}": f"{name}/{group}"
@@ -87,7 +89,17 @@ class JoinedSet(SaliencySet):
             },
             has_clips=any(part.has_clips for part in parts.values()),
         )
-        return with_layers(whole, self.layers, Findings(key, faults, notes))
+        return with_layers(whole, self.layers, findings)
+
+
+def _joined_layers(parts: Mapping[str, Inventory], findings: Findings) -> dict[str, Layer]:
+    layers = dict(next(iter(parts.values())).layers)
+    for name, first in layers.items():
+        try:
+            layers[name] = first.joined({own: part.layers[name] for own, part in parts.items()})
+        except SodlabError as error:
+            findings.fault(f"Its members' layers {name} cannot be joined. {error}")
+    return layers
 
 
 def _labelling(part: Inventory) -> tuple[str, ...]:

@@ -70,7 +70,25 @@ class Scene:
 
 
 @dataclass(frozen=True, kw_only=True)
-class SyntheticSet(SaliencySet):
+class GeneratedSet(SaliencySet):
+    """The base class of sets that draw `count` scenes from a `seed`."""
+
+    count: int
+    seed: int
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.count <= _MOST_SCENES:
+            raise SodlabError(f"count must lie in [1, {_MOST_SCENES:,}], but is {self.count}.")
+        if not 0 <= self.seed <= _GREATEST_SEED:
+            raise SodlabError(f"seed must lie in [0, {_GREATEST_SEED:,}], but is {self.seed}.")
+
+    def _fingerprint(self, kind: str, *settings: object) -> str:
+        recipe = " ".join(map(str, [kind, self.count, self.seed, *settings]))
+        return hashlib.sha256(recipe.encode()).hexdigest()
+
+
+@dataclass(frozen=True, kw_only=True)
+class SyntheticSet(GeneratedSet):
     """A set of generated scenes: (64, 64, 3) uint8 images, with (64, 64) masks of 0 and 255.
 
     Args:
@@ -85,22 +103,13 @@ class SyntheticSet(SaliencySet):
         (4, [0, 255])
     """
 
-    count: int
-    seed: int
     condition: Condition = "clean"
     layers: Mapping[str, Layer] | None = None
 
-    def __post_init__(self) -> None:
-        if not 1 <= self.count <= _MOST_SCENES:
-            raise SodlabError(f"count must lie in [1, {_MOST_SCENES:,}], but is {self.count}.")
-        if not 0 <= self.seed <= _GREATEST_SEED:
-            raise SodlabError(f"seed must lie in [0, {_GREATEST_SEED:,}], but is {self.seed}.")
-
     def inspect(self, key: str) -> Inventory:
-        recipe = f"synthetic {self.count} {self.seed} {self.condition}"
         scenes = Inventory(
             samples=[Scene(self.seed, index, self.condition) for index in range(self.count)],
-            fingerprint=hashlib.sha256(recipe.encode()).hexdigest(),
+            fingerprint=self._fingerprint("synthetic", self.condition),
         )
         return with_layers(scenes, self.layers, Findings(key))
 

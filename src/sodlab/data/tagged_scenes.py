@@ -1,15 +1,17 @@
 """Generated scenes that have a tag in place of a mask."""
 
-import hashlib
 from dataclasses import dataclass
 
 import numpy as np
 
+from sodlab.data.findings import Findings
+from sodlab.data.layers.attaching import with_layers
 from sodlab.data.layers.kinds import Tags
 from sodlab.data.sets import Inventory
 from sodlab.data.synthetic import Scene, SyntheticSet
 
 _HUES = np.array([[1, 0, 0], [1, 1, 0], [0, 1, 0], [0, 1, 1], [0, 0, 1], [1, 0, 1]])
+_NAMES = ("red", "yellow", "green", "cyan", "blue", "magenta")
 _KEPT_COLOUR = 0.25
 
 
@@ -32,6 +34,8 @@ class TaggedScene(Scene):
         return Scene.mask(self) * np.uint8(self.has_mask)
 
     def layer(self, name: str) -> np.ndarray:
+        if name in self.layers:
+            return Scene.layer(self, name)
         return np.eye(len(_HUES))[None, None, self.index % len(_HUES)]
 
 
@@ -53,13 +57,13 @@ class TaggedScenes(SyntheticSet):
     has_masks: bool = False
 
     def inspect(self, key: str) -> Inventory:
-        recipe = f"tagged {self.count} {self.seed} {self.condition} {self.has_masks}"
-        return Inventory(
+        scenes = Inventory(
             samples=[
                 TaggedScene(self.seed, index, self.condition, self.has_masks)
                 for index in range(self.count)
             ],
-            fingerprint=hashlib.sha256(recipe.encode()).hexdigest(),
-            layers={"tags": Tags(count=len(_HUES))},
+            fingerprint=self._fingerprint("tagged", self.condition, self.has_masks),
+            layers={"tags": Tags(count=len(_HUES), names=_NAMES)},
             has_masks=self.has_masks,
         )
+        return with_layers(scenes, self.layers, Findings(key))

@@ -53,6 +53,12 @@ def samples_with_layers(plan: OutputPlan, layers: Mapping[str, Layer]) -> dict[P
     """Return, by its output, each readable image with its layers. A faulty layer stops all."""
     if not layers:
         return {}
+    for key, layer in layers.items():
+        if layer.folder and layer.folder.is_file() and len(plan.given) > 1:
+            raise SodlabError(
+                f"{layer.folder} is one file, but there are {len(plan.given)} images. Give "
+                f"--layer {key}=FOLDER, with a file under each image's name."
+            )
     names = {target: target.relative_to(plan.folder).with_suffix("") for target in plan.images}
     paths = {names[target].as_posix(): image for target, image in sorted(plan.images.items())}
     images = inspect_images(paths, Findings("images"))  # prediction reports their faults

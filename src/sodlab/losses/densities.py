@@ -25,6 +25,8 @@ class KL(Term):
         tensor(0.6931)
     """
 
+    uses_softmax = True
+
     def measure(self, logits: Tensor, masks: Tensor, valid: Tensor | None = None) -> Tensor:
         if valid is not None:  # the distributions are then those over the valid pixels
             masks, logits = masks * valid, (logits + valid.log()).where(valid > 0, _IMPOSSIBLE)

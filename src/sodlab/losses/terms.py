@@ -42,6 +42,8 @@ class Term(nn.Module, ABC):
         (tensor(0.5000), tensor(1.))
     """
 
+    uses_softmax = False  # over the pixels, where others take each logit's sigmoid
+
     def __init__(self, weight: float = 1.0) -> None:
         super().__init__()
         if not weight >= 0:

@@ -1,6 +1,6 @@
 """The fixation measures as torchmetrics classes, which accumulate over batches and DDP ranks."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
@@ -29,14 +29,15 @@ class _FixationRows(Float64Metric):
         self.add_state(self._state, [], dist_reduce_fx="cat")
         self.reset()
 
-    def update(self, preds: Maps, target: Maps) -> None:
-        """Add a batch of maps, and their images' fixations."""
+    def update(self, preds: Maps, target: Maps, sigmas: Sequence[float] | None = None) -> None:
+        """Add a batch of maps and their images' fixations, with each one's sigma if it varies."""
         maps, fixations = as_planes(preds, "preds"), as_planes(target, "target")
         if len(maps) != len(fixations):
             raise SodlabError(f"Got {len(maps)} maps, but fixations of {len(fixations)} images.")
-        for pair in zip(maps, fixations, strict=True):
+        sigmas = [self._sigma] * len(maps) if sigmas is None else sigmas
+        for *pair, sigma in zip(maps, fixations, sigmas, strict=True):
             saliency, own = (values.to(self.device) for values in pair)
-            row = measure_fixations(saliency, own, self._names, self._sigma, self._pool)
+            row = measure_fixations(saliency, own, self._names, sigma, self._pool)
             getattr(self, self._state).append(row[None])
 
     def reset(self) -> None:

@@ -11,6 +11,7 @@ from sodlab.config.settings import Settings
 from sodlab.console import Progress, show
 from sodlab.data.boxes import bounding_box
 from sodlab.data.keys import SampleKey
+from sodlab.data.layers.partial_labels import VALID, require_whole_masks
 from sodlab.data.sets import Sample
 from sodlab.data.threads import map_in_threads
 from sodlab.engine.data import RunData, planned_datamodule
@@ -29,6 +30,8 @@ def plot_biases(settings: Settings, out: Path | None, epoch: int) -> None:
     for key, found in {"dataset": data.training_set, **tested}.items():
         if not found.has_masks:
             raise SodlabError(f"{key} has no masks, whose boxes this plots. Choose another set.")
+        remedy = f"Choose another set or, if its masks are boxes, add '~{key}.layers.{VALID}'."
+        require_whole_masks(key, found, "measuring objects", remedy)
     after = _after_policy(
         planned_datamodule(settings, data).train_samples, epoch, settings.batch_size
     )

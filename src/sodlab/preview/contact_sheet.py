@@ -24,7 +24,7 @@ class Row(NamedTuple):
         source: The original, or the image that a composite stands for.
         image: What the network gets.
         mask: What it is to predict.
-        layers: A picture of each of its layers, by name.
+        layers: A picture of each of its layers, by its caption.
         background: A composite's, before the object was pasted.
         box: The object's top, left, height and width on that background.
     """
@@ -61,7 +61,8 @@ def contact_sheet(rows: Sequence[Row], title: str, has_masks: bool = True) -> Fi
         pictures = [("input", row.image), *row.layers.items()]
         pictures += [("mask", np.dstack([row.mask] * 3)), ("outline", row.image)] * has_masks
         for cell, (caption, picture) in zip(cells[first:], pictures, strict=True):
-            _show(cell, picture, drawable(caption))
+            cut = caption if len(caption) <= _LONGEST_NAME else f"{caption[:_LONGEST_NAME]}…"
+            _show(cell, picture, drawable(cut))
         if has_masks:
             draw_outline(cells[-1], row.mask, line_width=0.8)
     return figure

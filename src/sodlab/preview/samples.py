@@ -3,10 +3,13 @@
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
+
 from sodlab.augment.samples import AugmentedSamples
 from sodlab.config.identity import as_file_name
 from sodlab.config.settings import Settings
 from sodlab.console import show
+from sodlab.data.layers.base import Layer
 from sodlab.data.layers.values import LayerValues
 from sodlab.engine.data import planned_datamodule
 from sodlab.errors import SodlabError
@@ -30,7 +33,7 @@ def draw_preview(settings: Settings, out: Path | None, epoch: int, count: int) -
     for batch, index in islice(served, count):
         image, mask, key = batch.images[index], batch.masks[index], batch.sample_keys[index]
         arrays = LayerValues(samples.layers, batch.layers).arrays(index)
-        layers = {name: samples.layers[name].shown(values) for name, values in arrays.items()}
+        layers = dict(_shown(name, samples.layers[name], own) for name, own in arrays.items())
         source = samples.source(key)
         row = Row(
             source.name, source.image(), image.permute(1, 2, 0).numpy(), mask[0].numpy(), layers
@@ -45,6 +48,11 @@ def draw_preview(settings: Settings, out: Path | None, epoch: int, count: int) -
     sheet = contact_sheet(rows, title, datamodule.training_set.has_masks)
     save_figure(sheet, file, "preview")
     show(f"Preview: {file}")
+
+
+def _shown(name: str, layer: Layer, values: np.ndarray) -> tuple[str, np.ndarray]:
+    caption = layer.caption(values)
+    return f"{name}: {caption}" if caption else name, layer.shown(values)
 
 
 def check_epoch(samples: AugmentedSamples, epoch: int) -> None:

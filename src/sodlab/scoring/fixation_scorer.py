@@ -48,12 +48,12 @@ class FixationScorer(Scorer):
             if not (fixated := self._fixated(sample)).any():
                 return None
             size, places = size_of(fixated.numpy()), fixated.nonzero().numpy()
-            saliency = torch.tensor(resize_map(levels, size))
-            scores = measure_fixations(saliency, fixated, names, layer.sigma, pool).tolist()
+            saliency, sigma = torch.tensor(resize_map(levels, size)), layer.sigma_of(sample.name)
+            scores = measure_fixations(saliency, fixated, names, sigma, pool).tolist()
             centre_y, centre_x = ((places.mean(axis=0) + 0.5) / size).tolist()
             row = {"name": sample.name, **dict(zip(names, scores, strict=True))}
             row |= {"pixels": fixated.numel(), self.family.target: len(places)}
-            digest = hashlib.sha256(repr((size, float(layer.sigma), places.tolist())).encode())
+            digest = hashlib.sha256(repr((size, float(sigma), places.tolist())).encode())
             row |= {"centre_y": centre_y, "centre_x": centre_x}
             return row, digest.digest(), levels.shape != size
 
@@ -76,7 +76,8 @@ class FixationScorer(Scorer):
         return DetailedResult(result, {}, images)
 
     def picture(self, sample: Sample) -> np.ndarray:
-        density = fixation_density(self._fixated(sample), self._layers[0][1].sigma).numpy()
+        sigma = self._layers[0][1].sigma_of(sample.name)
+        density = fixation_density(self._fixated(sample), sigma).numpy()
         return np.rint(255 * density / (density.max() or 1)).astype(np.uint8)
 
     @cached_property

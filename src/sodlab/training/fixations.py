@@ -40,6 +40,7 @@ class FixationModule(SaliencyModule):
         `sodlab train experiment=quickstart_fixations`
     """
 
+    uses_softmax = True
     needs_masks = False
     target_layers: ClassVar[Mapping[str, type[Layer]]] = {_LAYER: Fixations}
     scored_layers = (_LAYER,)
@@ -76,8 +77,10 @@ class FixationModule(SaliencyModule):
         data = cast("SaliencyDataModule", self.trainer.datamodule)  # type: ignore[attr-defined]
         layer = cast(Fixations, (data.val_set or data.training_set).layers[_LAYER])
         every = (torch.from_numpy(layer.load(sample, _LAYER)[..., 0]) for sample in data.val_split)
+        self._sigma_of = layer.sigma_of
         self.validation_metrics = FixationMetrics(sigma=layer.sigma, pool=FixationPool(every))
 
     def validation_step(self, batch: ScoringBatch) -> None:
         fixations = [layers[_LAYER][..., 0] for layers in batch.layers]
-        self.validation_metrics.update(*at_mask_sizes(self.predict_maps(batch.inputs), fixations))
+        scored = at_mask_sizes(self.predict_maps(batch.inputs), fixations)
+        self.validation_metrics.update(*scored, [*map(self._sigma_of, batch.names)])

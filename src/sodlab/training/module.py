@@ -61,6 +61,7 @@ class SaliencyModule(LightningModule):
 
     Attributes:
         image_scale: The white level at which training images of more than 8 bits were read.
+        uses_softmax: Whether a map is a softmax over its pixels. A term of the loss must agree.
         needs_originals: Whether `infer` also gets each image at its own size.
         needs_masks: Whether a set without masks is refused.
         input_layers: The layers that follow the image's channels, from the config's `inputs`.
@@ -79,6 +80,7 @@ class SaliencyModule(LightningModule):
     """
 
     image_scale = Scale()
+    uses_softmax = False
     needs_originals = False
     needs_masks = True
     input_layers: Mapping[str, Layer] = MappingProxyType({})

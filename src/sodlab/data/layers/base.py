@@ -48,7 +48,8 @@ class Layer:
     subclass says otherwise, they are a grey picture in [0, 1], which moves with the image.
 
     Args:
-        folder: Holds a file for each image, under the image's name.
+        folder: Holds a file for each image, under the image's name. For a lone image, it may be
+            that file.
         suffix: What those files' names add to their images', such as `_depth`.
         unequal_sizes: Whether a file of another size than its image is refused or stretched.
 
@@ -112,6 +113,18 @@ class Layer:
         colours = values[..., :3] if values.shape[2] >= 3 else values[..., [0, 0, 0]]
         return np.rint(255 * colours.clip(0, 1)).astype(np.uint8)
 
+    def caption(self, values: np.ndarray) -> str:
+        """Return the words that go with that picture, if it needs any."""
+        return ""
+
+    def joined(self, members: Mapping[str, "Layer"]) -> "Layer":
+        """Return the layer of a joined set, given each member's. This one is the first.
+
+        Each member's files are read by its own layer. A kind whose arguments matter after that
+        overrides this, and raises a `SodlabError` if they do not go together.
+        """
+        return self
+
     def attach(self, name: str, samples: Sequence[Sample], findings: Findings) -> Attachment:
         """Find and check each sample's file. A layer that comes from elsewhere overrides this."""
         files = self.find_files(name, samples, findings)
@@ -148,6 +161,8 @@ class Layer:
         self, name: str, samples: Sequence[Sample], findings: Findings
     ) -> dict[str, Path]:
         """Return the file of each sample that has one, and report the others."""
+        if len(samples) == 1 and self.folder and self.folder.is_file():
+            return {samples[0].name: self.folder}
         folder, by_stem = self.existing_folder(name, findings), defaultdict(list)
         for file in (listed := list_pictures(folder, extensions=self.extensions)):
             by_stem[casefolded(stem_of(file))].append(folder / file)

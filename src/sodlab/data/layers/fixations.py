@@ -1,12 +1,10 @@
 """Where people looked: the layer, and the files in which benchmarks keep it."""
 
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -14,11 +12,12 @@ from sodlab.data.file_pairs import image_size_of
 from sodlab.data.findings import Findings, named
 from sodlab.data.io.fingerprints import fingerprint_of
 from sodlab.data.io.listing import stem_of
-from sodlab.data.layers.base import Attachment
+from sodlab.data.io.matlab import listed, matlab_file
+from sodlab.data.layers.base import Attachment, Layer
 from sodlab.data.layers.kinds import Points
 from sodlab.data.resizing import Size
 from sodlab.data.sets import Sample
-from sodlab.errors import SodlabError, first_line
+from sodlab.errors import SodlabError
 
 _OSIE_SIZE = (600, 800)
 
@@ -46,10 +45,20 @@ class Fixations(Points):
         if not 0 < self.sigma < math.inf:
             raise SodlabError(f"sigma must be a number of pixels above 0, but is {self.sigma}.")
 
+    def sigma_of(self, sample_name: str) -> float:
+        """Return the pixels in a degree of vision for one image, which vary in a joined set."""
+        return self.sigma
+
+    def joined(self, members: Mapping[str, Layer]) -> Layer:
+        known = {name: layer for name, layer in members.items() if isinstance(layer, Fixations)}
+        if others := sorted(members.keys() - known.keys()):
+            raise SodlabError(f"That of {others[0]} has no sigma. Make it a sodlab.data.Fixations.")
+        return _JoinedFixations(sigma=self.sigma, members=known)
+
     def read(self, path: Path, size: Size) -> np.ndarray:
         if path.suffix.lower() != ".mat":
             return super().read(path, size)
-        with _matlab_file(path, "a map fixLocs, or gaze with fixations") as content:
+        with matlab_file(path, "a map fixLocs, or gaze with fixations") as content:
             if "fixLocs" in content:
                 return np.asarray(content["fixLocs"]) != 0
             if (own := tuple(content.get("resolution", size))) != size:
@@ -57,7 +66,7 @@ class Fixations(Points):
                     f"{path} is of a {own[1]}×{own[0]} image, but its image is "
                     f"{size[1]}×{size[0]}. Take the images at their published size."
                 )
-            points = [viewer["fixations"] for viewer in _listed(content["gaze"])]
+            points = [viewer["fixations"] for viewer in listed(content["gaze"])]
             return self.counted(_from_matlab(points), size)
 
 
@@ -80,12 +89,12 @@ class OSIEFixations(Fixations):
         if not self.file.is_file():
             remedy = f"Set {findings.setting(f'layers.{name}.file')}FILE."
             raise SodlabError(f"There is no file {self.file} for the layer {name}. {remedy}")
-        with _matlab_file(self.file, "OSIE's fixations, each with img and subjects") as content:
+        with matlab_file(self.file, "OSIE's fixations, each with img and subjects") as content:
             every = {
                 stem_of(image["img"]): _from_matlab(
-                    [np.column_stack([s["fix_x"], s["fix_y"]]) for s in _listed(image["subjects"])]
+                    [np.column_stack([s["fix_x"], s["fix_y"]]) for s in listed(image["subjects"])]
                 )
-                for image in _listed(content["fixations"])
+                for image in listed(content["fixations"])
             }
         if missing := [sample.name for sample in samples if sample.name not in every]:
             findings.fault(f"Images that {self.file} lacks {named(missing)}. Remove them.")
@@ -96,29 +105,19 @@ class OSIEFixations(Fixations):
             )
         points = {sample.name: every[sample.name] for sample in samples if sample.name in every}
         readers = {image: partial(self.counted, own, _OSIE_SIZE) for image, own in points.items()}
-        listed = {image: own.tolist() for image, own in points.items()}
-        return Attachment(self, readers, fingerprint_of([self.reading(), listed]))
+        as_lists = {image: own.tolist() for image, own in points.items()}
+        return Attachment(self, readers, fingerprint_of([self.reading(), as_lists]))
 
 
-@contextmanager
-def _matlab_file(path: Path, expected: str) -> Iterator[dict[str, Any]]:
-    """Give a file's variables, and blame the file for what goes wrong in taking them apart."""
-    from scipy.io import loadmat
+@dataclass(frozen=True, kw_only=True)
+class _JoinedFixations(Fixations):
+    """Those of a joined set, in which each image keeps the `sigma` of its member."""
 
-    try:
-        yield loadmat(path, simplify_cells=True)
-    except SodlabError:
-        raise
-    except Exception as error:  # SciPy's reader raises nearly any kind on a damaged file
-        raise SodlabError(
-            f"{path} should be a MATLAB file, up to version 7, with {expected} "
-            f"({first_line(error):.200}). Restore it from the published set."
-        ) from error
+    members: Mapping[str, Fixations]
 
-
-def _listed(structs: Any) -> Any:
-    """Undo SciPy's unwrapping of a list of one."""
-    return [structs] if isinstance(structs, dict) else structs
+    def sigma_of(self, sample_name: str) -> float:
+        member, _, own_name = sample_name.partition("/")
+        return self.members[member].sigma_of(own_name)
 
 
 def _from_matlab(by_viewer: Sequence[np.ndarray]) -> np.ndarray:

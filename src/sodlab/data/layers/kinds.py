@@ -1,9 +1,9 @@
 """The bundled kinds of layer."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal, cast
 
 import cv2
 import numpy as np
@@ -13,9 +13,9 @@ from sodlab.data.io.pictures import EXTENSIONS, read_image, read_map, read_pictu
 from sodlab.data.io.pixels import brightness, is_grey
 from sodlab.data.layers.base import Attachment, Layer
 from sodlab.data.layers.polarity import Polarity, gather_evidence
-from sodlab.data.resizing import Size
+from sodlab.data.resizing import Size, resize_map, size_of
 from sodlab.data.sets import Sample
-from sodlab.errors import SodlabError
+from sodlab.errors import SodlabError, some_of
 from sodlab.metrics.conventions import FOREGROUND_ABOVE
 
 if TYPE_CHECKING:
@@ -166,6 +166,22 @@ class Validity(Layer):
         1
     """
 
+    _without_background: ClassVar[str] = "Its files must be white wherever the mask is known."
+
+    def attach(self, name: str, samples: Sequence[Sample], findings: Findings) -> Attachment:
+        found = super().attach(name, samples, findings)
+
+        def has_background(sample: Sample) -> bool:
+            valid = found.readers[sample.name]()[..., 0]
+            return bool(valid[resize_map(sample.mask(), size_of(valid)) <= FOREGROUND_ABOVE].any())
+
+        if len(found.readers) == len(samples) and not any(map(has_background, samples)):
+            raise SodlabError(
+                f"By the layer {name}, no background is labelled in any mask, so a network would "
+                f"learn that all is object. {self._without_background}"
+            )
+        return found
+
     def read(self, path: Path, size: Size) -> np.ndarray:
         levels = read_map(path)
         return levels > (FOREGROUND_ABOVE if levels.max() > 1 else 0)
@@ -225,13 +241,15 @@ class Tags(Layer):
 
     Args:
         count: How many classes there are.
+        names: What they are called, in the order of their numbers, if that is known.
 
     Example:
-        >>> Tags(count=20).channels
-        20
+        >>> Tags(count=3, names=["ant", "bee", "cat"]).caption(np.array([[[1, 0.001, 0.3]]]))
+        'ant, cat 30%'
     """
 
     count: int
+    names: Sequence[str] = ()
 
     extensions = _TEXT
     is_aligned: ClassVar[bool] = False
@@ -239,6 +257,8 @@ class Tags(Layer):
     def __post_init__(self) -> None:
         if not 1 <= self.count <= _MOST_TAGS:
             raise SodlabError(f"count must lie in [1, {_MOST_TAGS:,}], but is {self.count}.")
+        if len(self.names) not in (0, self.count):
+            raise SodlabError(f"names must have {self.count} entries, but has {len(self.names)}.")
 
     @property
     def channels(self) -> int:
@@ -248,6 +268,10 @@ class Tags(Layer):
         numbers = [int(word) for row in _read_rows(path) for word in row]
         if not all(0 <= number < self.count for number in numbers):
             raise SodlabError(f"{path} must hold numbers from 0 to {self.count - 1}.")
+        return self.marking(numbers)
+
+    def marking(self, numbers: Sequence[int]) -> np.ndarray:
+        """Return the (1, 1, C) values of an image that shows these classes."""
         return np.isin(np.arange(self.count), numbers)[None, None]
 
     def moved(self, values: "Tensor", transform: "Transform") -> "Tensor":
@@ -256,6 +280,25 @@ class Tags(Layer):
     def shown(self, values: np.ndarray) -> np.ndarray:
         """Show a stripe per class."""
         return super().shown(np.tile(values.reshape(1, -1, 1), (min(self.channels, 64), 1, 1)))
+
+    def caption(self, values: np.ndarray) -> str:
+        """Name the classes, with their shares where a step has mixed images."""
+        names, shares = self.names or range(self.count), values.ravel().round(2)
+        words = (
+            f"{names[at]}" + f" {shares[at]:.0%}" * bool(shares[at] < 1)
+            for at in np.flatnonzero(shares)
+        )
+        return ", ".join(words) or "none"
+
+    def joined(self, members: Mapping[str, Layer]) -> Layer:
+        names = {member: [*cast(Tags, layer).names] for member, layer in members.items()}
+        if any(own != [*self.names] for own in names.values()):
+            has = (f"{member} has {some_of(own) or 'no names'}" for member, own in names.items())
+            raise SodlabError(
+                f"One number would stand for several classes, as {'; '.join(has)}. Give the "
+                "joined set one TagTable in their place."
+            )
+        return self
 
 
 def _read_array(path: Path) -> np.ndarray:

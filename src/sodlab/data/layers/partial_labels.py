@@ -42,6 +42,11 @@ class Scribbles(Validity):
         `sodlab preview dataset=scribbles dataset.images=photos dataset.masks=scribbles`
     """
 
+    _without_background = (
+        "In scribbles, 0 is unlabelled and 2 is background. For whole masks of 0 and 1, choose "
+        "dataset=folder."
+    )
+
     def find_files(
         self, name: str, samples: Sequence[Sample], findings: Findings
     ) -> dict[str, Path]:

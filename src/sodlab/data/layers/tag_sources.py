@@ -10,8 +10,6 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 from sodlab.data.findings import Findings, named
 from sodlab.data.io.fingerprints import fingerprint_of
 from sodlab.data.io.listing import stem_of
@@ -45,9 +43,10 @@ class _TagSource(Layer, ABC):
             )
         classes = {tag: at for at, tag in enumerate(sorted(set().union(*tags.values())))}
         numbers = {sample: sorted(classes[tag] for tag in own) for sample, own in tags.items()}
-        readers = {sample: partial(_values, own, len(classes)) for sample, own in numbers.items()}
+        layer = Tags(count=len(classes), names=tuple(classes))
+        readers = {sample: partial(layer.marking, own) for sample, own in numbers.items()}
         findings.note(f"The layer {name} has {len(classes)} different tags.")
-        return Attachment(Tags(count=len(classes)), readers, fingerprint_of(["Tags", numbers]))
+        return Attachment(layer, readers, fingerprint_of(["Tags", numbers]))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -117,7 +116,3 @@ class ImageNetTags(_TagSource):
             f"Images whose names begin with no ImageNet class {names}. "
             f"""Leave them out with '{findings.setting("image_pattern")}"n[0-9]*"'."""
         )
-
-
-def _values(numbers: Sequence[int], count: int) -> np.ndarray:
-    return np.isin(np.arange(count), numbers)[None, None]
