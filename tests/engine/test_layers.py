@@ -81,6 +81,12 @@ def test_the_layer_reaches_the_network_in_testing_and_in_each_way_to_predict(stu
     assert sodlab("predict", "model", image.parent, *layer, "--out", "maps").status == 0
     assert np.array_equal(Image.open("maps/scene_00001.png"), expected)
 
+    layer = "--layer", f"depth={shutil.copy(depth, 'any.png')}", "--layer", "depth.near=dark"
+    assert sodlab("predict", "model", image, *layer, "--out", "one").status == 0
+    assert np.array_equal(Image.open("one/scene_00001.png"), expected)
+    refused = sodlab("predict", "model", image.parent, *layer, "--out", "one")
+    assert "any.png is one file, but there are 3 images" in refused.err
+
 
 def test_a_layer_that_is_not_given_is_asked_for(study, sodlab):
     root, _, run = study

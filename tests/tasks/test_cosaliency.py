@@ -18,6 +18,7 @@ from sodlab.inference.groups import Group
 from sodlab.runs.folder import runs_below
 from sodlab.runs.results import read_result
 from tests.sampled import sampled
+from tests.tasks.checks import assert_resumes_exactly
 from tests.tiny import overrides
 
 RED, GREEN, BLUE, GREY = (220, 20, 20), (20, 200, 20), (20, 20, 220), (120, 120, 120)
@@ -252,6 +253,18 @@ def test_a_network_without_a_backbone_is_refused_and_keeps_its_plain_results(tmp
         train(settings)
     (run,) = runs_below(tmp_path)
     assert (run.record().status, run.result_file("synthetic_clean").exists()) == ("finished", True)
+
+
+@pytest.mark.exhaustive
+@pytest.mark.usefixtures("trusting")
+@pytest.mark.parametrize("probe", ["kill", "terminate"])
+def test_a_resumed_run_has_the_same_scores_with_the_step(sodlab, probe):
+    changes = *BRIEF, "max_updates=null", "epochs=2", "dataset.group_size=6", "batch_size=4"
+    resumed, unbroken = (
+        read_result(run.postprocessed_folders()[0].result_file("synthetic_groups")).scores
+        for run in assert_resumes_exactly(sodlab, changes, probe)
+    )
+    assert resumed == unbroken
 
 
 @pytest.mark.exhaustive

@@ -24,6 +24,7 @@ from sodlab.runs.folder import runs_below
 from sodlab.studies.jobs import Job
 from sodlab.training import SaliencyDataModule, SaliencyModule
 from tests.sampled import sampled
+from tests.tasks.checks import assert_compared
 from tests.tiny import history, load, same_weights
 
 BRIEF = (
@@ -132,6 +133,15 @@ def test_every_edge_image_has_its_turn_and_only_the_saliency_image_is_flipped():
     assert set(Counter(names).values()) == {3}
     assert names[:7] != names[7:14]
     assert served(seed=0) == names != served(seed=1)
+
+
+def test_members_of_a_joined_set_cannot_bring_edge_sets_of_their_own():
+    def member(seed):
+        edges = Companion(set=SyntheticEdges(count=1, seed=seed))
+        return SyntheticSet(count=1, seed=seed, layers={"edges": edges})
+
+    (fault,) = JoinedSet({"a": member(0), "b": member(1)}).inspect("dataset").faults
+    assert "layers edges cannot be joined" in fault
 
 
 @pytest.mark.parametrize("size", [5, 31, (48, 64), 100])
@@ -249,10 +259,28 @@ def test_the_edge_set_is_part_of_the_hash_and_cannot_be_left_out(tmp_path):
 
 
 @pytest.mark.exhaustive
+def test_two_devices_have_the_losses_of_one(sodlab, tmp_path):
+    changes = *BRIEF, "dataset.count=10", "trainer.precision=32", "model.freeze_norms=true"
+    for count in (1, 2):
+        outcome = sodlab("train", *changes, f"trainer.devices={count}", f"study=on{count}")
+        assert outcome.status == 0, outcome.err
+    one, two = runs_below(tmp_path / "outputs")
+    assert two.record().devices == 2
+    for name in ("train/edges", "train/bce_sum", "val/mae"):
+        alone, together = ([row[name] for row in history(run)] for run in (one, two))
+        assert together == pytest.approx(alone, rel=1e-3)
+
+
+@pytest.mark.exhaustive
+def test_runs_with_and_without_edges_are_compared(sodlab):
+    assert sodlab("train", "-m", *BRIEF, "module.edge_weight=0,1").status == 0
+    assert_compared(sodlab, "module.edge_weight=0")
+
+
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     "changes",
     [
-        ["trainer.devices=2"],
         ["augment=ida_gridmask_hflip", "workers=1"],
         ["image_size=null", "group_by_size=true", "augment=mixup"],
     ],

@@ -14,7 +14,7 @@ from scipy.io import savemat
 import sodlab as library
 from sodlab.config.assembly import build_module, data_sets
 from sodlab.config.compose import compose_settings
-from sodlab.data import Fixations
+from sodlab.data import Fixations, ImageFolder, JoinedSet, Points, SyntheticFixations
 from sodlab.data.batches import TrainingBatch
 from sodlab.data.gaze_scenes import GazeScene
 from sodlab.engine.train import train
@@ -25,6 +25,7 @@ from sodlab.metrics import FIXATION_SCORES, FixationMetrics, FixationPool, fixat
 from sodlab.models import Logits
 from sodlab.runs.folder import RunFolder, runs_below
 from sodlab.runs.results import read_result
+from sodlab.scoring.predictors import scorer_of
 from sodlab.studies.jobs import Job
 from sodlab.training import FixationModule
 from tests.compare.studies import rows_of
@@ -172,6 +173,51 @@ def test_a_blurred_map_cannot_pass_for_fixations(tmp_path):
         Fixations(sigma=2).read(blurred, (60, 80))
 
 
+def write_gaze(folder, seed):
+    for number in range(2):
+        write_image(folder / f"{number}.png", seed=2 * seed + number)
+        (folder / f"{number}.txt").write_text(f"{3 + number},4\n8,{seed}\n")
+    return folder
+
+
+def test_each_member_of_a_joined_set_is_scored_with_its_own_sigma(tmp_path):
+    def member(seed, kind, **sigma):
+        folder = write_gaze(tmp_path / str(seed), seed)
+        return ImageFolder(images=folder, layers={"fixations": kind(folder=folder, **sigma)})
+
+    def scored(data_set):
+        scorer = scorer_of(found := data_set.inspect("set"), "own")
+        maps = ((sample, sample.image()[..., 0]) for sample in found.samples)
+        pictures = [int(scorer.picture(sample).sum()) for sample in found.samples]
+        return [*zip(scorer.score(maps, "mit", (), None).images["cc"], pictures, strict=True)]
+
+    near, far = member(0, Fixations, sigma=1), member(1, Fixations, sigma=4)
+    assert scored(JoinedSet({"a": near, "b": JoinedSet({"c": far})})) == scored(near) + scored(far)
+    (fault,) = JoinedSet({"a": near, "b": member(1, Points)}).inspect("set").faults
+    assert "That of b has no sigma" in fault
+
+
+@pytest.mark.exhaustive
+def test_each_member_of_a_joined_set_is_validated_with_its_own_sigma(tmp_path):
+    def member(seed, sigma):
+        folder = write_gaze(tmp_path / str(seed), seed)
+        layer = f"{{_target_:sodlab.data.Fixations,folder:{folder},sigma:{sigma}}}"
+        return f"{{_target_:sodlab.data.ImageFolder,images:{folder},layers:{{fixations:{layer}}}}}"
+
+    joined = f"{{_target_:sodlab.data.JoinedSet,sets:{{a:{member(0, 1)},b:{member(1, 4)}}}}}"
+    sets = f"+val_set={joined}", f"+test_sets.own={joined}", "overlap=keep"
+    run = trained(tmp_path, *sets, "max_updates=1")
+    tested = read_result(run.result_file("own")).scores
+    assert history(run)[-1]["val/sim"] == pytest.approx(tested["sim"], abs=1e-3)
+
+
+def test_generated_scenes_take_further_layers(tmp_path):
+    (tmp_path / "scene_00000.txt").write_text("3,4")
+    scenes = SyntheticFixations(count=1, seed=0, layers={"clicks": Points(folder=tmp_path)})
+    (scene,) = scenes.inspect("dataset").samples
+    assert [scene.layer(name).sum() for name in ("fixations", "clicks")] == [40, 1]
+
+
 def test_fetch_says_where_a_missing_set_comes_from(sodlab, tmp_path):
     missing = sodlab("data", "fetch", "dataset=osie_train")
     assert (missing.status, "NUS-VIP" in missing.err) == (1, True)
@@ -198,6 +244,20 @@ def test_any_network_can_be_chosen(experiment, model):
     images, counts = torch.randint(256, (2, 3, 64, 64)).byte(), torch.eye(64).expand(2, 1, 64, 64)
     total, terms = module.compute_loss(TrainingBatch(images, None, (), {"fixations": counts}))
     assert (type(module), list(terms), total.isfinite()) == (FixationModule, ["kl"], True)
+
+
+@pytest.mark.slow
+def test_a_loss_must_train_the_kind_of_map_that_the_module_predicts():
+    def build(*changes, trains=True):
+        return build_module(compose_settings([*TINY, *changes]), fetch_weights=False, trains=trains)
+
+    of_masks = "module._target_=sodlab.training.UNetModule"
+    with pytest.raises(SodlabError, match=r"UNetModule predicts a sigmoid .* KL trains a softmax"):
+        build(of_masks)
+    with pytest.raises(SodlabError, match=r"FixationModule predicts a softmax .* BCE trains a sig"):
+        build("loss=bce")
+    build(of_masks, "loss=[bce,kl]")
+    build(of_masks, trains=False)  # as a stored run is opened
 
 
 def test_the_loss_is_the_measure_and_an_empty_target_costs_nothing():
@@ -271,6 +331,7 @@ def test_the_card_names_the_task(run, sodlab, tmp_path):
     card = (tmp_path / "model/README.md").read_text()
     assert "A model for fixation prediction" in card
     assert "salient" not in card
+    assert "'test_sets=[mit1003]'" in card
 
 
 @pytest.mark.slow

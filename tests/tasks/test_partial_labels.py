@@ -20,7 +20,8 @@ from sodlab.errors import SodlabError
 from sodlab.runs.results import read_result
 from tests.models.small import MODELS, small_module
 from tests.sampled import sampled
-from tests.tiny import own_set, same_weights, train_tiny, write_scenes
+from tests.tasks.checks import assert_resumes_exactly
+from tests.tiny import overrides, own_set, same_weights, train_tiny, write_scenes
 
 UNVALIDATED = ("val_fraction=0", "checkpoint=last")
 POLICIES = sorted(
@@ -74,6 +75,33 @@ def test_files_that_are_no_scribbles_are_named(tmp_path):
     assert "Set ++dataset.mask_foreground=[1]" in inspect_scribbles(tmp_path, [2]).faults[-1]
     Image.fromarray(Scene(0, 1, "clean").mask()).save(file := tmp_path / "masks/scene_00001.png")
     assert any(f"{file} must hold only 0" in f for f in inspect_scribbles(tmp_path).faults)
+
+
+def test_labels_without_any_background_are_refused(tmp_path):
+    write_weak_scenes(tmp_path, 3, lambda mask: mask // 255)
+    (fault,) = inspect_scribbles(tmp_path).faults
+    assert "no background is labelled" in fault
+    assert "whole masks of 0 and 1" in fault
+    files = {"images": tmp_path / "images", "masks": tmp_path / "masks"}
+    objects_alone = FolderSet(**files, layers={"valid": Validity(folder=files["masks"])})
+    assert "no background is labelled" in objects_alone.inspect("dataset").faults[0]
+
+    Image.fromarray(scribbled(Scene(0, 2, "clean").mask())).save(tmp_path / "masks/scene_00002.png")
+    assert not inspect_scribbles(tmp_path).faults
+
+
+@pytest.mark.slow
+def test_data_stats_takes_no_strokes_for_objects(sodlab, tmp_path):
+    scribbles = as_set("scribbles", write_weak_scenes(tmp_path, 3, scribbled))
+    outcome = sodlab("data", "stats", *scribbles, "test_sets=[]", *UNVALIDATED)
+    assert (outcome.status, "dataset is only partly labelled" in outcome.err) == (1, True)
+
+
+@pytest.mark.exhaustive
+def test_data_stats_measures_boxes_as_its_refusal_says(sodlab, tmp_path):
+    boxes = *as_set("box_cores", write_weak_scenes(tmp_path, 3, boxed)), "test_sets=[]"
+    assert "add '~dataset.layers.valid'" in sodlab("data", "stats", *boxes, *UNVALIDATED).err
+    assert sodlab("data", "stats", *boxes, *UNVALIDATED, "~dataset.layers.valid").status == 0
 
 
 @pytest.mark.parametrize("images", ["S-DUTS/image", "DUTS-TR/DUTS-TR-Image"])
@@ -217,3 +245,12 @@ def test_a_network_learns_whole_objects_from_them(tmp_path, preset, weaken):
     changes = "batch_size=8", "epochs=5", "test_sets.synthetic_clean.count=50", "optimizer.lr=0.02"
     run = train_tiny(tmp_path, *weak, *UNVALIDATED, *changes)
     assert read_result(run.result_file("synthetic_clean")).scores["max_f"] > 0.6
+
+
+@pytest.mark.exhaustive
+@pytest.mark.usefixtures("trusting")
+@pytest.mark.parametrize("probe", ["kill", "terminate"])
+def test_a_run_on_scribbles_resumes_exactly(sodlab, tmp_path, probe):
+    scribbles = as_set("scribbles", write_weak_scenes(tmp_path, 12, scribbled))
+    changes = overrides(*scribbles, *UNVALIDATED, "augment=scale_jitter")
+    assert_resumes_exactly(sodlab, changes, probe)

@@ -8,8 +8,13 @@ from sodlab.config.assembly import data_sets
 from sodlab.config.compose import compose_settings
 from sodlab.data import Depth, FocalStack, FolderSet, SyntheticDepth
 from sodlab.runs.results import read_result
-from tests.tasks.cues import margin_of_cue
-from tests.tiny import train_tiny
+from tests.tasks.checks import assert_compared, assert_resumes_exactly, margin_of_cue
+from tests.tiny import overrides, train_tiny
+
+TINY_RGBD = (
+    *("dataset=synthetic_depth", "dataset.count=20", "inputs=depth"),
+    *("test_sets=[synthetic_depth]", "test_sets.synthetic_depth.count=4"),
+)
 
 
 def save(path, pixels):
@@ -95,7 +100,24 @@ def test_a_missing_stack_and_a_misshapen_slice_are_named(tmp_path):
 
 
 @pytest.mark.exhaustive
-def test_a_light_field_trains_and_predicts(sodlab, tmp_path):
+@pytest.mark.usefixtures("trusting")
+@pytest.mark.parametrize("fusion", ["two_streams", "channels"])
+def test_two_devices_resume_exactly(sodlab, fusion):
+    changes = overrides(*TINY_RGBD, f"fusion={fusion}", "trainer.devices=2")
+    resumed, _ = assert_resumes_exactly(sodlab, changes, "terminate")
+    assert resumed.record().devices == 2
+
+
+@pytest.mark.exhaustive
+def test_runs_with_and_without_depth_are_compared(sodlab):
+    sweep = overrides(*TINY_RGBD, "fusion=two_streams,channels,none")
+    assert sodlab("train", "-m", *sweep).status == 0
+    assert_compared(sodlab, "none")
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("fusion", ["two_streams", "channels"])
+def test_a_light_field_trains_and_predicts(sodlab, tmp_path, fusion):
     write_stacks(tmp_path, [3, 2, 4, 3, 3])
     layers = (
         f"{{focal_stack:{{_target_:sodlab.data.FocalStack,folder:{tmp_path}/stacks,slices:3}}}}"
@@ -103,7 +125,7 @@ def test_a_light_field_trains_and_predicts(sodlab, tmp_path):
     own = f"{{images:{tmp_path}/RGB,masks:{tmp_path}/GT,layers:{layers}}}"
     run = train_tiny(
         tmp_path / "outputs",
-        *("inputs=focal_stack", "inputs.focal_stack.slices=3", "fusion=two_streams"),
+        *("inputs=focal_stack", "inputs.focal_stack.slices=3", f"fusion={fusion}"),
         *("dataset=folder", f"++dataset={own}", "test_sets=[]", f"+test_sets.own={own}"),
         "overlap=keep",
     )

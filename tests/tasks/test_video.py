@@ -10,10 +10,11 @@ from sodlab.config.compose import compose_settings
 from sodlab.data import ClipSet, FrameFlow, SyntheticClips
 from sodlab.data.corruptions import CorruptedSet
 from sodlab.data.frame_flow import dis_flow
+from sodlab.inference.output_paths import plan_outputs
 from sodlab.runs.folder import runs_below
 from sodlab.runs.results import read_result
 from tests.probes import PROBED
-from tests.tasks.cues import margin_of_cue
+from tests.tasks.checks import assert_compared, margin_of_cue
 from tests.tiny import history, overrides, same_weights, train_tiny
 
 TINY_VIDEO = (
@@ -119,6 +120,36 @@ def test_the_presets_read_their_layouts(tmp_path):
         assert motions(clips.inspect(key)) == {"clip/Imgs/9": [2, 0]}
 
 
+@pytest.mark.parametrize(
+    ("images", "masks"),
+    [
+        ("dog/Imgs/1.jpg", "dog/ground-truth/1.png dog/GT_object_level/1.png"),
+        ("JPEGImages/480p/dog/1.jpg", "Annotations/480p/dog/1.png"),
+        ("DUTS-TE-Image/1.jpg", "DUTS-TE-Mask/1.png"),
+        ("cat/1.jpg mask/1.jpg", ""),
+        ("images/1.jpg masks/2.jpg", ""),
+    ],
+)
+def test_predict_leaves_out_the_masks_beside_its_images(tmp_path, capsys, images, masks):
+    for file in f"{images} {masks}".split():
+        (tmp_path / file).parent.mkdir(parents=True)
+        (tmp_path / file).touch()
+    plan = plan_outputs([tmp_path], tmp_path / "out")
+    assert sorted(plan.given) == [tmp_path / file for file in images.split()]
+    assert ("masks are left out" in capsys.readouterr().err) == bool(masks)
+
+
+@pytest.mark.exhaustive
+def test_the_maps_of_a_davsod_folder_are_scored_against_it(sodlab, tmp_path):
+    for clip in "ab":
+        write_pan(tmp_path / "clips" / clip, [0, 2, 4])
+    assert sodlab("predict", "ft", "clips", "--out", "maps").status == 0
+    options = "--clips", "davsod", "--mask-pattern", "*/ground-truth/*", "--json", "scores.json"
+    outcome = sodlab("score", "maps", "clips", *options)
+    assert outcome.status == 0, outcome.err
+    assert read_result(tmp_path / "scores.json").n == 2
+
+
 @pytest.mark.slow
 def test_predict_gives_a_folder_of_clips_the_maps_that_were_tested(sodlab, tmp_path):
     run = train_tiny(tmp_path / "outputs", *TINY_VIDEO, "fusion=two_streams", "max_updates=2")
@@ -155,10 +186,7 @@ def test_a_sweep_of_fusions_runs_on_two_devices_and_is_compared(sodlab, tmp_path
     outcome = sodlab("train", "-m", *sweep)
     assert outcome.status == 0, outcome.err
     assert [run.record().devices for run in runs_below(tmp_path / "outputs")] == [2, 2]
-    outcome = sodlab("compare", "outputs/quickstart", "--baseline", "channels", "--extremes", "1")
-    assert "fusion=two_streams" in outcome.out
-    assert "lacks maps" not in outcome.err
-    assert list(tmp_path.rglob("grid.pdf"))
+    assert "fusion=two_streams" in assert_compared(sodlab, "channels").out
 
 
 @pytest.mark.exhaustive

@@ -11,7 +11,7 @@ from scipy.optimize import brentq
 
 from sodlab.config.assembly import build_module, data_sets
 from sodlab.config.compose import compose_settings
-from sodlab.data import FolderTags, ImageFolder, ImageNetTags, TagTable
+from sodlab.data import FolderTags, ImageFolder, ImageNetTags, JoinedSet, TagTable
 from sodlab.data.batches import TrainingBatch
 from sodlab.data.findings import Findings
 from sodlab.engine.train import train
@@ -70,6 +70,30 @@ def test_tags_come_from_folders_or_from_imagenet_names(tmp_path):
     folder = write_images(tmp_path, "dog/n00000001_1.png", "cat/n00000002_1.png")
     assert list(tags_in(inspect(folder, FolderTags())).values()) == [[0], [1]]
     assert list(tags_in(inspect(folder, ImageNetTags())).values()) == [[1], [0]]
+
+
+def test_joined_sets_must_have_the_same_classes(tmp_path):
+    def joined(*second):
+        folders = {"a": ("cat", "dog"), "b": second}
+        members = {
+            name: ImageFolder(
+                images=write_images(tmp_path / f"{name}{tags[0]}", *(f"{t}/1.png" for t in tags)),
+                layers={"tags": FolderTags()},
+            )
+            for name, tags in folders.items()
+        }
+        return JoinedSet(members).inspect("dataset")
+
+    assert list(tags_in(joined("cat", "dog")).values()) == [[0], [1], [0], [1]]
+    assert "as a has cat, dog; b has ant, bee" in joined("ant", "bee").faults[0]
+
+
+@pytest.mark.slow
+def test_preview_names_the_tags(sodlab, tmp_path):
+    images = write_images(tmp_path / "images", "cat/1.png", "dog/1.png")
+    choices = "dataset=tag_folders", f"dataset.images={images}", "val_fraction=0", "image_size=32"
+    assert sodlab("preview", *choices, "checkpoint=last", "--out", "sheet.svg").status == 0
+    assert "tags: dog" in (tmp_path / "sheet.svg").read_text()
 
 
 @pytest.mark.parametrize(
