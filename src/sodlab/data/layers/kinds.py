@@ -286,7 +286,7 @@ class Tags(Layer):
         names, shares = self.names or range(self.count), values.ravel().round(2)
         words = (
             f"{names[at]}" + f" {shares[at]:.0%}" * bool(shares[at] < 1)
-            for at in np.flatnonzero(shares)
+            for at in np.flatnonzero(shares).tolist()
         )
         return ", ".join(words) or "none"
 
