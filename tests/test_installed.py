@@ -42,7 +42,7 @@ def train_installed(requirement, source, *arguments):
     shutil.rmtree(source)
     elsewhere.mkdir()
     options = {"cwd": elsewhere, "env": os.environ | {"PYTHONPATH": str(site)}}
-    where = "from sodlab.config.search_path import BUNDLED; print(BUNDLED)"
+    where = "from sodlab.config.files import BUNDLED; print(BUNDLED)"
     assert Path(run(sys.executable, "-c", where, **options).strip()).is_relative_to(site)
     printed = run(site / "bin/sodlab", "train", *arguments, **options)
     (folder,) = runs_below(elsewhere / "outputs")

@@ -12,7 +12,7 @@ import typer.main
 import yaml
 
 from sodlab.cli.app import app
-from sodlab.config.search_path import BUNDLED
+from sodlab.config.files import BUNDLED
 from sodlab.config.settings import Settings
 from sodlab.config.trainer import TrainerSettings
 from sodlab.config.trees import leaves

@@ -73,5 +73,5 @@ def test_a_message_into_a_closed_pipe_ends_nothing():
 
 @pytest.mark.slow
 def test_loading_a_network_imports_matplotlib_whatever_its_backend():
-    code = "from sodlab.engine.loading import import_matplotlib as f; f(); import matplotlib"
+    code = "from sodlab.engine.matplotlib_backend import *; import_matplotlib(); import matplotlib"
     subprocess.run([sys.executable, "-c", code], env=os.environ | ABSENT_BACKEND, check=True)

@@ -5,8 +5,8 @@ import yaml
 
 from sodlab.config.assembly import build_module, component, data_sets, stored_config
 from sodlab.config.compose import compose_settings
+from sodlab.config.files import BUNDLED
 from sodlab.config.postprocess import build_pipeline
-from sodlab.config.search_path import BUNDLED
 from sodlab.config.settings import checked_settings
 from tests.sampled import sampled
 

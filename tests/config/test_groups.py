@@ -4,10 +4,10 @@ import pytest
 
 from sodlab.config.assembly import component
 from sodlab.config.compose import compose_settings, compose_sweep
+from sodlab.config.files import BUNDLED
 from sodlab.config.groups import ONE_CHOICE_GROUPS
 from sodlab.config.identity import identity_hash
 from sodlab.config.lists import JOINED_GROUPS
-from sodlab.config.search_path import BUNDLED
 from sodlab.errors import SodlabError
 
 

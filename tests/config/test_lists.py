@@ -9,7 +9,8 @@ from hydra._internal.sources_registry import SourcesRegistry
 
 from sodlab.config.assembly import component, data_sets
 from sodlab.config.compose import PRIMARY_CONFIG, Sweep, compose_settings, compose_sweep
-from sodlab.config.search_path import as_meant, register_search_path
+from sodlab.config.files import as_meant
+from sodlab.config.search_path import register_search_path
 from sodlab.errors import SodlabError
 from sodlab.launch.jobs import compose_jobs
 

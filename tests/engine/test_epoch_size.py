@@ -6,8 +6,8 @@ from collections import Counter
 import pytest
 
 from sodlab.config.compose import compose_settings
+from sodlab.config.files import options_of
 from sodlab.config.identity import identity_hash
-from sodlab.config.search_path import options_of
 from sodlab.config.text import read_settings
 from sodlab.data.sampling import KeyedSampler
 from sodlab.engine.data import planned_datamodule

@@ -2,7 +2,7 @@
 
 from sodlab.config.assembly import build_module
 from sodlab.config.compose import compose_settings
-from sodlab.config.search_path import BUNDLED
+from sodlab.config.files import BUNDLED
 
 # WSS learns from no mask, so `tests/tasks/test_wss.py` holds it to the same.
 MODELS = sorted({file.stem for file in BUNDLED.glob("conf/model/*.yaml")} - {"wss"})

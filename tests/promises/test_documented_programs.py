@@ -22,7 +22,7 @@ from PIL import Image
 from sodlab.cli.app import app
 from sodlab.config.assembly import stored_config
 from sodlab.config.compose import compose_settings
-from sodlab.config.search_path import options_of
+from sodlab.config.files import options_of
 from sodlab.errors import SodlabError
 from tests.promises.breaks import ANNOUNCED, unless_announced
 from tests.promises.manual import load_manual, read_manual

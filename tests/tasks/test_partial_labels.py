@@ -11,7 +11,7 @@ from PIL import Image
 from sodlab.augment.samples import AugmentedSamples
 from sodlab.config.assembly import component, data_sets
 from sodlab.config.compose import compose_settings
-from sodlab.config.search_path import BUNDLED
+from sodlab.config.files import BUNDLED
 from sodlab.data import BoxCores, FolderSet, Scribbles, Validity
 from sodlab.data.batches import TrainingBatch
 from sodlab.data.synthetic import Scene

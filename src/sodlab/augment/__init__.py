@@ -9,7 +9,8 @@ from sodlab.augment.composites import FixedComposites, OnlineComposites
 from sodlab.augment.flip import HorizontalFlip
 from sodlab.augment.gridmask import GridMask
 from sodlab.augment.hide_and_seek import HideAndSeek
-from sodlab.augment.libraries import Albumentations, Kornia
+from sodlab.augment.libraries.albumentations import Albumentations
+from sodlab.augment.libraries.kornia import Kornia
 from sodlab.augment.mixing import CutMix, Mixup
 from sodlab.augment.multi_scale import MultiScale
 from sodlab.augment.policy import Policy

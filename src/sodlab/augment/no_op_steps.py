@@ -5,7 +5,8 @@ A probability or a strength that is set to zero passes: a sweep takes its baseli
 
 from collections.abc import Sequence
 
-from sodlab.augment.libraries import Albumentations, Kornia
+from sodlab.augment.libraries.albumentations import Albumentations
+from sodlab.augment.libraries.kornia import Kornia
 from sodlab.augment.steps import BatchStep, Step, is_built_in, name_of
 from sodlab.data.resizing import ImageSize, as_size
 from sodlab.errors import SodlabError

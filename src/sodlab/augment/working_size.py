@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 from sodlab.augment.flip import HorizontalFlip
-from sodlab.augment.libraries import Albumentations
+from sodlab.augment.libraries.albumentations import Albumentations
 from sodlab.augment.policy import Policy
 from sodlab.augment.scale_jitter import ScaleJitter
 from sodlab.augment.schedules import extremes

@@ -10,8 +10,8 @@ from typing import Any
 
 import yaml
 
+from sodlab.config.files import BUNDLED
 from sodlab.config.lists import JOINED_SET
-from sodlab.config.search_path import BUNDLED
 from sodlab.config.settings import NETWORK_KEYS, Node, Settings
 from sodlab.config.trees import checked_values
 from sodlab.nested import with_paths_moved

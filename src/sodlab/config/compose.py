@@ -17,16 +17,12 @@ from hydra.core.utils import JobRuntime, setup_globals
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
+from sodlab.config.files import as_meant, read_stored_config
 from sodlab.config.hydra_errors import malformed_configs, plain_errors
 from sodlab.config.lists import put_batch_steps_last
 from sodlab.config.meant_for import drop_foreign_arguments
 from sodlab.config.overrides import check_sweep_size
-from sodlab.config.search_path import (
-    STORED_SCHEME,
-    as_meant,
-    read_stored_config,
-    register_search_path,
-)
+from sodlab.config.search_path import STORED_SCHEME, register_search_path
 from sodlab.config.settings import Settings, check_limits, checked_settings
 from sodlab.config.steps import apply_named_steps
 from sodlab.config.targets import targets_in, trust_targets

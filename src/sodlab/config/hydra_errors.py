@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
+from sodlab.config.files import options_of
 from sodlab.config.groups import ONE_CHOICE_GROUPS
-from sodlab.config.search_path import options_of
 from sodlab.config.spelling import TEXT_KEYS
 from sodlab.errors import SodlabError, first_few, first_line, suggest
 

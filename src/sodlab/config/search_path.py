@@ -1,8 +1,6 @@
-"""Where Hydra finds configs: `conf/` and `experiments/` in the working directory, then ours."""
+"""The plug-ins through which Hydra reads our config files, a stored config and lists."""
 
 import json
-import os
-from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, cast
 
@@ -17,28 +15,27 @@ from hydra.plugins.config_source import ConfigResult, ConfigSource
 from hydra.plugins.search_path_plugin import SearchPathPlugin
 from hydra.types import RunMode
 from omegaconf import OmegaConf
-from omegaconf._utils import get_yaml_loader
 
 from sodlab.atomic import confined
+from sodlab.config.files import (
+    BUNDLED,
+    as_meant,
+    parse_config,
+    places_of,
+    read_choice,
+    read_stored_config,
+)
 from sodlab.config.gpus import parallel_jobs, times
 from sodlab.config.groups import settle_defaults
 from sodlab.config.lists import join_members, members_of
-from sodlab.config.overrides import checked_override
 from sodlab.config.repeating import config_to_repeat
 from sodlab.config.settings import Node, absolute
-from sodlab.config.spelling import tag_names
-from sodlab.config.steps import park_named_step
-from sodlab.config.text import parse_yaml, read_config_text
+from sodlab.config.text import read_config_text
 from sodlab.config.trust import own_folder
 from sodlab.console import log
 from sodlab.errors import SodlabError
 
-_PACKAGE = Path(__file__).resolve().parents[1]
-# A wheel carries both folders inside the package; a checkout has them at its root.
-BUNDLED = _PACKAGE / "_bundled" if (_PACKAGE / "_bundled").is_dir() else _PACKAGE.parents[1]
-
 STORED_SCHEME = "stored"
-_LOADER = get_yaml_loader()  # OmegaConf's, to which 1e-3 is a number
 
 _announced: set[Path] = set()
 
@@ -62,7 +59,7 @@ class _CheckedSource(FileConfigSource):
         if config_path.startswith("experiment/") and header["package"] is None:
             header["package"] = "_global_"
         group = "" if header["package"] == "_global_" else config_path.rpartition("/")[0]
-        content = _parse(text, file, group)
+        content = parse_config(text, file, group)
         settle_defaults(config_path, content, read_choice)
         _check_declared_sweep(content)
         config = OmegaConf.create(content)
@@ -107,11 +104,11 @@ class _ProjectSource(_CheckedSource):
         return True
 
     def is_group(self, config_path: str) -> bool:
-        return any(place.is_dir() for place in _places(Path(self.path), config_path))
+        return any(place.is_dir() for place in places_of(Path(self.path), config_path))
 
     def list(self, config_path: str, results_filter: ObjectType | None) -> list[str]:
         names = {"experiment"} if not config_path and self.is_group("experiment") else set()
-        for place in _places(Path(self.path), config_path):
+        for place in places_of(Path(self.path), config_path):
             names |= {path.name for path in place.glob("*")}
         found: list[str] = []
         for name in names:
@@ -126,20 +123,8 @@ class _ProjectSource(_CheckedSource):
         return super().load_config(config_path)
 
     def _file(self, root: Path, config_path: str) -> Path | None:
-        places = _places(root, self._normalize_file_name(config_path))
+        places = places_of(root, self._normalize_file_name(config_path))
         return next((place for place in places if place.is_file()), None)
-
-
-def read_stored_config(file: Path) -> dict[str, Any]:
-    """Return all that a stored config holds, unchecked."""
-    return _parse(read_config_text(file), file, "")
-
-
-def _parse(text: str, file: Path, group: str) -> dict[str, Any]:
-    content = parse_yaml(text, file, _LOADER, partial(tag_names, path=[group] if group else []))
-    if not isinstance(content, dict | None):
-        raise SodlabError(f"{file} is not a valid YAML mapping. Write lines of `key: value`.")
-    return content or {}
 
 
 def _check_declared_sweep(content: Any) -> None:
@@ -149,25 +134,6 @@ def _check_declared_sweep(content: Any) -> None:
     for key, values in content.items() if isinstance(content, dict) else ():
         if isinstance(values, str):
             content[key] = as_meant(f"{key}={values}").partition("=")[2]
-
-
-def _places(root: Path, config_path: str) -> tuple[Path, ...]:
-    group, _, rest = config_path.partition("/")
-    in_conf = root / "conf" / config_path
-    places = (in_conf, root / "experiments" / rest) if group == "experiment" else (in_conf,)
-    # What lies here is trusted, so a name must not lead out to a stored run.
-    homes = root / "conf", root / "experiments"
-    return tuple(p for p in places if any(map(Path(os.path.normpath(p)).is_relative_to, homes)))
-
-
-def _roots() -> list[Path]:
-    return [*filter(None, [own_folder()]), BUNDLED]
-
-
-def _file_of(config_path: str) -> Path | None:
-    name = f"{config_path.removesuffix('.yaml')}.yaml"
-    places = (place for root in _roots() for place in _places(root, name))
-    return next(filter(Path.is_file, places), None)
 
 
 class _ListSource(ConfigSource):
@@ -232,43 +198,6 @@ class _ProjectsFirst(SearchPathPlugin):
             search_path.append("command-line", f"{_CheckedSource.scheme()}://{folder}")
         members = json.dumps([(entry.provider, entry.path) for entry in search_path.get_path()])
         search_path.append("sodlab-lists", f"{_ListSource.scheme()}://{members}")
-
-
-def options_of(group: str) -> set[str]:
-    """Return the names of the user's and of our files in a config group."""
-    places = (place for root in _roots() for place in _places(root, group))
-    return {file.stem for place in places for file in place.glob("*.yaml")}
-
-
-def read_choice(config_path: str) -> dict[str, Any]:
-    """Return what a file such as `loss/bce` holds, or nothing if there is none."""
-    file = _file_of(config_path)
-    return _parse(read_config_text(file), file, config_path.rpartition("/")[0]) if file else {}
-
-
-def as_meant(override: str) -> str:
-    """Check an override, and return it such that Hydra keeps its names as typed."""
-    key = override.partition("=")[0].lstrip("+~").partition("@")[0]
-    is_group = "." not in key and 0 < len(key) < 100 and bool(options_of(key))
-    return park_named_step(checked_override(override, read_choice, is_group=is_group))
-
-
-def stored_config_file(config_dir: str | None, config_name: str) -> Path | None:
-    """Return the file that `-cd` and `-cn` name, unless the user's or our `conf/` has that name."""
-    if config_dir and not Path(config_dir).is_dir():
-        raise SodlabError(f"There is no folder {config_dir}. Check --config-dir.")
-    if _file_of(config_name):
-        return None
-    name = f"{config_name.removesuffix('.yaml')}.yaml"
-    file = Path(config_dir or "conf", name)
-    if not (config_dir and file.name == name and file.is_file()):
-        raise SodlabError(
-            f"There is no config {name} in {config_dir or 'conf'}. To repeat a run, give "
-            "-cd RUN -cn config."
-        )
-    if (hydras := file.with_name("hydra")).exists():  # Hydra would build what those files name
-        raise SodlabError(f"A stored config comes without settings for Hydra. Remove {hydras}.")
-    return file.absolute()
 
 
 def register_search_path(config_dir: str | None = None, stored: Path | None = None) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from sodlab.config.assembly import data_sets
 from sodlab.config.compose import compose_settings, path_override
-from sodlab.config.search_path import options_of, read_choice
+from sodlab.config.files import options_of, read_choice
 from sodlab.config.settings import Settings
 from sodlab.data import FolderSet
 from sodlab.data.fetch import members_of

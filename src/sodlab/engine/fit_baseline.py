@@ -9,7 +9,7 @@ from pathlib import Path
 from sodlab.atomic import SUPERSEDED, archive
 from sodlab.config.assembly import stored_config
 from sodlab.config.compose import compose_settings
-from sodlab.config.search_path import options_of
+from sodlab.config.files import options_of
 from sodlab.config.settings import Settings
 from sodlab.console import log, show
 from sodlab.data.file_pairs import on_scale

@@ -1,14 +1,13 @@
 """Finding the model that a user names: a baseline, run folder, checkpoint or published model."""
 
 import os
-import sys
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
 from sodlab.baselines import BASELINES, BaselinePredictor
 from sodlab.baselines.fitted import FITTED_BASELINES
 from sodlab.console import warn
+from sodlab.engine.matplotlib_backend import import_matplotlib
 from sodlab.errors import SodlabError, suggest
 from sodlab.inference.predictor import Predictor
 from sodlab.runs.fitted import FittedFolder
@@ -67,13 +66,3 @@ def load_predictor(
     module, settings = load_trained(found, stale, imports_anew=True)
     batch_size = batch_size or settings.batch_size // settings.trainer.world_size
     return NetworkPredictor(module.to(device), settings.image_size, batch_size)
-
-
-def import_matplotlib() -> None:
-    """Import it before Lightning does, which fails where a notebook's backend is not installed."""
-    if "matplotlib" not in sys.modules and (backend := os.environ.pop("MPLBACKEND", None)):
-        import matplotlib
-
-        os.environ["MPLBACKEND"] = backend
-        with suppress(ValueError):
-            matplotlib.rcParams["backend"] = backend

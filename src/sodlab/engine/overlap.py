@@ -9,7 +9,7 @@ from pathlib import Path
 import yaml
 from scipy.cluster.hierarchy import DisjointSet
 
-from sodlab.config.search_path import BUNDLED
+from sodlab.config.files import BUNDLED
 from sodlab.config.settings import Node, Settings, absolute
 from sodlab.data.checks.cache import CheckCache
 from sodlab.data.checks.duplicates import DuplicateIndex

@@ -14,11 +14,12 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.types import RunMode
 
 from sodlab.config.compose import PRIMARY_CONFIG, Sweep, settings_of
+from sodlab.config.files import as_meant
 from sodlab.config.hydra_errors import malformed_configs, plain_errors
-from sodlab.config.search_path import as_meant, register_search_path
+from sodlab.config.search_path import register_search_path
 from sodlab.config.settings import Settings
 from sodlab.config.user_code import forget_edited_modules
-from sodlab.engine.loading import import_matplotlib
+from sodlab.engine.matplotlib_backend import import_matplotlib
 from sodlab.errors import SodlabError, some_of
 from sodlab.launch.isolation import own_hydra, own_torch, restored_loggers, restored_process
 from sodlab.launch.jobs import origin_of

@@ -21,15 +21,10 @@ from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig
 
 from sodlab.config.compose import HYDRA_BEHAVIOUR, PRIMARY_CONFIG, Sweep, settings_of
+from sodlab.config.files import as_meant, read_choice, read_stored_config, stored_config_file
 from sodlab.config.hydra_errors import malformed_configs, plain_errors
 from sodlab.config.repeating import outgoing_callbacks
-from sodlab.config.search_path import (
-    as_meant,
-    read_choice,
-    read_stored_config,
-    register_search_path,
-    stored_config_file,
-)
+from sodlab.config.search_path import register_search_path
 from sodlab.config.settings import Settings
 from sodlab.config.upgrade import upgraded
 from sodlab.console import JOB_VARIABLE, log

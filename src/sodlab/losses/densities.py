@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor
 
-from sodlab.losses.terms import Term, image_mean
+from sodlab.losses.term import Term
+from sodlab.losses.validity import image_mean
 
 _IMPOSSIBLE = -1e30  # not -inf, whose product with 0 is NaN
 

@@ -3,7 +3,8 @@
 import torch.nn.functional as F
 from torch import Tensor
 
-from sodlab.losses.terms import Term, image_mean
+from sodlab.losses.term import Term
+from sodlab.losses.validity import image_mean
 
 _PIXELS = (1, 2, 3)
 _NEGATIVES_FACTOR = 1.1

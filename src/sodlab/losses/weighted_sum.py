@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from sodlab.errors import SodlabError
-from sodlab.losses.terms import Term
+from sodlab.losses.term import Term
 
 
 class Loss(NamedTuple):

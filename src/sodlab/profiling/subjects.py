@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sodlab.baselines import BASELINES
 from sodlab.config.compose import compose_settings, multiply_out
-from sodlab.config.search_path import options_of
+from sodlab.config.files import options_of
 from sodlab.config.settings import Settings
 from sodlab.console import warn
 from sodlab.errors import SodlabError, suggest
