@@ -15,7 +15,7 @@ from sodlab.cli.app import app
 from sodlab.config.files import BUNDLED
 from sodlab.config.settings import Settings
 from sodlab.config.trainer import TrainerSettings
-from sodlab.config.trees import leaves
+from sodlab.nested import leaves
 
 _CONF = BUNDLED / "conf"
 _VARIES = "${"  # as a default that is an interpolation does

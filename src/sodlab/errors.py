@@ -36,6 +36,12 @@ def first_line(error: BaseException) -> str:
     return (describe(error) or type(error).__name__).splitlines()[0][:300].rstrip(".")
 
 
+def check_within(name: str, value: float, lowest: float, highest: float, verb: str = "is") -> None:
+    """Refuse a setting outside a closed range, or NaN."""
+    if not lowest <= value <= highest:
+        raise SodlabError(f"{name} must lie in [{lowest:,}, {highest:,}], but {verb} {value}.")
+
+
 def first_few(items: Sequence[object], limit: int = 5) -> list[str]:
     """Return the first few items as text, and then a count of the rest."""
     rest = [f"and {len(items) - limit} more"] if len(items) > limit else []

@@ -1,8 +1,25 @@
 """Walking plain data that is nested in dicts and lists, such as a config."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
+
+
+def leaves(data: Mapping[Any, Any], *, into_lists: bool = False) -> Iterator[tuple[str, Any]]:
+    """Yield each leaf's dotted key and value. `into_lists` numbers the items of lists of dicts.
+
+    Example:
+        >>> dict(leaves({"steps": [{"keep": 0.5}], "size": [3, 4]}, into_lists=True))
+        {'steps.0.keep': 0.5, 'size': [3, 4]}
+    """
+    for key, value in data.items():
+        if into_lists and isinstance(value, list) and any(isinstance(v, Mapping) for v in value):
+            value = dict(enumerate(value))
+        if isinstance(value, Mapping):
+            inner = leaves(value, into_lists=into_lists)
+            yield from ((f"{key}.{name}", leaf) for name, leaf in inner)
+        else:
+            yield str(key), value
 
 
 def map_leaves(value: Any, change: Callable[[str, Any], Any], key: str = "") -> Any:

@@ -286,7 +286,7 @@ def with_backbone(name):
 
 
 DAMAGES = {
-    "truncated": ("drfi", lambda f: os.truncate(f.arrays_file, 200), "not the one that was fitted"),
+    "truncated": ("drfi", lambda f: os.truncate(f.arrays_file, 200), "not the one that was saved"),
     "huge": ("drfi", lambda f: os.truncate(f.arrays_file, 10**10), "too large"),
     "no arrays": ("drfi", lambda f: f.arrays_file.unlink(), "is missing"),
     "no record": ("drfi", lambda f: f.record_file.unlink(), "is missing"),

@@ -220,9 +220,7 @@ def forge_config(folder, **changes):
 
 LARGE = {"_target_": "sodlab.models.Backbone", "name": "resnet50"}
 FAULTS = {
-    "is not the one that was exported": lambda folder: edit(
-        folder.weights_file, b"\0\0?", b"\0\0@"
-    ),
+    "is not the one that was saved": lambda folder: edit(folder.weights_file, b"\0\0?", b"\0\0@"),
     "safetensors is missing": lambda folder: folder.weights_file.unlink(),
     "json is missing": lambda folder: folder.config_file.unlink(),
     "json is damaged": lambda folder: folder.config_file.write_text("[" * 100_000),

@@ -5,7 +5,7 @@ from sodlab.data.io.masks.reading import MaskReading
 from sodlab.errors import SodlabError
 from sodlab.metrics import SCORES, masks_opencv, saliency_scores
 from sodlab.metrics.protocols import protocol_named
-from sodlab.scoring.folders import SetScorer
+from sodlab.scoring.folders import SavedMapScorer
 from sodlab.scoring.layout import find_layout
 from tests.metrics.samples import BOX, FULL, ZERO, box, floats, random_pairs, tensors
 from tests.sampled import sampled
@@ -22,7 +22,7 @@ def scored(tmp_path):
         for method, maps in methods.items():
             save(root / "maps" / method / "set", maps)
         (only,) = find_layout(root / "maps", root / "masks", allow_missing=True).sets
-        return SetScorer(only, MaskReading(encoding)).score(scores, protocol_named(protocol))
+        return SavedMapScorer(only, MaskReading(encoding)).score(scores, protocol_named(protocol))
 
     return score
 

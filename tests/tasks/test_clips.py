@@ -8,6 +8,7 @@ import torch
 from PIL import Image
 from scipy import stats
 
+from sodlab import results
 from sodlab.compare.statistics.groups import scores_by_size
 from sodlab.config.compose import compose_settings
 from sodlab.data import ClipSet, FolderSet, JoinedSet
@@ -189,6 +190,14 @@ def test_a_breakdown_agrees_with_the_mean_by_clip(tmp_path):
     (medium,) = scores_by_size(analysis_of(tmp_path), ["s_measure"])
     (variant,) = medium.variants.values()
     assert variant.mean == pytest.approx(clip_means(values).mean())
+
+
+def test_a_frame_per_image_names_the_clips_by_which_it_adds_up(tmp_path):
+    values = np.linspace(0, 1, len(CLIPS))
+    write_run(tmp_path, "none", 0, {"davis": video_result(values)})
+    by_clip = results(tmp_path, per_image=True).groupby("clip")["s_measure"].mean()
+    assert by_clip.mean() == pytest.approx(results(tmp_path)["s_measure"].item())
+    assert by_clip.mean() != pytest.approx(values.mean())
 
 
 def test_means_by_frame_and_by_clip_are_not_compared(tmp_path):

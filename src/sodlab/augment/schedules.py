@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sodlab.errors import SodlabError
+from sodlab.errors import SodlabError, check_within
 
 _LONG_RUN = 30
 
@@ -161,9 +161,7 @@ def schedules_in(value: object, path: str = "") -> Iterator[tuple[str, Schedule]
 def check_range(name: str, value: Scheduled, lowest: float, highest: float) -> None:
     """Refuse a constant or a schedule that leaves a range."""
     for end in extremes(value):
-        if not lowest <= end <= highest:
-            verb = "reaches" if isinstance(value, Schedule) else "is"
-            raise SodlabError(f"{name} must lie in [{lowest:g}, {highest:g}], but {verb} {end}.")
+        check_within(name, end, lowest, highest, "reaches" if isinstance(value, Schedule) else "is")
 
 
 def check_order(low_name: str, low: Scheduled, high_name: str, high: Scheduled) -> None:

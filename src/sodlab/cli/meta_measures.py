@@ -50,12 +50,12 @@ def meta_measures(
     )
 
     # Only now, so that a mistake above is reported without the wait for torch.
-    from sodlab.scoring.folders import SetScorer
+    from sodlab.scoring.folders import SavedMapScorer
     from sodlab.scoring.meta_measures import blind_wins, per_image_scores
 
     judged = per_image_scores(judged, named=scores.replace(",", " ").split())
     for mask_set in layout.sets:
-        wins = blind_wins(SetScorer(mask_set, reading), judged, rules)
+        wins = blind_wins(SavedMapScorer(mask_set, reading), judged, rules)
         if mask_set is not layout.sets[0]:
             show()
         first = wins[judged[0]]

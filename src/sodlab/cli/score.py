@@ -100,11 +100,11 @@ def score(
 
     # Only now, so that a mistake above is reported without the wait for torch.
     from sodlab.scoring.binarised import score_binarised
-    from sodlab.scoring.folders import SetScorer
+    from sodlab.scoring.folders import SavedMapScorer
 
     results = {}
     for mask_set in layout.sets:
-        scorer = SetScorer(mask_set, reading)
+        scorer = SavedMapScorer(mask_set, reading)
         if rule is None:
             detailed = scorer.score(measured, rules)
         else:

@@ -5,8 +5,8 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from sodlab.config.lists import JOINED_GROUPS, joined_choice
-from sodlab.config.trees import leaves
 from sodlab.errors import SodlabError, some_of
+from sodlab.nested import leaves
 
 ONE_CHOICE_GROUPS = (
     *("experiment", "inpainter", "backbone", "model", "fusion", "edge_set"),

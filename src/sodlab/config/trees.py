@@ -1,7 +1,7 @@
 """The limits on a config's size, which aliases and interpolations can multiply without end."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
@@ -33,15 +33,6 @@ def checked_values(config: object) -> list[object]:
         if not (level := values[start:]):
             return values
     raise SodlabError(TOO_DEEP)
-
-
-def leaves(config: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Flatten a config: yield the dotted key and the value of each leaf."""
-    for key, value in config.items():
-        if isinstance(value, dict):
-            yield from leaves(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value
 
 
 def check_interpolations(config: Any) -> None:

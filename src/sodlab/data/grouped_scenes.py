@@ -9,7 +9,7 @@ import numpy as np
 
 from sodlab.data.sets import Inventory, SaliencySet
 from sodlab.data.synthetic import Scene, draw_ellipse, draw_ramp
-from sodlab.errors import SodlabError
+from sodlab.errors import check_within
 
 Marked = Literal["common", "both"]
 
@@ -79,8 +79,7 @@ class SyntheticGroups(SaliencySet):
             ("seed", 0, _GREATEST_SEED),
         )
         for key, least, most in ranges:
-            if not least <= (value := getattr(self, key)) <= most:
-                raise SodlabError(f"{key} must lie in [{least}, {most:,}], but is {value}.")
+            check_within(key, getattr(self, key), least, most)
 
     def inspect(self, key: str) -> Inventory:
         recipe = f"groups {self.groups} {self.group_size} {self.seed} {self.marked}"

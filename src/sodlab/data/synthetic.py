@@ -11,7 +11,7 @@ from sodlab.data.findings import Findings
 from sodlab.data.layers.attaching import with_layers
 from sodlab.data.layers.base import Layer
 from sodlab.data.sets import Inventory, SaliencySet
-from sodlab.errors import SodlabError
+from sodlab.errors import check_within
 
 Condition = Literal["clean", "clutter", "camouflage"]
 
@@ -77,10 +77,8 @@ class GeneratedSet(SaliencySet):
     seed: int
 
     def __post_init__(self) -> None:
-        if not 1 <= self.count <= _MOST_SCENES:
-            raise SodlabError(f"count must lie in [1, {_MOST_SCENES:,}], but is {self.count}.")
-        if not 0 <= self.seed <= _GREATEST_SEED:
-            raise SodlabError(f"seed must lie in [0, {_GREATEST_SEED:,}], but is {self.seed}.")
+        check_within("count", self.count, 1, _MOST_SCENES)
+        check_within("seed", self.seed, 0, _GREATEST_SEED)
 
     def _fingerprint(self, kind: str, *settings: object) -> str:
         recipe = " ".join(map(str, [kind, self.count, self.seed, *settings]))

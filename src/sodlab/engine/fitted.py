@@ -5,7 +5,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from sodlab.baselines.fitted import method_named
-from sodlab.baselines.fitted.base import FittedBaseline, FittedPredictor, Options
+from sodlab.baselines.fitted.base import FittedBaseline, Options
+from sodlab.baselines.predictor import BaselinePredictor
 from sodlab.config.settings import Settings, checked_settings, describe_faults
 from sodlab.errors import SodlabError, first_line, lines_of, suggest
 from sodlab.runs.documents import damaged
@@ -33,7 +34,7 @@ def method_and_options(name: str, given: dict[str, Any]) -> tuple[type[FittedBas
         raise SodlabError(*describe_faults(error, "baseline")) from None
 
 
-def load_fitted(folder: FittedFolder) -> FittedPredictor:
+def load_fitted(folder: FittedFolder) -> BaselinePredictor:
     """Return a folder's predictor. Nothing is unpickled or downloaded."""
     record = folder.record()
     try:
@@ -42,7 +43,7 @@ def load_fitted(folder: FittedFolder) -> FittedPredictor:
         raise SodlabError(*lines_of(error, f"{folder.record_file}: ")) from None
     arrays = folder.arrays(record)
     try:
-        return FittedPredictor(method(options, arrays), record.identity, record.image_scale)
+        return BaselinePredictor(record.identity, method(options, arrays), record.image_scale)
     except SodlabError as error:
         raise damaged(folder.arrays_file, first_line(error)) from None
 
@@ -57,16 +58,9 @@ def as_run(folder: FittedFolder, defaults: Settings) -> tuple[Settings, RunRecor
         )
     except SodlabError as error:
         raise SodlabError(*lines_of(error, f"{folder.record_file}: ")) from None
-    return settings, RunRecord(
-        status="finished",
-        updates=0,
-        total_updates=0,
-        precision="32-true",
-        tracker_id="",
+    return settings, RunRecord.without_training(
         data_fingerprint=record.data_fingerprint,
         val_fingerprint=record.val_fingerprint,
         holdout=record.holdout,
-        code_fingerprint="",
-        commit=None,
         versions=record.versions,
     )

@@ -90,13 +90,8 @@ def _read_tensors(file: Path) -> dict[str, Tensor]:
 
 
 def _record_of(file: Path) -> RunRecord:
-    return RunRecord(
-        status="finished",
-        updates=0,
-        total_updates=0,
-        precision="32-true",
+    return RunRecord.without_training(
         tracker_id=secrets.token_hex(6),
-        data_fingerprint="",
         imported_sha256=file_fingerprint(file),
         code_fingerprint=code_fingerprint(),
         commit=git_commit(),

@@ -4,8 +4,9 @@ import os
 from pathlib import Path
 from typing import Any, Literal
 
-from sodlab.baselines import BASELINES, BaselinePredictor
+from sodlab.baselines import BASELINES
 from sodlab.baselines.fitted import FITTED_BASELINES
+from sodlab.baselines.predictor import BaselinePredictor
 from sodlab.console import warn
 from sodlab.engine.matplotlib_backend import import_matplotlib
 from sodlab.errors import SodlabError, suggest
@@ -50,7 +51,7 @@ def load_predictor(
         raise SodlabError(f"accelerator is '{accelerator}', but should be auto, cpu, gpu or mps.")
     found = baseline_or_path(model)
     if isinstance(found, str):
-        return BaselinePredictor(found)
+        return BaselinePredictor(found, BASELINES[found])
     if fitted := FittedFolder.at(found):
         from sodlab.engine.fitted import load_fitted  # late, as it checks settings
 

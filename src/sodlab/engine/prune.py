@@ -15,7 +15,7 @@ from sodlab.runs.record import Which
 from sodlab.studies.entries import Entry
 from sodlab.studies.listing import list_study
 from sodlab.studies.needs import needed_checkpoints, with_neighbours
-from sodlab.studies.runs import Run
+from sodlab.studies.runs import StoredRun
 from sodlab.studies.where import Where
 from sodlab.training.checkpoints import drop_resume_state, resume_state_bytes
 
@@ -84,7 +84,7 @@ def prune(path: Path, where: Where, *, weights: bool, delete: bool) -> None:
         raise SodlabError(*faults)
 
 
-def _finished(entries: list[Entry], path: Path) -> Iterator[tuple[Entry, Run]]:
+def _finished(entries: list[Entry], path: Path) -> Iterator[tuple[Entry, StoredRun]]:
     for entry in entries:
         if not (entry.run and entry.state in ("finished", "stale")):
             continue
@@ -94,12 +94,14 @@ def _finished(entries: list[Entry], path: Path) -> Iterator[tuple[Entry, Run]]:
             warn(f"{entry.path} is left alone, as a link leads out of {path} to it.")
 
 
-def _is_tested(run: Run, which: Which) -> bool:
+def _is_tested(run: StoredRun, which: Which) -> bool:
     is_scored = any(own.other_checkpoint == which for own in run.results)
     return which == run.config.checkpoint or is_scored
 
 
-def _reasons_to_keep(entry: Entry, run: Run, needed: Mapping[Path, Entry]) -> dict[Which, str]:
+def _reasons_to_keep(
+    entry: Entry, run: StoredRun, needed: Mapping[Path, Entry]
+) -> dict[Which, str]:
     """Say for each checkpoint whose weights must stay, whatever is asked, why that is."""
     reasons: dict[Which, str] = {}
     if run.record.imported_sha256:
@@ -115,7 +117,7 @@ def _reasons_to_keep(entry: Entry, run: Run, needed: Mapping[Path, Entry]) -> di
     return reasons
 
 
-def _savings(run: Run, reasons: Mapping[Which, str], weights: bool) -> Iterator[_Saving]:
+def _savings(run: StoredRun, reasons: Mapping[Which, str], weights: bool) -> Iterator[_Saving]:
     tested = run.folder.checkpoint_file(run.config.checkpoint)
     for which in get_args(Which):
         file = run.folder.checkpoint_file(which)
@@ -131,7 +133,7 @@ def _savings(run: Run, reasons: Mapping[Which, str], weights: bool) -> Iterator[
             yield _Saving(which, True, file.stat().st_size)
 
 
-def _free(run: Run, savings: list[_Saving]) -> None:
+def _free(run: StoredRun, savings: list[_Saving]) -> None:
     """Delete or shrink a run's checkpoints. Each step leaves a whole run, in case of a kill."""
     folder, tested = run.folder, run.config.checkpoint
     with folder.locked():
@@ -151,7 +153,7 @@ def _free(run: Run, savings: list[_Saving]) -> None:
                 drop_resume_state(file, own_checkpoint(folder, saving.which))
 
 
-def _superseded_size(runs: Iterable[Run]) -> int:
+def _superseded_size(runs: Iterable[StoredRun]) -> int:
     """Count the bytes of the checkpoints of these runs' archived attempts."""
     total = 0
     for path in (run.folder.path for run in runs):

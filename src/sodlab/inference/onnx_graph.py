@@ -159,12 +159,19 @@ def _postprocessing_graph(sides: str, procedure: PredictionProcedure) -> onnx.Gr
     return onnx.parser.parse_graph(f"""
         after (float[batch, 1, ?, ?] inner_maps, int64[2] outer_size)
         => (float[batch, {sides}] saliency) {{
-            maps_leading = Shape <end = 2> (inner_maps)
-            maps_shape = Concat <axis = 0> (maps_leading, outer_size)
-            maps = {_MAP_RESIZES[procedure.map_resize]} (inner_maps, "", "", maps_shape)
+            {_map_resize(procedure)}
             {_after_resize(procedure)}
         }}
     """)
+
+
+def _map_resize(procedure: PredictionProcedure) -> str:
+    """Return the nodes from `inner_maps` to `maps` at the `outer_size`."""
+    return f"""
+        maps_leading = Shape <end = 2> (inner_maps)
+        maps_shape = Concat <axis = 0> (maps_leading, outer_size)
+        maps = {_MAP_RESIZES[procedure.map_resize]} (inner_maps, "", "", maps_shape)
+    """
 
 
 def _after_resize(procedure: PredictionProcedure) -> str:
@@ -183,10 +190,8 @@ def _graphs_at_own_size(
     sides, resize = "{}, {}".format(*size), "maps = Identity (inner_maps)"
     if resizes_maps:
         resize = f"""
-            maps_leading = Shape <end = 2> (inner_maps)
             outer_size = Constant <value_ints = {list(size)}> ()
-            maps_shape = Concat <axis = 0> (maps_leading, outer_size)
-            maps = {_MAP_RESIZES[procedure.map_resize]} (inner_maps, "", "", maps_shape)
+            {_map_resize(procedure)}
         """
     before = onnx.parser.parse_graph(f"""
         before (uint8[batch, {sides}, 3] images) => (float[batch, 3, {sides}] pixels) {{

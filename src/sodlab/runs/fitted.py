@@ -1,7 +1,5 @@
 """The files of a fitted baseline. `docs/fitted.md` describes them."""
 
-import hashlib
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +10,9 @@ from pydantic import BaseModel
 from sodlab.atomic import write_atomically
 from sodlab.data.io.fingerprints import fingerprint_of
 from sodlab.data.io.scales import Scale
-from sodlab.errors import SodlabError, first_line
-from sodlab.runs.documents import damaged, read_document, remedy_for, write_document
-from sodlab.runs.limits import check_file
-from sodlab.runs.published import is_marked
+from sodlab.errors import SodlabError
+from sodlab.runs.documents import read_document, remedy_for, write_document
+from sodlab.runs.model_folder import ModelFolder, present, read_tensors
 from sodlab.runs.record import Holdout
 
 _MARK = "sodlab_baseline"
@@ -54,19 +51,14 @@ class FittedRecord(BaseModel, frozen=True):
         return fingerprint_of(parts)
 
 
-@dataclass(frozen=True)
-class FittedFolder:
+class FittedFolder(ModelFolder):
     """A folder that `sodlab fit-baseline` writes. Its results lie in it, as a run's do."""
 
-    path: Path
+    mark = _MARK
 
-    @classmethod
-    def at(cls, path: Path) -> "FittedFolder | None":
-        """Return the fitted baseline that a path means: its folder, or one of its two files."""
-        folder = cls(path if path.is_dir() else path.parent)
-        files = folder.record_file, folder.arrays_file
-        is_meant = path in (folder.path, *files)
-        return folder if is_meant and any(is_marked(file, _MARK) for file in files) else None
+    @property
+    def files(self) -> tuple[Path, Path]:
+        return self.record_file, self.arrays_file
 
     @property
     def record_file(self) -> Path:
@@ -77,20 +69,12 @@ class FittedFolder:
         return self.path / "fitted_baseline.safetensors"
 
     def record(self) -> FittedRecord:
-        return read_document(_present(self.record_file), FittedRecord)
+        return read_document(present(self.record_file, remedy_for(self.record_file)), FittedRecord)
 
     def arrays(self, record: FittedRecord) -> dict[str, np.ndarray]:
         """Read the record's arrays, which are still a stranger's data."""
-        file = _present(self.arrays_file)
-        check_file(file, _MOST_BYTES, remedy_for(file))
-        if hashlib.sha256(content := file.read_bytes()).hexdigest() != record.arrays_sha256:
-            raise damaged(file, "it is not the one that was fitted")
-        try:
-            return safetensors.numpy.load(content)
-        except MemoryError:
-            raise
-        except Exception as error:  # the library's own, or NumPy's for an odd type or shape
-            raise damaged(file, first_line(error)) from error
+        file, digest = self.arrays_file, record.arrays_sha256
+        return read_tensors(file, digest, safetensors.numpy.load, _MOST_BYTES, remedy_for(file))
 
     def write(self, record: FittedRecord, packed_arrays: bytes) -> None:
         write_atomically(self.arrays_file, packed_arrays)
@@ -106,9 +90,3 @@ def pack(arrays: dict[str, np.ndarray], method: str) -> bytes:
             "would load. Fit a smaller one."
         )
     return content
-
-
-def _present(file: Path) -> Path:
-    if not file.exists():
-        raise SodlabError(f"{file} is missing. {remedy_for(file)}")
-    return file

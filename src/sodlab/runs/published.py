@@ -2,7 +2,6 @@
 
 import json
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 from sodlab.data.io.fingerprints import file_fingerprint, fingerprint_of
 from sodlab.errors import SodlabError, first_line
 from sodlab.runs.limits import check_file
+from sodlab.runs.model_folder import ModelFolder, present
 from sodlab.seals import is_sealed
 
 FORMAT = 1
@@ -22,7 +22,6 @@ FORMAT_KEY = "sodlab_model_format"
 RESTORE = "Download or export the model again."
 
 _MOST_BYTES = 10_000_000
-_MARKED_BYTES = 100
 
 
 class Manifest(BaseModel, frozen=True):
@@ -50,19 +49,14 @@ class Manifest(BaseModel, frozen=True):
         return json.dumps(content | {"sha256": fingerprint_of(content)}, indent=2) + "\n"
 
 
-@dataclass(frozen=True)
-class PublishedFolder:
+class PublishedFolder(ModelFolder):
     """A folder that `sodlab export` writes."""
 
-    path: Path
+    mark = FORMAT_KEY
 
-    @classmethod
-    def at(cls, path: Path) -> "PublishedFolder | None":
-        """Return the published model that a path means: its folder, its config or its weights."""
-        folder = cls(path if path.is_dir() else path.parent)
-        files = folder.config_file, folder.weights_file
-        is_meant = path in (folder.path, *files)
-        return folder if is_meant and any(is_marked(file, FORMAT_KEY) for file in files) else None
+    @property
+    def files(self) -> tuple[Path, Path]:
+        return self.config_file, self.weights_file
 
     @property
     def config_file(self) -> Path:
@@ -79,9 +73,7 @@ class PublishedFolder:
 
     def manifest(self) -> Manifest:
         """Read the config, and refuse one that is not as it was exported."""
-        if not (file := self.config_file).exists():
-            raise SodlabError(f"{file} is missing. {RESTORE}")
-        check_file(file, _MOST_BYTES, RESTORE)
+        check_file(file := present(self.config_file, RESTORE), _MOST_BYTES, RESTORE)
         try:
             content = json.loads(file.read_bytes())
         except (ValueError, RecursionError) as error:
@@ -105,11 +97,3 @@ class PublishedFolder:
             if self.weights_file.is_file() and file_fingerprint(self.weights_file) == digest:
                 own.append(self.weights_file)
         return sorted(file for file in self.path.iterdir() if file not in own or file.is_symlink())
-
-
-def is_marked(file: Path, key: str) -> bool:
-    """Say whether a JSON or safetensors file has this key at its start."""
-    if not file.is_file():
-        return False
-    with file.open("rb") as stream:
-        return f'"{key}"'.encode() in stream.read(_MARKED_BYTES)

@@ -1,6 +1,6 @@
 """What `run.json` says of a run. `docs/runs.md` explains each field."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
@@ -88,3 +88,10 @@ class RunRecord(BaseModel):
     trusted_code: dict[str, str] = {}  # the same, for each package of the user's that it names
     commit: str | None
     versions: dict[str, str]
+
+    @classmethod
+    def without_training(cls, **known: Any) -> "RunRecord":
+        """Return the record of a model that was imported, published or fitted."""
+        finished = {"status": "finished", "updates": 0, "total_updates": 0, "precision": "32-true"}
+        unknown = dict.fromkeys(["tracker_id", "data_fingerprint", "code_fingerprint"], "")
+        return cls.model_validate(finished | unknown | {"commit": None, "versions": {}} | known)

@@ -13,11 +13,11 @@ from sodlab.inference.grabcut import saliency_cut
 from sodlab.inference.thresholds import CUT_RECALL, Threshold, binarise
 from sodlab.metrics.protocols import Protocol
 from sodlab.runs.results import DetailedResult, PostProcessing
-from sodlab.scoring.folders import SetScorer
+from sodlab.scoring.folders import SavedMapScorer
 
 
 def score_binarised(
-    scorer: SetScorer,
+    scorer: SavedMapScorer,
     scores: tuple[str, ...],
     protocol: Protocol,
     threshold: Threshold,

@@ -58,7 +58,7 @@ Conversion = Callable[[str, str, np.ndarray], np.ndarray]
 """Given a method's name, a mask's file and the (H, W) uint8 map, returns the map to score."""
 
 
-class SetScorer:
+class SavedMapScorer:
     """Scores the methods of a set, which share the work on each mask.
 
     Its first scoring checks the files. That takes a further pass only if the masks, or a method's

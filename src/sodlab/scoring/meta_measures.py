@@ -14,7 +14,7 @@ from sodlab.metrics.comparison import IMAGE_SCORES
 from sodlab.metrics.names import higher_is_better
 from sodlab.metrics.protocols import Protocol
 from sodlab.metrics.tally import Tally, measure
-from sodlab.scoring.folders import SetScorer, image_name
+from sodlab.scoring.folders import SavedMapScorer, image_name
 
 _BLIND_MAPS = ("centre", "noise")
 _NOISE_MEAN, _NOISE_DEVIATION = 0.5, 0.15
@@ -33,7 +33,7 @@ def per_image_scores(scores: Sequence[str], named: Sequence[str]) -> tuple[str, 
 
 
 def blind_wins(
-    scorer: SetScorer, scores: tuple[str, ...], protocol: Protocol
+    scorer: SavedMapScorer, scores: tuple[str, ...], protocol: Protocol
 ) -> dict[str, dict[str, np.ndarray]]:
     """Return, by score and blind map, (n,) bool: where that map beats the methods' mean score.
 
@@ -60,7 +60,7 @@ def blind_wins(
 
 
 def _score_blind_maps(
-    scorer: SetScorer, files: Sequence[str], scores: tuple[str, ...], protocol: Protocol
+    scorer: SavedMapScorer, files: Sequence[str], scores: tuple[str, ...], protocol: Protocol
 ) -> dict[str, Tally]:
     def work(file: str) -> list[Tally]:
         mask = scorer.read_mask(file)

@@ -16,7 +16,7 @@ from sodlab.runs.pruning import is_pruned
 from sodlab.runs.record import Origin, RunRecord
 from sodlab.studies.arguments import config_key, flat_arguments, plain_key
 from sodlab.studies.jobs import JobFile, JobRecord, jobs_below, jobs_of
-from sodlab.studies.runs import Run, read_run
+from sodlab.studies.runs import StoredRun, read_run
 
 STATES = (
     *("finished", "stale", "running", "queued", "interrupted", "dead", "failed", "refused"),
@@ -58,7 +58,7 @@ class Entry:
     path: Path
     state: str
     cause: str = ""
-    run: Run | None = None
+    run: StoredRun | None = None
     record: RunRecord | None = None
     config: Settings | None = None
     jobs: list[RecordedJob] = field(default_factory=list)
@@ -129,7 +129,7 @@ def entries_below(path: Path) -> list[Entry]:
     return entries
 
 
-def entries_of(runs: Sequence[Run]) -> list[Entry]:
+def entries_of(runs: Sequence[StoredRun]) -> list[Entry]:
     """Return an entry for each run that has been read already, with the jobs that led to it."""
     entries = list(map(_entry_of, runs))
     _attach_jobs(entries, _jobs_in({entry.study for entry in entries}), [])
@@ -146,7 +146,7 @@ def _read_entry(folder: RunFolder) -> Entry:
     return entry
 
 
-def _entry_of(run: Run) -> Entry:
+def _entry_of(run: StoredRun) -> Entry:
     record, folder = run.record, run.folder
     entry = Entry(folder.path, record.status, record.error or "", run, record, run.config)
     # In another user's folder, the lock cannot be tried.

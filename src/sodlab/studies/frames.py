@@ -10,12 +10,14 @@ import pandas as pd
 from sodlab.console import warn
 from sodlab.errors import SodlabError, suggest
 from sodlab.metrics.names import KNOWN_SCORES
+from sodlab.runs.image_table import CENTRE, read_image_table
 from sodlab.runs.record import Which
 from sodlab.studies.listing import list_study
 from sodlab.studies.postprocessing import PostProcessingLabels
-from sodlab.studies.table import EVERY_POSTPROCESSING, Table, image_columns, results_table
+from sodlab.studies.table import EVERY_POSTPROCESSING, Table, results_table
 from sodlab.studies.where import Where
 
+_TRAITS = ("tp", "fp", "fn", "tn", "area", *CENTRE, "objects", "fixations")
 _OF_WHOLE_SETS = (*KNOWN_SCORES, "n", "parameters", "training_seconds", "trained_on")
 
 
@@ -58,7 +60,7 @@ def results_frame(
 def _by_image(frame: pd.DataFrame, table: Table) -> pd.DataFrame:
     parts = []
     for own in table.results:
-        names, columns = image_columns(own)
+        names, columns = read_image_table(own.file, own.result, {*own.result.scores, *_TRAITS})
         parts.append(pd.DataFrame({"image": names, **columns}))
     runs = frame.drop(columns=list(_OF_WHOLE_SETS), errors="ignore")
     repeated = runs.loc[runs.index.repeat(frame["n"])].reset_index(drop=True)

@@ -14,7 +14,7 @@ from sodlab.studies.arguments import Argument, Node, flat_arguments
 from sodlab.studies.entries import Entry, entries_below, entries_of
 from sodlab.studies.factors import Differences, Recipe
 from sodlab.studies.labels import label_variants, natural_order, printable
-from sodlab.studies.runs import Run
+from sodlab.studies.runs import StoredRun
 from sodlab.studies.states import settle_states
 from sodlab.studies.variants import Variants, group_runs
 
@@ -52,7 +52,7 @@ def list_each_study(path: Path) -> dict[Path, Listing]:
     return {_study_as_given(entries[0].path): _listing_of(entries) for entries in studies}
 
 
-def list_runs(runs: Sequence[Run]) -> Listing:
+def list_runs(runs: Sequence[StoredRun]) -> Listing:
     """List runs that have been read already."""
     return _listing_of(entries_of(runs))
 

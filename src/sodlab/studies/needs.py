@@ -16,7 +16,7 @@ from sodlab.runs.record import Which
 from sodlab.studies.arguments import flat_arguments
 from sodlab.studies.entries import Entry
 from sodlab.studies.listing import list_study
-from sodlab.studies.runs import Run
+from sodlab.studies.runs import StoredRun
 from sodlab.studies.short_names import is_path
 
 # A judge and the run that it serves may differ in these as they are stored.
@@ -48,7 +48,7 @@ def with_neighbours(entries: Sequence[Entry]) -> list[Entry]:
     return list(found.values())
 
 
-def needed_checkpoints(runs: Sequence[Run], users: Sequence[Entry]) -> dict[Path, Entry]:
+def needed_checkpoints(runs: Sequence[StoredRun], users: Sequence[Entry]) -> dict[Path, Entry]:
     """Return each checkpoint file of the runs that one of the `users` needs, with such a user."""
     by_place, by_end, by_seed = {}, defaultdict(list), defaultdict(list)
     for run in runs:

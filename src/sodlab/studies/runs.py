@@ -32,7 +32,7 @@ class RunResult(NamedTuple):
         return not (self.other_checkpoint or self.result.postprocess)
 
 
-class Run(NamedTuple):
+class StoredRun(NamedTuple):
     """A run, finished or not.
 
     Attributes:
@@ -63,7 +63,7 @@ class Run(NamedTuple):
         return "" if any(not stored.other_checkpoint for stored in self.results) else "not scored"
 
 
-def read_run(folder: RunFolder) -> Run:
+def read_run(folder: RunFolder) -> StoredRun:
     """Read a run's record, config and results."""
     record, settings = folder.record(), read_settings(folder.config_file)
     deciding: dict[str, Any] = deciding_settings(settings) | {
@@ -87,10 +87,10 @@ def read_run(folder: RunFolder) -> Run:
         results += [stored for stored in found if stored.result.model in (None, own)]
         foreign += [stored for stored in found if stored.result.model not in (None, own)]
     identity = identity_of(folder, settings)
-    return Run(folder, record, settings.seed, identity, settings, deciding, results, foreign)
+    return StoredRun(folder, record, settings.seed, identity, settings, deciding, results, foreign)
 
 
-def with_code(runs: Sequence[Run]) -> list[Run]:
+def with_code(runs: Sequence[StoredRun]) -> list[StoredRun]:
     """Add to each run's settings a digest of the code behind each of the user's classes.
 
     A format-1 run has only the digest of a whole package. A later run with that very digest shows
@@ -102,7 +102,7 @@ def with_code(runs: Sequence[Run]) -> list[Run]:
         for target, digest in (run.record.user_code or {}).items()
     }
 
-    def code_of(run: Run) -> Mapping[str, str]:
+    def code_of(run: StoredRun) -> Mapping[str, str]:
         if run.record.user_code is not None:
             return run.record.user_code
         return {

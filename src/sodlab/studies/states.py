@@ -9,7 +9,7 @@ from sodlab.config.user_code import digest_from_source, trained_targets
 from sodlab.runs.record import RunRecord
 from sodlab.studies.entries import Entry
 from sodlab.studies.jobs import is_launch_alive
-from sodlab.studies.runs import Run
+from sodlab.studies.runs import StoredRun
 
 
 def settle_states(entries: Iterable[Entry]) -> None:
@@ -22,7 +22,7 @@ def settle_states(entries: Iterable[Entry]) -> None:
             _apply_latest_job(entry, entry.run.record, is_alive)
 
 
-def _mark_if_stale(entry: Entry, run: Run, digest: Callable[[str], str | None]) -> None:
+def _mark_if_stale(entry: Entry, run: StoredRun, digest: Callable[[str], str | None]) -> None:
     record = run.record
     if record.imported_sha256:
         return

@@ -4,20 +4,17 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from sodlab.errors import SodlabError, some_of
-from sodlab.runs.documents import damaged
+from sodlab.errors import some_of
 from sodlab.runs.override_values import as_number
 from sodlab.runs.record import Which
-from sodlab.runs.results import NO_POSTPROCESSING, result_files
-from sodlab.runs.tables import Cell, read_table
+from sodlab.runs.results import NO_POSTPROCESSING
+from sodlab.runs.tables import Cell
 from sodlab.studies.entries import Entry
 from sodlab.studies.listing import Listing
 from sodlab.studies.postprocessing import PostProcessingLabels, with_postprocessing
 from sodlab.studies.runs import RunResult
 
 EVERY_POSTPROCESSING = "all"
-
-_IMAGE_TRAITS = ("tp", "fp", "fn", "tn", "area", "centre_y", "centre_x", "objects", "fixations")
 
 
 class Table(NamedTuple):
@@ -102,25 +99,6 @@ def typed_values(texts: Iterable[str | None]) -> list[Cell]:
     if all(as_number(text) is not None for text in given):
         return [None if text is None else as_number(text) for text in values]
     return list(values)
-
-
-def image_columns(own: RunResult) -> tuple[list[str], dict[str, list[float]]]:
-    """Return the names of a result's images, and their scores and masks' traits by column."""
-    *_, path = result_files(own.file)
-    table = read_table(path, {"name", *own.result.scores, *_IMAGE_TRAITS})
-    if len(names := table.pop("name", [])) != own.result.n:
-        raise damaged(path, f"it has {len(names)} of {own.result.n} images")
-    try:
-        columns = {key: [float(cell or "nan") for cell in cells] for key, cells in table.items()}
-    except ValueError as error:
-        raise damaged(path, "a cell holds no number") from error
-    for score in sorted(columns.keys() & own.result.scores.keys()):
-        if abs(sum(columns[score]) / len(names) - own.result.scores[score]) > 1e-7:
-            raise SodlabError(
-                f"{path} no longer adds up to the scores in {own.file.name}. Restore it, or remove "
-                f"{own.file.name} and score again."
-            )
-    return names, columns
 
 
 def _omissions(listing: Listing) -> Iterator[str]:

@@ -10,7 +10,7 @@ from sodlab.data.io.fingerprints import fingerprint_of
 from sodlab.runs.record import Origin
 from sodlab.studies.arguments import flat_arguments
 from sodlab.studies.factors import Recipe
-from sodlab.studies.runs import Run, with_code
+from sodlab.studies.runs import StoredRun, with_code
 from sodlab.studies.short_names import is_path
 
 _HASH_LENGTH = 10
@@ -31,19 +31,19 @@ class Variants(NamedTuple):
         repeats: By the folder of a seed that was trained again, the run that counts.
     """
 
-    runs: dict[str, list[Run]]
+    runs: dict[str, list[StoredRun]]
     recipes: dict[str, Recipe]
     keys: dict[Path, str]
     copies: dict[Path, Path]
-    repeats: dict[Path, Run]
+    repeats: dict[Path, StoredRun]
 
 
-def group_runs(runs: Sequence[Run], origins: Mapping[Path, Sequence[Origin]]) -> Variants:
+def group_runs(runs: Sequence[StoredRun], origins: Mapping[Path, Sequence[Origin]]) -> Variants:
     """Group runs, given the `origins` of each by its folder."""
     runs, copies = _without_copies(runs)
     runs = with_code(runs)
     keys = dict(zip((run.folder.path for run in runs), _variant_keys(runs), strict=True))
-    seeds: dict[str, dict[int, Run]] = defaultdict(dict)
+    seeds: dict[str, dict[int, StoredRun]] = defaultdict(dict)
     repeats = {}
     for run in runs:
         if (first := seeds[keys[run.folder.path]].setdefault(run.seed, run)) is not run:
@@ -54,9 +54,9 @@ def group_runs(runs: Sequence[Run], origins: Mapping[Path, Sequence[Origin]]) ->
     return Variants(groups, recipes, keys, copies, repeats)
 
 
-def _without_copies(runs: Sequence[Run]) -> tuple[list[Run], dict[Path, Path]]:
+def _without_copies(runs: Sequence[StoredRun]) -> tuple[list[StoredRun], dict[Path, Path]]:
     """Keep, of the copies of a run, the one with most results, and say which are left out."""
-    originals: dict[tuple[str, int, str], Run] = {}
+    originals: dict[tuple[str, int, str], StoredRun] = {}
     copies = {}
     for run in sorted(runs, key=lambda run: (-len(run.results), run.identity is None)):
         key = run.record.tracker_id, run.seed, fingerprint_of(run.settings)
@@ -66,7 +66,7 @@ def _without_copies(runs: Sequence[Run]) -> tuple[list[Run], dict[Path, Path]]:
     return list(originals.values()), copies
 
 
-def _variant_keys(runs: Sequence[Run]) -> list[str]:
+def _variant_keys(runs: Sequence[StoredRun]) -> list[str]:
     """Return a short hash of each run's variant."""
     hashes = defaultdict(set)
     if not all(run.identity for run in runs):
@@ -76,7 +76,7 @@ def _variant_keys(runs: Sequence[Run]) -> list[str]:
             if run.identity and not any(map(is_path, values)):
                 hashes[fingerprint_of(_portable(run))].add(run.identity)
 
-    def key_of(run: Run) -> tuple[str, str]:
+    def key_of(run: StoredRun) -> tuple[str, str]:
         settings = fingerprint_of(_portable(run))
         likely = min(hashes[settings]) if len(hashes[settings]) == 1 else settings[:_HASH_LENGTH]
         identity = run.identity or likely
@@ -87,12 +87,12 @@ def _variant_keys(runs: Sequence[Run]) -> list[str]:
     return [identity if uses[identity] == 1 else whole[:_HASH_LENGTH] for identity, whole in keys]
 
 
-def _portable(run: Run) -> dict[str, Any]:
+def _portable(run: StoredRun) -> dict[str, Any]:
     """Return a run's settings without where its training set lay."""
     return run.settings | {"dataset": None}
 
 
-def _recipe(runs: Sequence[Run], origins: Mapping[Path, Sequence[Origin]]) -> Recipe:
+def _recipe(runs: Sequence[StoredRun], origins: Mapping[Path, Sequence[Origin]]) -> Recipe:
     before = _SCORED_BEFORE if any(run.results for run in runs) else _UNSCORED_BEFORE
     times = [run.record.origin.launched_at if run.record.origin else before for run in runs]
     known = [origin for run in runs for origin in origins[run.folder.path]]

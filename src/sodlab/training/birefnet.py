@@ -7,7 +7,7 @@ import torch
 from torch.optim import Optimizer
 
 from sodlab.data.batches import TrainingBatch
-from sodlab.errors import SodlabError
+from sodlab.errors import check_within
 from sodlab.losses import BCE, IoU, Loss, Term, WeightedSum
 from sodlab.models import Network
 from sodlab.training.module import ParameterGroup, SaliencyModule
@@ -39,8 +39,7 @@ class BiRefNetModule(SaliencyModule):
         finetuning: float = 0.0,
     ) -> None:
         super().__init__(network, loss, optimizer, rate, backbone_lr_scale, procedure)
-        if not 0 <= finetuning <= 1:
-            raise SodlabError(f"finetuning must lie in [0, 1], but is {finetuning}.")
+        check_within("finetuning", finetuning, 0, 1)
         self._finetuning = finetuning
 
     def compute_loss(self, batch: TrainingBatch) -> Loss:

@@ -1,6 +1,5 @@
 """A published model's weights: saving them as safetensors, and reading them as a checkpoint."""
 
-import hashlib
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,9 +8,9 @@ from typing import Any
 import safetensors.torch
 import torch
 
-from sodlab.errors import SodlabError, first_line
+from sodlab.errors import SodlabError
 from sodlab.nested import with_paths_moved
-from sodlab.runs.limits import check_file
+from sodlab.runs.model_folder import read_tensors
 from sodlab.runs.published import FORMAT, FORMAT_KEY, RESTORE, PublishedFolder
 from sodlab.runs.record import Holdout, RunRecord
 
@@ -34,30 +33,13 @@ def as_safetensors(weights: Mapping[str, torch.Tensor]) -> bytes:
 def read_published(folder: PublishedFolder) -> dict[str, Any]:
     """Return a published model in the form of a checkpoint, which is still a stranger's data."""
     manifest, file = folder.manifest(), folder.weights_file
-    if not file.exists():
-        raise SodlabError(f"{file} is missing. {RESTORE}")
-    check_file(file, _MOST_BYTES, RESTORE)
-    if hashlib.sha256(content := file.read_bytes()).hexdigest() != manifest.weights_sha256:
-        raise SodlabError(f"{file} is damaged, or is not the one that was exported. {RESTORE}")
-    try:
-        weights = safetensors.torch.load(content)
-    except MemoryError:
-        raise
-    except Exception as error:  # the library's own, or torch's for an odd type or shape
-        raise SodlabError(f"{file} is damaged ({first_line(error)}). {RESTORE}") from error
+    digest = manifest.weights_sha256
+    weights = read_tensors(file, digest, safetensors.torch.load, _MOST_BYTES, RESTORE)
 
-    record = RunRecord(
-        status="finished",
-        updates=0,
-        total_updates=0,
-        precision="32-true",
-        tracker_id="",
+    record = RunRecord.without_training(
         data_fingerprint=manifest.data_fingerprint,
         holdout=Holdout(dropped=manifest.dropped),
         user_code=manifest.user_code,
-        code_fingerprint="",
-        commit=None,
-        versions={},
     )
     return {
         "state_dict": {f"network.{name}": tensor for name, tensor in weights.items()},

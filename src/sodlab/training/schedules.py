@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LRScheduler
 
-from sodlab.errors import SodlabError
+from sodlab.errors import SodlabError, check_within
 
 
 class Rate(ABC):
@@ -50,7 +50,7 @@ class CosineRate(Rate):
     warmup: float
 
     def __post_init__(self) -> None:
-        _check_share("warmup", self.warmup)
+        check_within("warmup", self.warmup, 0, 1)
 
     def factor_at(self, update: int, total: int) -> float:
         rising = round(self.warmup * total)
@@ -72,8 +72,8 @@ class StepRate(Rate):
     factor: float
 
     def __post_init__(self) -> None:
-        _check_share("drop_at", self.drop_at)
-        _check_share("factor", self.factor)
+        check_within("drop_at", self.drop_at, 0, 1)
+        check_within("factor", self.factor, 0, 1)
 
     def factor_at(self, update: int, total: int) -> float:
         return 1.0 if update < round(self.drop_at * total) else self.factor
@@ -92,7 +92,7 @@ class PolyRate(Rate):
     warmup: float = 0.0
 
     def __post_init__(self) -> None:
-        _check_share("warmup", self.warmup)
+        check_within("warmup", self.warmup, 0, 1)
         if self.power < 0:
             raise SodlabError(f"power must be at least 0, but is {self.power}.")
 
@@ -144,8 +144,8 @@ class CappedPolyRate(PolyRate):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _check_share("start", self.start)
-        _check_share("floor", self.floor)
+        check_within("start", self.start, 0, 1)
+        check_within("floor", self.floor, 0, 1)
 
     def factor_at(self, update: int, total: int) -> float:
         decay = self.floor + (1 - self.floor) * PolyRate(self.power).factor_at(update, total)
@@ -172,8 +172,3 @@ class TorchScheduler:
     def __call__(self, update: int) -> float:
         """Return 1: sodlab adds no factor of its own."""
         return 1.0
-
-
-def _check_share(name: str, share: float) -> None:
-    if not 0 <= share <= 1:
-        raise SodlabError(f"{name} must lie in [0, 1], but is {share}.")

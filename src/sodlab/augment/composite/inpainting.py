@@ -17,7 +17,7 @@ from sodlab.data.io.fingerprints import file_fingerprint, pictures_fingerprint
 from sodlab.data.io.listing import list_pictures, stem_of
 from sodlab.data.io.pictures import read_image
 from sodlab.data.resizing import Size, resize_input, size_of
-from sodlab.errors import SodlabError, first_line
+from sodlab.errors import SodlabError, check_within, first_line
 from sodlab.onnx_session import open_session
 
 
@@ -126,8 +126,7 @@ class OpenCVInpainter(Inpainter):
     radius: int = 3
 
     def __post_init__(self) -> None:
-        if not 1 <= self.radius <= 100:
-            raise SodlabError(f"radius must lie in [1, 100], but is {self.radius}.")
+        check_within("radius", self.radius, 1, 100)
 
     def fingerprint(self) -> str:
         return f"telea {self.radius}"

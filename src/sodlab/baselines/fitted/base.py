@@ -7,10 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import BaseModel
 
-from sodlab.data.io.scales import Scale
-from sodlab.data.resizing import resize_map, size_of
 from sodlab.data.sets import Sample
-from sodlab.inference.predictor import Predictor
 
 Arrays = dict[str, np.ndarray]
 """All that a method has learnt, by name."""
@@ -56,22 +53,3 @@ class FittedBaseline(ABC):
 
         It must be thread-safe.
         """
-
-
-class FittedPredictor(Predictor[np.ndarray]):
-    """The predictor of a fitted baseline, whose `identity` is a digest of what was fitted.
-
-    All the work is preprocessing, so that it runs in threads.
-    """
-
-    def __init__(self, baseline: FittedBaseline, identity: str, scale: Scale) -> None:
-        self._baseline, self.identity, self.scale = baseline, identity, scale
-
-    def __repr__(self) -> str:
-        return f"<sodlab baseline {type(self._baseline).__name__} {self.identity:.10}>"
-
-    def _preprocess(self, image: np.ndarray) -> np.ndarray:
-        return resize_map(np.rint(255 * self._baseline(image)).astype(np.uint8), size_of(image))
-
-    def _predict_batch(self, batch: Sequence[np.ndarray]) -> list[np.ndarray]:
-        return list(batch)

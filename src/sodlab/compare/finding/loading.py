@@ -9,20 +9,17 @@ from sodlab.compare.finding.set_names import group_by_set
 from sodlab.compare.names import set_key
 from sodlab.compare.study import COUNTS, CURVE_SCORES, ImageSet, LoadedResult, StoredResult, Study
 from sodlab.console import Progress
-from sodlab.data.groups import frame_weights, numbered
+from sodlab.data.groups import numbered
 from sodlab.data.io.listing import casefolded
 from sodlab.errors import SodlabError, first_line, some_of
 from sodlab.metrics.names import MASKS, ScoreFamily
 from sodlab.runs.documents import damaged
+from sodlab.runs.image_table import CENTRE, CLIP, TOLERANCE, edited_table, read_image_table
 from sodlab.runs.results import result_files
-from sodlab.runs.tables import read_images, read_table
+from sodlab.runs.tables import read_table
 
-_CENTRE = ("centre_y", "centre_x")
 _OBJECTS = "objects"
-_CLIP = "clip"
 _CURVES = ("precision", "recall", "f")
-# Far below the four decimals of a table, and far above the rounding error of a sum.
-_TOLERANCE = 1e-7
 _WITHOUT_OBJECTS = "soc"
 
 
@@ -53,7 +50,7 @@ def read_study(
                 images |= {count: images[count].astype(np.uint32) for count in _counts(family)}
                 if (objects := images.pop(_OBJECTS, None)) is not None:
                     sets[name] = sets[name]._replace(objects=objects)
-                if (clips := images.pop(_CLIP, None)) is not None:
+                if (clips := images.pop(CLIP, None)) is not None:
                     sets[name] = _with_clips(sets[name], clips, stored, group[0])
                 loaded = LoadedResult(stored, images, _read_curves(stored))
                 results[stored.label].setdefault(name, []).append(loaded)
@@ -130,24 +127,14 @@ def _different_images(
 def _read_images(
     stored: StoredResult, scores: Collection[str]
 ) -> tuple[list[str], dict[str, np.ndarray]]:
-    *_, path = result_files(stored.file)
     counts = _counts(stored.result.family)
-    names, columns = read_images(path, {*counts, *_CENTRE, _OBJECTS, _CLIP, *scores}, _CENTRE)
-    totals = stored.result.scores
-    means = (totals.keys() & scores).difference(CURVE_SCORES)
-    clips = columns.get(_CLIP, ())
-    weights = frame_weights(clips) if len(clips) else 1
+    needed = {*counts, *CENTRE, *(stored.result.scores.keys() & scores).difference(CURVE_SCORES)}
+    names, columns = read_image_table(stored.file, stored.result, {*needed, _OBJECTS, *scores})
     if not (
-        len(names) == stored.result.n > 0
-        and {*counts, *_CENTRE, *means} <= columns.keys()
+        needed <= columns.keys()
         and all(((columns[count] >= 0) & (columns[count] < 2**32)).all() for count in counts)
-        and len(set(clips)) == (stored.result.clips or 0)
-        and all(abs((columns[s] * weights).mean() - totals[s]) < _TOLERANCE for s in means)
     ):
-        raise SodlabError(
-            f"{path} no longer adds up to the scores in {stored.file.name}. Restore it, or remove "
-            f"{stored.file.name} and score again."
-        )
+        raise edited_table(stored.file)
     return names, columns
 
 
@@ -171,7 +158,7 @@ def _masks(images: dict[str, np.ndarray], family: ScoreFamily) -> np.ndarray:
         pixels, foreground = sum(images[count] for count in COUNTS), images["tp"] + images["fn"]
     else:
         pixels, foreground = (images[count] for count in _counts(family))
-    return np.column_stack([pixels, foreground, *(images.pop(axis) for axis in _CENTRE)])
+    return np.column_stack([pixels, foreground, *(images.pop(axis) for axis in CENTRE)])
 
 
 def _order(
@@ -190,7 +177,7 @@ def _order(
                 for names, side in zip(keys, (own, reference), strict=True)
             ]
         order[ranks[1]] = ranks[0]
-    agree = np.isclose(own.masks[order], reference.masks, 0, _TOLERANCE, equal_nan=True).all(axis=1)
+    agree = np.isclose(own.masks[order], reference.masks, 0, TOLERANCE, equal_nan=True).all(axis=1)
     if not agree.all():
         names = [reference.names[index] for index in np.flatnonzero(~agree)]
         cause = f"the {stored.result.family.target} of {some_of(names)} differ"

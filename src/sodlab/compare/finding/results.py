@@ -23,7 +23,7 @@ from sodlab.runs.folder import RunFolder, walk_study
 from sodlab.runs.results import Index, Result, read_result, result_files
 from sodlab.studies.labels import natural_order, printable
 from sodlab.studies.postprocessing import PostProcessingLabels
-from sodlab.studies.runs import Run, read_run
+from sodlab.studies.runs import StoredRun, read_run
 from sodlab.studies.short_names import short_names
 from sodlab.studies.where import Where
 
@@ -44,7 +44,7 @@ def find_results(paths: Sequence[Path], where: Where | None = None) -> StoredStu
             )
         places |= {place.resolve(): place for place in below}
 
-    runs: list[Run] = []
+    runs: list[StoredRun] = []
     methods: list[StoredResult] = []
     caveats: list[Caveat] = []
     for place in places.values():

@@ -9,12 +9,12 @@ from sodlab.compare.study import StoredResult
 from sodlab.config.targets import resolve_target, stable_name
 from sodlab.errors import SodlabError
 from sodlab.studies.postprocessing import PostProcessingLabels
-from sodlab.studies.runs import Run, RunResult
+from sodlab.studies.runs import RunResult, StoredRun
 
 _WITH_DEFAULTS = ("backbone", "model", "module", "optimizer", "scheduler")
 
 
-def stored_results(run: Run, label: str) -> list[StoredResult]:
+def stored_results(run: StoredRun, label: str) -> list[StoredResult]:
     """Return a run's results under its variant's label, which `with_suffix` completes."""
     return [
         StoredResult(
@@ -30,16 +30,16 @@ def with_suffix(stored: StoredResult, label_of: PostProcessingLabels) -> StoredR
     return stored._replace(label=stored.label + stored.view.suffix)
 
 
-def with_counts(runs: Sequence[Run]) -> list[Run]:
+def with_counts(runs: Sequence[StoredRun]) -> list[StoredRun]:
     """Fill in each missing `trained_on` from a run with the same training and test images."""
 
-    def key(run: Run, stored: RunResult) -> tuple[object, ...]:
+    def key(run: StoredRun, stored: RunResult) -> tuple[object, ...]:
         data = map(run.settings.get, ("data_fingerprint", "holdout", "init_from"))
         share = run.settings["train_fraction"]
         split = share, share < 1 and run.settings["val_fraction"], repr(run.settings["val_set"])
         return *data, *split, stored.result.fingerprint
 
-    def counted(run: Run, stored: RunResult) -> RunResult:
+    def counted(run: StoredRun, stored: RunResult) -> RunResult:
         if stored.result.trained_on is not None:
             return stored
         count = {"trained_on": known.get(key(run, stored))}

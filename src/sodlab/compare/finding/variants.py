@@ -13,13 +13,13 @@ from sodlab.studies.factors import Differences, Recipe
 from sodlab.studies.labels import natural_order, printable
 from sodlab.studies.listing import Listing, list_runs
 from sodlab.studies.postprocessing import PostProcessingLabels
-from sodlab.studies.runs import Run
+from sodlab.studies.runs import StoredRun
 from sodlab.studies.where import Where
 
 NO_AUGMENTATION = "none"
 _CHOSEN_BY_MODEL = ("model", "backbone", "loss", "module")
 
-Variants = dict[str, list[Run]]
+Variants = dict[str, list[StoredRun]]
 
 
 class StoredStudy(NamedTuple):
@@ -49,7 +49,7 @@ class StoredStudy(NamedTuple):
     listing: Listing
 
 
-def as_variants(runs: Sequence[Run], where: Where | None = None) -> StoredStudy:
+def as_variants(runs: Sequence[StoredRun], where: Where | None = None) -> StoredStudy:
     """Return the runs' results by label and seed. Choosing some with `where` changes no label."""
     listing = list_runs(with_counts(runs))
     label_of = PostProcessingLabels.of(listing)
@@ -131,7 +131,7 @@ def as_variants(runs: Sequence[Run], where: Where | None = None) -> StoredStudy:
     )
 
 
-def foreign_results(label: str, runs: Sequence[Run]) -> Iterator[Caveat]:
+def foreign_results(label: str, runs: Sequence[StoredRun]) -> Iterator[Caveat]:
     """Yield a caveat for each run that holds results of other weights than its own."""
     for run in runs:
         if run.foreign:
@@ -211,7 +211,7 @@ def _second_difference(setting: str, values: Mapping[str, str]) -> Caveat:
 
 
 def _unequal_training(variants: Variants) -> Iterator[Caveat]:
-    def unequal(trait: Callable[[Run], Any], fact: str, advice: str = "") -> list[Caveat]:
+    def unequal(trait: Callable[[StoredRun], Any], fact: str, advice: str = "") -> list[Caveat]:
         pairs = [
             (label, trait(run)) for label, runs in variants.items() for run in runs if run.results
         ]
@@ -236,7 +236,7 @@ def _unequal_training(variants: Variants) -> Iterator[Caveat]:
     )
 
 
-def _candidates(run: Run) -> int:
+def _candidates(run: StoredRun) -> int:
     """Count the epochs that validation chose the tested checkpoint from; 0 if it did not."""
     if run.settings["checkpoint"] != "best" or not run.folder.history_file.exists():
         return 0

@@ -17,7 +17,7 @@ from sodlab.data.layers.base import Attachment, Layer, Reader
 from sodlab.data.layers.kinds import Picture
 from sodlab.data.resizing import Size, size_of
 from sodlab.data.sets import Sample
-from sodlab.errors import SodlabError
+from sodlab.errors import check_within
 
 _MOST_SLICES = 64
 
@@ -40,8 +40,7 @@ class FocalStack(Layer):
     slices: int = 12
 
     def __post_init__(self) -> None:
-        if not 1 <= self.slices <= _MOST_SLICES:
-            raise SodlabError(f"slices must lie in [1, {_MOST_SLICES}], but is {self.slices}.")
+        check_within("slices", self.slices, 1, _MOST_SLICES)
 
     @property
     def channels(self) -> int:

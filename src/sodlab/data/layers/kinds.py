@@ -15,7 +15,7 @@ from sodlab.data.layers.base import Attachment, Layer
 from sodlab.data.layers.polarity import Polarity, gather_evidence
 from sodlab.data.resizing import Size, resize_map, size_of
 from sodlab.data.sets import Sample
-from sodlab.errors import SodlabError, some_of
+from sodlab.errors import SodlabError, check_within, some_of
 from sodlab.metrics.conventions import FOREGROUND_ABOVE
 
 if TYPE_CHECKING:
@@ -255,8 +255,7 @@ class Tags(Layer):
     is_aligned: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
-        if not 1 <= self.count <= _MOST_TAGS:
-            raise SodlabError(f"count must lie in [1, {_MOST_TAGS:,}], but is {self.count}.")
+        check_within("count", self.count, 1, _MOST_TAGS)
         if len(self.names) not in (0, self.count):
             raise SodlabError(f"names must have {self.count} entries, but has {len(self.names)}.")
 

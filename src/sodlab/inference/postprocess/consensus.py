@@ -5,6 +5,7 @@ import numpy as np
 from scipy.special import softmax
 
 from sodlab.data.resizing import size_of
+from sodlab.errors import check_within
 from sodlab.inference.groups import Group
 from sodlab.inference.postprocess.base import GroupPostProcessor, PostProcessor, Predict
 
@@ -28,8 +29,7 @@ class Consensus(GroupPostProcessor):
     """
 
     def __init__(self, grid: int = 14) -> None:
-        if not 2 <= grid <= _FINEST_GRID:
-            raise ValueError(f"grid is {grid}, but should be from 2 to {_FINEST_GRID}.")
+        check_within("grid", grid, 2, _FINEST_GRID)
         self._grid = grid
 
     def for_group(self, group: Group, predict: Predict) -> PostProcessor:

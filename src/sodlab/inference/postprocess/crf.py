@@ -8,6 +8,7 @@ from scipy.ndimage import gaussian_filter
 from scipy.special import expit
 
 from sodlab.data.resizing import size_of
+from sodlab.errors import check_within
 from sodlab.inference.postprocess.base import PostProcessor, Predict
 from sodlab.inference.postprocess.lattice import PermutohedralLattice
 from sodlab.inference.size_limit import limit_size, resize_saliency
@@ -49,12 +50,15 @@ class DenseCRF(PostProcessor):
         appearance_sigma: float = 60.0,
         colour_sigma: float = 5.0,
     ) -> None:
-        self._iterations = int(_within("iterations", iterations, 1, 100))
-        self._smoothness_weight = _within("smoothness_weight", smoothness_weight, 0, 1000)
-        self._smoothness_sigma = _within("smoothness_sigma", smoothness_sigma, 0.1, 100)
-        self._appearance_weight = _within("appearance_weight", appearance_weight, 0, 1000)
-        self._appearance_sigma = _within("appearance_sigma", appearance_sigma, 0.1, 10_000)
-        self._colour_sigma = _within("colour_sigma", colour_sigma, 0.1, 1000)
+        check_within("iterations", iterations, 1, 100)
+        check_within("smoothness_weight", smoothness_weight, 0, 1000)
+        check_within("smoothness_sigma", smoothness_sigma, 0.1, 100)
+        check_within("appearance_weight", appearance_weight, 0, 1000)
+        check_within("appearance_sigma", appearance_sigma, 0.1, 10_000)
+        check_within("colour_sigma", colour_sigma, 0.1, 1000)
+        self._iterations, self._colour_sigma = int(iterations), colour_sigma
+        self._smoothness_weight, self._smoothness_sigma = smoothness_weight, smoothness_sigma
+        self._appearance_weight, self._appearance_sigma = appearance_weight, appearance_sigma
 
     def __call__(self, image: np.ndarray, predict: Predict) -> np.ndarray:
         return self.refine(image, predict(image))
@@ -100,9 +104,3 @@ def _normalised(kernel: _Filter, size: tuple[int, int]) -> _Filter:
     """Turn a kernel K into D^-½·K·D^-½, where D has its row sums."""
     factors = kernel(np.ones(size, np.float32)) ** -0.5
     return lambda values: factors * kernel(factors * values)
-
-
-def _within(name: str, value: float, least: float, most: float) -> float:
-    if not least <= value <= most:
-        raise ValueError(f"{name} is {value}, but should be from {least} to {most:,}.")
-    return value

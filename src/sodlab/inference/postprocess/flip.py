@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from sodlab.errors import SodlabError
 from sodlab.inference.postprocess.base import PostProcessor, Predict
 
 
@@ -15,7 +16,7 @@ class Flip(PostProcessor):
 
     def __init__(self, horizontal: bool = True, vertical: bool = False) -> None:
         if not (horizontal or vertical):
-            raise ValueError("it would flip nothing. Set horizontal or vertical to true.")
+            raise SodlabError("it would flip nothing. Set horizontal or vertical to true.")
         self._views: list[tuple[int, ...]] = [()]
         for axis in [1] * horizontal + [0] * vertical:
             self._views += [(*axes, axis) for axes in self._views]

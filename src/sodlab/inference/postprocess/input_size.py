@@ -3,6 +3,7 @@
 import numpy as np
 
 from sodlab.data.resizing import as_size, size_of
+from sodlab.errors import SodlabError
 from sodlab.inference.postprocess.base import PostProcessor, Predict
 
 _SHORTEST_SIDE, _LONGEST_SIDE = 32, 2048
@@ -18,7 +19,7 @@ class InputSize(PostProcessor):
     def __init__(self, image_size: int | tuple[int, int] | None) -> None:
         self._size = None if image_size is None else as_size(image_size)
         if not all(_SHORTEST_SIDE <= side <= _LONGEST_SIDE for side in self._size or ()):
-            raise ValueError(
+            raise SodlabError(
                 f"image_size is {image_size}, but each side should be from {_SHORTEST_SIDE} to "
                 f"{_LONGEST_SIDE}."
             )

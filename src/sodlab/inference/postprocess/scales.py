@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from sodlab.errors import SodlabError
 from sodlab.inference.postprocess.base import PostProcessor, Predict
 
 _LEAST_FACTOR, _MOST_FACTOR = 0.125, 4
@@ -20,7 +21,7 @@ class Scales(PostProcessor):
     def __init__(self, factors: Sequence[float] = (0.75, 1.0, 1.25)) -> None:
         is_in_range = all(_LEAST_FACTOR <= factor <= _MOST_FACTOR for factor in factors)
         if not (is_in_range and 0 < len(factors) <= _MOST_FACTORS):
-            raise ValueError(
+            raise SodlabError(
                 f"factors is {list(factors)!s:.80}, but should be 1 to {_MOST_FACTORS} numbers "
                 f"from {_LEAST_FACTOR} to {_MOST_FACTOR}."
             )

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from pytorch_lightning import loggers
 
 from sodlab.console import log
 from sodlab.errors import SodlabError
+from sodlab.nested import leaves
 from sodlab.training.loggers.base import LoggedRun, RunLogger
 from sodlab.training.loggers.mlflow_store import open_store
 from sodlab.training.loggers.privacy import shareable_checkpoint, shareable_config
@@ -76,7 +77,8 @@ class MLFlowLogger(RunLogger, loggers.MLFlowLogger):
 
     def log_hyperparams(self, params: Any) -> None:
         """Log those that are new, with dots as in overrides. MLflow lets none change."""
-        flat = dict(_flattened(params if isinstance(params, Mapping) else vars(params)))
+        given = params if isinstance(params, Mapping) else vars(params)
+        flat = {_allowed(key): value for key, value in leaves(given, into_lists=True)}
         super().log_hyperparams({key: flat[key] for key in flat.keys() - self._params})
         self._params |= flat.keys()
 
@@ -140,18 +142,6 @@ class MLFlowLogger(RunLogger, loggers.MLFlowLogger):
         tags = self._tags | {_ID_TAG: run.id, "sodlab_group": run.group}
         tags = resolve_tags(tags) if self._logs_environment else tags
         return client.create_run(experiment.experiment_id, tags=tags, run_name=run.name)
-
-
-def _flattened(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for name, value in values.items():
-        if isinstance(value, Mapping):
-            yield from _flattened(value, f"{prefix}{name}.")
-        elif isinstance(value, list) and any(isinstance(item, Mapping) for item in value):
-            yield from _flattened(
-                {str(n): item for n, item in enumerate(value)}, f"{prefix}{name}."
-            )
-        else:
-            yield _allowed(f"{prefix}{name}"), value
 
 
 def _allowed(name: str) -> str:
