@@ -79,6 +79,7 @@ def test_the_filter_drops_the_lowest_f_under_the_studys_hflip_run(tiny_run, tmp_
     assert same_weights(named, run)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.usefixtures("trusting")
 def test_a_resumed_filter_needs_no_judge(shared_run, tmp_path, monkeypatch):
     judge = copy_run(shared_run(PROBED, "workers=0"), tmp_path)
@@ -111,6 +112,7 @@ def test_a_cache_that_cannot_be_built_fails_the_run_with_its_cause(tmp_path):
     assert "scene_0000" in run.record().error
 
 
+@pytest.mark.exhaustive
 def test_a_finished_run_never_needs_its_policy_again(tmp_path):
     run = train_tiny(tmp_path, "augment=ida_online")
     assert [row["train/composites_share"] for row in history(run)] == [0.5, 0]

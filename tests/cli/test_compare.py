@@ -150,6 +150,7 @@ def test_a_mistake_is_named_and_nothing_is_written(sodlab, tmp_path, arguments, 
     assert set(tmp_path.rglob("*")) == before
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 def test_wandb_gets_the_tables_and_figures(sodlab, tmp_path, monkeypatch):
     monkeypatch.setenv("WANDB_DATA_DIR", str(tmp_path / "staging"))

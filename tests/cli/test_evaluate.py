@@ -188,7 +188,7 @@ def test_the_other_checkpoint_is_scored_beside_the_runs_own(sodlab, tiny_run):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("lost", ["checkpoints/best.ckpt", "run.json", "config.yaml"])
+@pytest.mark.parametrize("lost", sampled(["checkpoints/best.ckpt", "run.json", "config.yaml"], 0))
 def test_a_run_that_cannot_be_scored_holds_up_no_other(sodlab, tiny_run, lost):
     sound = second_seed(tiny_run)
     file = tiny_run.path / lost

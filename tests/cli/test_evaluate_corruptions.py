@@ -46,6 +46,7 @@ def test_runs_and_baselines_get_the_same_corrupted_pixels(sodlab, tiny_run, own)
     assert len(fingerprints) == 1
 
 
+@pytest.mark.exhaustive
 def test_a_repeat_scores_only_what_is_new(sodlab, tiny_run, own):
     command = ("evaluate", tiny_run.path, "ft", *own, "--corrupt", "jpeg", "--severity")
     assert sodlab(*command, "1").status == 0

@@ -20,6 +20,7 @@ from tests.tiny import overrides
 ABSENT_BACKEND = {"MPLBACKEND": "inline_of_another_environment"}
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 def test_a_run_saves_when_its_terminal_closes_and_needs_no_plotting_backend(tmp_path):
     window, terminal = pty.openpty()

@@ -187,6 +187,7 @@ def test_users_text_stays_text_in_the_card(tiny_run, published):
     assert [block.info for block in blocks if block.type == "fence"] == ["sh", "python", "yaml"]
 
 
+@pytest.mark.exhaustive
 def test_it_is_a_judge_and_a_start_that_enters_the_hash_by_content(tmp_path, tiny_run, published):
     def hashes(folder):
         judged = tiny_settings(tmp_path, *FILTERED, f"augment.composites.judge={folder}")

@@ -5,18 +5,23 @@ import pytest
 from sodlab.config.compose import compose_settings, compose_sweep
 from sodlab.config.identity import identity_hash
 from sodlab.errors import SodlabError
+from tests.sampled import sampled
 
 RAMP = "augment=ida_gridmask_hflip_ramp"
 
 
 @pytest.mark.parametrize(
     ("named", "placed"),
-    [
-        ("augment.steps.Grid_Mask.keep=0.4", "augment.steps.1.keep=0.4"),
-        ("augment.steps.gridmask.probability.end=0.5", "augment.steps.1.probability.end=0.5"),
-        ("+augment.steps.gridmask.fill=[0,0,0]", "+augment.steps.1.fill=[0,0,0]"),
-        ("~augment.steps.gridmask.keep", "~augment.steps.1.keep"),
-    ],
+    sampled(
+        [
+            ("augment.steps.Grid_Mask.keep=0.4", "augment.steps.1.keep=0.4"),
+            ("augment.steps.gridmask.probability.end=0.5", "augment.steps.1.probability.end=0.5"),
+            ("+augment.steps.gridmask.fill=[0,0,0]", "+augment.steps.1.fill=[0,0,0]"),
+            ("~augment.steps.gridmask.keep", "~augment.steps.1.keep"),
+        ],
+        0,
+        3,
+    ),
 )
 def test_a_name_gives_the_same_run_as_a_position(named, placed):
     by_name, by_position = (compose_settings([RAMP, change]) for change in (named, placed))

@@ -86,6 +86,7 @@ def test_the_working_directory_shadows_nothing():
         stored_config(compose_settings(["loss.terms.bce._target_=colorsys.Term"]))
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 def test_every_command_takes_a_module_of_the_working_directory(sodlab, monkeypatch):
     own = (OWN_LOSS, "augment.steps.0._target_=mine.Flip", "dataset._target_=mine.Scenes")

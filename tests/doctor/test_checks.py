@@ -96,6 +96,7 @@ def test_a_root_that_is_a_link(tmp_path):
     assert storage.check_locks(tmp_path / "link", "output_root").status == "ok"
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 def test_a_preset_may_be_absent_but_not_damaged(tmp_path):
     settings = compose_settings([f"data_root='{tmp_path}'"])

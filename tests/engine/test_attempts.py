@@ -110,6 +110,7 @@ def test_a_stopped_run_is_not_resumed_with_other_code(plug_in, root, unbroken):
     assert scores_of(plug_in.train(root, *RUN, launch="third")) == unbroken(-1)
 
 
+@pytest.mark.exhaustive
 def test_a_stale_judge_is_trained_again_first(plug_in, root, monkeypatch):
     judge = plug_in.train(root, OWN_LOSS)
     plug_in.edit(-1)

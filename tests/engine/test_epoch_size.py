@@ -33,7 +33,7 @@ def study(tmp_path_factory):
 
 @pytest.mark.usefixtures("trusting")
 @pytest.mark.slow
-@pytest.mark.parametrize("policy", sampled(POLICIES, 0, 6, 7, 10, 11))
+@pytest.mark.parametrize("policy", sampled(POLICIES, 0, 7, 11))
 def test_every_policy_has_the_same_updates_and_validations(study, policy):
     run = train_tiny(study, *RUN, f"augment={policy}")
     assert [row["updates"] for row in history(run) if "val/s_measure" in row] == [3, 6, 9]
@@ -42,7 +42,7 @@ def test_every_policy_has_the_same_updates_and_validations(study, policy):
 
 @pytest.mark.usefixtures("trusting")
 @pytest.mark.slow
-@pytest.mark.parametrize("policy", sampled(LONGER, 3, 4))
+@pytest.mark.parametrize("policy", sampled(LONGER, 3))
 def test_a_resume_within_a_pass_through_a_longer_list_is_exact(study, monkeypatch, policy):
     def seen_in(name):
         monkeypatch.setenv("PROBE_LOG", str(log := study / f"{policy}-{name}.log"))
@@ -92,7 +92,7 @@ def test_list_gives_the_papers_longer_epochs(study):
     assert [row["updates"] for row in history(run)] == [6, 12, 18]
 
 
-@pytest.mark.parametrize("policy", POLICIES)
+@pytest.mark.parametrize("policy", sampled(POLICIES, 0, 2, 10, 11))
 def test_it_enters_the_hash_only_where_the_list_is_longer(policy):
     split, listed = (
         identity_hash(compose_settings([f"augment={policy}", *size]), "data", None)

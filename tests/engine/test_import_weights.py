@@ -62,6 +62,7 @@ def test_the_run_has_the_weights_their_preprocessing_and_their_origin(imported):
     assert RunFolder(imported).record().imported_sha256 == digest
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 def test_predict_works_on_any_size(imported, sodlab):
     for name, size in {"dot": (1, 1), "odd": (45, 37)}.items():
@@ -91,6 +92,7 @@ def test_evaluate_scores_it(imported, sodlab, tmp_path):
     assert read_result(RunFolder(imported).result_file("mine")).n == 2
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 def test_training_starts_from_it_with_its_preprocessing(imported, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -110,6 +110,7 @@ def test_a_stop_under_a_scheduled_policy(tmp_path, monkeypatch, policy, column, 
     assert_resumes_to(whole, tmp_path / "cut", f"augment={policy}", "workers=2")
 
 
+@pytest.mark.exhaustive
 def test_a_stop_within_the_cut_epoch_of_max_updates(tmp_path, monkeypatch):
     whole = train_tiny(tmp_path / "whole", *RUN, "max_updates=5")
     with monkeypatch.context() as patch:
@@ -201,6 +202,7 @@ def test_a_signal_from_outside(unbroken, tmp_path, sodlab, send, number, status)
     assert_resumes_to(unbroken, tmp_path / "outputs")
 
 
+@pytest.mark.exhaustive
 def test_parallel_jobs_get_a_gpu_each_and_all_save_when_the_sweep_is_stopped(tmp_path):
     sweep = ("-m", "hydra/launcher=local_gpus", *overrides(*RUN, "seed=0,1,2"))
     # Names of GPUs that no machine has, so that the jobs train on the CPU.

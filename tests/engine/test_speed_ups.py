@@ -53,6 +53,7 @@ def test_grouped_images_count_as_accumulated_ones_do(tmp_path, three_sizes, imag
     assert losses[0][1] < 0.99 * losses[0][0]
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 def test_a_grouped_run_with_composites_resumes_exactly(tmp_path, three_sizes, monkeypatch):
     run = (*three_sizes, *GROUPED, PROBED, "augment=ida_gridmask_hflip")
@@ -117,6 +118,7 @@ def test_gradients_can_be_clipped_in_mixed_precision(tmp_path):
     assert gradient.norm().item() == pytest.approx(0.001, rel=0.01)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 def test_a_compiled_run_equals_a_plain_one_and_loads_uncompiled(tiny_run, tmp_path):
     graphs = []

@@ -104,6 +104,7 @@ def test_composites_and_their_judge_follow_the_share_and_the_val_set(tmp_path):
     assert len(data.compositor.sources) == 8
 
 
+@pytest.mark.exhaustive
 def test_one_run_with_all_of_it_is_counted_published_and_exported(sodlab, tmp_path):
     changes = (
         *("dataset=[synthetic,folder]", "dataset.sets.synthetic.count=8", "train_fraction=0.5"),

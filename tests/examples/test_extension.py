@@ -80,6 +80,7 @@ def test_it_sweeps_predicts_and_is_compared(installed, sodlab, monkeypatch):
     assert all(label in page for label in ("channel_shuffle", ">hc<", f"{better['mae']:.4f}"))
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 def test_it_trains_on_a_layer_of_its_own(sodlab, monkeypatch, tmp_path):
     shutil.copytree(EXAMPLE, tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("outputs"))

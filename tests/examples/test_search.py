@@ -35,6 +35,7 @@ def search(trials, *changes, probe="none"):
     return process.exitcode, Path("printed.txt").read_text()
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 def test_six_trials_with_a_kill_end_with_the_best_settings(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

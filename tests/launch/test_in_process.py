@@ -113,6 +113,7 @@ def test_the_callers_hydra_stays_as_it_is(tmp_path):
         assert not OmegaConf.has_resolver("sweeps_in")
 
 
+@pytest.mark.exhaustive
 def test_threads_take_turns(shared_run):
     expected = shared_run(PROBED, "workers=0")
     with ThreadPoolExecutor(2) as pool:
@@ -177,6 +178,7 @@ def test_a_declared_sweep_with_one_job_left_is_that_job():
     assert train("experiment=mine", "seed=1", "epochs=1").path.match("mine/*-none-*/seed1")
 
 
+@pytest.mark.exhaustive
 def test_code_that_is_edited_between_calls_is_what_trains(tmp_path):
     plug_in = PlugIn(tmp_path)
     first = train(OWN_LOSS, "epochs=1")

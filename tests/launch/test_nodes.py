@@ -74,6 +74,7 @@ def assert_as_on_one_machine(sodlab, tmp_path):
     return check
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 def test_two_nodes_train_the_run_of_two_local_processes(
     on_nodes, assert_as_on_one_machine, tmp_path, monkeypatch

@@ -165,6 +165,7 @@ def test_a_worker_records_its_refusal(sodlab, study):
     assert job.refusal.startswith("There is no run folder or checkpoint")
 
 
+@pytest.mark.exhaustive
 def test_wandb_gets_the_choices_as_columns(sodlab, study):
     changes = ("logger=wandb", "augment=gridmask", "augment.steps.gridmask.keep=0.25,2")
     sodlab("train", "-m", *overrides(*changes, "test_sets=[]", "epochs=1"))

@@ -8,6 +8,7 @@ import pytest
 from sodlab.runs.folder import runs_below
 from sodlab.runs.results import read_result
 from tests.probes import PROBED
+from tests.sampled import sampled
 from tests.tiny import (
     batches_in,
     history,
@@ -67,15 +68,17 @@ def test_a_failed_job_stops_no_other_and_each_has_its_own_wandb_run(
     assert not same_weights(runs[2], runs[3])
 
 
-def test_each_job_of_a_sweep_trains_resumes_and_scores_on_two_devices(tmp_path, train):
-    outcome = train("-m", *overrides(*ON_TWO, "seed=0,1"), PROBE_LOG="seen")
+@pytest.mark.parametrize("seeds", sampled(["0", "0,1"], 0))
+def test_each_job_of_a_sweep_trains_resumes_and_scores_on_two_devices(tmp_path, train, seeds):
+    outcome = train("-m", *overrides(*ON_TWO, f"seed={seeds}"), PROBE_LOG="seen")
     assert outcome.status == 0, outcome.err
     runs = runs_below(tmp_path / "outputs")
-    assert [(run.path.name, run.record().devices) for run in runs] == [("seed0", 2), ("seed1", 2)]
+    devices = {run.path.name: run.record().devices for run in runs}
+    assert devices == {f"seed{seed}": 2 for seed in seeds.split(",")}
     seen = defaultdict(list)
     for batch in batches_in(tmp_path / "seen"):
         seen[batch["seed"], batch["epoch"], batch["rank"]] += batch["images"]
-    assert [len(images) for images in seen.values()] == [8] * 8
+    assert [len(images) for images in seen.values()] == [8] * 4 * len(runs)
     assert len({*seen[0, 0, 0], *seen[0, 0, 1]}) == 15  # one is repeated to fill the last batch
 
     assert_scored_as_one_process_does(runs[0], tmp_path)
@@ -108,6 +111,7 @@ def assert_scored_as_one_process_does(run, tmp_path):
     assert results[0].model_copy(update={"trained_on": None}) == results[1]
 
 
+@pytest.mark.exhaustive
 def test_a_failure_on_another_device_ends_the_job_with_its_cause(tmp_path, train):
     outcome = train(*overrides(*ON_TWO), PROBE="fail_last_rank 1 1")
     assert outcome.status == 1

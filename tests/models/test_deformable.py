@@ -44,6 +44,7 @@ class Deforming(Network):
         return Logits(8 * self.layers(images))
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 def test_it_is_exported_as_in_a_large_network(monkeypatch):
     """That is by rows of its kernel, which bounds the memory, and without the slow optimiser."""

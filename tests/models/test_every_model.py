@@ -35,6 +35,7 @@ def with_targets(batch, module):
     return batch._replace(layers={"edges": planes}) if "edges" in module.target_layers else batch
 
 
+@pytest.mark.exhaustive
 @every_model("unet", "dss", "basnet", "poolnet", "f3net", "inspyrenet", "birefnet")
 @pytest.mark.filterwarnings("ignore:You are trying to `self.log")
 def test_a_step_never_waits_for_the_device(model):

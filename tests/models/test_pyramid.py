@@ -140,6 +140,7 @@ def test_one_level_of_a_pyramid_is_no_plain_vit():
     assert LastLevel("test_resnet", pretrained=False).strides == [32]
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 def test_a_run_starts_from_one_of_another_size_or_names_the_size(tmp_path):
     def start(name):

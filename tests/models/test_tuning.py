@@ -8,6 +8,7 @@ from sodlab.config.identity import deciding_settings, identity_hash
 from sodlab.errors import SodlabError
 from sodlab.models import Backbone
 from sodlab.models.checkpointing import checkpoint_gradients
+from tests.sampled import sampled
 from tests.tiny import same_weights, tiny_settings, train_tiny
 
 pytestmark = pytest.mark.slow
@@ -74,7 +75,7 @@ def test_checkpointing_keeps_fewer_activations(name):
     assert kept_values(recomputing) < 0.7 * kept_values(plain)
 
 
-@pytest.mark.parametrize("name", ["test_vit", "test_resnet"])
+@pytest.mark.parametrize("name", sampled(["test_vit", "test_resnet"], 1))
 def test_checkpointing_changes_no_weight_and_no_statistic(tmp_path, name):
     short = f"backbone.name={name}", "epochs=1", "test_sets=[]"
     plain = train_tiny(tmp_path / "plain", *short)

@@ -11,6 +11,7 @@ from sodlab.engine.data import planned_datamodule
 from sodlab.preview.columns import columns_of
 from sodlab.preview.method_figure import method_figure
 from sodlab.preview.servings import ServedEpoch
+from tests.sampled import sampled
 from tests.tiny import overrides
 
 pytestmark = pytest.mark.slow
@@ -45,11 +46,14 @@ def served_by_loader(datamodule, epoch):
 
 @pytest.mark.parametrize(
     ("changes", "epochs", "titles", "composites"),
-    [
-        (["augment=none,hflip,ida"], [1], ["none", "hflip", "ida"], [False, False, True]),
-        (["augment=ida_online"], [0, 1], ["epoch 0", "epoch 1"], [True, False]),
-        ([*KORNIA, "seed=0,1"], [0], ["seed = 0", "seed = 1"], [False, False]),
-    ],
+    sampled(
+        [
+            (["augment=none,hflip,ida"], [1], ["none", "hflip", "ida"], [False, False, True]),
+            (["augment=ida_online"], [0, 1], ["epoch 0", "epoch 1"], [True, False]),
+            ([*KORNIA, "seed=0,1"], [0], ["seed = 0", "seed = 1"], [False, False]),
+        ],
+        0,
+    ),
 )
 def test_each_cell_is_what_training_gets_of_the_rows_photograph(
     sodlab, figures, changes, epochs, titles, composites

@@ -101,13 +101,14 @@ def _config_of(overrides, _chosen_files):
 
 
 def check_sweep(overrides):
-    """Check as many jobs as it takes to give each value a turn."""
+    """Check as many jobs as it takes to give each value a turn. Of seeds, one will do."""
     choices = [
         [f"{override.get_key_element()}={value}" for value in override.sweep_string_iterator()]
         if override.is_sweep_override()
         else [override.input_line]
         for override in OverridesParser.create().parse_overrides(overrides)
     ]
+    choices = [values[-1:] if values[0].startswith("seed=") else values for values in choices]
     for job in range(max(map(len, choices), default=0)):
         config_of([values[job % len(values)] for values in choices])
 
@@ -286,8 +287,14 @@ def test_a_program_runs(program, exported, tmp_path):
 
 
 @pytest.mark.usefixtures("sodlab")
-@pytest.mark.parametrize("kind", CHECKS)
-@pytest.mark.parametrize("version", [*RELEASED, "today"])
+@pytest.mark.parametrize(
+    ("version", "kind"),
+    [
+        *itertools.product(RELEASED, CHECKS),
+        *(("today", kind) for kind in CHECKS if kind != "overrides"),
+        pytest.param("today", "overrides", marks=pytest.mark.exhaustive),
+    ],
+)
 def test_what_the_docs_show_is_accepted(version, kind, trust):
     manual = RELEASED.get(version, TODAY)
     save_files(manual, trust)

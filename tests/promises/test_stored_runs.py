@@ -16,6 +16,7 @@ import torch
 from PIL import Image
 
 from tests.promises.format_1 import FINISHED, FURTHER_SET, PLUG_IN, STOPPED_AFTER, unpack
+from tests.sampled import sampled
 
 # Another processor rounds differently. Training spreads that further than scoring does.
 SCORING_TOLERANCE, TRAINING_TOLERANCE = 5e-4, 2e-3
@@ -117,7 +118,7 @@ def test_it_is_resumed(stored, run, tmp_path, name, command):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", FINISHED)
+@pytest.mark.parametrize("name", sampled(FINISHED, 1, 3))
 def test_its_config_repeats_it(stored, run, name):
     finished = stored(name)
     run(*its_config(finished), "output_root=again")

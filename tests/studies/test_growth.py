@@ -6,6 +6,7 @@ from sodlab.compare.finding.results import find_results
 from sodlab.config.text import read_settings, write_config
 from sodlab.studies.listing import list_study
 from sodlab.studies.where import Where
+from tests.sampled import sampled
 from tests.studies.sweeps import launch
 
 pytestmark = pytest.mark.slow
@@ -19,30 +20,35 @@ def labels(study):
 
 @pytest.mark.parametrize(
     "launches",
-    [
-        {
-            "augment=none,hflip": {"none", "hflip"},
-            "augment=none,hflip seed=1": set(),
-            "augment=none,hflip model=unet,dss": {"dss none", "dss hflip"},
-            "augment=gridmask": {"gridmask"},
-            "augment=gridmask augment.steps.0.keep=0.4,0.6": {f"gridmask {KEEP}=0.4"},
-        },
-        {"": {"hflip"}, "augment=none": {"none"}, "model=dss augment=none": {"dss none"}},
-        {"loss=bce,hybrid": {"bce", "hybrid"}, "loss=hybrid epochs=4": {"hybrid epochs=4"}},
-        {
-            "augment=none,ida inpainter=opencv,lama": {
-                *("none", "ida inpainter=opencv", "ida inpainter=lama")
+    sampled(
+        [
+            {
+                "augment=none,hflip": {"none", "hflip"},
+                "augment=none,hflip seed=1": set(),
+                "augment=none,hflip model=unet,dss": {"dss none", "dss hflip"},
+                "augment=gridmask": {"gridmask"},
+                "augment=gridmask augment.steps.0.keep=0.4,0.6": {f"gridmask {KEEP}=0.4"},
             },
-            "augment=hflip": {"hflip"},
-        },
-        {"augment=ida inpainter.radius=3,9": {"inpainter.radius=3", "inpainter.radius=9"}},
-        {"backbone.name=resnet18,resnet34": {"resnet18", "resnet34"}},
-        {
-            "callbacks=[],[ema]": {"none", "ema"},
-            "callbacks=[ema] callbacks.ema.decay=0.5": {"ema callbacks.ema.decay=0.5"},
-        },
-        {"loss=bce,hybrid": {"bce", "hybrid"}, "loss=bce callbacks=[ema]": {"bce ema"}},
-    ],
+            {"": {"hflip"}, "augment=none": {"none"}, "model=dss augment=none": {"dss none"}},
+            {"loss=bce,hybrid": {"bce", "hybrid"}, "loss=hybrid epochs=4": {"hybrid epochs=4"}},
+            {
+                "augment=none,ida inpainter=opencv,lama": {
+                    *("none", "ida inpainter=opencv", "ida inpainter=lama")
+                },
+                "augment=hflip": {"hflip"},
+            },
+            {"augment=ida inpainter.radius=3,9": {"inpainter.radius=3", "inpainter.radius=9"}},
+            {"backbone.name=resnet18,resnet34": {"resnet18", "resnet34"}},
+            {
+                "callbacks=[],[ema]": {"none", "ema"},
+                "callbacks=[ema] callbacks.ema.decay=0.5": {"ema callbacks.ema.decay=0.5"},
+            },
+            {"loss=bce,hybrid": {"bce", "hybrid"}, "loss=bce callbacks=[ema]": {"bce ema"}},
+        ],
+        0,
+        3,
+        6,
+    ),
 )
 def test_a_later_launch_changes_no_label(tmp_path, launches):
     before = {}

@@ -70,6 +70,7 @@ def test_what_comes_with_a_model_or_a_data_set_is_no_second_difference():
     assert labelled(settings("augment=none"), settings(data="mended")).unnamed == ["data"]
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 def test_the_bundled_policies_differ_in_nothing_but_what_their_names_say():
     names = sorted(file.stem for file in Path(__file__).parents[2].glob("conf/augment/*.yaml"))

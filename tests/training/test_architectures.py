@@ -115,7 +115,6 @@ def test_bad_module_settings_are_refused():
             ("poolnet", ["bce_sum"]),
         ],
         2,
-        3,
     ),
 )
 def test_the_loss_falls_in_bfloat16_with_a_last_batch_of_one(model, terms, tmp_path):
@@ -137,7 +136,7 @@ def test_the_loss_falls_in_bfloat16_with_a_last_batch_of_one(model, terms, tmp_p
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("scheduler", "steps"), sampled([("step", 2), ("cosine", 8), ("constant", 8)], 0, 1)
+    ("scheduler", "steps"), sampled([("step", 2), ("cosine", 8), ("constant", 8)], 0)
 )
 def test_poolnet_restarts_adam_only_where_the_rate_steps_down(scheduler, steps, tmp_path):
     overrides = ["dataset.count=4", "batch_size=1", "trainer.accumulate_grad_batches=2"]

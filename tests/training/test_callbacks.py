@@ -206,6 +206,7 @@ def test_an_epoch_without_validation_has_no_scores(tmp_path):
         train_tiny(tmp_path, *sparse, "epochs=1")
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 def test_only_a_validated_epoch_or_the_last_is_saved_and_a_resume_repeats_the_others(
     tmp_path, monkeypatch, request

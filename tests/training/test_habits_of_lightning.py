@@ -24,7 +24,7 @@ def test_every_row_is_an_example():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("example", sampled(EXAMPLES, 0, 5, 8, 17))
+@pytest.mark.parametrize("example", sampled(EXAMPLES, 0, 8))
 def test_an_example_trains(example, tmp_path):
     run = train_tiny(tmp_path, *shlex.split(example), "test_sets=[]")
     assert load(run)["global_step"] == run.record().updates == history(run)[-1]["updates"] > 0

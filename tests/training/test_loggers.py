@@ -75,6 +75,7 @@ def test_a_resumed_run_keeps_its_wandb_id_and_goes_on_along_the_axis(tmp_path, m
     assert curve == [(row["updates"], row["train/loss"]) for row in history(run)]
 
 
+@pytest.mark.exhaustive
 @pytest.mark.usefixtures("trusting")
 @pytest.mark.parametrize("at_once", [False, True])
 def test_an_outage_costs_no_run(shared_run, tmp_path, capsys, at_once):
@@ -144,7 +145,7 @@ def steps_in(run, logger, name):
 @pytest.mark.usefixtures("trusting")
 @pytest.mark.parametrize(
     ("logger", "devices"),
-    sampled([("wandb", 1), ("tensorboard", 1), ("csv", 1), ("mlflow", 1), ("mlflow", 2)], 1, 2),
+    sampled([("wandb", 1), ("tensorboard", 1), ("csv", 1), ("mlflow", 1), ("mlflow", 2)], 1),
 )
 def test_kills_lose_no_step(sodlab, tmp_path, monkeypatch, logger, devices):
     chosen = (CSV, "+logger.version=fixed") if logger == "csv" else (f"logger={logger}",)

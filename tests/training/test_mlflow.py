@@ -79,6 +79,7 @@ def finish_a_seed(study, seed):
     log_a_seed(study, seed).finalize("success")
 
 
+@pytest.mark.exhaustive
 def test_parallel_jobs_share_a_new_store(tmp_path):
     from mlflow.tracking import MlflowClient
 

@@ -145,6 +145,7 @@ def test_a_place_that_cannot_hold_the_cache(tmp_path):
         prepared(tmp_path / "file", photographs(2))
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 @pytest.mark.realdata
 def test_idas_boxes_on_duts_have_the_papers_sizes_and_spread_wider(tmp_path, real_data):
