@@ -181,7 +181,7 @@ def test_pictures_of_another_postprocessing_are_neither_replaced_nor_mixed(sodla
         (["predict", "hc", "a.png", "--postprocess", "size=64"], "is no post-processing"),
         (["predict", "hc", "a.png", "--postprocess", "size.image_size=8"], "from 32 to 2048"),
         (["predict", "hc", "a.png", "--postprocess", "crf.iteration=2"], "mean 'iterations'"),
-        (["predict", "hc", "a.png", "--postprocess", "crf.colour_sigma=0"], "from 0.1 to"),
+        (["predict", "hc", "a.png", "--postprocess", "crf.colour_sigma=0"], "must lie in [0.1, "),
         (["predict", "hc", "a.png", "--postprocess", "scales.factors=[]"], "1 to 16 numbers"),
         (["predict", "hc", "a.png", "--postprocess", "flip.horizontal=false"], "flip nothing"),
     ],
