@@ -97,8 +97,9 @@ def test_a_fill_follows_its_schedule(name):
     assert [*policy.schedules()] == [f"{name.replace('_', '')}_fill_0"]
 
 
+@pytest.mark.exhaustive
 @pytest.mark.usefixtures("trusting")
-@pytest.mark.parametrize("chain", sampled(CHAINS, 0))
+@pytest.mark.parametrize("chain", CHAINS)
 def test_a_run_resumes_exactly_with_other_workers(tmp_path, monkeypatch, chain):
     changes = (PROBED, chain, f"augment.steps.mixup.alpha={RAMP}", "test_sets=[]")
     whole = train_tiny(tmp_path / "whole", *changes, "workers=0")

@@ -112,20 +112,18 @@ def run_onnx(file, batch):
     return session.run(["saliency"], {"images": batch})[0]
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "is_own_size"),
-    sampled(
-        [
-            ("own", True),
-            ("hed", False),
-            ("basnet", False),
-            ("dss", True),
-            ("poolnet", True),
-            ("vit", True),
-        ],
-        0,
-    ),
+    [
+        ("own", True),
+        ("hed", False),
+        ("basnet", False),
+        ("dss", True),
+        ("poolnet", True),
+        ("vit", True),
+    ],
 )
 def test_each_architecture_agrees_on_equal_pixels(sodlab, monkeypatch, name, is_own_size):
     monkeypatch.setattr(poolnet, "_MOST_LEVELS", 2)  # each takes ten seconds to trace

@@ -34,7 +34,8 @@ def test_bfloat16_passes(unet):
     assert float(check_network(unet, CPU, ["bf16-mixed"]).message.split()[-3]) > 1e-3
 
 
-@pytest.mark.parametrize("case", sampled([["dss"], ["poolnet"]], 1), ids=" ".join)
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("case", [["dss"], ["poolnet"]], ids=" ".join)
 def test_a_pool_that_ignores_its_padding_fails(case):
     message = r"(?s)the gradients of backbone\.trunk.*Update torch"
     with PoolIgnoresPadding(), pytest.raises(SodlabError, match=message):

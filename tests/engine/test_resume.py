@@ -64,7 +64,6 @@ def assert_resumes_to(unbroken, root, *changes):
             ("fail 2 validation", ["trainer.checkpoint_minutes=0"], 8),
         ],
         3,
-        6,
     ),
 )
 def test_a_stop_at_any_moment(unbroken, tmp_path, monkeypatch, probe, changes, saved):

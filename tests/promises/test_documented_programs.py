@@ -250,6 +250,7 @@ CHECKS = {
     "key": check_key,
     "name": check_name,
 }
+COMPOSED = ("command", "overrides")  # which take Hydra minutes
 
 
 def refusal_of(kind, text):
@@ -291,8 +292,8 @@ def test_a_program_runs(program, exported, tmp_path):
     ("version", "kind"),
     [
         *itertools.product(RELEASED, CHECKS),
-        *(("today", kind) for kind in CHECKS if kind != "overrides"),
-        pytest.param("today", "overrides", marks=pytest.mark.exhaustive),
+        *(("today", kind) for kind in CHECKS if kind not in COMPOSED),
+        *(pytest.param("today", kind, marks=pytest.mark.exhaustive) for kind in COMPOSED),
     ],
 )
 def test_what_the_docs_show_is_accepted(version, kind, trust):

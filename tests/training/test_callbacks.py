@@ -129,18 +129,16 @@ def moments(seed):
     return [*(f"kill {epoch} {point}" for epoch, point in chosen), "kill at end"]
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("seed", "changes"),
-    sampled(
-        [
-            *((seed, []) for seed in range(4)),
-            (4, ["trainer.devices=2"]),
-            (5, ["+trainer.val_check_interval=3", "callbacks.early_stopping.patience=3"]),
-            (6, ["+trainer.min_epochs=4", "callbacks.early_stopping.patience=1"]),
-        ],
-        0,
-    ),
+    [
+        *((seed, []) for seed in range(4)),
+        (4, ["trainer.devices=2"]),
+        (5, ["+trainer.val_check_interval=3", "callbacks.early_stopping.patience=3"]),
+        (6, ["+trainer.min_epochs=4", "callbacks.early_stopping.patience=1"]),
+    ],
 )
 def test_kills_change_nothing(seed, changes, sodlab, tmp_path, monkeypatch):
     command = ("train", *overrides(*ALL, *changes, RECORDER, "trainer.log_every_n_steps=1"))

@@ -18,7 +18,6 @@ import sodlab
 from sodlab.runs import wandb_runs
 from sodlab.training import WandbLogger
 from sodlab.training.loggers.base import LoggedRun
-from tests.sampled import sampled
 from tests.tiny import load, read_wandb, train_tiny, wandb_curve, wandb_files
 
 pytestmark = pytest.mark.slow
@@ -118,7 +117,8 @@ def track_steps(folder):
     return wandb_curve(file, "score")
 
 
-@pytest.mark.parametrize("status", sampled([HANGS, 401], 0), ids=["hangs", "refuses"])
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("status", [HANGS, 401], ids=["hangs", "refuses"])
 def test_a_useless_server_means_logging_offline(client, tmp_path, capsys, status):
     with serving(status) as (url, requests):
         client(WANDB_BASE_URL=url, WANDB_API_KEY="0" * 40)
