@@ -74,6 +74,7 @@ def _blocks(text):
 
 def _words(line):
     for word in shlex.split(line, comments=True):
+        word = "outputs/*/*/seed0" if word == "RUN" else word
         yield from sorted(glob.glob(word)) if "*" in word else [word]  # noqa: PTH207
 
 

@@ -31,7 +31,7 @@ def export(
     """Export a run as a folder to publish, or its network to ONNX.
 
     The folder holds the tested weights as safetensors, a config without your paths, and a model
-    card. Every command takes it as a model.
+    card. `predict`, `evaluate` and `profile` take it as a model.
 
     An ONNX file takes a batch of 8-bit RGB images of any size, and gives saliency at that size. It
     is written only if, on equal pixels, its network agrees with predict within one grey level.

@@ -145,7 +145,21 @@ def draw_grid(analysis: Analysis, rows: Sequence[GridRow], width: float) -> Figu
 
 def _name_of(analysis: Analysis, choice: Choice) -> str:
     name = printable(analysis.study.sets[choice.set_name].names[choice.index_in_set])
-    # A long name ends in what sets it apart, as in ILSVRC2012_test_00000003.
-    name = name if len(name) <= _NAME_CHARACTERS else f"…{name[1 - _NAME_CHARACTERS :]}"
     set_name = wrap_label(analysis.display.test_set(choice.set_name), _NAME_CHARACTERS)
-    return "\n".join(filter(None, [set_name, name, choice.note]))
+    return "\n".join(filter(None, [set_name, _shortened(name), choice.note]))
+
+
+def _shortened(name: str, characters: int = _NAME_CHARACTERS) -> str:
+    """Keep the end of a long name, which sets it apart, and that of its clip or group.
+
+    Example:
+        >>> _shortened("ILSVRC2012_test_00000003"), _shortened("select_0101/Imgs/0042")
+        ('…est_00000003', '…_0101/0042')
+    """
+    if len(name) <= characters:
+        return name
+    folder, *rest = name.split("/")
+    if not rest:
+        return f"…{name[1 - characters :]}"
+    folder = _shortened(folder, characters // 2)
+    return f"{folder}/{_shortened(rest[-1], characters - len(folder) - 1)}"
