@@ -128,12 +128,16 @@ def test_the_presets_read_their_layouts(tmp_path):
         ("DUTS-TE-Image/1.jpg", "DUTS-TE-Mask/1.png"),
         ("cat/1.jpg mask/1.jpg", ""),
         ("images/1.jpg masks/2.jpg", ""),
+        ("source/1.jpg target/1.jpg", ""),
+        ("photos/1.jpg wine_labels/1.png", "masks/1.png"),
     ],
 )
 def test_predict_leaves_out_the_masks_beside_its_images(tmp_path, capsys, images, masks):
-    for file in f"{images} {masks}".split():
-        (tmp_path / file).parent.mkdir(parents=True)
-        (tmp_path / file).touch()
+    scene = SyntheticClips(count=1, seed=0).inspect("dataset").samples[0]
+    for files, pixels in (images, scene.image()), (masks, scene.mask()):
+        for file in files.split():
+            (tmp_path / file).parent.mkdir(parents=True)
+            Image.fromarray(pixels).save(tmp_path / file)
     plan = plan_outputs([tmp_path], tmp_path / "out")
     assert sorted(plan.given) == [tmp_path / file for file in images.split()]
     assert ("masks are left out" in capsys.readouterr().err) == bool(masks)

@@ -3,11 +3,13 @@
 import os
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from sodlab.console import log, warn
 from sodlab.data.io.listing import casefolded, list_pictures
+from sodlab.data.io.masks.decoding import read_mask
 from sodlab.data.io.pairing.one_folder import in_mask_folders
 from sodlab.data.io.pictures import EXTENSIONS, FORMAT_NAMES, UNREAD_EXTENSIONS
 from sodlab.data.io.signatures import is_own_picture
@@ -86,12 +88,29 @@ def _list_images(given: Path, out: Path) -> dict[Path, Path]:
     if unread := [file for file in files if file.lower().endswith(UNREAD_EXTENSIONS)]:
         warn(f"{given}: only {FORMAT_NAMES} is read, which leaves out {some_of(unread)}.")
     files = [file for file in files if file.lower().endswith(EXTENSIONS)]
-    if masks := in_mask_folders(files):
-        log(f"{given}: the images' masks are left out ({len(masks)}): {some_of(sorted(masks))}.")
+    if masks := _masks_among(given, files):
+        log(
+            f"{given}: the images' masks are left out ({len(masks)}): {some_of(sorted(masks))}. "
+            "To predict them too, name their folder."
+        )
     images = {given / file: Path(file) for file in files if file not in masks}
     if not images:
         raise SodlabError(f"{given} holds no {FORMAT_NAMES} file.")
     return images
+
+
+def _masks_among(root: Path, files: Sequence[str]) -> set[str]:
+    """Return the images' masks. A few are read, as `target` or `labels` may hold photographs."""
+    by_folder = defaultdict(list)
+    for file in sorted(in_mask_folders(files)):
+        by_folder[Path(file).parent].append(file)
+    masks: set[str] = set()
+    for own in by_folder.values():
+        with suppress(SodlabError, OSError):
+            for file in {own[0], own[len(own) // 2], own[-1]}:
+                read_mask(root / file)
+            masks.update(own)
+    return masks
 
 
 def _real_path(path: Path) -> str:
