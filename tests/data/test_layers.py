@@ -138,6 +138,9 @@ def test_images_without_masks_can_have_tags(root):
         [1, 0, 1],
         [0, 0, 0],
     ]
+    named = {"tags": Tags(folder=root / "tags", count=3, names=["ant", "bee", "cat"])}
+    again = ImageFolder(images=root / "images", layers=named).inspect("dataset")
+    assert again.fingerprint == found.fingerprint
 
 
 def test_joined_sets_need_the_same_layers(root):

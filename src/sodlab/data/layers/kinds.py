@@ -269,6 +269,10 @@ class Tags(Layer):
             raise SodlabError(f"{path} must hold numbers from 0 to {self.count - 1}.")
         return self.marking(numbers)
 
+    def reading(self) -> list[object]:
+        """Leave out the names, which change nothing that is learnt."""
+        return Layer.reading(replace(self, names=()))
+
     def marking(self, numbers: Sequence[int]) -> np.ndarray:
         """Return the (1, 1, C) values of an image that shows these classes."""
         return np.isin(np.arange(self.count), numbers)[None, None]
