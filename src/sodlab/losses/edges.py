@@ -4,9 +4,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from sodlab.losses.term import Term
-from sodlab.losses.validity import image_mean
+from sodlab.losses.validity import PIXELS, image_mean
 
-_PIXELS = (1, 2, 3)
 _NEGATIVES_FACTOR = 1.1
 
 
@@ -35,13 +34,13 @@ class BalancedBCE(Term):
         positive, negative = (masks > 0.5).float(), (masks == 0).float()
         known = 1 if valid is None else valid
         positives, negatives = (
-            (side * known).sum(_PIXELS, keepdim=True) for side in (positive, negative)
+            (side * known).sum(PIXELS, keepdim=True) for side in (positive, negative)
         )
         weights = positive * negatives + negative * _NEGATIVES_FACTOR * positives
         weights = weights / (positives + negatives).clamp(min=1)
         if valid is not None:  # scaled to the whole image, as `BCE`'s sum is
-            weights = weights * valid / valid.mean(_PIXELS, keepdim=True).clamp(min=1e-12)
+            weights = weights * valid / valid.mean(PIXELS, keepdim=True).clamp(min=1e-12)
             entropy = F.binary_cross_entropy_with_logits(logits, positive, reduction="none")
-            return image_mean((weights * entropy).sum(_PIXELS), valid)
+            return image_mean((weights * entropy).sum(PIXELS), valid)
         total = F.binary_cross_entropy_with_logits(logits, positive, weights, reduction="sum")
         return total / len(logits)
