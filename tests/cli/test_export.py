@@ -135,7 +135,9 @@ def test_each_architecture_agrees_on_equal_pixels(sodlab, monkeypatch, name, is_
     assert sodlab("export", file, "--out", "a.onnx").status == 0
 
     resize = onnx_resize(None if is_own_size else 64)
-    monkeypatch.setattr(batches, "resize_input", lambda image, _: np.uint8(resize(image[None])[0]))
+    monkeypatch.setattr(
+        batches, "resize_test_input", lambda image, *_: np.uint8(resize(image[None])[0])
+    )
     for count, size in ((2, (96, 128)), (1, (131, 67)), (1, (50, 640)), (1, (1, 1))):
         batch = images(count, size)
         for image, saliency in zip(batch, run_onnx("a.onnx", batch), strict=True):

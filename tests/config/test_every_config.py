@@ -23,12 +23,15 @@ CHOOSE_A_NETWORK = ("backbone=", "model=", "experiment=")
 REQUIRED = {
     "backbone=none": ["model=u2netp"],
     "dataset=boxes": ["dataset.images=images", "dataset.boxes=boxes.csv"],
+    "dataset=clips": ["dataset.images=clips"],
     "dataset=folder": ["dataset.images=images", "dataset.masks=masks"],
     "dataset=box_cores": ["dataset.images=images", "dataset.masks=boxes"],
     "dataset=scribbles": ["dataset.images=images", "dataset.masks=scribbles"],
     "dataset=tag_folders": ["dataset.images=images"],
     "dataset=tag_table": ["dataset.images=images", "dataset.layers.tags.file=tags.csv"],
     "edge_set=folder": [f"dataset.layers.edges.set.{key}={key}" for key in ("images", "masks")],
+    "fusion=channels": ["inputs=depth"],
+    "fusion=two_streams": ["inputs=depth"],
     "inpainter=deepfill": ["inpainter.weights=states.pth"],  # unused, as a policy would load it
     "inpainter=pconv": ["inpainter.weights=pconv.h5"],
     "inpainter=folder": ["augment=ida", "inpainter.folder=backgrounds"],

@@ -26,6 +26,7 @@ class PoolInputs(TorchDispatchMode):
 def pretend(monkeypatch, version, *, is_cuda):
     monkeypatch.setattr(torch, "__version__", TorchVersion(version))
     monkeypatch.setattr(torch.Tensor, "is_cuda", is_cuda)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: (7, 0))
 
 
 def run(network, images):
