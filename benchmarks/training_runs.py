@@ -120,8 +120,8 @@ def poolnet(overrides: Sequence[str], rounds: int, updates: int = 3) -> None:
     optimizer = torch.optim.Adam(network.parameters(), 5e-5, weight_decay=5e-4)
     singles = [
         (image[None].contiguous(), mask[None])
-        for batch in in_memory(settings, 10 * updates)
-        for image, mask in zip(batch.images, batch.masks, strict=True)
+        for images, masks in in_memory(settings, 10 * updates)
+        for image, mask in zip(images, masks, strict=True)
     ]
     print(f"Precision: {choose_precision(settings.trainer.precision, torch.device(DEVICE))}.")
 

@@ -182,7 +182,8 @@ def test_resampling_neither_fades_a_stroke_nor_mixes_in_unknown_labels(choice):
 @pytest.mark.parametrize("model", sampled(MODELS, MODELS.index("inspyrenet")))
 def test_every_model_heeds_the_validity_but_the_one_that_reads_masks(model):
     images = torch.randint(256, (2, 3, 64, 64), dtype=torch.uint8)
-    batch = TrainingBatch(images, images[:, :1], (), {"valid": torch.ones(2, 1, 64, 64)})
+    layers = {"valid": torch.ones(2, 1, 64, 64), "edges": torch.rand(2, 4, 64, 64)}
+    batch = TrainingBatch(images, images[:, :1], (), layers)
     refusal = pytest.raises(SodlabError, match="also learns from the unlabelled pixels")
     with refusal if model == "isnet_mask_encoder" else nullcontext():
         check_validity_is_heeded(small_module(model), batch)
