@@ -62,6 +62,7 @@ def test_each_acts_as_its_schedule_says(plain, tmp_path, name, chance, moves_mas
     assert not list(tmp_path.rglob("composites-*"))
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("chain", CHAINS)
 def test_workers_change_no_sample(tmp_path, chain):
     samples = planned_datamodule(tiny_settings(tmp_path, chain)).train_samples
@@ -71,6 +72,7 @@ def test_workers_change_no_sample(tmp_path, chain):
     assert torch.equal(torch.cat(served), epoch_of(samples, 1))
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("chain", CHAINS)
 def test_a_loader_resumes_within_an_epoch(tmp_path, chain):
     settings = tiny_settings(tmp_path, chain, f"augment.steps.mixup.alpha={RAMP}", "batch_size=4")

@@ -104,6 +104,7 @@ def test_the_heat_map_lies_as_the_image_does():
     assert [bar.get_height() for bar in areas.patches] == [0] * 9 + [1]
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 def test_prepare_builds_every_cache_of_a_sweep(sodlab, tmp_path):
     sweep = overrides("augment=hflip,anda,ida,ida_online", "cache_root=kept")
@@ -143,6 +144,7 @@ def test_prepare_writes_the_composites_that_training_gets(sodlab, tmp_path):
     assert "exists already" in sodlab("data", "prepare", "augment=ida", "--out", "set").err
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 def test_prepare_writes_a_filtered_set_once_its_judge_is_trained(sodlab, tiny_run, tmp_path):
     command = ("data", "prepare", *overrides(*FILTERED), "--out", "set")

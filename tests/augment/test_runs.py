@@ -93,6 +93,7 @@ def test_a_resumed_filter_needs_no_judge(shared_run, tmp_path, monkeypatch):
     assert [row["updates"] for row in history(run)] == [7, 14]
 
 
+@pytest.mark.exhaustive
 def test_the_filter_first_trains_the_run_that_it_needs(tiny_run, tmp_path):
     run = train_tiny(tmp_path / "new", *FILTERED)
     (judge,) = set(runs_below(tmp_path / "new")) - {run}

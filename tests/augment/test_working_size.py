@@ -254,6 +254,7 @@ def test_idas_search_is_made_once_and_moves_no_composite(tmp_path, monkeypatch):
         assert plain.fixed_size(source) == composite.mask.shape
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 def test_only_runs_whose_pixels_change_get_new_hashes(folder, tmp_path):
     def hashes(*changes):
@@ -268,6 +269,7 @@ def test_only_runs_whose_pixels_change_get_new_hashes(folder, tmp_path):
     assert len(set(hashes("augment=ida_hflip"))) == 1
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 def test_a_stored_run_without_the_key_keeps_its_size_beside_a_new_one(tmp_path, sodlab, capfd):
     small = write_large(tmp_path / "set", 3, size=(620, 850))

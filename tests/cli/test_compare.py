@@ -175,6 +175,7 @@ def test_wandb_gets_the_tables_and_figures(sodlab, tmp_path, monkeypatch):
     assert wandb.setup().settings.host == HOST
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 def test_comparing_loads_no_torch(tmp_path):
     write_study(tmp_path, {"none": 0, "ida": 0}, [0], {"soc": 2})

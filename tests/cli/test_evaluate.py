@@ -83,6 +83,7 @@ def test_scoring_again_repeats_the_runs_result(sodlab, tiny_run):
     assert len(list(tiny_run.maps_folder("synthetic_clean").iterdir())) == 5
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 @pytest.mark.parametrize("by_study", [False, True])
 def test_several_runs_gain_a_further_set(sodlab, tiny_run, by_study):
@@ -166,6 +167,7 @@ def test_mistakes_leave_nothing_behind(sodlab, arguments, message):
     assert message in err
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 def test_the_other_checkpoint_is_scored_beside_the_runs_own(sodlab, tiny_run):
     own = tiny_run.result_file("synthetic_clean").read_bytes()
@@ -187,8 +189,9 @@ def test_the_other_checkpoint_is_scored_beside_the_runs_own(sodlab, tiny_run):
     )
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
-@pytest.mark.parametrize("lost", sampled(["checkpoints/best.ckpt", "run.json", "config.yaml"], 0))
+@pytest.mark.parametrize("lost", ["checkpoints/best.ckpt", "run.json", "config.yaml"])
 def test_a_run_that_cannot_be_scored_holds_up_no_other(sodlab, tiny_run, lost):
     sound = second_seed(tiny_run)
     file = tiny_run.path / lost

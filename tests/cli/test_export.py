@@ -22,7 +22,6 @@ from sodlab.models import Logits, Network, poolnet
 from sodlab.seals import add_seal
 from sodlab.training.checkpoints import write_checkpoint
 from tests.inference.onnx_resize import onnx_resize
-from tests.sampled import sampled
 from tests.tiny import tiny_settings
 
 OWN_SIZE = ("image_size=null", "batch_size=1")
@@ -165,8 +164,9 @@ def test_a_trained_unet_is_one_file_within_1e_4_of_torch(sodlab, tiny_run):
     np.testing.assert_allclose(run_onnx("new/model.onnx", batch), expected, atol=1e-4, rtol=0)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
-@pytest.mark.parametrize("backbone", sampled([None, "test_resnet", "test_vit"], 0))
+@pytest.mark.parametrize("backbone", [None, "test_resnet", "test_vit"])
 def test_at_the_networks_own_size_it_runs_in_opencv(sodlab, monkeypatch, backbone):
     if backbone:
         settings = compose_settings([f"backbone.name={backbone}", "image_size=[48,70]"])
@@ -185,6 +185,7 @@ def test_at_the_networks_own_size_it_runs_in_opencv(sodlab, monkeypatch, backbon
     np.testing.assert_allclose(np.rint(255 * network.forward()), predicted, atol=1, rtol=0)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 def test_a_file_that_would_disagree_is_refused_until_its_size_is_fixed(sodlab, monkeypatch):
     file = own_network(SizeBound, monkeypatch)

@@ -93,6 +93,7 @@ def test_a_fit_repeats_exactly_and_leaves_torchs_generator_alone(name, fitted, s
     assert torch.equal(state, torch.get_rng_state())
 
 
+@pytest.mark.exhaustive
 def test_its_results_count_the_training_images(sodlab, tmp_path):
     write_scenes(tmp_path / "train", 4)
     write_scenes(tmp_path / "test", 2, seed=1)

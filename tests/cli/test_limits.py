@@ -138,6 +138,7 @@ def outcomes(_tiny_run, tmp_path_factory):
     return json.loads(done.stdout)
 
 
+@pytest.mark.exhaustive
 def test_each_is_refused_in_a_few_lines(outcomes):
     wrong = {
         command[:80]: printed[-300:]

@@ -45,6 +45,7 @@ def labels(sodlab, monkeypatch):
     return compare
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 def test_a_runs_results_and_maps_stand_beside_the_plain_ones(sodlab, tiny_run, tmp_path):
     own = own_test_set(write_scenes(tmp_path / "own", 2, seed=5))
@@ -83,6 +84,7 @@ def test_a_runs_results_and_maps_stand_beside_the_plain_ones(sodlab, tiny_run, t
     assert np.array_equal(anew, Image.open(saved))
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 def test_each_setting_checkpoint_and_corruption_has_its_own_result(sodlab, tiny_run, labels):
     for changes in (

@@ -181,6 +181,7 @@ def test_names_stay_text(sodlab, tmp_path):
     assert [row["name"] for row in rows_of("out.images.csv")] == ["'=1+1", 'a,"b"', "é"]
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 def test_the_command_loads_no_slow_library(sodlab_process, folders):
     def loaded(*arguments):

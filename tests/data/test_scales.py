@@ -102,6 +102,7 @@ def trained(tmp_path_factory):
     )
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 def test_a_model_reads_every_image_on_its_training_sets_scale(trained):
     root, run = trained

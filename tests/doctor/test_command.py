@@ -17,6 +17,7 @@ def statuses(out):
     return {name.strip(): status for status, name in lines}
 
 
+@pytest.mark.exhaustive
 def test_without_a_gpu_it_says_so_passes_and_leaves_nothing(sodlab, tmp_path, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     monkeypatch.setattr("torch.cuda.is_available", lambda: False)

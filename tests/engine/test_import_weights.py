@@ -46,6 +46,7 @@ def imported(tmp_path_factory):
     return import_weights(RECIPE, folder / "final.pth", folder / "run").path
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 def test_the_run_has_the_weights_their_preprocessing_and_their_origin(imported):
     module, settings = load_trained(checkpoint_at(imported))

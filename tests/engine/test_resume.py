@@ -89,15 +89,13 @@ def test_a_stop_after_every_update(unbroken, tmp_path, monkeypatch, moments):
     assert_resumes_to(unbroken, tmp_path)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     ("policy", "column", "values"),
-    sampled(
-        [
-            ("ida_gridmask_hflip_ramp", "train/gridmask_probability", [0, 0.5, 1]),
-            ("ida_online", "train/composites_share", [0.5, 0.25, 0]),
-        ],
-        1,
-    ),
+    [
+        ("ida_gridmask_hflip_ramp", "train/gridmask_probability", [0, 0.5, 1]),
+        ("ida_online", "train/composites_share", [0.5, 0.25, 0]),
+    ],
 )
 def test_a_stop_under_a_scheduled_policy(tmp_path, monkeypatch, policy, column, values):
     whole = train_tiny(tmp_path / "whole", *RUN, f"augment={policy}")
@@ -143,6 +141,7 @@ def test_a_process_that_dies(unbroken, tmp_path, sodlab_process, sodlab, probe, 
     assert_resumes_to(unbroken, tmp_path / "outputs")
 
 
+@pytest.mark.exhaustive
 def test_a_full_disk_fails_the_run_and_leaves_its_checkpoint(
     unbroken, tmp_path, sodlab, monkeypatch
 ):
@@ -178,16 +177,14 @@ def waiting_command(folder, *arguments, markers=1, **environment):
         command.wait()
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     ("send", "number", "status"),
-    sampled(
-        [
-            (os.killpg, signal.SIGTERM, 143),
-            (os.killpg, signal.SIGINT, 130),
-            (os.kill, signal.SIGKILL, -9),
-        ],
-        1,
-    ),
+    [
+        (os.killpg, signal.SIGTERM, 143),
+        (os.killpg, signal.SIGINT, 130),
+        (os.kill, signal.SIGKILL, -9),
+    ],
 )
 def test_a_signal_from_outside(unbroken, tmp_path, sodlab, send, number, status):
     with waiting_command(tmp_path, *overrides(*RUN, "workers=2")) as command:

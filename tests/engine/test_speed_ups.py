@@ -37,8 +37,9 @@ def assert_close_weights(first, second, **tolerances):
     torch.testing.assert_close(load(first)["state_dict"], load(second)["state_dict"], **tolerances)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
-@pytest.mark.parametrize("images_per_update", sampled([11, 16], 1))
+@pytest.mark.parametrize("images_per_update", [11, 16])
 def test_grouped_images_count_as_accumulated_ones_do(tmp_path, three_sizes, images_per_update):
     run = (*three_sizes, *POOLNET, "augment=gridmask_hflip", "scheduler=constant")
     run += ("optimizer=sgd", "optimizer.lr=1e-4", "image_size=null", "test_sets=[]")

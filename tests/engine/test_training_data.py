@@ -93,6 +93,7 @@ def test_shares_are_nested_and_leave_validation_alone(run_of):
     assert runs[2].config_hash == run_of().config_hash
 
 
+@pytest.mark.exhaustive
 def test_composites_and_their_judge_follow_the_share_and_the_val_set(tmp_path):
     changes = "train_fraction=0.4", scenes("val_set", 2, seed=7), "epochs=1", "test_sets=[]"
     policy = "augment=ida_gridmask_hflip_filtered"

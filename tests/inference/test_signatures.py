@@ -116,6 +116,7 @@ def test_a_mixed_folder_is_not_scored_as_one_method(sodlab, rest):
     assert "mixes the maps of several methods: 0 is by ft (map), and 2 by" in err
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 def test_evaluate_signs_and_spares_as_predict_does(sodlab, tiny_run):
     scenes("in", [0, 1])

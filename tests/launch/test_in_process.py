@@ -80,6 +80,7 @@ def test_the_score_is_that_of_the_tested_checkpoint():
     assert train("val_fraction=0", "checkpoint=last", "epochs=1").val_score is None
 
 
+@pytest.mark.exhaustive
 def test_it_and_its_caller_leave_each_other_alone(shared_run, monkeypatch, request):
     expected = shared_run(PROBED, "workers=0")
     monkeypatch.setattr(torch.backends.cudnn, "benchmark", True)

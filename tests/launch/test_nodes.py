@@ -131,6 +131,7 @@ def test_a_node_with_another_folder_is_not_waited_for(on_nodes, monkeypatch):
     assert "a file system that the nodes share" in outcome.err
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("second", "cause"), [(["seed=1"], "settings differ"), ([], "torch finds none")]

@@ -107,6 +107,7 @@ def test_the_estimate_of_disk_is_within_a_fifth(tmp_path):
     assert disk.needed.total() == pytest.approx(size(tmp_path), rel=0.2)
 
 
+@pytest.mark.exhaustive
 def test_only_a_job_with_something_to_do_gets_a_process(sodlab, tiny_run, study, workers):
     single = sodlab("train", *overrides())
     assert ("finished already" in single.err, "synthetic_clean" in single.out) == (True, True)

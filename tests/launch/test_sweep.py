@@ -8,7 +8,6 @@ import pytest
 from sodlab.runs.folder import runs_below
 from sodlab.runs.results import read_result
 from tests.probes import PROBED
-from tests.sampled import sampled
 from tests.tiny import (
     batches_in,
     history,
@@ -40,6 +39,7 @@ def train(sodlab, monkeypatch):
     return run
 
 
+@pytest.mark.exhaustive
 def test_a_failed_job_stops_no_other_and_each_has_its_own_wandb_run(
     tmp_path, train, sodlab, shared_run
 ):
@@ -68,17 +68,16 @@ def test_a_failed_job_stops_no_other_and_each_has_its_own_wandb_run(
     assert not same_weights(runs[2], runs[3])
 
 
-@pytest.mark.parametrize("seeds", sampled(["0", "0,1"], 0))
-def test_each_job_of_a_sweep_trains_resumes_and_scores_on_two_devices(tmp_path, train, seeds):
-    outcome = train("-m", *overrides(*ON_TWO, f"seed={seeds}"), PROBE_LOG="seen")
+@pytest.mark.exhaustive
+def test_each_job_of_a_sweep_trains_resumes_and_scores_on_two_devices(tmp_path, train):
+    outcome = train("-m", *overrides(*ON_TWO, "seed=0,1"), PROBE_LOG="seen")
     assert outcome.status == 0, outcome.err
     runs = runs_below(tmp_path / "outputs")
-    devices = {run.path.name: run.record().devices for run in runs}
-    assert devices == {f"seed{seed}": 2 for seed in seeds.split(",")}
+    assert [(run.path.name, run.record().devices) for run in runs] == [("seed0", 2), ("seed1", 2)]
     seen = defaultdict(list)
     for batch in batches_in(tmp_path / "seen"):
         seen[batch["seed"], batch["epoch"], batch["rank"]] += batch["images"]
-    assert [len(images) for images in seen.values()] == [8] * 4 * len(runs)
+    assert [len(images) for images in seen.values()] == [8] * 8
     assert len({*seen[0, 0, 0], *seen[0, 0, 1]}) == 15  # one is repeated to fill the last batch
 
     assert_scored_as_one_process_does(runs[0], tmp_path)

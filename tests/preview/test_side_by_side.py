@@ -87,6 +87,7 @@ def test_a_batch_step_sees_one_devices_share_of_the_batch(monkeypatch, tmp_path)
         assert tuple(part.tobytes() for part in epoch.pair(name)) in served
 
 
+@pytest.mark.exhaustive
 def test_vector_files_hold_their_titles_as_text(sodlab):
     words = (
         *overrides("augment=none,hflip"),

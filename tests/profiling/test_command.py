@@ -32,6 +32,7 @@ def test_a_config_needs_no_weights_and_a_batch_changes_only_time_and_memory(prof
     assert 4 * single["parameters"] < single["peak_memory_bytes"] < batch["peak_memory_bytes"]
 
 
+@pytest.mark.exhaustive
 def test_runs_of_one_network_keep_one_profile_of_their_own_size(sodlab, profiles, tiny_run):
     twin = copy_run(tiny_run, tiny_run.path.parents[3] / "more")
     first, second = profiles("outputs", "more")

@@ -250,7 +250,11 @@ CHECKS = {
     "key": check_key,
     "name": check_name,
 }
-COMPOSED = ("command", "overrides")  # which take Hydra minutes
+
+
+def is_costly(version, kind):
+    """Composing all of these takes Hydra minutes."""
+    return kind == "overrides" or (version, kind) == ("today", "command")
 
 
 def refusal_of(kind, text):
@@ -291,9 +295,8 @@ def test_a_program_runs(program, exported, tmp_path):
 @pytest.mark.parametrize(
     ("version", "kind"),
     [
-        *itertools.product(RELEASED, CHECKS),
-        *(("today", kind) for kind in CHECKS if kind not in COMPOSED),
-        *(pytest.param("today", kind, marks=pytest.mark.exhaustive) for kind in COMPOSED),
+        pytest.param(version, kind, marks=[pytest.mark.exhaustive] * is_costly(version, kind))
+        for version, kind in itertools.product([*RELEASED, "today"], CHECKS)
     ],
 )
 def test_what_the_docs_show_is_accepted(version, kind, trust):

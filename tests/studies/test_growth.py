@@ -121,6 +121,7 @@ def test_an_edited_file_is_told_apart_by_what_changed(tmp_path):
     assert found == {"none", "gridmask", f"gridmask {KEEP}=0.9"}
 
 
+@pytest.mark.exhaustive
 def test_a_comparison_gets_the_independent_factors_sizes_and_times(tmp_path):
     sweep = "augment=none,ida inpainter=opencv,lama model=unet,dss"
     launch(tmp_path, sweep, parameters=7, training_seconds=10)

@@ -67,6 +67,7 @@ def test_it_deletes_only_when_told_and_leaves_a_finished_run(tiny_run, sodlab, t
     assert len(list(tmp_path.rglob("run.json"))) == 1
 
 
+@pytest.mark.exhaustive
 def test_no_hash_of_a_run_that_starts_from_it_changes(last_tested, sodlab, tmp_path):
     file, paths = last_tested.checkpoint_file("last"), [last_tested.path]
     paths += [file, last_tested.checkpoint_file("best")]

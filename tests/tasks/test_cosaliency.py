@@ -173,6 +173,7 @@ def test_a_map_depends_on_its_whole_group_and_on_nothing_else(model, shared_run,
     np.testing.assert_equal(maps_in(saved), every)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 def test_train_tests_with_and_without_the_step_which_is_no_part_of_the_run(sodlab, tmp_path):
     assert sodlab("train", *BRIEF, "postprocess=[]").status == 0

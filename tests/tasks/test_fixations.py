@@ -298,6 +298,7 @@ def test_a_run_is_validated_and_tested_by_the_six_measures(run):
     assert run.result_file(SET).stat().st_mtime_ns == written
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 def test_results_are_listed_and_compared_with_baselines(run, sodlab, tmp_path):
     sizes = f"test_sets.{SET}.count=12", "test_sets.synthetic_clean.count=3"

@@ -88,6 +88,7 @@ def test_an_average_leaves_a_table_of_indices_as_it_is(tmp_path):
     assert history(run)[0]["wrong_indices"] == 0
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 def test_a_callbacks_draws_follow_the_seed_and_survive_a_resume(tmp_path, monkeypatch):
     changes = (PROBED, "test_sets=[]", JITTER, "+callbacks.jitter.scale=0.01")
@@ -108,6 +109,7 @@ def test_an_observers_draws_leave_dropout_alone(tmp_path):
     assert same_weights(observed, train_tiny(tmp_path, *plain))
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 def test_an_early_stop_is_recorded_as_it_happened(shared_run, sodlab):
     run = shared_run(*ALL)
@@ -160,17 +162,15 @@ def test_kills_change_nothing(seed, changes, sodlab, tmp_path, monkeypatch):
     assert run.record().stopped_by
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "arguments", "rates"),
-    sampled(
-        [
-            ("StepLR", ["step_size=1", "gamma=0.5"], [1e-3, 5e-4, 2.5e-4]),
-            ("StepLR", ["step_size=3", "gamma=0.5", "interval=step"], [5e-4, 2.5e-4, 1.25e-4]),
-            ("MultiStepLR", ["milestones=[2]"], [1e-3, 1e-3, 1e-4]),
-        ],
-        0,
-    ),
+    [
+        ("StepLR", ["step_size=1", "gamma=0.5"], [1e-3, 5e-4, 2.5e-4]),
+        ("StepLR", ["step_size=3", "gamma=0.5", "interval=step"], [5e-4, 2.5e-4, 1.25e-4]),
+        ("MultiStepLR", ["milestones=[2]"], [1e-3, 1e-3, 1e-4]),
+    ],
 )
 def test_a_scheduler_of_torchs_resumes(kind, arguments, rates, tmp_path, monkeypatch):
     chosen = ("scheduler=constant", f"scheduler._target_=torch.optim.lr_scheduler.{kind}")
@@ -369,6 +369,7 @@ def test_debug_runs_never_count_as_results(sodlab, tiny_run, tmp_path):
     assert "debug run" in sodlab("export", debug.path, "--out", "model").err
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 def test_overfitting_validates_on_the_batch_that_it_trains_on(tmp_path):
     changes = ("debug=overfit", "epochs=12", "optimizer.lr=0.02", "scheduler=constant")

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from tests.sampled import sampled
 from tests.tiny import history, load, train_tiny
 
 PAGE = (Path(__file__).parents[2] / "docs/lightning.md").read_text(encoding="utf-8")
@@ -23,8 +22,9 @@ def test_every_row_is_an_example():
     assert len(EXAMPLES) == 1 + TABLE.count("\n|") - 2
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
-@pytest.mark.parametrize("example", sampled(EXAMPLES, 0, 8))
+@pytest.mark.parametrize("example", EXAMPLES)
 def test_an_example_trains(example, tmp_path):
     run = train_tiny(tmp_path, *shlex.split(example), "test_sets=[]")
     assert load(run)["global_step"] == run.record().updates == history(run)[-1]["updates"] > 0

@@ -22,6 +22,7 @@ def module_of(*overrides):
     return build_module(compose_settings([*SMALL, *overrides]), fetch_weights=False).eval()
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("model", ["inspyrenet", "birefnet"])
 def test_the_loss_and_its_gradients_equal_the_plain_form(model):
     module = module_of(f"model={model}")

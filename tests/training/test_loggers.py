@@ -61,6 +61,7 @@ def test_wandb_gets_config_curves_scores_and_pictures(tmp_path, capsys):
     assert {0, 255} <= set(np.unique(masks))
 
 
+@pytest.mark.exhaustive
 @pytest.mark.usefixtures("trusting")
 def test_a_resumed_run_keeps_its_wandb_id_and_goes_on_along_the_axis(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:

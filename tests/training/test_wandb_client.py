@@ -225,6 +225,7 @@ def test_a_key_goes_before_a_variable(client, tmp_path, variables, keys, place):
     logger.finalize("success")
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("status", [HANGS, 401], ids=["hangs", "refuses"])
 def test_a_failed_upload_is_given_up_and_made_good(client, tmp_path, monkeypatch, capsys, status):
     run, journal = LoggedRun("abc", "study", "variant", 0, {}, tmp_path), "wandb/unconfirmed.json"

@@ -23,6 +23,7 @@ class BCE(Term):
         - Output: a float32 scalar, at least 0.
 
     Example:
+        >>> import torch
         >>> logits, masks = torch.zeros(1, 1, 4, 4), torch.ones(1, 1, 4, 4)
         >>> BCE()(logits, masks), BCE(reduction="sum")(logits, masks)  # ln 2, and 16 ln 2
         (tensor(0.6931), tensor(11.0904))

@@ -17,6 +17,7 @@ class IoU(Term):
         - Output: a float32 scalar, in [0, 1] per output.
 
     Example:
+        >>> import torch
         >>> logits, masks = torch.zeros(1, 1, 4, 4), torch.ones(1, 1, 4, 4)
         >>> IoU()(logits, masks)
         tensor(0.5000)
@@ -41,6 +42,7 @@ class PixelIoU(Term):
         - Output: a float32 scalar, in [0, 0.5] per output.
 
     Example:
+        >>> import torch
         >>> PixelIoU()(torch.zeros(1, 1, 4, 4), torch.ones(1, 1, 4, 4))
         tensor(0.2500)
     """
@@ -57,6 +59,7 @@ class SummedIoU(IoU):
     The batch is that of all devices together. It takes the arguments of `IoU`, and has its shapes.
 
     Example:
+        >>> import torch
         >>> SummedIoU()(torch.zeros(3, 1, 4, 4), torch.ones(3, 1, 4, 4))
         tensor(1.5000)
     """
