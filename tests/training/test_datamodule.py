@@ -24,6 +24,7 @@ from sodlab.data import Inventory
 from sodlab.errors import SodlabError
 from sodlab.training.datamodule import SaliencyDataModule
 from tests.augment.sets import lopsided
+from tests.tiny import wait_until
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -130,6 +131,8 @@ def test_without_sigwaitinfo_a_worker_leaves_the_group_and_heeds_its_parent(monk
     next(batches)
     (worker,) = batches._workers
     assert os.getpgid(worker.pid) == worker.pid
+    # A worker that dies while it takes a task keeps a lock, for which torch would wait for good.
+    wait_until(lambda: batches._data_queue.qsize() == batches._tasks_outstanding)
     worker.terminate()
     worker.join(60)
     assert worker.exitcode == 0
